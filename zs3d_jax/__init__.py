@@ -1,0 +1,1 @@
+"""Zero-shot recognition of 3D point clouds."""

@@ -1,0 +1,1 @@
+"""Point files, datasets and their geometry, in numpy alone."""

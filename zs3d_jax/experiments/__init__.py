@@ -1,0 +1,1 @@
+"""Sweeps, the benchmark and the demo."""

@@ -1,0 +1,51 @@
+"""Progress on stderr: a bar on a terminal, an occasional line in a log."""
+
+import contextlib
+import datetime
+import logging
+import sys
+import time
+from collections.abc import Callable, Iterator, Sequence
+from typing import TypeVar
+
+from rich import progress as bars
+from rich.console import Console
+
+log = logging.getLogger("zs3d_jax")
+LOG_SECONDS = 20
+Item = TypeVar("Item")
+
+
+@contextlib.contextmanager
+def progress(title: str, total: int, start: int = 0) -> Iterator[Callable[..., None]]:
+    """Yields `update(done, note="")`. Silent unless the `zs3d_jax` logger is at INFO."""
+    if sys.stderr.isatty() and log.isEnabledFor(logging.INFO):
+        columns = (
+            bars.TextColumn("{task.description}", markup=False),
+            bars.BarColumn(),
+            bars.MofNCompleteColumn(),
+            bars.TimeRemainingColumn(elapsed_when_finished=True),
+            bars.TextColumn("{task.fields[note]}", markup=False),
+        )
+        with bars.Progress(*columns, console=Console(stderr=True), redirect_stdout=False) as bar:
+            task = bar.add_task(title, total=total, completed=start, note="")
+            yield lambda done, note="": bar.update(task, completed=done, note=note)
+        return
+    began = logged = time.monotonic()
+
+    def update(done: int, note: str = "") -> None:
+        nonlocal logged
+        now = time.monotonic()
+        if done > start and (now - logged > LOG_SECONDS or done == total):
+            left = datetime.timedelta(seconds=round((now - began) / (done - start) * (total - done)))
+            log.info("%s %d/%d, %s left %s", title, done, total, left, note)
+            logged = now
+
+    yield update
+
+
+def track(items: Sequence[Item], title: str) -> Iterator[Item]:
+    with progress(title, len(items)) as update:
+        for done, item in enumerate(items, 1):
+            yield item
+            update(done)

@@ -1,0 +1,1 @@
+"""Devices, the training loop, checkpoints and run folders. Knows neither paper."""
