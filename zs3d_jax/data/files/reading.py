@@ -1,0 +1,58 @@
+"""Chooses a reader by the file's ending, and checks what it gives."""
+
+import dataclasses
+from pathlib import Path
+
+import numpy as np
+
+from zs3d_jax.data.cloud import Cloud
+from zs3d_jax.data.files import arrays, las, meshes, ply, table, text
+from zs3d_jax.data.files.source import FormatError, check_limit, format_of, open_source
+from zs3d_jax.errors import InputError
+
+READERS = {
+    ".off": meshes.read_off,
+    ".ply": ply.read_ply,
+    ".obj": meshes.read_obj,
+    ".stl": meshes.read_stl,
+    ".glb": meshes.read_glb,
+    **dict.fromkeys((".xyz", ".txt", ".csv", ".pts"), text.read_text_cloud),
+    ".npy": arrays.read_npy,
+    ".pcd": arrays.read_pcd,
+    **dict.fromkeys((".las", ".laz"), las.read_las),
+}
+
+
+def is_cloud_file(path: str | Path) -> bool:
+    """Judges by the name alone. Hidden files, such as the `._` twins that macOS leaves, are not clouds."""
+    path = Path(path)
+    return format_of(path) in READERS and not path.name.startswith(".")
+
+
+def read_cloud(path: str | Path) -> Cloud:
+    """The points of a mesh or point file, gzipped or not, with its colours, labels and faces if any."""
+    path = Path(path)
+    if path.is_dir():
+        raise InputError(f"{path} is a folder. Name a point or mesh file.")
+    if format_of(path) not in READERS:
+        raise InputError(f"{path} is not in a known format. Export it as one of {', '.join(READERS)}.")
+    with open_source(path) as file:
+        cloud = READERS[format_of(path)](file, path)
+        check_limit(len(cloud.xyz))
+        if not len(cloud.xyz):
+            raise FormatError("is empty: it holds no points. Export it again.")
+        if cloud.faces is None or not len(cloud.faces):
+            return dataclasses.replace(cloud, faces=None)
+        if cloud.faces.min() < 0 or cloud.faces.max() >= len(cloud.xyz):
+            raise FormatError(
+                f"has a face that is not among its {len(cloud.xyz):,} vertices. Export it again."
+            )
+    return cloud
+
+
+def read_table(path: str | Path) -> np.ndarray:
+    """The (N, C) float64 numbers of a text file, with no meaning given to the columns."""
+    path = Path(path)
+    with open_source(path) as file:
+        layout = table.find_layout(file)
+        return np.stack(table.read_columns(file, path, layout, layout.number_columns()), axis=1)

@@ -1,0 +1,83 @@
+"""Opens an input within the limits, and puts its name on whatever goes wrong."""
+
+import contextlib
+import gzip
+import os
+import tempfile
+from collections.abc import Iterator
+from pathlib import Path
+from typing import IO
+
+from zs3d_jax.errors import InputError
+
+MAX_POINTS = 200_000_000
+MAX_DECOMPRESSED_BYTES = 8 * 2**30
+# Real clouds shrink by less than 30 times, so a large file that grows by more need not be unpacked.
+MAX_EXPANSION = 200
+ALWAYS_DECOMPRESSED_BYTES = 256 * 2**20
+MAX_HEADER_BYTES = 2**20
+
+
+class FormatError(Exception):
+    """The cause and the fix, as words that follow the file's name."""
+
+
+def format_of(path: Path) -> str:
+    """The ending in lower case, apart from any `.gz`."""
+    return Path(path.name.lower().removesuffix(".gz")).suffix
+
+
+@contextlib.contextmanager
+def open_source(path: Path) -> Iterator[IO[bytes]]:
+    """Yields the content as a file on disk, so that readers can check its size before they allocate."""
+    try:
+        with _decompressed(path) if path.suffix.lower() == ".gz" else open(path, "rb") as file:
+            if not bytes_left(file):
+                raise FormatError("is empty. Copy or export it again.")
+            yield file
+    except FormatError as error:
+        raise InputError(f"{path} {error}") from None
+    except (InputError, ImportError, MemoryError):
+        raise
+    except Exception as error:  # Parsers report damage with any exception at all.
+        if isinstance(error, OSError) and error.filename:
+            raise InputError(f"Cannot open {error.filename}: {error.strerror}. Check the path.") from None
+        detail = str(error).partition("\n")[0].partition("; use `usecols`")[0][:200] or type(error).__name__
+        raise InputError(
+            f"{path} is damaged, cut short or not what its ending says ({detail}). Copy or export it again."
+        ) from error
+
+
+@contextlib.contextmanager
+def _decompressed(path: Path) -> Iterator[IO[bytes]]:
+    limit = min(MAX_DECOMPRESSED_BYTES, max(ALWAYS_DECOMPRESSED_BYTES, MAX_EXPANSION * path.stat().st_size))
+    with gzip.open(path) as packed, tempfile.NamedTemporaryFile() as unpacked:
+        while block := packed.read(2**20):
+            if unpacked.tell() + len(block) > limit:
+                raise FormatError(
+                    f"decompresses to over {limit >> 20:,} MB, the limit for a file of its size. "
+                    "If it is sound, decompress it yourself."
+                )
+            unpacked.write(block)
+        unpacked.seek(0)
+        yield unpacked
+
+
+def bytes_left(file: IO[bytes]) -> int:
+    return os.fstat(file.fileno()).st_size - file.tell()
+
+
+def check_limit(count: int, what: str = "points") -> None:
+    if not 0 <= count <= MAX_POINTS:
+        raise FormatError(
+            f"claims {count:,} {what}; the limit is {MAX_POINTS:,}. If it is sound, thin or split it."
+        )
+
+
+def check_promise(count: int, room: int, what: str = "points") -> None:
+    """Refuses a header's `count` that is over the limit, or over the `room` that the file has."""
+    check_limit(count, what)
+    if count > room:
+        raise FormatError(
+            f"is cut short: its header promises {count:,} {what}, more than it holds. Copy or export it again."
+        )
