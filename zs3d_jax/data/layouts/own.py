@@ -1,0 +1,102 @@
+"""A user's own shapes (ModelNet's meshes lie the same way) and scans."""
+
+import dataclasses
+import functools
+import logging
+from pathlib import Path
+
+import numpy as np
+
+from zs3d_jax.data.cloud import Cloud
+from zs3d_jax.data.files import read_cloud
+from zs3d_jax.data.holdout import seeded_share
+from zs3d_jax.data.layouts.catalogue import about_shapes
+from zs3d_jax.data.layouts.shape_files import number_classes
+from zs3d_jax.data.layouts.source import (
+    RoomSource,
+    ShapeSource,
+    cloud_files,
+    entries,
+    index_labels,
+    own_test_rooms,
+    stem,
+)
+from zs3d_jax.data.store import About
+from zs3d_jax.errors import InputError
+from zs3d_jax.namelists import check_distinct, read_classes
+
+log = logging.getLogger("zs3d_jax")
+SIDES = ("train", "val", "test")
+NAME_THE_LABELS = (
+    "Labels count the lines of classes.txt from 0. "
+    "To number them otherwise, start every line with its label, as in `255 unlabelled`."
+)
+
+
+def holds_shapes(folder: Path) -> bool:
+    return len({name for name, _, _ in _shape_files(folder)}) > 1
+
+
+def read_shapes(folder: Path) -> ShapeSource:
+    names, sides, paths = zip(*_shape_files(folder), strict=True)
+    classes, labels = number_classes(list(names))
+    check_distinct(classes, folder)
+    ids = [path.relative_to(folder).as_posix() for path in paths]
+    is_test = np.array(sides) == ("test" if "test" in sides else "val")
+    # A class that is not divided, such as one added later for testing, still needs test shapes.
+    undivided = ~np.isin(labels, labels[np.array(sides) != ""]) if is_test.any() else np.ones(len(ids), bool)
+    if undivided.any():
+        log.warning(
+            "%d classes have no test folder, so a fifth of each is held out.", len(set(labels[undivided]))
+        )
+        is_test |= undivided & seeded_share(ids, labels, 0.2)
+    return ShapeSource(about_shapes(folder, classes, len(ids)), ids, labels, is_test, paths, "z")
+
+
+def holds_scans(folder: Path) -> bool:
+    return (folder / "classes.txt").exists() and bool(_sided_files(folder))
+
+
+def read_scans(folder: Path) -> RoomSource:
+    classes = read_classes(folder / "classes.txt")
+    files = _sided_files(folder)
+    ids = [f"{side}/{stem(path)}".lstrip("/") for side, path in files]
+    if len({stem(path) for _, path in files}) == len(files):
+        ids = [stem(path) for _, path in files]
+    if twice := [name for name in ids if ids.count(name) > 1]:
+        raise InputError(f"{folder} has the scan {twice[0]!r} in two formats. Keep one of them there.")
+    rooms = {
+        name: functools.partial(_read_scan, path, list(classes))
+        for name, (_, path) in zip(ids, files, strict=True)
+    }
+    held_out = "test" if any(side == "test" for side, _ in files) else "val"
+    test_rooms = [name for name, (side, _) in zip(ids, files, strict=True) if side == held_out]
+    about = About(folder.name, None, False, tuple(classes.values()))
+    return RoomSource(about, rooms, own_test_rooms(folder, test_rooms))
+
+
+def _read_scan(path: Path, known: list[int]) -> Cloud:
+    cloud = read_cloud(path)
+    if cloud.labels is None:
+        log.warning("%s has no label property or column, so all its points are unlabelled.", path)
+        return dataclasses.replace(cloud, labels=np.full(len(cloud.xyz), -1))
+    return dataclasses.replace(cloud, labels=index_labels(cloud.labels, known, path, NAME_THE_LABELS))
+
+
+def _sided_files(folder: Path) -> list[tuple[str, Path]]:
+    """The point files in the folder and in its train, val and test folders, each with that side or ''."""
+    inside = [(sub.name.lower(), sub) for sub in entries(folder) if sub.name.lower() in SIDES]
+    return [(side, path) for side, sub in [("", folder), *inside] for path in cloud_files(sub)]
+
+
+def _shape_files(folder: Path) -> list[tuple[str, str, Path]]:
+    """Class, side and path, from `class/`, `class/side/` or `side/class/`."""
+    found = []
+    for sub in entries(folder):
+        if sub.name.lower() in SIDES:
+            found += [
+                (inner.name, sub.name.lower(), path) for inner in entries(sub) for path in cloud_files(inner)
+            ]
+        else:
+            found += [(sub.name, side, path) for side, path in _sided_files(sub)]
+    return found

@@ -1,0 +1,107 @@
+"""S3DIS as released, as one array a room, and as PointNet's blocks."""
+
+import dataclasses
+import functools
+import re
+from pathlib import Path
+
+import numpy as np
+
+from zs3d_jax.data.cloud import Cloud
+from zs3d_jax.data.files import read_cloud
+from zs3d_jax.data.layouts.catalogue import S3DIS, about_s3dis
+from zs3d_jax.data.layouts.source import (
+    RoomSource,
+    index_labels,
+    listed_files,
+    matching,
+    open_hdf5,
+    own_test_rooms,
+)
+from zs3d_jax.errors import InputError
+from zs3d_jax.namelists import read_names
+
+LABELS = {name: label for label, name in enumerate(S3DIS)} | {"stairs": S3DIS.index("clutter")}
+OTHER_CLASSES = "S3DIS has labels 0 to 12. For other classes, add a classes.txt that names them."
+
+
+def read_raw(folder: Path) -> RoomSource:
+    found = matching(folder, "Area_*/*/Annotations")
+    rooms = {"_".join(path.parts[-3:-1]): functools.partial(_read_annotations, path) for path in found}
+    return RoomSource(about_s3dis(len(rooms)), rooms, own_test_rooms(folder))
+
+
+def read_rooms(folder: Path) -> RoomSource:
+    rooms = {path.stem: functools.partial(_read_array, path) for path in matching(folder, "Area_*_*.npy")}
+    return RoomSource(about_s3dis(len(rooms)), rooms, own_test_rooms(folder))
+
+
+def read_blocks(folder: Path) -> RoomSource:
+    listing = folder / "all_files.txt"
+    paths = listed_files(listing) if listing.exists() else matching(folder, "ply_data_all_*.h5")
+    blocks = []
+    for path in paths:
+        with open_hdf5(path) as file:
+            shape = file["data"].shape
+            if shape[2:] != (9,) or file["label"].shape != shape[:2]:
+                raise InputError(f"{path} has `data` of shape {shape}. It should be blocks x points x 9.")
+            blocks += [(path, row) for row in range(shape[0])]
+    names = read_names(folder / "room_filelist.txt")
+    if len(names) != len(blocks):
+        raise InputError(
+            f"{folder}/room_filelist.txt has {len(names)} lines for {len(blocks)} blocks. Restore the missing files."
+        )
+    by_room: dict[str, list[tuple[Path, int]]] = {}
+    for name, block in zip(names, blocks, strict=True):
+        by_room.setdefault(name, []).append(block)
+    rooms = {name: functools.partial(_join_blocks, own) for name, own in by_room.items()}
+    return RoomSource(about_s3dis(len(rooms), "S3DIS blocks"), rooms, own_test_rooms(folder))
+
+
+def _read_annotations(folder: Path) -> Cloud:
+    xyz, colours, labels = [], [], []
+    for path in matching(folder, "*_*.txt"):
+        original = path.with_name(re.sub(r" \(\d+\)", "", path.name))
+        if not path.stat().st_size or (original != path and original.exists()):
+            continue
+        if (name := path.name.rpartition("_")[0]) not in LABELS:
+            raise InputError(f"{path} names no S3DIS class. Start its name with one of: {', '.join(LABELS)}.")
+        part = read_cloud(path)
+        xyz.append(part.xyz)
+        colours += [] if part.rgb is None else [part.rgb]
+        labels.append(np.full(len(part.xyz), LABELS[name]))
+    if not xyz:
+        raise InputError(
+            f"{folder} has no annotation files such as wall_1.txt. Restore them or remove the room."
+        )
+    rgb = np.concatenate(colours) if len(colours) == len(xyz) else None
+    return Cloud(np.concatenate(xyz), rgb, np.concatenate(labels))
+
+
+def _read_array(path: Path) -> Cloud:
+    cloud = read_cloud(path)
+    if cloud.labels is None:
+        raise InputError(f"{path} has no labels. Its columns should be x y z r g b label.")
+    return dataclasses.replace(
+        cloud, labels=index_labels(cloud.labels, range(len(S3DIS)), path, OTHER_CLASSES)
+    )
+
+
+def _join_blocks(blocks: list[tuple[Path, int]]) -> Cloud:
+    """Puts a room back together. Columns: x and y about the block, z, colour, position over the room's extent."""
+    parts, labels = [], []
+    for path in dict.fromkeys(path for path, _ in blocks):
+        rows = [row for owner, row in blocks if owner == path]
+        with open_hdf5(path) as file:
+            parts.append(file["data"][rows].astype(np.float64))
+            labels.append(index_labels(file["label"][rows], range(len(S3DIS)), path, OTHER_CLASSES))
+    data = np.concatenate(parts)
+    # The extent is not stored, but within a block it is the ratio of the two coordinates' spreads.
+    spread = np.ptp(data, axis=1).sum(axis=0)
+    extent = spread[:2] / np.maximum(spread[6:8], 1e-12)
+    data = data.reshape(-1, 9)
+    # Blocks overlap and repeat points to fill up.
+    keep = np.sort(np.unique(data[:, 6:], axis=0, return_index=True)[1])
+    xyz = np.column_stack([data[keep, 6:8] * extent, data[keep, 2]])
+    rgb = np.rint(data[keep, 3:6].clip(0, 1) * 255).astype(np.uint8)
+    return Cloud(xyz, rgb, np.concatenate(labels)[keep])

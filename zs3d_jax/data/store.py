@@ -1,0 +1,162 @@
+"""The prepared file: one HDF5 schema for every dataset (see docs/data.md)."""
+
+import contextlib
+import dataclasses
+import hashlib
+import json
+from collections.abc import Iterable, Iterator, Sequence
+from pathlib import Path
+from typing import Any
+
+import h5py
+import numpy as np
+
+from zs3d_jax.data.cloud import Cloud
+from zs3d_jax.errors import InputError
+from zs3d_jax.outputs import atomic_path
+
+VERSION = 1
+VERSION_KEY = "zs3d_format"
+
+
+@dataclasses.dataclass(frozen=True, eq=False)
+class About:
+    """What a dataset is. `name` labels its scores, and labels index `classes`."""
+
+    name: str
+    default_split: str | None
+    generated: bool
+    classes: tuple[str, ...]
+
+
+@dataclasses.dataclass(frozen=True, eq=False)
+class Shapes(About):
+    """M shapes, z up and normalised. Any prefix of a shape's points is a fair subsample."""
+
+    points: np.ndarray  # (M, P, 3) float32
+    labels: np.ndarray  # (M,)
+    is_test: np.ndarray  # (M,)
+    ids: tuple[str, ...]
+    fingerprint: str
+
+
+@dataclasses.dataclass(frozen=True, eq=False)
+class Rooms(About):
+    """R rooms, read from the file as needed, from any thread."""
+
+    ids: tuple[str, ...]
+    fingerprint: str
+    has_colour: bool
+    sizes: np.ndarray  # (R,)
+    class_counts: np.ndarray  # (R, C)
+    test_rooms: tuple[str, ...]  # the data's own list, or empty
+    file: h5py.File = dataclasses.field(repr=False)  # held open, so a newer conversion cannot swap it
+
+    def read(self, index: int) -> Cloud:
+        """The whole room in metres, z up; label -1 is no label."""
+        with _reading(self.file.filename):
+            room = self.file[f"rooms/{int(index)}"]
+            rgb = room["rgb"][:] if self.has_colour else None
+            return Cloud(room["xyz"][:] + room.attrs["origin"], rgb, room["labels"][:].astype(np.int32))
+
+
+def save_shapes(
+    path: str | Path,
+    about: About,
+    points: np.ndarray,
+    labels: np.ndarray,
+    is_test: np.ndarray,
+    ids: Sequence[str],
+    stamp: str = "",
+) -> None:
+    arrays = {
+        "points": np.asarray(points, "<f4"),
+        "labels": np.asarray(labels, "<i4"),
+        "is_test": np.asarray(is_test, bool),
+    }
+    digest = hashlib.sha256(json.dumps([about.classes, ids]).encode())
+    with atomic_path(path) as temporary, h5py.File(temporary, "w", locking=False) as file:
+        _add_arrays(file, arrays, digest)
+        _add_header(file, about, stamp, kind="shapes", ids=ids, fingerprint=digest.hexdigest()[:16])
+
+
+def save_rooms(
+    path: str | Path,
+    about: About,
+    rooms: Iterable[tuple[str, Cloud]],
+    test_rooms: Sequence[str] = (),
+    stamp: str = "",
+) -> None:
+    """Writes named, labelled rooms one at a time. The data has colour only if every room has."""
+    digest = hashlib.sha256(json.dumps([about.classes, test_rooms]).encode())
+    ids: list[str] = []
+    counts, sizes, has_colour = [], [], True
+    with atomic_path(path) as temporary, h5py.File(temporary, "w", locking=False) as file:
+        for name, cloud in rooms:
+            # float32 is exact enough near an origin, and halves the file; survey coordinates need the shift.
+            origin = np.round(cloud.xyz.mean(axis=0), -2) + 0.0
+            labels = np.asarray(cloud.labels, "<i2")
+            arrays = {"xyz": (cloud.xyz - origin).astype("<f4"), "labels": labels}
+            if cloud.rgb is not None:
+                arrays["rgb"] = cloud.rgb
+            room = file.create_group(f"rooms/{len(ids)}")
+            room.attrs["origin"] = origin
+            digest.update(json.dumps([name, origin.tolist()]).encode())
+            _add_arrays(room, arrays, digest)
+            ids.append(name)
+            sizes.append(len(labels))
+            counts.append(np.bincount(labels[labels >= 0], minlength=len(about.classes)))
+            has_colour &= cloud.rgb is not None
+        _add_arrays(file, {"sizes": np.array(sizes, "<i8"), "class_counts": np.array(counts, "<i8")}, digest)
+        facts = {"ids": ids, "has_colour": has_colour, "test_rooms": test_rooms}
+        _add_header(file, about, stamp, kind="rooms", fingerprint=digest.hexdigest()[:16], **facts)
+
+
+def load(path: str | Path) -> Shapes | Rooms:
+    if source_stamp(path) is None:
+        raise InputError(
+            f"{path} is not a prepared dataset, or is cut short. "
+            "Give the dataset's folder, or a file that `prepare` wrote."
+        )
+    with _reading(path):
+        file = h5py.File(path, locking=False)
+        if (version := file.attrs[VERSION_KEY]) > VERSION:
+            raise InputError(
+                f"{path} has format version {version}, and this zs3d_jax reads up to {VERSION}. "
+                "Upgrade zs3d_jax, or prepare the data again."
+            )
+        header = json.loads(file["header"][()])
+        facts: dict[str, Any] = {k: tuple(v) if isinstance(v, list) else v for k, v in header.items()}
+        if facts.pop("kind") == "rooms":
+            return Rooms(**facts, sizes=file["sizes"][:], class_counts=file["class_counts"][:], file=file)
+        with file:
+            return Shapes(**facts, **{key: file[key][:] for key in ("points", "labels", "is_test")})
+
+
+def source_stamp(path: str | Path) -> str | None:
+    """The state of the source when the file was written; None unless it is a prepared file."""
+    try:
+        with h5py.File(path, locking=False) as file:
+            return file.attrs.get("source_stamp", "") if VERSION_KEY in file.attrs else None
+    except OSError:
+        return None
+
+
+def _add_arrays(group: h5py.Group, arrays: dict[str, np.ndarray], digest: Any) -> None:
+    for key, array in arrays.items():
+        group.create_dataset(key, data=array, fletcher32=True)
+        digest.update(np.ascontiguousarray(array).data)
+
+
+def _add_header(file: h5py.File, about: About, stamp: str, **facts: Any) -> None:
+    described = {field.name: getattr(about, field.name) for field in dataclasses.fields(About)}
+    file["header"] = json.dumps(described | facts)
+    file.attrs.update({VERSION_KEY: VERSION, "source_stamp": stamp})
+
+
+@contextlib.contextmanager
+def _reading(path: str | Path) -> Iterator[None]:
+    try:
+        yield
+    except (OSError, KeyError, json.JSONDecodeError, UnicodeDecodeError) as error:
+        raise InputError(f"{path} is damaged ({error}). Delete it and prepare the data again.") from None
