@@ -1,0 +1,96 @@
+#!/usr/bin/env bash
+# Installs this checkout on every worker of an existing TPU VM and trains there.
+#
+# Usage: launch/tpu_vm.sh --tpu=NAME --zone=ZONE --flagfile=FILE_OR_PRESET
+#                         [--project=ID] [--skip_install] [--dry_run] [--] TRAIN_FLAGS...
+#
+#   --flagfile      a local file, which is copied to the workers, or a preset's name
+#   --skip_install  keep what an earlier call installed, as when resuming
+#   --dry_run       print the gcloud commands and run none
+#
+# Every other flag goes to `zs3d train`. Paths in those flags and in the flagfile are the
+# workers', from their home folder; with several workers, --workdir must be shared (gs://).
+# Training ends with the SSH connection; the same command resumes it.
+#
+# Example: launch/tpu_vm.sh --tpu=my-tpu --zone=us-central2-b --flagfile=objects_paper \
+#            --data=modelnet40 --workdir=gs://my-bucket/runs/objects
+set -euo pipefail
+
+readonly REMOTE=.zs3d_jax # under each worker's home folder
+
+fail() {
+  echo "tpu_vm.sh: $1" >&2
+  exit 2
+}
+
+# Single quotes, unlike printf %q, mean the same to any login shell on the workers.
+quote() {
+  local word escape="'\\''" words=()
+  for word; do
+    [[ $word =~ ^[A-Za-z0-9_@%+=:,./-]+$ ]] || word="'${word//\'/$escape}'"
+    words+=("$word")
+  done
+  printf '%s\n' "${words[*]}"
+}
+
+tpu='' zone='' project='' flagfile='' install=true dry_run=false train_flags=()
+while (($#)); do
+  case $1 in
+    --tpu=* | --zone=* | --project=* | --flagfile=*) name=${1%%=*} && printf -v "${name#--}" %s "${1#*=}" ;;
+    --tpu | --zone | --project | --flagfile)
+      [[ $# -gt 1 && $2 != -* ]] || fail "$1 needs a value."
+      printf -v "${1#--}" %s "$2"
+      shift
+      ;;
+    --skip_install | --skip-install) install=false ;;
+    --dry_run | --dry-run) dry_run=true ;;
+    --dry[_-]run=* | --skip[_-]install=*) fail "${1%%=*} takes no value." ;;
+    -h | --help) sed -n '2,/^set /s/^# \{0,1\}//p' "$0" && exit ;;
+    --) ;;
+    *) train_flags+=("$1") ;;
+  esac
+  shift
+done
+[[ $tpu && $zone && $flagfile ]] || fail "--tpu, --zone and --flagfile are all needed. See --help."
+[[ $tpu =~ ^([A-Za-z0-9_][A-Za-z0-9_.-]*@)?[A-Za-z0-9][A-Za-z0-9_-]*$ ]] || fail "--tpu=$tpu is not a TPU's name."
+
+checkout=$(cd "$(dirname "$0")/.." && pwd)
+[[ -f $flagfile || -f $checkout/launch/flags/${flagfile%.flags}.flags ]] ||
+  fail "--flagfile=$flagfile is neither a file nor a preset in launch/flags. Check the name."
+$dry_run || command -v gcloud >/dev/null || fail "gcloud is not on PATH. Install the Google Cloud CLI."
+
+on_all_workers() {
+  local command=(gcloud compute tpus tpu-vm "$@" --worker=all "--zone=$zone" ${project:+"--project=$project"})
+  if $dry_run; then quote "${command[@]}"; else "${command[@]}"; fi
+}
+
+staging=$(mktemp -d)
+trap 'rm -rf "$staging"' EXIT
+
+if $install; then
+  # Only what the wheel is built from: a checkout also holds runs, data and a .venv.
+  sources=()
+  for source in pyproject.toml README.md LICENSE zs3d_jax launch splits hints; do
+    if [[ -e $checkout/$source ]]; then sources+=("$source"); fi
+  done
+  COPYFILE_DISABLE=1 tar -czf "$staging/zs3d_jax.tar.gz" --exclude=__pycache__ -C "$checkout" "${sources[@]}"
+  on_all_workers scp "$staging/zs3d_jax.tar.gz" "$tpu:$REMOTE.tar.gz"
+  # uv fetches Python 3.12, which TPU images may lack; --target works without venv and despite PEP 668.
+  on_all_workers ssh "$tpu" "--command=set -e
+rm -rf $REMOTE/source && mkdir -p $REMOTE/source && tar -xzf $REMOTE.tar.gz -C $REMOTE/source
+cd $REMOTE
+test -x uv/bin/uv || python3 -m pip install --quiet --target=uv uv
+test -x venv/bin/python || uv/bin/uv venv --python=3.12 venv
+uv/bin/uv pip install --python=venv/bin/python --reinstall-package=zs3d_jax \"./source[gcs]\" \"jax[tpu]\""
+fi
+
+if [[ -f $flagfile ]]; then
+  cat <"$flagfile" >"$staging/run.flags" # scp would read a colon in the user's path as a host
+  on_all_workers scp "$staging/run.flags" "$tpu:$REMOTE/run.flags"
+  flagfile=$REMOTE/run.flags
+else
+  flagfile=${flagfile%.flags}
+fi
+
+train=("$REMOTE/venv/bin/zs3d" train "--flagfile=$flagfile" --distributed=auto ${train_flags[@]+"${train_flags[@]}"})
+on_all_workers ssh "$tpu" "--command=$(quote "${train[@]}")"

@@ -1,0 +1,124 @@
+import gzip
+import hashlib
+import http.server
+import io
+import logging
+import threading
+import types
+import zipfile
+
+import pytest
+
+from zs3d_jax import downloads
+from zs3d_jax.downloads import Download, fetch
+from zs3d_jax.errors import InputError
+
+
+def zipped(files):
+    content = io.BytesIO()
+    with zipfile.ZipFile(content, "w") as archive:
+        for name, text in files.items():
+            archive.writestr(name, text)
+    return content.getvalue()
+
+
+ZIP = zipped({"Shapes/chair/a.off": "OFF a", "Shapes/bed/b.off": "OFF b", "__MACOSX/junk": ""})
+GZIP = gzip.compress(b"chair 1 2\n" * 100)
+
+
+@pytest.fixture
+def site(tmp_path, monkeypatch):
+    """A loopback server in place of every real address."""
+    site = types.SimpleNamespace(body=ZIP, status=200, length=None, requests=0, cache=tmp_path / "downloads")
+
+    class Handler(http.server.BaseHTTPRequestHandler):
+        def do_GET(self):
+            site.requests += 1
+            self.send_response(site.status)
+            if site.length != "unstated":
+                self.send_header("Content-Length", site.length or len(site.body))
+            self.end_headers()
+            self.wfile.write(site.body)
+
+    with http.server.HTTPServer(("127.0.0.1", 0), Handler) as server:
+        url = f"http://127.0.0.1:{server.server_port}/file"
+        table = {
+            "shapes": Download(url, "shapes.zip", "free", member="Shapes"),
+            "checked": Download(url, "shapes.zip", "free", "Shapes", hashlib.sha256(ZIP).hexdigest()),
+            "words": Download(url, "words.gz", "free"),
+        }
+        monkeypatch.setattr(downloads, "DOWNLOADS", table)
+        monkeypatch.setenv("ZS3D_CACHE", str(tmp_path))
+        monkeypatch.setenv("no_proxy", "127.0.0.1")
+        threading.Thread(target=server.serve_forever, args=(0.01,), daemon=True).start()
+        yield site
+        server.shutdown()
+
+
+def kept(site):
+    files = (path for path in site.cache.parent.rglob("*") if path.is_file() and path.suffix != ".lock")
+    return sorted(path.name for path in files)
+
+
+def test_an_archive_is_fetched_once_with_progress_and_only_its_member_is_kept(site, caplog):
+    with caplog.at_level(logging.INFO, "zs3d_jax"):
+        folder = fetch("checked")
+    assert (folder / "chair" / "a.off").read_text() == "OFF a"
+    assert (fetch("Checked"), site.requests, kept(site)) == (folder, 1, ["a.off", "b.off"])
+    assert "shapes.zip (MB) 1/1" in caplog.text
+
+
+def test_a_gzip_file_is_kept_as_it_is(site):
+    site.body, site.length = GZIP, "unstated"
+    assert fetch("words").read_bytes() == GZIP
+
+
+FAULTS = {
+    "404": ("shapes", {"status": 404}, "404"),
+    "dropped connection": ("shapes", {"body": ZIP[:100], "length": len(ZIP)}, "IncompleteRead"),
+    "short zip": ("shapes", {"body": ZIP[:100], "length": "unstated"}, "not a zip"),
+    "short gzip": ("words", {"body": GZIP[:-9], "length": "unstated"}, "ended before"),
+    "empty": ("words", {"body": b""}, "empty"),
+    "web page": ("checked", {"body": b"\n<!DOCTYPE html><p>Quota exceeded"}, "web page"),
+    "checksum": ("checked", {"body": zipped({"Shapes/a": ""})}, "checksum"),
+    "flipped byte": ("shapes", {"body": ZIP.replace(b"OFF b", b"OFF c")}, "CRC"),
+    "other archive": ("shapes", {"body": zipped({"Other/a": ""})}, "has no Shapes"),
+    "parent path": ("shapes", {"body": zipped({"Shapes/../../../a": ""})}, "outside"),
+}
+
+
+@pytest.mark.parametrize("fault", FAULTS)
+def test_a_bad_download_leaves_nothing_and_the_next_try_works(site, fault):
+    name, reply, cause = FAULTS[fault]
+    vars(site).update(reply)
+    with pytest.raises(InputError, match=f"{cause}.*with a browser"):
+        fetch(name)
+    assert kept(site) == []
+    vars(site).update(body=GZIP if name == "words" else ZIP, status=200, length=None)
+    assert fetch(name).exists()
+
+
+def test_what_a_killed_process_left_is_not_trusted(site):
+    (site.cache / ".shapes.partial" / "Shapes").mkdir(parents=True)
+    (site.cache / ".shapes.partial" / "Shapes" / "half.off").touch()
+    (site.cache / ".shapes.partial" / "shapes.zip").write_bytes(ZIP[:100])
+    fetch("shapes")
+    assert kept(site) == ["a.off", "b.off"]
+
+
+def test_the_unpacked_size_is_limited(site, monkeypatch):
+    monkeypatch.setattr(downloads, "MAX_UNPACKED_BYTES", 8)
+    with pytest.raises(InputError, match="unpacks to more than"):
+        fetch("shapes")
+
+
+@pytest.mark.parametrize("name", ["S3DIS", "scannet", "scanobjectnn", "mcgill", "shrec2015"])
+def test_other_datasets_say_where_to_get_them(site, name):
+    with pytest.raises(InputError, match=r"https?://.*--data"):
+        fetch(name)
+    assert site.requests == 0
+
+
+def test_an_unknown_name_lists_the_choices(site):
+    with pytest.raises(InputError, match=r"did you mean 'shapes'.*words"):
+        fetch("shape")

@@ -1,0 +1,81 @@
+"""The launcher against a stand-in gcloud, whose one worker is a local folder."""
+
+import os
+import shlex
+import subprocess
+from pathlib import Path
+
+import pytest
+
+SCRIPT = Path(__file__).parents[1] / "launch" / "tpu_vm.sh"
+TARGET = ["--tpu=pod", "--zone", "us-central2-b"]
+AWKWARD = ["--classes=night stand,it's", '--workdir=gs://b/$HOME `id` "x" \\ & ;*', "--note=a\nb", ""]
+FAKES = {
+    "gcloud": """cd "$WORKER"
+case $4 in
+  scp) cp "$5" "${6#pod:}" ;;
+  ssh) sh -c "${6#--command=}" ;;
+esac""",
+    "python3": 'mkdir -p uv/bin && cp "$FAKES/uv" uv/bin/',
+    "uv": 'echo "$*" >> "$WORKER/uv.log"; mkdir -p venv/bin; cp "$FAKES/zs3d" venv/bin/',
+    "zs3d": """printf '%s\\0' "$@" > arguments; exit "${STATUS:-0}" """,
+}
+
+
+@pytest.fixture
+def launch(tmp_path):
+    (tmp_path / "worker").mkdir()
+    (tmp_path / "bin").mkdir()
+    for name, body in FAKES.items():
+        (tmp_path / "bin" / name).write_text(f"#!/bin/sh\n{body}\n")
+        (tmp_path / "bin" / name).chmod(0o755)
+    (tmp_path / "my: run.flags").write_text("--seed=3\n")
+    env = {"PATH": f"{tmp_path}/bin:{os.defpath}", "FAKES": tmp_path / "bin", "WORKER": tmp_path / "worker"}
+
+    def run(*flags, **more):
+        command = [SCRIPT, "--flagfile=my: run.flags", *flags]
+        return subprocess.run(command, cwd=tmp_path, env=env | more, capture_output=True, text=True)
+
+    return run
+
+
+def test_the_worker_gets_the_project_the_flagfile_and_the_user_s_exact_words(launch, tmp_path):
+    result = launch(*TARGET, *AWKWARD)
+    assert result.returncode == 0, result.stderr
+    worker = tmp_path / "worker"
+    arguments = (worker / "arguments").read_text().split("\0")[:-1]
+    assert arguments == ["train", "--flagfile=.zs3d_jax/run.flags", "--distributed=auto", *AWKWARD]
+    assert (worker / ".zs3d_jax/run.flags").read_text() == "--seed=3\n"
+    assert (worker / ".zs3d_jax/source/zs3d_jax/errors.py").is_file()
+    assert "./source[gcs] jax[tpu]" in (worker / "uv.log").read_text()
+
+
+def test_a_resume_skips_the_install_and_passes_on_a_failure(launch, tmp_path):
+    launch(*TARGET)
+    (tmp_path / "worker/uv.log").unlink()
+    assert launch(*TARGET, "--skip_install", STATUS="7").returncode == 7
+    assert not (tmp_path / "worker/uv.log").exists()
+
+
+def test_a_dry_run_prints_commands_for_every_worker_and_runs_none(launch, tmp_path):
+    words = shlex.split(launch(*TARGET, "--project=p", "--dry_run", "--", *AWKWARD).stdout)
+    assert [words[i + 4] for i, word in enumerate(words) if word == "gcloud"] == ["scp", "ssh"] * 2
+    assert [words.count(flag) for flag in ("--worker=all", "--zone=us-central2-b", "--project=p")] == [4] * 3
+    assert shlex.split(words[-4].removeprefix("--command="))[4:] == AWKWARD
+    assert list((tmp_path / "worker").iterdir()) == []
+
+
+@pytest.mark.parametrize(
+    ("flags", "cause"),
+    [
+        (["--tpu=pod"], "--zone"),
+        ([*TARGET, "--flagfile=absent"], "neither a file nor a preset"),
+        ([*TARGET, "--tpu=a b"], "not a TPU's name"),
+        ([*TARGET, "--project"], "needs a value"),
+        ([*TARGET, "--dry_run=true"], "takes no value"),
+    ],
+)
+def test_bad_flags_stop_it_before_gcloud(launch, tmp_path, flags, cause):
+    result = launch(*flags)
+    assert (result.returncode, list((tmp_path / "worker").iterdir())) == (2, [])
+    assert cause in result.stderr
