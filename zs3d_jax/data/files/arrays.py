@@ -51,7 +51,7 @@ def read_pcd(file: IO[bytes], path: Path) -> Cloud:
     if header.data == pypcd4.Encoding.ASCII:
         check_promise(header.points, bytes_left(file))
         # Text keeps all its digits, whatever type the header declares.
-        wide = np.dtype([(name, "f8") for name in fields.names or ()])
+        wide = np.dtype([(name, "S24" if name == packed_name else "f8") for name in fields.names or ()])
         records = read_rows(filter(bytes.strip, file), header.points, wide)
     else:
         size = bytes_left(file)
@@ -73,7 +73,6 @@ def read_pcd(file: IO[bytes], path: Path) -> Cloud:
 
 def _colour_bits(packed: np.ndarray) -> np.ndarray:
     """PCL packs a colour into the bits of a float32, and prints it as that float or as an integer."""
-    if packed.dtype == np.float64:
-        whole = (packed >= 0) & (packed < 2**32) & (packed == packed.round())
-        packed = packed.astype(np.uint32 if whole.all() else np.float32)
+    if packed.dtype.kind == "S":
+        packed = packed.astype(np.uint32 if np.strings.isdigit(packed).all() else np.float32)
     return packed.view(np.uint32)

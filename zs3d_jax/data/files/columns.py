@@ -23,7 +23,7 @@ ALIASES = {
     "red": "scanr red r rf diffusered colorr colourr",
     "green": "scang green g gf diffusegreen colorg colourg",
     "blue": "scanb blue b bf diffuseblue colorb colourb",
-    "label": "label labels labelid class classid semantic semanticlabel semclass classification category segment",
+    "label": "label labels labelid class classid semantic semanticlabel semclass classification category",
 }
 
 

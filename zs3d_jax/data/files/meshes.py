@@ -1,4 +1,4 @@
-"""OFF, OBJ, STL and GLB."""
+"""OFF, OBJ, STL and GLB. For the first two, trimesh loses colours, vertex order and signs of damage."""
 
 import array
 import codecs
@@ -13,7 +13,7 @@ from typing import IO
 
 import numpy as np
 
-from zs3d_jax.data.cloud import Cloud, to_rgb8
+from zs3d_jax.data.cloud import Cloud
 from zs3d_jax.data.files.columns import AXES, CHANNELS, named_columns, to_cloud
 from zs3d_jax.data.files.polygons import fan, read_faces, read_rows
 from zs3d_jax.data.files.source import FormatError, bytes_left, check_limit, check_promise
@@ -26,23 +26,24 @@ COMPRESSED_GLB = {"KHR_draco_mesh_compression", "EXT_meshopt_compression", "KHR_
 def _content_lines(file: IO[bytes]) -> Iterator[bytes]:
     if file.read(3) != codecs.BOM_UTF8:
         file.seek(0)
-    return (content for line in file if (content := line.partition(b"#")[0].strip()))
+    blocks = iter(lambda: file.read(2**20) + file.readline(), b"")
+    lines = itertools.chain.from_iterable(map(bytes.splitlines, blocks))
+    return (content for line in lines if (content := line.partition(b"#")[0].strip()))
 
 
 def read_off(file: IO[bytes], path: Path) -> Cloud:
-    lines = _content_lines(file)
+    size, lines = bytes_left(file), _content_lines(file)
     if not (header := OFF_HEADER.fullmatch(next(lines, b""))):
         raise FormatError("does not start with `OFF`. Give it the ending of its real format.")
     vertex_count, face_count = map(int, (header["counts"] or next(lines, b"")).split()[:2])
-    check_promise(vertex_count, bytes_left(file), "vertices")
-    check_promise(face_count, bytes_left(file), "faces")
+    check_promise(vertex_count, size, "vertices")
+    check_promise(face_count, size, "faces")
     names = AXES + (("nx", "ny", "nz") if header["normals"] else ()) + (CHANNELS if header["colours"] else ())
     vertices = read_rows(lines, vertex_count, np.dtype([(name, "f8") for name in names]))
     return to_cloud(named_columns(vertices), path, read_faces(lines, face_count))
 
 
 def read_obj(file: IO[bytes], path: Path) -> Cloud:
-    """Vertices as the file lists them, where trimesh would regroup them by material and texture."""
     xyz, rgb, sizes, corners = array.array("d"), array.array("f"), array.array("q"), array.array("q")
     lines = _content_lines(file)
     for line in lines:
@@ -97,14 +98,10 @@ def read_glb(file: IO[bytes], path: Path) -> Cloud:
     for matrix, name in placed:
         part = scene.geometry[name]
         if isinstance(part, trimesh.Trimesh | trimesh.PointCloud):
-            visual = part.visual
-            rgb = (
-                to_rgb8(visual.vertex_colors[:, :3])
-                if visual is not None and visual.kind == "vertex"
-                else None
-            )
+            coloured = getattr(part.visual, "kind", None) == "vertex"
+            rgb = getattr(part.visual, "vertex_colors", None) if coloured else None
             xyz = part.vertices @ matrix[:3, :3].T + matrix[:3, 3]
-            parts.append(Cloud(xyz, rgb, faces=getattr(part, "faces", None)))
+            parts.append(Cloud(xyz, None if rgb is None else rgb[:, :3], faces=getattr(part, "faces", None)))
     return _joined(parts)
 
 

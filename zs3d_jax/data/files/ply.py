@@ -18,10 +18,10 @@ from zs3d_jax.data.files.source import MAX_HEADER_BYTES, FormatError, bytes_left
 BYTE_ORDERS = {"ascii": "", "binary_little_endian": "<", "binary_big_endian": ">"}
 # Codes that numpy and struct share. The first name of each is the one that every reader knows.
 TYPES = {
-    **dict(zip("char uchar short ushort int uint float double".split(), "bBhHiIfd", strict=True)),
-    **dict(zip("int8 uint8 int16 uint16 int32 uint32 float32 float64".split(), "bBhHiIfd", strict=True)),
-    **{"int64": "q", "uint64": "Q", "float16": "e"},
-}
+    "char": "b", "uchar": "B", "short": "h", "ushort": "H", "int": "i", "uint": "I",
+    "int8": "b", "uint8": "B", "int16": "h", "uint16": "H", "int32": "i", "uint32": "I",
+    "float": "f", "double": "d", "float16": "e", "float32": "f", "float64": "d", "int64": "q", "uint64": "Q",
+}  # fmt: skip
 
 
 @dataclasses.dataclass(frozen=True)
@@ -33,9 +33,7 @@ class Element:
 
     @property
     def corner_list(self) -> str:
-        return next(
-            (name for name in self.list_sizes if name.startswith("vertex_ind")), [*self.list_sizes][0]
-        )
+        return max(self.list_sizes, key=lambda name: name.startswith("vertex_ind"))
 
 
 def read_ply(file: IO[bytes], path: Path) -> Cloud:
@@ -73,9 +71,9 @@ def _read_header(file: IO[bytes]) -> tuple[str, list[Element]]:
                 elements[-1].types[name], elements[-1].list_sizes[name] = TYPES[kind], TYPES[size]
             case ["property", kind, *words]:
                 name = " ".join(words)
-                elements[-1].types[name + "'" * len(elements[-1].types) * (name in elements[-1].types)] = (
-                    TYPES[kind]
-                )
+                while name in elements[-1].types:  # CloudCompare can save two fields under one name.
+                    name += "_"
+                elements[-1].types[name] = TYPES[kind]
             case ["end_header"]:
                 return order, elements
     raise FormatError("is cut short: its header has no end. Copy or export it again.")

@@ -32,7 +32,8 @@ def read_rows(lines: Iterable[bytes], count: int, fields: np.dtype) -> np.ndarra
     if (first := next(rows, None)) is None:
         check_promise(count, 0, "vertices")
         return np.empty(0, fields)
-    records = np.loadtxt(itertools.chain([first], rows), fields, usecols=range(len(fields)), ndmin=1)
+    used = range(len(fields.names or ()))
+    records = np.loadtxt(itertools.chain([first], rows), fields, usecols=used, ndmin=1)
     check_promise(count, len(records), "vertices")
     return records
 

@@ -79,5 +79,5 @@ def check_promise(count: int, room: int, what: str = "points") -> None:
     check_limit(count, what)
     if count > room:
         raise FormatError(
-            f"is cut short: its header promises {count:,} {what}, more than it holds. Copy or export it again."
+            f"is cut short: its header promises {count:,} {what}, more than it holds. Export it again."
         )

@@ -21,7 +21,8 @@ BLOCK_CHARACTERS = 2**20
 LAYOUT_LINES = 200
 MAX_REPORTED_ROWS = 5
 DELIMITERS = (None, ",", ";", "\t", "|")  # None stands for any run of white space.
-COMMENT = ("#", "//")
+# A spreadsheet's `#N/A` or `#DIV/0!` is a cell, not a comment.
+COMMENT = re.compile(r'^\s*(?:#(?!N/A|[A-Z/0]+[!?][,;\t])|//)| #[^,;\t"]*$')
 # Wider than a number, so that `1.234,5` is a fault in a column of numbers rather than a word to pass over.
 NUMERIC = re.compile(
     r"[-+\u2212]?([.,]?\d[\d.,'\u2019\xa0\u202f]*(e[-+]?\d+)?|nan|inf(inity)?)", re.IGNORECASE
@@ -55,6 +56,10 @@ def split_cells(line: str, delimiter: str | None) -> list[str]:
     return [cell.strip() for cell in next(csv.reader([line], delimiter=delimiter, skipinitialspace=True))]
 
 
+def _row_cells(line: str, delimiter: str | None) -> list[str]:
+    return split_cells(COMMENT.split(line)[0], delimiter)
+
+
 def _is_numeric(cell: str) -> bool:
     return NUMERIC.fullmatch(cell) is not None
 
@@ -78,20 +83,27 @@ def find_layout(file: IO[bytes]) -> Layout:
     # Every fifth line is enough to tell the delimiter, and a dataset has thousands of files.
     probe = lines[::5] if len(lines) == LAYOUT_LINES else lines
     delimiter = max(DELIMITERS, key=lambda mark: (sum(_fit(line, mark) for line in probe), mark == "\t"))
-    rows = {i: split_cells(line, delimiter) for i, line in enumerate(lines) if not line.startswith(COMMENT)}
-    counts = {i: count for i, cells in rows.items() if (count := sum(map(_is_numeric, cells))) >= 3}
-    if not counts:
+    rows = {i: _row_cells(line, delimiter) for i, line in enumerate(lines)}
+    numeric = [i for i, cells in rows.items() if sum(map(_is_numeric, cells)) >= 3]
+    if not numeric:
         raise FormatError(
             "has no rows of three or more numbers. Save it as text with x, y and z on each line."
         )
-    widths = collections.Counter(len(rows[i]) for i in counts)
+    widths = collections.Counter(len(rows[i]) for i in numeric)
     width = widths.most_common(1)[0][0]
-    regular = [i for i in counts if len(rows[i]) == width]
-    # A row of nothing but numbers is data, if only a corrupt row; a title has words in it.
-    start = min(i for i in counts if i == regular[0] or counts[i] == len(rows[i]))
+    regular = [i for i in numeric if len(rows[i]) == width]
+    start = regular[0]
+    while start - 1 in rows and _is_odd_row(rows[start - 1]):
+        start -= 1
     sample = [rows[i] for i in regular]
     dotted = any("." in cell and _is_numeric(cell) for row in sample for cell in row)
     return Layout(delimiter, not dotted, lines[:start], sample, ragged=len(widths) > 1)
+
+
+def _is_odd_row(cells: list[str]) -> bool:
+    """Whether a line above the first sound row is a corrupt or incomplete row, rather than a title."""
+    wordless = not any(map(str.isalpha, "".join(cells)))
+    return any(cells[1:]) and (wordless or 2 * sum(map(_is_numeric, cells)) > len(cells))
 
 
 def _fit(line: str, delimiter: str | None) -> float:
@@ -120,8 +132,8 @@ def read_columns(file: IO[bytes], path: Path, layout: Layout, wanted: Sequence[i
         check_limit(rows_read)
         if len(faults) > 1 + rows_read // 100 or (faults and not rows_read):
             raise FormatError(
-                f"has {len(faults):,} bad rows, the first at line {faults[0][0]}: {faults[0][1]}. Give every row "
-                "the same columns, and write numbers with one decimal mark and no thousands separator."
+                f"has {len(faults):,} bad rows, the first at line {faults[0][0]}: {faults[0][1]}. "
+                "Give all rows the same columns, one decimal mark and no thousands separator."
             )
     for line, cause in faults[:MAX_REPORTED_ROWS]:
         log.warning("%s, line %d: skipped a corrupt row (%s)", path, line, cause)
@@ -148,8 +160,8 @@ def _parse_rows(
     """The slow way, for a block with comments, empty cells or corrupt rows."""
     rows = []
     for number, line in enumerate(lines, first_line):
-        cells = split_cells(line.partition(" #")[0], layout.delimiter)
-        if not any(cells) or line.lstrip().startswith(COMMENT):
+        cells = _row_cells(line, layout.delimiter)
+        if not any(cells):
             continue
         try:
             # Spreadsheets add and drop empty cells at the end of a row.

@@ -2,6 +2,7 @@
 
 import dataclasses
 import re
+from collections.abc import Sequence
 from pathlib import Path
 from typing import IO
 
@@ -31,7 +32,7 @@ def _without_numbered_header(layout: Layout) -> Layout:
     """pandas names unnamed columns 0, 1, 2, which looks like a point until fractions follow."""
     names = [cell for cell in layout.rows[0] if cell]
     numbered = layout.delimiter == "," and names == [str(i) for i in range(len(names))]
-    if numbered and len(layout.rows) > 1 and all("." in row[1] for row in layout.rows[1:]):
+    if numbered and 2 * sum("." in row[1] for row in layout.rows) >= len(layout.rows):
         return dataclasses.replace(layout, above=[*layout.above, ""], rows=layout.rows[1:])
     return layout
 
@@ -48,7 +49,7 @@ def _header_roles(layout: Layout) -> dict[str, int]:
             if all(axis in roles for axis in AXES):
                 if filled <= len(names) and max(roles.values()) < layout.width:
                     return roles
-                # Words with spaces in them, such as `Scalar field`, may follow; so may unnamed columns.
+                # Unnamed columns may follow, unless the first could be a row number or half a decimal.
                 if len(names) == 3 and layout.holds_numbers(0) and not _only_whole_numbers(layout, [0]):
                     return roles
                 raise FormatError(
@@ -80,7 +81,7 @@ def _read_unnamed(file: IO[bytes], path: Path, layout: Layout) -> Columns:
         raise FormatError(f"does not start its rows with three columns of numbers. {NAME_THE_COLUMNS}")
     if _commas_may_be_decimal(layout):
         raise FormatError(
-            f"is ambiguous: commas seem to mark both decimals and columns in {','.join(layout.rows[0])[:60]!r}. "
+            f"is ambiguous: commas may also mark decimals in {','.join(layout.rows[0])[:60]!r}. "
             "Separate the columns by semicolons, or name them in the first line."
         )
     table = read_columns(file, path, layout, wanted)
@@ -91,7 +92,7 @@ def _read_unnamed(file: IO[bytes], path: Path, layout: Layout) -> Columns:
     return guess_columns(table, intensity_first=format_of(path) == ".pts")
 
 
-def _only_whole_numbers(layout: Layout, columns: range | list[int]) -> bool:
+def _only_whole_numbers(layout: Layout, columns: Sequence[int]) -> bool:
     return all(row[i].lstrip("-").isdecimal() for row in layout.rows for i in columns)
 
 

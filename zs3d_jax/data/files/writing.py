@@ -33,7 +33,7 @@ def write_labelled(
     colours: np.ndarray,
     source: str | Path | None = None,
 ) -> None:
-    """Writes (N,) `labels`, which index `classes` and their (C, 3) `colours`. `source` is the cloud's file."""
+    """Writes (N,) `labels` that index `classes` and (C, 3) `colours`. `source` is the cloud's file."""
     path = Path(path)
     check_cloud_output(path)
     check_output(path, [source] if source else [])
@@ -80,4 +80,5 @@ def _named(names: Sequence[str], table: np.ndarray | None) -> Columns:
 
 
 def _records(columns: Columns) -> np.ndarray:
-    return np.rec.fromarrays(list(columns.values()), names=list(columns)).view(np.ndarray)
+    fields = np.dtype([(name, values.dtype) for name, values in columns.items()])
+    return np.asarray(np.rec.fromarrays(list(columns.values()), fields))

@@ -1,0 +1,117 @@
+import gzip
+import json
+
+import laspy
+import numpy as np
+import pytest
+import trimesh
+
+from zs3d_jax.data.cloud import Cloud
+from zs3d_jax.data.files import check_cloud_output, las, ply, read_cloud, write_labelled
+from zs3d_jax.errors import InputError
+
+RANDOM = np.random.default_rng(0)
+SURVEY = (RANDOM.uniform(0, 50, (25, 3)) + np.array([665187, 5648349, 241])).round(6)
+RGB = RANDOM.integers(0, 256, (25, 3), np.uint8)
+LABELS = np.arange(25) % 3
+CONFIDENCE = RANDOM.random(25, np.float32)
+CLASSES = ["wall\nend_header\n", "Tür 椅子", "x" * 5000]
+COLOURS = np.array([[200, 0, 0], [0, 200, 0], [0, 0, 200]], np.uint8)
+ENDINGS = [".ply", ".las", ".LAZ", ".npy", ".NPY"]
+
+
+@pytest.fixture(autouse=True)
+def several_chunks(monkeypatch):
+    monkeypatch.setattr(las, "CHUNK_POINTS", 10)
+
+
+def write(path, cloud, source=None, labels=LABELS):
+    write_labelled(path, cloud, labels, CONFIDENCE, CLASSES, COLOURS, source)
+    return path
+
+
+@pytest.mark.parametrize("ending", ENDINGS)
+def test_points_colours_and_labels_come_back_in_order(tmp_path, ending):
+    cloud = read_cloud(write(tmp_path / f"out{ending}", Cloud(SURVEY, RGB)))
+    np.testing.assert_allclose(cloud.xyz, SURVEY, rtol=0, atol=2e-9)
+    np.testing.assert_array_equal(cloud.rgb, RGB)
+    np.testing.assert_array_equal(cloud.labels, LABELS)
+    assert [path.name for path in tmp_path.iterdir()] == [f"out{ending}"]
+
+
+@pytest.mark.parametrize("ending", ENDINGS)
+def test_a_non_finite_point_keeps_its_row_without_a_label(tmp_path, ending):
+    xyz = SURVEY.copy()
+    xyz[3, 1] = np.nan
+    cloud = read_cloud(write(tmp_path / f"out{ending}", Cloud(xyz), labels=np.zeros(25, int)))
+    assert cloud.labels.tolist() == [0, 0, 0, -1] + [0] * 21
+    np.testing.assert_allclose(cloud.xyz[4:], SURVEY[4:], rtol=0, atol=2e-9)
+
+
+def test_another_reader_sees_the_ply_coloured_by_class(tmp_path):
+    faces = np.array([[0, 1, 2], [2, 3, 4]])
+    path = write(tmp_path / "out.ply", Cloud(SURVEY, RGB, faces=faces))
+    mesh = trimesh.load(path, process=False)
+    vertices = mesh.metadata["_ply_raw"]["vertex"]["data"]
+    np.testing.assert_array_equal(mesh.vertices, SURVEY)
+    np.testing.assert_array_equal(mesh.faces, faces)
+    np.testing.assert_array_equal(mesh.visual.vertex_colors[:, :3], COLOURS[LABELS])
+    for prefix in "", "scalar_":
+        np.testing.assert_array_equal(vertices[prefix + "label"], LABELS)
+        np.testing.assert_array_equal(vertices[prefix + "confidence"], CONFIDENCE)
+    header = path.read_bytes().partition(b"end_header")[0].decode("ascii").splitlines()
+    assert {"property int label", "element face 2"} <= set(header)
+    assert max(map(len, header)) < 256
+
+
+@pytest.mark.parametrize(("version", "point_format", "name"), [("1.2", 1, "in.las"), ("1.4", 7, "in.laz")])
+def test_a_las_input_keeps_everything_it_had(tmp_path, version, point_format, name):
+    original = laspy.create(point_format=point_format, file_version=version)
+    original.header.scales, original.header.offsets = [0.001, 0.001, 0.01], [665000, 5648000, 0]
+    original.header.vlrs.append(laspy.vlrs.known.WktCoordinateSystemVlr('PROJCS["test"]'))
+    original.add_extra_dim(laspy.ExtraBytesParams("range", "f8"))
+    original.x, original.y, original.z = SURVEY.T
+    original.intensity, original.classification, original["range"] = RGB[:, 0], LABELS + 2, CONFIDENCE
+    if version == "1.4":
+        original.red = np.arange(25) * 999
+        original.evlrs = laspy.vlrs.vlrlist.VLRList([laspy.VLR("survey", 7, "", b"kept")])
+    original.write(tmp_path / name)
+    source = tmp_path / f"{name}.gz"
+    source.write_bytes(gzip.compress((tmp_path / name).read_bytes()))
+
+    first = write(tmp_path / "first.las", read_cloud(source), source, labels=LABELS[::-1])
+    result = laspy.read(write(tmp_path / "again.laz", read_cloud(first), first))
+    for dimension in original.point_format.dimension_names:
+        np.testing.assert_array_equal(result[dimension], original[dimension])
+    np.testing.assert_array_equal(result.xyz, original.xyz)
+    np.testing.assert_array_equal(result["label"], LABELS)
+    np.testing.assert_array_equal(result["confidence"], CONFIDENCE)
+    assert result.header.vlrs.get("WktCoordinateSystemVlr")[0].string == 'PROJCS["test"]'
+    assert [json.loads(record.record_data) for record in result.header.vlrs.get_by_id("zs3d_jax")] == [
+        CLASSES
+    ]
+    assert [record.record_data for record in result.evlrs or ()] == [b"kept"] * (version == "1.4")
+
+
+def test_las_without_colours_is_coloured_by_class(tmp_path):
+    np.testing.assert_array_equal(read_cloud(write(tmp_path / "out.las", Cloud(SURVEY))).rgb, COLOURS[LABELS])
+
+
+def test_a_failed_write_leaves_the_old_file(tmp_path, monkeypatch):
+    def fill_the_disk(path, *_):
+        path.write_bytes(b"half")
+        raise OSError(28, "No space left on device")
+
+    monkeypatch.setattr(ply, "write_ply", fill_the_disk)
+    (tmp_path / "out.ply").write_bytes(b"old")
+    with pytest.raises(InputError, match="No space left"):
+        write(tmp_path / "out.ply", Cloud(SURVEY))
+    assert [path.read_bytes() for path in tmp_path.iterdir()] == [b"old"]
+
+
+def test_the_input_and_unknown_endings_are_refused(tmp_path):
+    path = write(tmp_path / "scan.ply", Cloud(SURVEY))
+    with pytest.raises(InputError, match="is an input"):
+        write(path, Cloud(SURVEY), source=path)
+    with pytest.raises(InputError, match=r"\.ply, \.las"):
+        check_cloud_output(tmp_path / "out.ply.gz")
