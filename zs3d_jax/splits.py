@@ -63,8 +63,8 @@ class Split:
 
     @classmethod
     def from_json(cls, saved: dict[str, Any]) -> "Split":
-        sides = {side: tuple(ClassName(**name) for name in saved[side]) for side in ("seen", "unseen")}
-        return cls(**saved | sides)
+        seen, unseen = (tuple(ClassName(**name) for name in saved[side]) for side in ("seen", "unseen"))
+        return cls(**{**saved, "seen": seen, "unseen": unseen})
 
 
 def shipped_splits() -> list[str]:

@@ -1,7 +1,6 @@
 """Opens a dataset in any known layout, converting it once to a prepared file."""
 
 import hashlib
-import logging
 import os
 import re
 import shutil
@@ -20,8 +19,8 @@ from zs3d_jax.locations import cache_folder
 from zs3d_jax.namelists import read_names
 from zs3d_jax.names import name_key, suggestion
 from zs3d_jax.outputs import atomic_path, check_output
+from zs3d_jax.progress import log
 
-log = logging.getLogger("zs3d_jax")
 # Raise this when a layout is read differently, so that cached conversions are made again.
 CONVERSION = 1
 

@@ -21,7 +21,6 @@ LAYOUTS: dict[str, Reader] = {
     "Area_*/*/Annotations": s3dis.read_raw,
     "*/*/coord.npy": pointcept.read,
     "scans/*/*_vh_clean_2*.ply": scannet.read,
-    "Area_*_*.npy": s3dis.read_rooms,
 }
 
 
@@ -29,11 +28,13 @@ def recognise(given: Path) -> tuple[Path, Reader]:
     """The dataset's own folder, which an archive may have wrapped in others, and its reader."""
     folder = given
     for _ in range(4):
-        if own.holds_scans(folder):
-            return folder, own.read_scans
         for pattern, read in LAYOUTS.items():
             if matching(folder, pattern):
                 return folder, read
+        if own.holds_scans(folder):
+            return folder, own.read_scans
+        if matching(folder, "Area_*_*.npy"):
+            return folder, s3dis.read_rooms
         if own.holds_shapes(folder):
             return folder, own.read_shapes
         inside = [path for path in entries(folder) if path.is_dir()]

@@ -1,6 +1,5 @@
 """From any layout to a prepared file, with one convention for axes, units and bad points."""
 
-import logging
 from collections.abc import Iterator
 from pathlib import Path
 
@@ -12,9 +11,8 @@ from zs3d_jax.data.files import read_cloud
 from zs3d_jax.data.geometry import UNITS, shape_points, to_z_up
 from zs3d_jax.data.layouts.source import RoomSource, ShapeSource
 from zs3d_jax.errors import InputError
-from zs3d_jax.progress import track
+from zs3d_jax.progress import log, track
 
-log = logging.getLogger("zs3d_jax")
 SHAPE_POINTS = 2048
 MIN_EXTENT, MAX_EXTENT, MAX_HEIGHT = 0.1, 1000.0, 150.0
 

@@ -2,7 +2,6 @@
 
 import dataclasses
 import functools
-import logging
 from pathlib import Path
 
 import numpy as np
@@ -24,8 +23,8 @@ from zs3d_jax.data.layouts.source import (
 from zs3d_jax.data.store import About
 from zs3d_jax.errors import InputError
 from zs3d_jax.namelists import check_distinct, read_classes
+from zs3d_jax.progress import log
 
-log = logging.getLogger("zs3d_jax")
 SIDES = ("train", "val", "test")
 NAME_THE_LABELS = (
     "Labels count the lines of classes.txt from 0. "

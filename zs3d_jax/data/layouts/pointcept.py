@@ -3,11 +3,9 @@
 import functools
 from pathlib import Path
 
-import numpy as np
-
 from zs3d_jax.data.cloud import Cloud
 from zs3d_jax.data.layouts.catalogue import about_s3dis, about_scannet
-from zs3d_jax.data.layouts.source import RoomSource, index_labels, matching, own_test_rooms
+from zs3d_jax.data.layouts.source import RoomSource, index_labels, load_array, matching, own_test_rooms
 from zs3d_jax.data.store import About
 from zs3d_jax.errors import InputError
 from zs3d_jax.namelists import read_classes
@@ -35,16 +33,7 @@ def read(folder: Path) -> RoomSource:
 
 
 def _read_room(segment: Path, known: list[int]) -> Cloud:
-    labels = index_labels(_load(segment, 1), known, segment, "Name the labels in a classes.txt.")
-    xyz = _load(segment.with_name("coord.npy"), 3, len(labels))
+    labels = index_labels(load_array(segment, 1), known, segment, "Name the labels in a classes.txt.")
+    xyz = load_array(segment.with_name("coord.npy"), 3, len(labels))
     colour = segment.with_name("color.npy")
-    return Cloud(xyz, _load(colour, 3, len(labels)) if colour.exists() else None, labels)
-
-
-def _load(path: Path, columns: int, rows: int = -1) -> np.ndarray:
-    try:
-        return np.load(path, mmap_mode="r", allow_pickle=False).reshape(rows, columns)
-    except (OSError, ValueError, EOFError) as error:
-        raise InputError(
-            f"{path} is not an array of {columns} numbers a point ({error}). Write it again."
-        ) from None
+    return Cloud(xyz, load_array(colour, 3, len(labels)) if colour.exists() else None, labels)

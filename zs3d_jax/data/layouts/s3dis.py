@@ -1,6 +1,5 @@
 """S3DIS as released, as one array a room, and as PointNet's blocks."""
 
-import dataclasses
 import functools
 import re
 from pathlib import Path
@@ -8,12 +7,13 @@ from pathlib import Path
 import numpy as np
 
 from zs3d_jax.data.cloud import Cloud
-from zs3d_jax.data.files import read_cloud
+from zs3d_jax.data.files import read_table
 from zs3d_jax.data.layouts.catalogue import S3DIS, about_s3dis
 from zs3d_jax.data.layouts.source import (
     RoomSource,
     index_labels,
     listed_files,
+    load_array,
     matching,
     open_hdf5,
     own_test_rooms,
@@ -49,7 +49,8 @@ def read_blocks(folder: Path) -> RoomSource:
     names = read_names(folder / "room_filelist.txt")
     if len(names) != len(blocks):
         raise InputError(
-            f"{folder}/room_filelist.txt has {len(names)} lines for {len(blocks)} blocks. Restore the missing files."
+            f"{folder}/room_filelist.txt has {len(names)} lines for {len(blocks)} blocks. "
+            "Restore the missing files."
         )
     by_room: dict[str, list[tuple[Path, int]]] = {}
     for name, block in zip(names, blocks, strict=True):
@@ -59,36 +60,32 @@ def read_blocks(folder: Path) -> RoomSource:
 
 
 def _read_annotations(folder: Path) -> Cloud:
-    xyz, colours, labels = [], [], []
+    tables, labels = [], []
     for path in matching(folder, "*_*.txt"):
         original = path.with_name(re.sub(r" \(\d+\)", "", path.name))
         if not path.stat().st_size or (original != path and original.exists()):
             continue
         if (name := path.name.rpartition("_")[0]) not in LABELS:
             raise InputError(f"{path} names no S3DIS class. Start its name with one of: {', '.join(LABELS)}.")
-        part = read_cloud(path)
-        xyz.append(part.xyz)
-        colours += [] if part.rgb is None else [part.rgb]
-        labels.append(np.full(len(part.xyz), LABELS[name]))
-    if not xyz:
-        raise InputError(
-            f"{folder} has no annotation files such as wall_1.txt. Restore them or remove the room."
-        )
-    rgb = np.concatenate(colours) if len(colours) == len(xyz) else None
-    return Cloud(np.concatenate(xyz), rgb, np.concatenate(labels))
+        # Not read_cloud: one dark object says too little about which columns are colours, and their range.
+        tables.append(read_table(path)[:, :6])
+        if tables[-1].shape[1] != 6:
+            raise InputError(f"{path} has {tables[-1].shape[1]} columns. Its rows should be x y z r g b.")
+        labels.append(np.full(len(tables[-1]), LABELS[name]))
+    if not tables:
+        raise InputError(f"{folder} has no files such as wall_1.txt. Restore them or remove the room.")
+    table = np.concatenate(tables)
+    return Cloud(table[:, :3], table[:, 3:], np.concatenate(labels))
 
 
 def _read_array(path: Path) -> Cloud:
-    cloud = read_cloud(path)
-    if cloud.labels is None:
-        raise InputError(f"{path} has no labels. Its columns should be x y z r g b label.")
-    return dataclasses.replace(
-        cloud, labels=index_labels(cloud.labels, range(len(S3DIS)), path, OTHER_CLASSES)
-    )
+    table = load_array(path, 7)
+    labels = index_labels(table[:, 6], range(len(S3DIS)), path, OTHER_CLASSES)
+    return Cloud(table[:, :3], table[:, 3:6], labels)
 
 
 def _join_blocks(blocks: list[tuple[Path, int]]) -> Cloud:
-    """Puts a room back together. Columns: x and y about the block, z, colour, position over the room's extent."""
+    """Rebuilds a room. Columns: x and y about the block, z, colour, position over the room's extent."""
     parts, labels = [], []
     for path in dict.fromkeys(path for path, _ in blocks):
         rows = [row for owner, row in blocks if owner == path]
@@ -103,5 +100,4 @@ def _join_blocks(blocks: list[tuple[Path, int]]) -> Cloud:
     # Blocks overlap and repeat points to fill up.
     keep = np.sort(np.unique(data[:, 6:], axis=0, return_index=True)[1])
     xyz = np.column_stack([data[keep, 6:8] * extent, data[keep, 2]])
-    rgb = np.rint(data[keep, 3:6].clip(0, 1) * 255).astype(np.uint8)
-    return Cloud(xyz, rgb, np.concatenate(labels)[keep])
+    return Cloud(xyz, data[keep, 3:6], np.concatenate(labels)[keep])

@@ -70,7 +70,7 @@ def read_shrec(folder: Path) -> ShapeSource:
 def _read_cla(path: Path) -> dict[str, str]:
     """Each shape's class, from a Princeton Shape Benchmark classification file."""
     words = iter(read_text(path).split())
-    members = {}
+    members: dict[str, str] = {}
     try:
         mark, _, class_count, shape_count = (next(words), next(words), int(next(words)), int(next(words)))
         for _ in range(class_count):

@@ -3,7 +3,7 @@
 import contextlib
 import dataclasses
 import re
-from collections.abc import Callable, Iterable, Iterator, Sequence
+from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
 from pathlib import Path
 
 import h5py
@@ -31,7 +31,7 @@ class ShapeSource:
 @dataclasses.dataclass(frozen=True)
 class RoomSource:
     about: About
-    rooms: dict[str, Callable[[], Cloud]]  # labels index `about.classes`, or are -1
+    rooms: Mapping[str, Callable[[], Cloud]]  # labels index `about.classes`, or are -1
     test_rooms: Sequence[str]
 
 
@@ -85,6 +85,19 @@ def open_hdf5(path: Path) -> Iterator[h5py.File]:
             yield file
     except (OSError, KeyError) as error:
         raise InputError(f"Cannot read `data` and `label` from {path}: {error}. Download it again.") from None
+
+
+def load_array(path: Path, columns: int, rows: int | None = None) -> np.ndarray:
+    """(N, columns) numbers from an NPY file, which is never unpickled."""
+    try:
+        array = np.asarray(np.lib.format.open_memmap(path, mode="r"))
+    except (OSError, ValueError) as error:
+        raise InputError(f"Cannot read {path} as a plain array: {error}. Save it again.") from None
+    array = array[:, None] if array.ndim == 1 else array
+    if array.dtype.kind not in "iuf" or array.shape[1:] != (columns,) or rows not in (None, len(array)):
+        wanted = f"{'N' if rows is None else rows} x {columns}"
+        raise InputError(f"{path} holds {array.dtype} of shape {array.shape}. Save it as {wanted} numbers.")
+    return np.array(array)
 
 
 def index_labels(labels: np.ndarray, known: Iterable[int], where: str | Path, fix: str) -> np.ndarray:
