@@ -1,0 +1,43 @@
+"""Says in words what a score was measured on, and with what help."""
+
+from collections.abc import Iterable, Mapping, Sequence
+from typing import Any
+
+from zs3d_jax.reporting.escapes import printable
+
+Protocol = Mapping[str, Any]
+
+
+def side_information(protocol: Protocol) -> str:
+    if protocol["method"] == "supervised":
+        return "all labels (fully supervised, not zero-shot)"
+    extras = {
+        "hints": "class hints",
+        "unlabelled": "unlabelled training points",
+        "joint": "joint refinement over the test set",
+    }
+    used = [words for key, words in extras.items() if protocol.get(key)]
+    return " + ".join(["class names", *used]) if used else "class names only"
+
+
+def describe(protocols: Sequence[Protocol]) -> str:
+    """The data, split and side information of one run, or of all the runs in a table."""
+    data = _distinct(f"{p['data']}{' (generated data)' * bool(p.get('generated'))}" for p in protocols)
+    splits = _distinct(f"{p['split']}{' (ours)' * (p.get('split_source') == 'ours')}" for p in protocols)
+    sides = "; ".join(sorted({side_information(p) for p in protocols}, reverse=True))
+    caps = _distinct(str(p["max_steps"]) for p in protocols if p.get("max_steps"))
+    capped = f" Capped at {caps} steps a stage: not a full run." if caps else ""
+    return printable(f"Data: {data}. Split: {splits}. Side information: {sides}.{capped}")
+
+
+def describe_run(protocol: Protocol) -> str:
+    hints = (
+        f", hints {protocol['hints_file']}" if protocol.get("hints") and protocol.get("hints_file") else ""
+    )
+    method = f"{protocol['method']} on {protocol['task']}, vectors {protocol['vectors']}{hints}"
+    shared = ", backbone from another run" if protocol.get("shared_backbone") else ""
+    return printable(f"Method: {method}, seed {protocol['seed']}{shared}. ") + describe([protocol])
+
+
+def _distinct(words: Iterable[str]) -> str:
+    return ", ".join(dict.fromkeys(words))

@@ -1,0 +1,60 @@
+"""Results and predictions for the terminal, and predictions as CSV."""
+
+import csv
+import io
+from collections.abc import Iterable, Mapping, Sequence
+from typing import Any
+
+from rich.cells import cell_len
+
+from zs3d_jax.reporting.escapes import printable, spreadsheet
+from zs3d_jax.reporting.run_tables import Results, scores_table
+from zs3d_jax.reporting.tables import lay_out
+
+Prediction = Mapping[str, Any]  # file, label, scores
+RUNNERS_UP = 2
+
+
+def results_text(results: Results) -> str:
+    table = scores_table(results)
+    layout = lay_out(table)
+    numbers = range(layout.label_count, len(layout.header))
+    return f"{table.note}\n\n{_aligned([layout.header, *layout.lines], numbers)}"
+
+
+def predictions_text(rows: Sequence[Prediction]) -> str:
+    lines = [["file", "label", "score", "runners-up"]]
+    for row in rows:
+        scores, label = row["scores"], row["label"]
+        others = sorted((name for name in scores if name != label), key=scores.get, reverse=True)
+        runners_up = ", ".join(f"{name} {scores[name]:.1%}" for name in others[:RUNNERS_UP])
+        lines.append([str(row["file"]), label, f"{scores[label]:.1%}" if label in scores else "", runners_up])
+    return _aligned(lines, numbers=[2])
+
+
+def predictions_csv(rows: Sequence[Prediction]) -> str:
+    """A column for each name, holding its probability."""
+    names = list(dict.fromkeys(name for row in rows for name in row["scores"]))
+    lines = [[str(row["file"]), row["label"], *map(row["scores"].get, names)] for row in rows]
+    return csv_text([["file", "label", *names], *lines])
+
+
+def csv_text(lines: Iterable[Sequence[str | float | None]]) -> str:
+    def cell(value: str | float | None) -> str:
+        if isinstance(value, str):
+            return spreadsheet(value)
+        return "" if value is None else str(value) if isinstance(value, int) else f"{value:.6g}"
+
+    text = io.StringIO()
+    csv.writer(text, lineterminator="\n").writerows(map(cell, line) for line in lines)
+    return text.getvalue()
+
+
+def _aligned(lines: Sequence[Sequence[str]], numbers: Sequence[int]) -> str:
+    columns = []
+    for index, column in enumerate(zip(*lines, strict=True)):
+        cells = [printable(cell) for cell in column]
+        width = max(map(cell_len, cells))
+        pads = [(cell, " " * (width - cell_len(cell))) for cell in cells]
+        columns.append([pad + cell if index in numbers else cell + pad for cell, pad in pads])
+    return "\n".join("  ".join(line).rstrip() for line in zip(*columns, strict=True))
