@@ -6,6 +6,7 @@ from typing import Any
 from zs3d_jax.reporting.escapes import printable
 
 Protocol = Mapping[str, Any]
+NAMES_ONLY = "class names only"
 
 
 def side_information(protocol: Protocol) -> str:
@@ -17,7 +18,7 @@ def side_information(protocol: Protocol) -> str:
         "joint": "joint refinement over the test set",
     }
     used = [words for key, words in extras.items() if protocol.get(key)]
-    return " + ".join(["class names", *used]) if used else "class names only"
+    return " + ".join(["class names", *used]) if used else NAMES_ONLY
 
 
 def describe(protocols: Sequence[Protocol]) -> str:

@@ -38,7 +38,9 @@ def chance(results: Results) -> Results:
     for guess, offered in zip(guesses, (slice(seen), slice(seen, -1), slice(-1)), strict=True):
         guess[offered] = 1 / max(len(guess[offered]), 1)
     matrices = counts[:, None] * guesses[:, None]
-    return metrics.summarise(matrices, names, seen, matrices) | {"all": {"top1": 100 / len(names)}}
+    scores = metrics.summarise(matrices, names, seen, matrices)
+    top_t = dict.fromkeys(results.get("top_t", ()), look_up(scores, "unseen.top1"))
+    return scores | {"all": {"top1": 100 / len(names)}, "top_t": top_t}
 
 
 def side_names(results: Results) -> dict[bool, str]:

@@ -1,0 +1,1 @@
+"""`python -m launch.VERB` in a checkout is `zs3d VERB` when installed."""

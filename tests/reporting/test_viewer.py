@@ -1,0 +1,109 @@
+import base64
+import shutil
+
+import numpy as np
+import pytest
+
+from tests.reporting.made_up import AWKWARD, box_room
+from zs3d_jax.errors import InputError
+from zs3d_jax.reporting import framing, viewer
+
+OFFLINE = [
+    "--disable-quic",
+    "--disable-background-networking",
+    "--disable-component-update",
+    "--disable-sync",
+]
+
+
+def unpacked(text, dtype):
+    return np.frombuffer(base64.b64decode(text), dtype)
+
+
+def test_a_survey_scan_keeps_its_detail_and_labels(monkeypatch):
+    monkeypatch.setattr(viewer, "MOST_SCAN_POINTS", 900)
+    xyz = np.arange(1000)[:, None] * [0.001, 0, 0] + [5e6, 4e6, 100]
+    xyz[10], xyz[11] = np.nan, 0
+    labels = (np.arange(1000) >= 500).astype(np.int8) - 1
+    view = viewer.scan_view(xyz, labels, None, ["a"], [True])
+    x = unpacked(view["xyz"], "<f4")[::3]
+    assert np.diff(x).min() == pytest.approx(0.001, rel=0.01) and np.ptp(x) < 1
+    assert np.abs(x[unpacked(view["prediction"], "<u2") != (x < 0)]).max(initial=0) < 0.005
+    assert f"Showing {len(x)} of 1,000" in view["note"] and view["shares"]["prediction"] == [0.5, 0.5]
+
+
+def test_nothing_to_draw_is_an_input_error():
+    with pytest.raises(InputError, match="no finite point"):
+        viewer.scan_view(np.full((2, 3), np.nan), np.zeros(2), None, ["a"], [False])
+    with pytest.raises(InputError, match="no shape"):
+        viewer.shapes_view([])
+
+
+def test_many_shapes_are_capped(monkeypatch):
+    monkeypatch.setattr(viewer, "MOST_SHAPES", 2)
+    shape = {"file": "f", "points": np.ones((5000, 3)), "label": "a", "scores": {"a": 1}, "unseen": set()}
+    view = viewer.shapes_view([shape] * 3)
+    assert view["note"] == "Showing the first 2 of 3 shapes."
+    assert [len(unpacked(shape["xyz"], "<i2")) for shape in view["shapes"]] == [
+        3 * viewer.MOST_SHAPE_POINTS
+    ] * 2
+
+
+def test_opening_a_room_removes_its_ceiling_and_near_wall():
+    room = box_room()
+    xyz, truth = room["xyz"], room["truth"]
+    kept = framing.opened(xyz, np.array([1.0, 0.0]))
+    assert not kept[truth == 0].any() and kept[np.isin(truth, [1, 3])].all()
+    assert kept[xyz[:, 0] == 4].mean() < 0.1 and kept[xyz[:, 0] == 0].mean() > 0.85
+
+
+def test_pages_work_in_a_browser(tmp_path):
+    playwright = pytest.importorskip("playwright.sync_api")
+    if not (chromium := shutil.which("chromium")):
+        pytest.skip("needs chromium on PATH")
+    room = box_room()
+    xyz, truth = room["xyz"], room["truth"]
+    unseen, confidence = np.arange(5) == 3, np.full(len(xyz), 0.5)
+    viewer.write_scan_page(
+        tmp_path / "scan.html", AWKWARD[0], xyz, truth, confidence, AWKWARD, unseen, truth, room["rgb"]
+    )
+    scores = {"low": 0.25, AWKWARD[0]: 0.75}
+    shapes = [
+        {"file": name, "points": xyz[:count], "label": AWKWARD[0], "scores": scores, "unseen": {"low"}}
+        for name, count in (("<b>one", 50), ("two", 70))
+    ]
+    viewer.write_shapes_page(tmp_path / "shapes.html", "Shapes", shapes)
+
+    with playwright.sync_playwright() as driver:
+        browser = driver.chromium.launch(
+            executable_path=chromium, args=[*OFFLINE, "--enable-unsafe-swiftshader"]
+        )
+        page, trouble = browser.new_page(offline=True, viewport={"width": 760, "height": 500}), []
+        page.on("pageerror", lambda error: trouble.append(error))
+        page.on("dialog", lambda dialog: (trouble.append(dialog.message), dialog.dismiss()))
+        page.on("request", lambda request: request.url.startswith("http") and trouble.append(request.url))
+
+        def visit(name):
+            page.goto((tmp_path / name).as_uri())
+            page.wait_for_selector("#plot[data-ready] canvas")
+
+        def drawn():
+            return page.evaluate("plot.data[0].x.length")
+
+        visit("scan.html")
+        assert page.title() == AWKWARD[0] and page.locator("#legend .name").all_inner_texts() == AWKWARD
+        assert page.locator("#legend label:has(.unseen) .name").all_inner_texts() == [AWKWARD[3]]
+        assert drawn() < (truth > 0).sum() * 0.8
+        page.click("#only-unseen")
+        assert drawn() == (truth == 3).sum()
+        page.locator("#legend input").nth(1).check()
+        assert drawn() == np.isin(truth, [1, 3]).sum()
+        page.click("button[value=confidence]")
+        assert page.evaluate("plot.data[0].marker.color[0]") == 50
+        page.click("button[value=rgb]")
+        assert page.evaluate("plot.data[0].marker.color[0]").startswith("rgb(")
+
+        visit("shapes.html")
+        assert page.locator("#scores .name").all_inner_texts() == [AWKWARD[0], "low"] and drawn() == 50
+        page.select_option("#picker", index=1)
+        assert drawn() == 70 and not trouble

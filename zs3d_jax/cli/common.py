@@ -1,0 +1,26 @@
+"""What the verbs that compute have in common."""
+
+import json
+from typing import Any
+
+from zs3d_jax.config import setting
+
+
+def distributed_flag() -> Any:
+    return setting("", "Run on several hosts: `auto` (asks the cluster), or HOST:PORT,PROCESSES,INDEX.")
+
+
+def start_jax(distributed: str = "") -> None:
+    from zs3d_jax.runtime import devices
+
+    if distributed:
+        devices.join_cluster(distributed)
+    devices.use_compilation_cache()
+
+
+def print_results(results: dict[str, Any], as_json: bool) -> None:
+    from zs3d_jax.reporting.text import results_text
+    from zs3d_jax.runtime.devices import is_leader
+
+    if is_leader():
+        print(json.dumps(results, indent=1) if as_json else results_text(results))

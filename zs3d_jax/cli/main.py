@@ -1,0 +1,53 @@
+"""`zs3d VERB`: finds the verb's module, and turns failures into a message and an exit status."""
+
+import importlib
+import logging
+import sys
+from collections.abc import Sequence
+
+from zs3d_jax.cli import flags
+from zs3d_jax.errors import InputError, RunStoppedError
+from zs3d_jax.names import suggestion
+from zs3d_jax.progress import log
+from zs3d_jax.runtime.memory import reuse_freed_memory
+
+VERBS = ("demo", "train", "evaluate", "predict", "prepare", "report", "sweep", "benchmark")
+
+
+class _StderrHandler(logging.Handler):
+    """Looks stderr up each time, since a progress bar redirects it."""
+
+    def emit(self, record: logging.LogRecord) -> None:
+        print(record.getMessage(), file=sys.stderr, flush=True)
+
+
+def run(arguments: Sequence[str]) -> int:
+    """The exit status: 0, 2 for bad input, or that of an early stop."""
+    log.handlers, log.propagate = [_StderrHandler()], False
+    log.setLevel(logging.INFO)
+    verb, *rest = arguments or ["--help"]
+    try:
+        if verb in ("--help", "-h", "help"):
+            print("usage: zs3d VERB [--flag=value ...]    (zs3d VERB --help lists its flags)\n")
+            for name in VERBS:
+                print(f"  {name:10} {importlib.import_module(f'zs3d_jax.cli.{name}').__doc__}")
+            return 0
+        if verb not in VERBS:
+            raise InputError(f"Unknown command {verb!r}{suggestion(verb, VERBS)}. Choose from: {', '.join(VERBS)}.")
+        command = importlib.import_module(f"zs3d_jax.cli.{verb}")
+        if {"--help", "-h"} & set(rest):
+            described = command.describe() if hasattr(command, "describe") else flags.describe(command.Options)
+            print(f"usage: zs3d {verb} [--flag=value ...]\n\n{command.__doc__}\n\n{described}")
+        else:
+            command.run(rest)
+        return 0
+    except (InputError, RunStoppedError, OSError) as error:
+        print(f"zs3d: {error}", file=sys.stderr)
+        return 2 if isinstance(error, InputError) else getattr(error, "exit_status", 1)
+    except KeyboardInterrupt:
+        return 130
+
+
+def main(*verb: str) -> None:
+    reuse_freed_memory()
+    sys.exit(run([*verb, *sys.argv[1:]]))

@@ -1,0 +1,24 @@
+"""Convert a dataset to one HDF5 file, and summarise its classes."""
+
+import dataclasses
+from collections.abc import Sequence
+
+from zs3d_jax.cli import flags
+from zs3d_jax.config import AXES, UNIT_NAMES, Settings, setting
+
+
+@dataclasses.dataclass(frozen=True)
+class Options(Settings):
+    source: str = setting("", "A dataset's folder, or `modelnet40` to download it.")
+    out: str = setting("", "The file to write, such as data.h5.")
+    up_axis: str = setting("", "The data's up axis. Default: its layout's.", choices=("", *AXES))
+    units: str = setting("m", "The unit of a scan's coordinates.", choices=UNIT_NAMES)
+
+
+def run(arguments: Sequence[str]) -> None:
+    options = flags.build(Options, flags.parse(arguments, Options), "source", "out")
+    from zs3d_jax.data.datasets import prepare, summary
+    from zs3d_jax.downloads import dataset_path
+
+    source = dataset_path(options.source)
+    print(summary(prepare(source, options.out, up_axis=options.up_axis or None, units=options.units)))

@@ -1,0 +1,84 @@
+"""Reads the folders of runs and sweeps."""
+
+import dataclasses
+import io
+import zipfile
+from collections.abc import Iterable, Mapping, Sequence
+from typing import Any
+
+import numpy as np
+
+from zs3d_jax import runs
+from zs3d_jax.errors import InputError
+from zs3d_jax.reporting.run_tables import Results
+from zs3d_jax.runtime.workdir import Workdir
+from zs3d_jax.semantics.lexicon import Lexicon
+
+CELL = "cell.json"
+
+
+@dataclasses.dataclass(frozen=True)
+class Cell:
+    """One finished run of a sweep."""
+
+    workdir: Workdir
+    settings: Mapping[str, Any]
+    seed: int
+    size: str
+    results: Results
+    elsewhere: Mapping[str, Results]  # On other unseen datasets, by split.
+
+    def on(self, split: str | None) -> Results | None:
+        own = split in (None, self.results["protocol"]["split"])
+        return self.results if own else self.elsewhere.get(str(split))
+
+
+def read_results(workdir: Workdir) -> Results:
+    if not workdir.has(runs.RESULTS):
+        raise InputError(f"{workdir.path} has no {runs.RESULTS} yet. Repeat its train command to finish it.")
+    return workdir.read_json(runs.RESULTS)
+
+
+def read_samples(workdir: Workdir) -> dict[str, np.ndarray] | None:
+    if not workdir.has(runs.SAMPLES):
+        return None
+    path = workdir.path / runs.SAMPLES
+    try:
+        return dict(np.load(io.BytesIO(path.read_bytes()), allow_pickle=False))
+    except (ValueError, OSError, EOFError, zipfile.BadZipFile):
+        raise InputError(f"{path} is damaged. Copy the run again, or delete that file.") from None
+
+
+def read_histories(workdir: Workdir) -> dict[str, list[dict[str, float]]]:
+    files = sorted(workdir.path.glob("history/*.json"))
+    histories = {
+        file.stem: workdir.read_json(f"history/{file.name}") for file in files if file.name[0] != "."
+    }
+    return {stage: rows for stage, rows in histories.items() if rows}
+
+
+def read_class_vectors(workdir: Workdir) -> np.ndarray:
+    """(seen + unseen, D)."""
+    split = runs.read_record(workdir)["split"]
+    lexicon = Lexicon.from_bytes((workdir.path / runs.VECTORS).read_bytes())
+    return lexicon.embed([name["words"] for name in split["seen"] + split["unseen"]])
+
+
+def read_cells(sweep: Workdir) -> list[Cell]:
+    cells = []
+    for marker in sorted(sweep.path.glob(f"*/{CELL}")):
+        workdir = Workdir(marker.parent)
+        about = workdir.read_json(CELL)
+        others = {
+            file.stem.removeprefix("results."): workdir.read_json(file.name)
+            for file in workdir.path.glob("results.*.json")
+        }
+        cells.append(
+            Cell(workdir, about["settings"], about["seed"], about["size"], read_results(workdir), others)
+        )
+    return sorted(cells, key=lambda cell: cell.seed)
+
+
+def select(cells: Iterable[Cell], **settings: Any) -> Sequence[Cell]:
+    """The seeds of exactly these settings, so that a variant is never averaged into its parent."""
+    return [cell for cell in cells if cell.settings == settings]

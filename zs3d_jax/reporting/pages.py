@@ -1,0 +1,33 @@
+"""Fills the HTML template. A page holds everything it needs, so it works offline."""
+
+from collections.abc import Mapping, Sequence
+from pathlib import Path
+from typing import Any
+
+from zs3d_jax import outputs
+from zs3d_jax.errors import InputError
+from zs3d_jax.reporting.escapes import printable
+
+
+def page(
+    title: str, subtitle: str = "", view: Mapping[str, Any] | None = None, blocks: Sequence[Any] = ()
+) -> str:
+    """`view` is from `viewer`; `blocks` are from `formats`."""
+    import jinja2
+    from plotly.offline import get_plotlyjs
+
+    templates = jinja2.Environment(
+        loader=jinja2.PackageLoader("zs3d_jax.reporting"), autoescape=True, trim_blocks=True
+    )
+    return templates.get_template("page.html").render(
+        title=printable(title), subtitle=subtitle, view=view, blocks=blocks, plotly=view and get_plotlyjs()
+    )
+
+
+def save(path: str | Path, content: str | bytes) -> None:
+    outputs.check_output(path)
+    try:
+        with outputs.atomic_path(path) as temporary:
+            temporary.write_bytes(content.encode(errors="replace") if isinstance(content, str) else content)
+    except OSError as error:
+        raise InputError(f"Cannot write {path} ({error.strerror}). Choose another place.") from None

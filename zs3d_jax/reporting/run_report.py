@@ -1,0 +1,73 @@
+"""What the report of one run shows."""
+
+from collections.abc import Iterator
+
+import numpy as np
+
+from zs3d_jax.reporting import folders, plots, viewer
+from zs3d_jax.reporting.formats import Document
+from zs3d_jax.reporting.plots import Plot
+from zs3d_jax.reporting.run_tables import PER_CLASS, Results, per_class_table, scores_table, side_names
+from zs3d_jax.runtime.workdir import Workdir
+
+
+def run_document(workdir: Workdir, with_pictures: bool) -> Document:
+    results = folders.read_results(workdir)
+    scores, each_class = scores_table(results), per_class_table(results)
+    title = f"Run {workdir.path.name}" + (" (generated data)" if results["protocol"].get("generated") else "")
+    if not with_pictures:
+        return Document(title, [scores, each_class])
+    return Document(
+        title, [scores, *_plots(workdir, results), each_class], scores.note, _samples(workdir, results)
+    )
+
+
+def _plots(workdir: Workdir, results: Results) -> Iterator[Plot]:
+    classes, sides = results["per_class"], side_names(results)
+    first = next(iter(classes.values()))
+    columns = {
+        key: PER_CLASS[key] for key in ("accuracy", "generalized_acc", "generalized_iou") if key in first
+    }
+    yield Plot("Accuracy on each class", lambda figure: plots.class_bars(figure, classes, columns, sides))
+    yield Plot(
+        "Confusion, given all names",
+        lambda figure: plots.confusion(figure, np.array(results["confusion"]["generalized"]), classes),
+        f"Orange names are {sides[False]}.",
+    )
+    if histories := folders.read_histories(workdir):
+        yield Plot("Training", lambda figure: plots.training(figure, histories))
+
+
+def _samples(workdir: Workdir, results: Results) -> viewer.View | None:
+    samples = folders.read_samples(workdir)
+    if samples is None or not len(samples["truth"]):
+        return None
+    zero_shot = results["protocol"]["method"] != "supervised"
+    names = [*results["per_class"], "other"]
+    unseen = [zero_shot and not row["seen"] for row in results["per_class"].values()] + [False]
+    truth, prediction = samples["truth"], samples["prediction"]
+    if "xyz" in samples:
+        view = viewer.scan_view(
+            samples["xyz"], prediction, samples.get("confidence"), names, unseen, truth, samples.get("rgb")
+        )
+        return view | {"note": f"Test room {samples['name']}. {view['note']}"}
+    shapes = []
+    for index in np.argsort([not unseen[label] for label in truth], kind="stable"):
+        true = truth[index]
+        facts = [
+            f"Truth: {names[true]}{' (unseen)' * unseen[true]}",
+            f"Given all names: {names[prediction[index]]}",
+        ]
+        if unseen[true]:
+            facts.append(f"Given unseen names only: {names[samples['unseen_prediction'][index]]}")
+        shapes.append(
+            {
+                "file": f"{names[true]}{' (unseen)' * unseen[true]}",
+                "points": samples["points"][index],
+                "label": names[prediction[index]],
+                "scores": {},
+                "unseen": {name for name, is_unseen in zip(names, unseen, strict=True) if is_unseen},
+                "facts": facts,
+            }
+        )
+    return viewer.shapes_view(shapes) | {"note": "Test shapes, as truth → prediction given all names."}

@@ -1,0 +1,93 @@
+"""A stage's Orbax checkpoints, each with a checksum, since Orbax restores a flipped bit silently."""
+
+import dataclasses
+import hashlib
+import uuid
+from typing import Any
+
+import jax
+import numpy as np
+import orbax.checkpoint as ocp
+from etils import epath
+from flax import serialization
+
+from zs3d_jax.errors import InputError, RunStoppedError
+from zs3d_jax.progress import log
+
+KEPT = 2
+
+
+@dataclasses.dataclass(frozen=True)
+class Checkpoints:
+    """Holds host arrays, so that any number of devices can restore them. One host calls `save` and `resume`."""
+
+    folder: epath.Path
+
+    def steps(self) -> list[int]:
+        entries = self.folder.iterdir() if self.folder.exists() else ()
+        return sorted(int(entry.name) for entry in entries if entry.name.isdigit())
+
+    def save(self, step: int, state: Any, finished: bool) -> None:
+        """Older checkpoints go only once this one is whole."""
+        tree = {"state": serialization.to_state_dict(state), "finished": finished}
+        tree = jax.tree.map(np.asarray, tree)
+        try:
+            self.folder.mkdir(parents=True, exist_ok=True)
+            for leftover in self.folder.glob("*orbax-checkpoint-tmp*"):
+                leftover.rmtree()
+            _checkpointer().save(self.folder / str(step), {**tree, "checksum": _checksum(tree)})
+        except (OSError, ValueError) as error:  # TensorStore reports a full disk as a ValueError.
+            raise RunStoppedError(
+                f"Cannot write a checkpoint in {self.folder}: {str(error).splitlines()[0][:200]}. Earlier "
+                "checkpoints are intact. Free some space, then repeat the command to resume."
+            ) from None
+        for old in self.steps()[:-KEPT]:
+            (self.folder / str(old)).rmtree()
+
+    def resume(self) -> dict[str, Any] | None:
+        """The newest sound checkpoint, as `step`, `state` and `finished`. Damaged ones are set aside."""
+        for step in reversed(self.steps()):
+            if (saved := self._read(step)) is not None:
+                return {"step": step, **saved}
+            aside = self.folder / f"damaged-{step}-{uuid.uuid4().hex[:6]}"
+            (self.folder / str(step)).rename(aside)
+            log.warning("The checkpoint of step %d is corrupt, and was set aside as %s", step, aside)
+        return None
+
+    def final(self) -> dict[str, Any]:
+        """The state that the stage ended with. Changes nothing on disk."""
+        fix = "Repeat the run's train command, which resumes from the last sound checkpoint."
+        steps = self.steps()
+        saved = self._read(steps[-1]) if steps else {"finished": False}
+        if saved is None:
+            raise InputError(f"The checkpoint {self.folder / str(steps[-1])} is corrupt. {fix}")
+        if not saved["finished"]:
+            raise InputError(f"Training has not finished: {self.folder} has no final checkpoint. {fix}")
+        return saved["state"]
+
+    def _read(self, step: int) -> dict[str, Any] | None:
+        try:
+            tree = _checkpointer().restore(self.folder / str(step))
+            checksum = tree.pop("checksum")
+        except MemoryError:
+            raise
+        except Exception:  # Damage surfaces as whatever error the layer that meets it raises.
+            return None
+        return tree if np.array_equal(checksum, _checksum(tree)) else None
+
+
+def _checkpointer() -> ocp.Checkpointer:
+    this_host = jax.process_index()
+    alone = ocp.options.MultiprocessingOptions(
+        primary_host=this_host, active_processes={this_host}, barrier_sync_key_prefix=f"host{this_host}"
+    )
+    return ocp.Checkpointer(ocp.PyTreeCheckpointHandler(multiprocessing_options=alone), multiprocessing_options=alone)
+
+
+def _checksum(tree: Any) -> np.ndarray:
+    digest = hashlib.sha256()
+    for path, leaf in jax.tree.leaves_with_path(tree):
+        array = np.asarray(leaf)
+        digest.update(repr((jax.tree_util.keystr(path), array.shape, array.dtype.str)).encode())
+        digest.update(array.tobytes())
+    return np.frombuffer(digest.digest(), np.uint8)

@@ -1,0 +1,202 @@
+"""The one training loop: resumable, interruptible, and the same for every stage.
+
+A step's batch and key follow from the seed and the step's number alone, so a resumed run ends with
+the same weights as one that never stopped.
+"""
+
+import collections
+import contextlib
+import dataclasses
+import os
+import time
+import zlib
+from collections.abc import Callable, Iterator
+from concurrent.futures import ThreadPoolExecutor
+from typing import Any
+
+import jax
+import numpy as np
+from flax import serialization
+from flax.training import train_state
+from jax import Array
+
+from zs3d_jax.errors import RunStoppedError
+from zs3d_jax.progress import log, progress
+from zs3d_jax.runtime import devices
+from zs3d_jax.runtime.checkpoints import Checkpoints
+from zs3d_jax.runtime.interrupts import stop_requests
+from zs3d_jax.runtime.workdir import Workdir
+
+STEPS_A_REPORT = 50
+PREFETCHED = 3
+
+Metrics = dict[str, Array]
+Step = Callable[[Any, Any, Array], tuple[Any, Metrics]]  # (state, batch, key) -> (state, metrics)
+
+
+class NetworkState(train_state.TrainState):
+    batch_stats: Any
+
+
+@dataclasses.dataclass(frozen=True)
+class Streamed:
+    """Batches made on the host, ahead of need: `rows(step, row numbers)` gives this host's share."""
+
+    rows: Callable[[int, range], Any]
+    batch_size: int
+
+
+@dataclasses.dataclass(frozen=True)
+class Resident:
+    """Data that stays on the device. The step draws its own batch, and many steps run in one call."""
+
+    load: Callable[[], Any]
+
+
+@dataclasses.dataclass(frozen=True)
+class Stages:
+    """Runs the named stages of one run, and skips those that are finished."""
+
+    workdir: Workdir
+    seed: int = 0
+    checkpoint_seconds: float = 60
+
+    def checkpoints(self, name: str) -> Checkpoints:
+        return Checkpoints(self.workdir.path / "checkpoints" / name)
+
+    def key(self, name: str) -> Array:
+        return jax.random.fold_in(jax.random.PRNGKey(self.seed), zlib.crc32(name.encode()))
+
+    def once(self, name: str, compute: Callable[[], dict[str, Any]]) -> dict[str, Any]:
+        """A stage with no steps: a tree of arrays, computed unless it is saved."""
+        checkpoints = self.checkpoints(name)
+        if saved := devices.on_leader(checkpoints.resume):
+            return saved["state"]
+        state = devices.to_host(compute())
+        devices.on_leader(lambda: checkpoints.save(0, state, finished=True))
+        return state
+
+    def fit(
+        self, name: str, init: Callable[[Array], Any], step: Step, steps: int, data: Streamed | Resident
+    ) -> dict[str, Any]:
+        """Trains `init(key)` for `steps` steps, and returns the final state as nested dicts of host arrays."""
+        saved = devices.on_leader(self.checkpoints(name).resume)
+        if saved:
+            log.info("%s: resumed from step %d%s", name, saved["step"], " (finished)" * bool(saved["finished"]))
+            if saved["finished"]:
+                return saved["state"]
+            start, state = saved["step"], serialization.from_state_dict(jax.eval_shape(init, self.key(name)), saved["state"])
+        else:
+            start, state = 0, devices.to_host(jax.jit(init)(self.key(f"{name} weights")))
+        loaded = data if isinstance(data, Streamed) else data.load()
+        with stop_requests() as requested, progress(name, steps, start) as update:
+            journal = _Journal(self, name, steps, start, state)
+            advance = _streamed if isinstance(data, Streamed) else _resident
+            recent, stop = [], 0
+            calls = advance(step, state, loaded, np.asarray(self.key(name)), start, steps)
+            with contextlib.closing(calls):
+                for done, state, metrics in calls:
+                    recent.append(metrics)
+                    stop = requested()
+                    if stop or done % STEPS_A_REPORT == 0 or done == steps:
+                        update(done, journal.record(done, state, recent, save=bool(stop)))
+                        recent = []
+                    if stop:
+                        break
+            if stop := stop or requested():
+                journal.save()
+                message = f"Stopped in {name}, and saved step {journal.step}. Repeat the command to resume."
+                raise RunStoppedError(message, 128 + stop)
+        return serialization.to_state_dict(journal.state)
+
+
+Calls = Iterator[tuple[int, Any, Metrics]]
+
+
+def jit_step(step: Step) -> Any:
+    """(state, batch, the stage's key, the step's number) -> (state, metrics), with the state donated."""
+    whole = jax.sharding.NamedSharding(devices.global_mesh(), jax.sharding.PartitionSpec())
+
+    def numbered(state: Any, batch: Any, key: Array, number: Array) -> tuple[Any, Metrics]:
+        return step(state, batch, jax.random.fold_in(key, number))
+
+    return jax.jit(numbered, donate_argnums=0, out_shardings=whole)
+
+
+def _streamed(step: Step, state: Any, data: Streamed, key: np.ndarray, start: int, steps: int) -> Any:
+    mesh, jitted, rows = devices.global_mesh(), jit_step(step), devices.host_rows(data.batch_size)
+    state, previous = devices.replicate(state, mesh), None
+    with ThreadPoolExecutor(1) as pool:
+        ahead = collections.deque(pool.submit(data.rows, n, rows) for n in range(start, start + PREFETCHED))
+        for number in range(start, steps):
+            ahead.append(pool.submit(data.rows, number + PREFETCHED, rows))
+            batch = devices.split_rows(ahead.popleft().result(), mesh)
+            with jax.set_mesh(mesh):
+                state, metrics = jitted(state, batch, key, number)
+            # One step stays queued, so the device never waits, and a stop request is met promptly.
+            jax.block_until_ready(previous)
+            previous = metrics
+            yield number + 1, state, metrics
+
+
+def _resident(step: Step, state: Any, data: Any, key: np.ndarray, start: int, steps: int) -> Any:
+    mesh, one = devices.global_mesh(), jit_step(step)
+    state, data = devices.replicate((state, data), mesh)
+
+    def many(state: Any, data: Any, key: Array, numbers: Array) -> tuple[Any, Metrics]:
+        return jax.lax.scan(lambda state, number: one(state, data, key, number), state, numbers)
+
+    whole = jax.sharding.NamedSharding(mesh, jax.sharding.PartitionSpec())
+    jitted = jax.jit(many, donate_argnums=0, out_shardings=whole)
+    for first in range(start, steps, STEPS_A_REPORT):
+        last = min(first + STEPS_A_REPORT, steps)
+        with jax.set_mesh(mesh):
+            state, metrics = jitted(state, data, key, np.arange(first, last))
+        yield last, state, metrics
+
+
+class _Journal:
+    """A stage's last good state, its curves and its checkpoints."""
+
+    def __init__(self, stages: Stages, name: str, steps: int, start: int, state: Any) -> None:
+        self.stages, self.name, self.steps = stages, name, steps
+        self.step, self.state = start, state
+        self.saved_step, self.saved_at = start or -1, time.monotonic()
+        self.file = f"history/{name}.json"
+        earlier = stages.workdir.read_json(self.file) if stages.workdir.has(self.file) else []
+        self.history = [row for row in earlier if row["step"] <= start]
+        self.logged = len(self.history)
+
+    def record(self, step: int, state: Any, recent: list[Metrics], save: bool) -> str:
+        """Checks the state, saves it if that is due, and returns a line for the progress bar."""
+        state, recent = devices.to_host((state, recent))
+        means = {name: float(np.mean([metrics[name] for metrics in recent])) for name in recent[0]}
+        if not all(np.isfinite(leaf).all() for leaf in jax.tree.leaves((means, state))):
+            self.save()
+            raise RunStoppedError(
+                f"The loss of {self.name} became non-finite between steps {self.step} and {step}. The last good "
+                f"state, of step {self.step}, is saved. Train in a new --workdir with a lower learning rate."
+            )
+        halfway = self.step < self.steps / 2 <= step  # Even a short stage has a checkpoint to fall back on.
+        self.step, self.state = step, state
+        self.history.append({"step": step, **means})
+        late = time.monotonic() - self.saved_at >= self.stages.checkpoint_seconds
+        if save or halfway or step == self.steps or devices.gather(late)[0]:
+            self.save()
+        return "  ".join(f"{name} {value:.3f}" for name, value in means.items())
+
+    def save(self) -> None:
+        if self.saved_step != self.step:
+            devices.on_leader(self._write)
+            self.saved_step, self.saved_at = self.step, time.monotonic()
+
+    def _write(self) -> None:
+        from tensorboardX import SummaryWriter
+
+        self.stages.workdir.write_json(self.file, self.history)
+        self.stages.checkpoints(self.name).save(self.step, self.state, finished=self.step == self.steps)
+        with SummaryWriter(os.fspath(self.stages.workdir.path / "tensorboard" / self.name)) as writer:
+            for row in self.history[self.logged :]:
+                for metric in row.keys() - {"step"}:
+                    writer.add_scalar(metric, row[metric], row["step"])
+        self.logged = len(self.history)

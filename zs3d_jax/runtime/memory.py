@@ -1,0 +1,24 @@
+"""This process's memory."""
+
+import ctypes
+import platform
+import resource
+import sys
+
+_TRIM_THRESHOLD, _MMAP_MAX, _ARENA_MAX = -1, -4, -8  # glibc's malloc.h
+
+
+def reuse_freed_memory() -> None:
+    """Call before any thread starts.
+
+    XLA allocates a CPU step's scratch space anew on each call. By default glibc hands so large a block
+    back to the kernel every time, and the next step pays a page fault for each 4 KB of it.
+    """
+    if platform.libc_ver()[0] == "glibc":
+        for option, value in ((_ARENA_MAX, 1), (_MMAP_MAX, 0), (_TRIM_THRESHOLD, 2**31 - 1)):
+            ctypes.CDLL(None).mallopt(option, value)
+
+
+def peak_megabytes() -> float:
+    """The most that this process has had resident."""
+    return resource.getrusage(resource.RUSAGE_SELF).ru_maxrss / (2**20 if sys.platform == "darwin" else 2**10)

@@ -1,0 +1,89 @@
+"""A run's folder, local or on `gs://`: its files, its stages and its lock."""
+
+import contextlib
+import dataclasses
+import json
+import os
+import threading
+import time
+from collections.abc import Iterator
+from typing import Any
+
+import filelock
+from etils import epath
+
+from zs3d_jax.errors import InputError
+from zs3d_jax.outputs import atomic_path
+
+LEASE_SECONDS = 60
+
+
+@dataclasses.dataclass(frozen=True)
+class Workdir:
+    path: epath.Path
+
+    @classmethod
+    def at(cls, location: str | os.PathLike) -> "Workdir":
+        text = os.fspath(location)
+        return cls(epath.Path(text if "://" in text else os.path.abspath(os.path.expanduser(text))))
+
+    @property
+    def is_remote(self) -> bool:
+        return "://" in os.fspath(self.path)
+
+    def has(self, name: str) -> bool:
+        return (self.path / name).exists()
+
+    def write(self, name: str, content: bytes) -> None:
+        if self.is_remote:  # An object store shows a file only once it is whole.
+            (self.path / name).write_bytes(content)
+            return
+        with atomic_path(os.fspath(self.path / name)) as temporary:
+            temporary.write_bytes(content)
+
+    def write_json(self, name: str, value: Any) -> None:
+        self.write(name, (json.dumps(value, indent=1, allow_nan=False) + "\n").encode())
+
+    def read_json(self, name: str) -> Any:
+        try:
+            return json.loads((self.path / name).read_bytes())
+        except (OSError, ValueError) as error:
+            raise InputError(f"Cannot read {self.path / name} ({error}). Copy the run again, or retrain.") from None
+
+    @contextlib.contextmanager
+    def locked(self) -> Iterator[None]:
+        """Refuses a second run. A killed run's lock lapses: at once, or on a bucket within a minute."""
+        busy = InputError(f"{self.path} is in use by another run. Wait for it, or choose another --workdir.")
+        self.path.mkdir(parents=True, exist_ok=True)
+        with self._lease(busy) if self.is_remote else self._file_lock(busy):
+            yield
+
+    @contextlib.contextmanager
+    def _file_lock(self, busy: InputError) -> Iterator[None]:
+        try:
+            held = filelock.FileLock(self.path / ".lock").acquire(timeout=0)
+        except filelock.Timeout:
+            raise busy from None
+        with held:
+            yield
+
+    @contextlib.contextmanager
+    def _lease(self, busy: InputError) -> Iterator[None]:
+        """A bucket has no locks, so the holder keeps rewriting a file with the time."""
+        if self.has(".lease") and time.time() - self.read_json(".lease") < LEASE_SECONDS:
+            raise busy
+        done = threading.Event()
+
+        def renew() -> None:
+            while not done.wait(LEASE_SECONDS / 4):
+                self.write_json(".lease", time.time())
+
+        self.write_json(".lease", time.time())
+        renewer = threading.Thread(target=renew, daemon=True)
+        renewer.start()
+        try:
+            yield
+        finally:
+            done.set()
+            renewer.join()
+            (self.path / ".lease").unlink(missing_ok=True)
