@@ -31,6 +31,11 @@ def setting(
     return dataclasses.field(default=default, metadata=metadata)
 
 
+def listed(text: str) -> list[str]:
+    """The entries of a comma-separated flag."""
+    return [entry.strip() for entry in text.split(",") if entry.strip()]
+
+
 @dataclasses.dataclass(frozen=True)
 class Settings:
     """Checks each field against its choices and range."""
@@ -69,6 +74,10 @@ class RunConfig(Settings):
     seed: int = setting(0, "Seeds every random choice.", least=0, most=2**31 - 1)
     max_steps: int = setting(0, "Caps the steps of every stage; 0 for no cap.", least=0)
     checkpoint_seconds: float = setting(60.0, "Time between checkpoints.", least=0, role="free")
+
+    @property
+    def has_word_head(self) -> bool:
+        return self.method in ("conse", "baseline")
 
     def capped(self, steps: int) -> int:
         return min(steps, self.max_steps or steps)

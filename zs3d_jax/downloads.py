@@ -60,6 +60,13 @@ BY_HAND = {
 }
 
 
+def dataset_path(name_or_path: str) -> Path:
+    """A path as it is. A dataset's bare name downloads it, or says where to apply for it."""
+    path = Path(name_or_path).expanduser()
+    is_name = name_or_path.lower() in ("modelnet40", *BY_HAND) and not path.exists()
+    return fetch(name_or_path) if is_name else path
+
+
 def fetch(name: str) -> Path:
     """The cached file or folder for a key of `DOWNLOADS`. It has that path only once it is whole."""
     key = name_key(name)

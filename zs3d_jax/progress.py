@@ -17,8 +17,11 @@ Item = TypeVar("Item")
 
 
 @contextlib.contextmanager
-def progress(title: str, total: int, start: int = 0) -> Iterator[Callable[..., None]]:
+def progress(title: str, total: int, start: int = 0, quiet: bool = False) -> Iterator[Callable[..., None]]:
     """Yields `update(done, note="")`. Silent unless the `zs3d_jax` logger is at INFO."""
+    if quiet:
+        yield lambda done, note="": None
+        return
     if sys.stderr.isatty() and log.isEnabledFor(logging.INFO):
         columns = (
             bars.TextColumn("{task.description}", markup=False),

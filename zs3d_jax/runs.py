@@ -13,7 +13,8 @@ import numpy as np
 
 from zs3d_jax.config import RunConfig
 from zs3d_jax.errors import InputError
-from zs3d_jax.names import name_key
+from zs3d_jax.runtime.devices import on_leader
+from zs3d_jax.runtime.loop import Stages
 from zs3d_jax.runtime.workdir import Workdir
 from zs3d_jax.semantics.hints import Hints
 from zs3d_jax.semantics.lexicon import Lexicon
@@ -32,9 +33,9 @@ class Backbone:
     method: str
     seed: int
     labels: list[str]  # Its classes, in the order of its outputs.
-    vectors: str  # A digest of those classes' vectors.
+    vectors: str  # A digest of those classes' vectors, if its head holds them.
     data: str  # The fingerprint of its data.
-    test_rooms: list[str]  # The rooms of that data that it did not train on.
+    rooms: dict[str, int]  # The rooms that it trained on, and their sizes.
     max_steps: int
 
 
@@ -45,7 +46,7 @@ class Run(Generic[Config]):
     split: Split
     lexicon: Lexicon
     hints: Hints | None
-    data: dict[str, Any]  # name, fingerprint, generated, classes, test_rooms
+    data: dict[str, Any]  # name, fingerprint, generated, classes, has_colour, training_rooms, test_rooms
     backbone: Backbone
 
     @property
@@ -58,13 +59,28 @@ class Run(Generic[Config]):
         return self.lexicon.embed([name.words for name in self.classes])
 
     @property
-    def seen_vectors(self) -> np.ndarray:
-        return self.vectors[: len(self.split.seen)]
+    def known(self) -> tuple[ClassName, ...]:
+        return known_classes(self.config, self.split)
 
-    def class_name(self, typed: str) -> ClassName:
-        """The run's own class if the name is one, since that may embed other words."""
-        known = (name for name in self.classes if name_key(name.label) == name_key(typed))
-        return next(known, ClassName(typed, typed))
+    @property
+    def labels(self) -> list[str]:
+        return [name.label for name in self.known]
+
+    @functools.cached_property
+    def known_vectors(self) -> np.ndarray:
+        return self.lexicon.embed([name.words for name in self.known])
+
+    @property
+    def stages(self) -> Stages:
+        return Stages(self.workdir, self.config.seed, self.config.checkpoint_seconds)
+
+    def final(self, stage: str) -> dict[str, Any]:
+        return self.stages.checkpoints(stage).final()
+
+    def targets(self, table: np.ndarray) -> np.ndarray:
+        """For a `class_table`: each data class's index in `known`, or -1 if its labels may not be read."""
+        known = [self.known.index(name) if name in self.known else -1 for name in self.classes]
+        return np.array([*known, -1])[table]
 
     def record(self) -> dict[str, Any]:
         record = {
@@ -82,19 +98,23 @@ class Run(Generic[Config]):
     @contextlib.contextmanager
     def claimed(self) -> Iterator[None]:
         """Holds the folder, which is new or holds this same run. Otherwise nothing in it is touched."""
-        self._check_folder()
+        with contextlib.ExitStack() as held:
+            on_leader(lambda: self._claim(held))
+            yield
+
+    def _claim(self, held: contextlib.ExitStack) -> None:
         try:
-            with self.workdir.locked():
-                self._check_folder()
-                if not self.workdir.has(RECORD):
-                    self.workdir.write(VECTORS, self.lexicon.to_bytes())
-                # Rewritten on a resume too, since the inputs may have moved.
-                self.workdir.write_json(RECORD, self.record())
-                yield
+            self.check_folder()
+            held.enter_context(self.workdir.locked())
+            self.check_folder()
+            if not self.workdir.has(RECORD):
+                self.workdir.write(VECTORS, self.lexicon.to_bytes())
+            # Rewritten on a resume too, since the inputs may have moved.
+            self.workdir.write_json(RECORD, self.record())
         except (PermissionError, NotADirectoryError) as error:
             raise InputError(f"Cannot write in {self.workdir.path}: {error}. Choose another --workdir.") from None
 
-    def _check_folder(self) -> None:
+    def check_folder(self) -> None:
         path = self.workdir.path
         if self.workdir.has(RECORD):
             if changes := self._changes(read_record(self.workdir)):
@@ -116,12 +136,19 @@ class Run(Generic[Config]):
         ]
         was, now = _contents(old), _contents(new)
         changed = [name for name in now if was[name] != now[name]]
-        if "split" in changed:
-            changed = [name for name in changed if name != "vectors"]
+        for cause, effect in (("split", "vectors"), ("data", "test_rooms")):
+            changed = [name for name in changed if name != effect or cause not in changed]
         changes += [f"the contents of --{name} changed" for name in changed]
         if not changes and old["backbone"] != new["backbone"]:
             changes.append("--backbone_from gives another backbone")
         return changes
+
+
+def known_classes(config: RunConfig, split: Split) -> tuple[ClassName, ...]:
+    """Those whose labels a run reads. The supervised bound sorts them, so that one model serves all splits."""
+    if config.method == "supervised":
+        return tuple(sorted(split.seen + split.unseen, key=lambda name: name.label))
+    return split.seen
 
 
 def _contents(record: dict[str, Any]) -> dict[str, Any]:
@@ -144,6 +171,10 @@ def _holds_other_files(workdir: Workdir) -> bool:
 def digest(vectors: np.ndarray) -> str:
     """Rounded, since a text encoder's last bits differ between processors."""
     return hashlib.sha256(np.rint(vectors * 1000).astype("<i2").tobytes()).hexdigest()[:16]
+
+
+def text_digest(text: str) -> str:
+    return hashlib.sha256(text.encode()).hexdigest()[:16]
 
 
 def read_record(workdir: Workdir) -> dict[str, Any]:

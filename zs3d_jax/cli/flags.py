@@ -68,6 +68,10 @@ def presets() -> list[str]:
     return sorted(path.stem for path in shipped("launch/flags").glob("*.flags"))
 
 
+def preset_path(name: str) -> Path:
+    return shipped("launch/flags") / f"{name.removesuffix('.flags')}.flags"
+
+
 def _fields(kinds: Sequence[type[Settings]]) -> dict[str, dataclasses.Field]:
     return {field.name: field for kind in kinds for field in dataclasses.fields(kind)}
 
@@ -88,8 +92,7 @@ def _expanded(arguments: list[str], folder: Path, parents: tuple[Path, ...]) -> 
 
 
 def _flagfile(name: str, folder: Path) -> Path:
-    preset = shipped("launch/flags") / f"{name.removesuffix('.flags')}.flags"
-    for path in (folder / Path(name).expanduser(), preset):
+    for path in (folder / Path(name).expanduser(), preset_path(name)):
         if path.is_file():
             return path.resolve()
     raise InputError(f"There is no flagfile {name!r}. Give a path, or one of: {', '.join(presets())}.")

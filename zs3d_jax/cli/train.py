@@ -19,6 +19,9 @@ class Options(Settings):
     json: bool = setting(False, "Print the scores as JSON.")
 
 
+KINDS = (Options, ObjectConfig, SceneConfig)
+
+
 def describe() -> str:
     shared = [field.name for field in dataclasses.fields(RunConfig) if field.name != "method"]
     return (
@@ -29,7 +32,7 @@ def describe() -> str:
 
 
 def run(arguments: Sequence[str]) -> None:
-    given = flags.parse(arguments, Options, ObjectConfig, SceneConfig)
+    given = flags.parse(arguments, *KINDS)
     options, shared = flags.build(Options, given, "workdir"), flags.build(RunConfig, given, "data")
     start_jax(options.distributed)
     from zs3d_jax import tasks
@@ -44,4 +47,5 @@ def run(arguments: Sequence[str]) -> None:
     known = {field.name for settings in (Options, kind) for field in dataclasses.fields(settings)}
     if foreign := sorted(given.keys() - known):
         raise InputError(f"--{foreign[0]} does not apply to {kind.task}, the task of {dataset.name}. Remove it.")
-    print_results(tasks.train(flags.build(kind, given), options.workdir, dataset), options.json)
+    run = tasks.plan(flags.build(kind, given), options.workdir, dataset)
+    print_results(tasks.train(run, dataset), options.json)

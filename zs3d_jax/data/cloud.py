@@ -1,8 +1,11 @@
 """The points of one file, in the file's order."""
 
 import dataclasses
+from typing import Any
 
 import numpy as np
+
+from zs3d_jax.errors import InputError
 
 
 @dataclasses.dataclass(frozen=True, eq=False)
@@ -31,3 +34,17 @@ def to_rgb8(colours: np.ndarray) -> np.ndarray:
     elif brightest > 256:
         values //= 256  # Undoes both ways of widening a byte: times 256 and times 257.
     return values.round(out=values).clip(0, 255, out=values).astype(np.uint8)
+
+
+def as_cloud(points: Any) -> Cloud:
+    """A Cloud as it is, or an array of x y z, or of x y z r g b."""
+    if isinstance(points, Cloud):
+        return points
+    fix = "Give what `read_cloud` returns, or an (N, 3) array of x y z, or (N, 6) with r g b."
+    try:
+        table = np.asarray(points, np.float64)
+    except (TypeError, ValueError):
+        raise InputError(f"The points are not an array of numbers. {fix}") from None
+    if table.ndim != 2 or table.shape[1] not in (3, 6) or not len(table):
+        raise InputError(f"The points have shape {table.shape}. {fix}")
+    return Cloud(table[:, :3], table[:, 3:] if table.shape[1] == 6 else None)

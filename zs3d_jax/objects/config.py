@@ -29,4 +29,5 @@ class ObjectConfig(RunConfig):
     weight_decay: float = setting(0.05, "Decoupled weight decay.", least=0, role="backbone")
     label_smoothing: float = setting(0.1, "Share of each label spread over all.", least=0, most=1, role="backbone")
     top_t: int = setting(10, "ConSE: how many seen classes describe a shape.", least=1)
-    rehearsals: int = setting(3, "calibrated: backbones trained without some seen classes.", least=1, role="backbone")
+    rehearsals: int = setting(2, "calibrated: backbones trained without some seen classes.", least=0, most=3)
+    joint: bool = setting(False, "Score the test shapes together, as one collection.")

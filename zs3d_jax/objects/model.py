@@ -34,5 +34,5 @@ class ShapeNetwork(nn.Module):
             layers.append(SharedLayer(width)(x, train))
             x = nn.Dropout(DROPOUT, deterministic=not train)(layers[-1])
         if self.vectors is None:
-            return layers, nn.Dense(self.classes)(x)
-        return layers, nn.Dense(self.vectors.shape[1])(x) @ jnp.asarray(self.vectors).T
+            return layers, nn.Dense(self.classes, name="head")(x)
+        return layers, nn.Dense(self.vectors.shape[1], name="to_words")(x) @ jnp.asarray(self.vectors).T

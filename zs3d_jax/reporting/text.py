@@ -32,6 +32,15 @@ def predictions_text(rows: Sequence[Prediction]) -> str:
     return _aligned(lines, numbers=[2])
 
 
+def segmentation_text(scan: Mapping[str, Any]) -> str:
+    lines = [["label", "class", "points", "share", ""]]
+    for label, name in enumerate(scan["classes"]):
+        count = scan["counts"][name]
+        lines.append([str(label), name, f"{count:,}", f"{count / scan['points']:.1%}", "new" * (name in scan["unseen"])])
+    written = f" -> {scan['out']}" if scan["out"] else ""
+    return printable(f"{scan['file']}: {scan['points']:,} points{written}") + "\n" + _aligned(lines, [0, 2, 3])
+
+
 def predictions_csv(rows: Sequence[Prediction]) -> str:
     """A column for each name, holding its probability."""
     names = list(dict.fromkeys(name for row in rows for name in row["scores"]))

@@ -31,10 +31,15 @@ def optimiser(learning_rate: float, weight_decay: float, steps: int) -> optax.Gr
 
 
 def initialiser(
-    network: nn.Module, channels: int, tx: optax.GradientTransformation
+    network: nn.Module, channels: int, tx: optax.GradientTransformation, start: Any = None
 ) -> Callable[[Array], NetworkState]:
+    """With `start`, the variables of a trained network, only the layer named `head` is new."""
+
     def init(key: Array) -> NetworkState:
-        variables = network.init(key, jnp.zeros((1, 2, channels)), train=False)
+        variables: Any = network.init(key, jnp.zeros((1, 2, channels)), train=False)
+        if start:
+            head = {name: layer for name, layer in variables["params"].items() if name == "head"}
+            variables = {**start, "params": start["params"] | head}
         return NetworkState.create(apply_fn=network.apply, tx=tx, **variables)
 
     return init

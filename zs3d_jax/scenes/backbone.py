@@ -44,10 +44,10 @@ def hinge_rank_loss(scores: Array, labels: Array) -> Array:
 
 
 def train_backbone(
-    stages: Stages, name: str, network: RoomNetwork, sampler: BlockSampler, steps: int
+    stages: Stages, name: str, network: RoomNetwork, sampler: BlockSampler, steps: int, start: Any = None
 ) -> dict[str, Any]:
     config, steps = network.config, network.config.capped(steps)
     tx = supervised.optimiser(config.learning_rate, config.weight_decay, steps)
-    init = supervised.initialiser(network, channel_count(config), tx)
+    init = supervised.initialiser(network, channel_count(config), tx, start)
     step = supervised.supervised_step(supervised.cross_entropy() if network.vectors is None else hinge_rank_loss)
     return supervised.variables_of(stages.fit(name, init, step, steps, Streamed(sampler.batch, config.batch_size)))

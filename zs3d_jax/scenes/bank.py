@@ -1,4 +1,4 @@
-"""A class-balanced sample of the frozen backbone's point features, which every later stage learns from."""
+"""A class-balanced sample of the frozen backbone's point features, which the later stages learn from."""
 
 import functools
 from typing import Any, NamedTuple
@@ -10,41 +10,35 @@ from zs3d_jax.runtime.devices import LocalRunner, map_over_hosts
 from zs3d_jax.scenes.backbone import RoomNetwork
 from zs3d_jax.scenes.blocks import BlockSampler, block_inputs
 
-POINTS_A_CLASS = 16  # In each block.
-UNLABELLED_POINTS = 48
+POINTS_A_CLASS = 24  # In each block.
 BLOCKS_A_TASK = 32
 
 
 class Bank(NamedTuple):
     edges: np.ndarray  # (M, F)
     last: np.ndarray  # (M, G)
-    logits: np.ndarray  # (M, the backbone's classes)
-    traits: np.ndarray  # (M, 2): height, and |z| of the normal
-    labels: np.ndarray  # (M,), -1 for no seen label
-    weights: np.ndarray  # (M,): how many points of its block each one stands for
-
-    def where(self, chosen: np.ndarray) -> "Bank":
-        return Bank(*(array[chosen] for array in self))
+    logits: np.ndarray  # (M, the backbone's outputs)
+    labels: np.ndarray  # (M,)
 
 
-def collect_bank(network: RoomNetwork, variables: Any, sampler: BlockSampler, unlabelled: bool) -> Bank:
+def collect_bank(network: RoomNetwork, variables: Any, sampler: BlockSampler) -> Bank:
     config = network.config
     runner = LocalRunner(functools.partial(network.apply, train=False), variables, batch_size=8)
 
     def collect(numbers: range) -> list[np.ndarray]:
         blocks = [sampler.block(np.random.default_rng([config.seed, 1, number])) for number in numbers]
         (edges, last), logits = runner(np.stack([block_inputs(config, *block[:3]) for block in blocks]))
-        parts = []
-        for row, (scan, index, _, labels) in enumerate(blocks):
-            for label in np.unique(labels[(labels >= 0) | unlabelled]):
-                members = np.flatnonzero(labels == label)  # A block's points are already shuffled.
-                kept = members[: POINTS_A_CLASS if label >= 0 else UNLABELLED_POINTS]
-                traits = np.stack([scan.xyz[index[kept], 2], np.abs(scan.surface[index[kept], 2])], 1)
-                weights = np.full(len(kept), len(members) / len(kept), np.float32)
-                parts.append((edges[row, kept], last[row, kept], logits[row, kept], traits, labels[kept], weights))
-        return [np.concatenate(column) for column in zip(*parts, strict=True)]
+        labels = np.stack([block[3] for block in blocks])
+        # A block's points are already shuffled, so its first few of a class are a fair sample.
+        members = labels[..., None] == np.arange(labels.max() + 1)
+        kept = (members & (members.cumsum(1) <= POINTS_A_CLASS)).any(-1)
+        return [array[kept] for array in (edges, last, logits, labels)]
 
     count = min(config.feature_blocks, BLOCKS_A_TASK * (config.max_steps or config.feature_blocks))
     tasks = [range(start, min(start + BLOCKS_A_TASK, count)) for start in range(0, count, BLOCKS_A_TASK)]
     results = map_over_hosts(collect, tasks, functools.partial(track, title="features"))
-    return Bank(*(np.concatenate(column) for column in zip(*filter(None, results), strict=True)))
+    return Bank(*map(np.concatenate, zip(*results, strict=True)))
+
+
+def chosen_features(layer: str, edges: Any, last: Any, xp: Any = np) -> Any:
+    return xp.concatenate({"edges": [edges], "last": [last], "both": [edges, last]}[layer], -1)

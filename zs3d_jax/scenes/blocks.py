@@ -8,8 +8,10 @@ import numpy as np
 
 from zs3d_jax.data.scans import Scan
 from zs3d_jax.data.store import Rooms
+from zs3d_jax.errors import InputError
 from zs3d_jax.scenes.config import SceneConfig
 
+MOST_PADDING = 20  # Points that the network reads, for each point of a large scan.
 CACHED_POINTS = 16_000_000  # About 700 MB of thinned rooms.
 
 
@@ -41,6 +43,11 @@ def cover(config: SceneConfig, scan: Scan) -> tuple[np.ndarray, np.ndarray]:
     cells = np.where(cells == -1, 0, np.where(cells == counts, counts - 1, cells)).astype(np.int32)
     order = np.lexsort((_scramble(scan.xyz), *cells.T))
     starts = np.flatnonzero(np.diff(cells[order], axis=0).any(1)) + 1
+    if len(starts) * config.points > MOST_PADDING * len(order) + 2**22:
+        raise InputError(
+            f"The scan is too sparse: {len(order) / len(starts):.1f} points in each column of "
+            f"{config.block_size:g} m, over {scan.extent[0]:,.0f} x {scan.extent[1]:,.0f} m. Check --units."
+        )
     blocks, centres = [], []
     for column in np.split(order.astype(np.int32), starts):
         count = -(-len(column) // config.points)
@@ -80,11 +87,20 @@ class BlockSampler:
     source: ThinnedRooms
     training: np.ndarray  # Indices of rooms.
     targets: np.ndarray  # For each class of the data, its label here, or -1 if it must stay unlabelled.
+    unlabelled: int = -1  # The one label of all other points; -1 trains on none of them.
+
+    @property
+    def counts(self) -> np.ndarray:
+        """(training rooms, the data's classes): the labelled points."""
+        return self.source.rooms.class_counts[self.training] * (self.targets >= 0)
+
+    def visible(self, labels: np.ndarray) -> np.ndarray:
+        targets = np.append(self.targets, -1)
+        return np.where(targets < 0, self.unlabelled, targets)[labels].astype(np.int32)
 
     def block(self, random: np.random.Generator) -> tuple[Scan, np.ndarray, np.ndarray, np.ndarray]:
         """A scan, the block's rows and centre in it, and their labels."""
-        config, rooms = self.source.config, self.source.rooms
-        counts = rooms.class_counts[self.training] * (self.targets >= 0)
+        config, rooms, counts = self.source.config, self.source.rooms, self.counts
         present = np.flatnonzero(counts.sum(0))
         wanted = random.choice(present) if random.random() < config.balance else None
         weights = rooms.sizes[self.training] if wanted is None else counts[:, wanted]
@@ -96,7 +112,7 @@ class BlockSampler:
         first, last = np.searchsorted(scan.xyz[:, 0], np.float32(centre[0]) + np.float32([-half, half]))
         inside = first + np.flatnonzero(np.abs(scan.xyz[first:last, 1] - centre[1]) <= half)
         index = np.resize(random.permutation(inside), config.points)
-        return scan, index, centre, np.append(self.targets, -1)[labels[index]].astype(np.int32)
+        return scan, index, centre, self.visible(labels[index])
 
     def batch(self, step: int, rows: range) -> tuple[np.ndarray, np.ndarray]:
         config, inputs, labels = self.source.config, [], []

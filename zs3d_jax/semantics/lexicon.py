@@ -177,4 +177,4 @@ def _open(entry: str, names: Sequence[str]) -> Source:
     if not _is_encoder(entry):
         return WordTable.read(_word_file(entry), label, names)
     model = entry if entry in text_encoder.ENCODERS else os.path.abspath(entry)
-    return EncodedNames.encode(model, label, text_encoder.templates_of(model), names)
+    return EncodedNames.encode(model, label, text_encoder.PROMPTS, names)

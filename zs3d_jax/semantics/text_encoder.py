@@ -11,7 +11,6 @@ import numpy as np
 from zs3d_jax.errors import InputError
 from zs3d_jax.progress import log
 
-BARE_NAME = ("{}",)
 MAX_TOKENS = 128
 
 
@@ -19,17 +18,14 @@ MAX_TOKENS = 128
 class Encoder:
     repo: str
     onnx_file: str = "onnx/model.onnx"
-    templates: tuple[str, ...] = BARE_NAME  # prompts whose embeddings are averaged
 
 
+# A name's vector is the mean of these sentences' vectors.
+PROMPTS = ("a {}", "a 3D model of a {}", "the shape of a {}", "a {} in a room")
 ENCODERS = {"minilm": Encoder("Xenova/all-MiniLM-L6-v2")}
 
 
-def templates_of(model: str) -> tuple[str, ...]:
-    return ENCODERS[model].templates if model in ENCODERS else BARE_NAME
-
-
-def encode(texts: Sequence[str], model: str, templates: Sequence[str] | None = None) -> np.ndarray:
+def encode(texts: Sequence[str], model: str, templates: Sequence[str] = PROMPTS) -> np.ndarray:
     """(n, D) float32 unit vectors from a key of `ENCODERS` or a model folder. Underscores read as spaces."""
     tokenizer, session = _load(*_model_files(model))
     inputs = [node.name for node in session.get_inputs()]
@@ -43,8 +39,7 @@ def encode(texts: Sequence[str], model: str, templates: Sequence[str] | None = N
         states = session.run(None, {name: np.array([feed[name]], np.int64) for name in inputs})[0]
         return _unit(states.reshape(-1, states.shape[-1]).mean(axis=0))
 
-    prompts = templates or templates_of(model)
-    means = [np.mean([embed(p.format(text.replace("_", " "))) for p in prompts], axis=0) for text in texts]
+    means = [np.mean([embed(p.format(text.replace("_", " "))) for p in templates], axis=0) for text in texts]
     return np.array([_unit(mean) for mean in means], np.float32)
 
 

@@ -8,20 +8,17 @@ import numpy as np
 from zs3d_jax.data import store
 from zs3d_jax.data.cloud import Cloud
 from zs3d_jax.data.files import read_cloud
-from zs3d_jax.data.geometry import UNITS, shape_points, to_z_up
+from zs3d_jax.data.geometry import room_points, shape_points
 from zs3d_jax.data.layouts.source import RoomSource, ShapeSource
 from zs3d_jax.errors import InputError
 from zs3d_jax.progress import log, track
 
 SHAPE_POINTS = 2048
-MIN_EXTENT, MAX_EXTENT, MAX_HEIGHT = 0.1, 1000.0, 150.0
 
 
 def convert(
     source: ShapeSource | RoomSource, out: Path, up_axis: str | None, units: str, stamp: str = ""
 ) -> None:
-    if units not in UNITS:
-        raise InputError(f"Unknown units {units!r}. Set --units to one of: {', '.join(UNITS)}.")
     if isinstance(source, RoomSource):
         store.save_rooms(out, source.about, _rooms(source, up_axis or "z", units), source.test_rooms, stamp)
     else:
@@ -50,13 +47,7 @@ def _rooms(source: RoomSource, up_axis: str, units: str) -> Iterator[tuple[str, 
     for name in track(list(source.rooms), "Preparing rooms"):
         cloud = source.rooms[name]()
         assert cloud.labels is not None
-        finite = np.isfinite(cloud.xyz).all(axis=1)
-        if not finite.any():
-            raise InputError(f"The room {name} has no point with finite coordinates. Export it again.")
-        if not finite.all():
-            log.warning("%s: dropped %d points with NaN or infinite coordinates.", name, (~finite).sum())
-        xyz = to_z_up(cloud.xyz[finite], up_axis) * UNITS[units]
-        _check_extent(name, np.ptp(xyz, axis=0), units)
+        xyz, finite = room_points(name, cloud.xyz, up_axis, units)
         colourless += [name] if cloud.rgb is None else []
         labelled |= bool((cloud.labels[finite] >= 0).any())
         yield name, Cloud(xyz, None if cloud.rgb is None else cloud.rgb[finite], cloud.labels[finite])
@@ -66,12 +57,3 @@ def _rooms(source: RoomSource, up_axis: str, units: str) -> Iterator[tuple[str, 
         )
     if 0 < len(colourless) < len(source.rooms):
         log.warning("%d rooms, such as %s, have no colour, so none is used.", len(colourless), colourless[0])
-
-
-def _check_extent(name: str, extent: np.ndarray, units: str) -> None:
-    if not MIN_EXTENT <= extent.max() <= MAX_EXTENT or extent[2] > MAX_HEIGHT:
-        raise InputError(
-            f"Read in {units}, the room {name} measures {' x '.join(f'{side:,.2f}' for side in extent)} m; "
-            f"a room may be {MIN_EXTENT} to {MAX_EXTENT:,.0f} m across and {MAX_HEIGHT:.0f} m high. "
-            f"Set --units to one of {', '.join(UNITS)}, or remove stray far points."
-        )

@@ -1,0 +1,35 @@
+"""Train and score both tasks on generated data, and write a page for each."""
+
+import dataclasses
+import shlex
+from collections.abc import Sequence
+from pathlib import Path
+
+from zs3d_jax.cli import flags
+from zs3d_jax.cli.common import print_results, start_jax
+from zs3d_jax.cli.sweep import preset_flags
+from zs3d_jax.config import Settings, setting
+
+
+@dataclasses.dataclass(frozen=True)
+class Options(Settings):
+    out: str = setting("runs/demo", "A folder for the data, the runs and the pages.")
+    vectors: str = setting("minilm", "As for train.")
+    max_steps: int = setting(0, "Caps the steps of every stage; 0 for no cap.", least=0)
+
+
+def run(arguments: Sequence[str]) -> None:
+    options = flags.build(Options, flags.parse(arguments, Options), "out")
+    start_jax()
+    from zs3d_jax.experiments.demo import demo
+
+    out, pages = Path(options.out).expanduser(), []
+    for results, page in demo(out, preset_flags, {"vectors": options.vectors, "max_steps": options.max_steps}):
+        print_results(results, as_json=False)
+        print()
+        pages.append(page)
+    print("These scores are on generated data, and say nothing of real scans. Try names of your own:")
+    for task, source, names in (("objects", "shapes", "mug,couch,dining table,closet"), ("scenes", "room.xyz", "table,couch")):
+        given = {"workdir": out / task, "input": out / "examples" / source, "classes": names, "html": out / f"my_{task}.html"}
+        print("  zs3d predict", *(f"--{flag}={shlex.quote(str(value))}" for flag, value in given.items()))
+    print("\nOpen", " and ".join(map(str, pages)))

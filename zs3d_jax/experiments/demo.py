@@ -1,0 +1,49 @@
+"""Both pipelines on generated furniture and rooms, which need no download of data."""
+
+from collections.abc import Callable, Iterator
+from pathlib import Path
+from typing import Any
+
+import numpy as np
+
+from zs3d_jax import tasks
+from zs3d_jax.data import generated
+from zs3d_jax.outputs import atomic_path
+from zs3d_jax.progress import log
+from zs3d_jax.reporting.report import write_report
+
+SHAPES_A_CLASS, ROOMS = 80, 12
+EXAMPLES = ("cup", "sofa", "table", "wardrobe")
+
+
+def demo(
+    out: Path, presets: Callable[[str], dict[str, Any]], overrides: dict[str, Any]
+) -> Iterator[tuple[dict[str, Any], Path]]:
+    """Yields each task's results and its page. A second call resumes."""
+    writers = {
+        "objects": lambda path: generated.write_shapes(path, SHAPES_A_CLASS),
+        "scenes": lambda path: generated.write_rooms(path, ROOMS, spacing=0.05),
+    }
+    _write_examples(out / "examples")
+    for task, write in writers.items():
+        data, page = out / "data" / f"{task}.h5", out / f"{task}.html"
+        if not data.exists():
+            log.info("Generating data for %s", task)
+            write(data)
+        flags = presets(f"{task}_demo") | overrides | {"data": str(data)}
+        config, dataset = tasks.TASKS[flags.pop("task")].config(**flags), tasks.open_data(str(data))
+        results = tasks.train(tasks.plan(config, out / task, dataset), dataset)
+        write_report(out / task, page)
+        yield results, page
+
+
+def _write_examples(folder: Path) -> None:
+    """Files to try `predict` on, which are in neither dataset."""
+    random = np.random.default_rng(1)
+    tables = {f"shapes/{name}.xyz": generated.make_shape(name, random, 1024) for name in EXAMPLES}
+    room = generated.make_room(random, (5.0, 4.0, 2.6), 0.03)
+    assert room.rgb is not None
+    for name, table in (tables | {"room.xyz": np.hstack([room.xyz, room.rgb])}).items():
+        if not (folder / name).exists():
+            with atomic_path(folder / name) as temporary:
+                np.savetxt(temporary, table, "%.4g")

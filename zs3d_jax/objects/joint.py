@@ -1,0 +1,49 @@
+"""Joint refinement: shapes of one collection that look alike share their evidence. No class count is assumed."""
+
+import numpy as np
+from scipy import sparse, special
+
+from zs3d_jax.transfer.space import unit
+
+LEAST_SHAPES = 20  # Fewer show no clusters.
+ONE_WAY = 0.03  # The weight of a neighbour that does not return the favour.
+SHARING, SHARING_ROUNDS = 0.97, 40
+CLUSTER_ROUNDS = 10
+PULL, SATURATION, PRIOR_WEIGHT = 10.0, 0.5, 0.3
+LEAST_LOG = -8.0  # So that one sure mistake cannot outvote a cluster.
+
+
+def refine(scores: np.ndarray, features: np.ndarray, cluster: bool) -> np.ndarray:
+    """(M, Q) logits and (M, F) unit features -> (M, Q) logits.
+
+    `cluster` adds soft k-means with a cluster for each name. It needs first scores as good as hints give:
+    from names alone it spreads the mistakes.
+    """
+    if len(scores) < LEAST_SHAPES:
+        return scores
+    graph, scores = _neighbours(features), special.log_softmax(scores, axis=1).clip(LEAST_LOG)
+    refined = _shared(graph, scores)
+    for _ in range(CLUSTER_ROUNDS if cluster else 0):
+        members = special.softmax(refined, axis=1)
+        # Saturating the cosine keeps a large class from splitting to fill an absent name's cluster.
+        closeness = (features @ unit(members.T @ features).T).clip(max=SATURATION)
+        refined = _shared(graph, scores + PULL * closeness + PRIOR_WEIGHT * np.log(members.mean(0) + 0.01))
+    return refined
+
+
+def _neighbours(features: np.ndarray) -> sparse.csr_array:
+    """(M, M), rows summing to 1."""
+    count, k = len(features), int(np.clip(len(features) // 20, 2, 10))
+    chunks = np.split(features, range(1024, count, 1024))
+    nearest = np.vstack([np.argpartition(-chunk @ features.T, k)[:, : k + 1].copy() for chunk in chunks])
+    rows = np.repeat(np.arange(count), k + 1)
+    graph = sparse.csr_array((np.ones(len(rows)), (rows, nearest.ravel())), (count, count))
+    graph = graph.minimum(graph.T) + ONE_WAY * graph.maximum(graph.T)
+    return sparse.csr_array(graph / graph.sum(1)[:, None])
+
+
+def _shared(graph: sparse.csr_array, scores: np.ndarray) -> np.ndarray:
+    shared = scores
+    for _ in range(SHARING_ROUNDS):
+        shared = SHARING * (graph @ shared) + (1 - SHARING) * scores
+    return shared

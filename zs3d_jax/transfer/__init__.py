@@ -1,0 +1,1 @@
+"""From seen classes to new names: what our calibrated method does for shapes and rooms alike."""
