@@ -50,17 +50,23 @@ class Settings:
                 math.isfinite(value) and rule["least"] <= value <= rule["most"]
             ):
                 upper = f" and at most {rule['most']}" if rule["most"] < math.inf else ""
-                raise InputError(f"--{field.name}={value} is out of range. Give at least {rule['least']}{upper}.")
+                raise InputError(
+                    f"--{field.name}={value} is out of range. Give at least {rule['least']}{upper}."
+                )
 
     def with_role(self, *roles: str) -> dict[str, Any]:
-        return {f.name: getattr(self, f.name) for f in dataclasses.fields(self) if f.metadata["role"] in roles}
+        return {
+            f.name: getattr(self, f.name) for f in dataclasses.fields(self) if f.metadata["role"] in roles
+        }
 
 
 @dataclasses.dataclass(frozen=True)
 class RunConfig(Settings):
     task: ClassVar[str]
 
-    data: str = setting("", "A dataset's folder, a prepared file, or `modelnet40` to download it.", role="input")
+    data: str = setting(
+        "", "A dataset's folder, a prepared file, or `modelnet40` to download it.", role="input"
+    )
     split: str = setting("", "A shipped split, or a file of unseen names. Default: the data's.", role="input")
     unseen: str = setting("", "Unseen class names, comma-separated, in place of --split.", role="input")
     vectors: str = setting(
@@ -68,7 +74,9 @@ class RunConfig(Settings):
     )
     hints: str = setting("", "A CSV of class hints, or `modelnet40` or `s3dis`.", role="input")
     backbone_from: str = setting("", "Reuse this run's backbone, and its settings for it.", role="input")
-    up_axis: str = setting("", "The data's up axis. Default: its layout's.", choices=("", *AXES), role="input")
+    up_axis: str = setting(
+        "", "The data's up axis. Default: its layout's.", choices=("", *AXES), role="input"
+    )
     units: str = setting("m", "The unit of a scan's coordinates.", choices=UNIT_NAMES, role="input")
     method: str = setting("calibrated", "What to train.")
     seed: int = setting(0, "Seeds every random choice.", least=0, most=2**31 - 1)
@@ -96,4 +104,6 @@ class EvaluationConfig(Settings):
     joint: bool = setting(None, "Shapes: refine the predictions over the whole test set.")
     up_axis: str = setting("", "The up axis of --data.", choices=("", *AXES))
     units: str = setting("", "The unit of --data.", choices=("", *UNIT_NAMES))
-    batch_size: int = setting(0, "Shapes or blocks at a time; 0 suits the device. Scores do not depend on it.", least=0)
+    batch_size: int = setting(
+        0, "Shapes or blocks at a time; 0 suits the device. Scores do not depend on it.", least=0
+    )

@@ -71,7 +71,9 @@ def summarise(
         for metric, values in by_class.items():
             means = {f"m{metric}_{side}": _mean(values[rows]) for side, rows in sides.items()}
             results["generalized"] |= {**means, f"h{metric}": harmonic(*means.values())}
-    within = np.concatenate([accuracies(matrices[0])[sides["seen"]], accuracies(matrices[1])[sides["unseen"]]])
+    within = np.concatenate(
+        [accuracies(matrices[0])[sides["seen"]], accuracies(matrices[1])[sides["unseen"]]]
+    )
     columns = {"accuracy": within, **{f"generalized_{metric}": values for metric, values in by_class.items()}}
     results["per_class"] = {
         name: {"seen": index < seen_count, "count": int(counts[index])}
@@ -80,7 +82,10 @@ def summarise(
     }
     results["chance"] = {side: 100 / len(names[rows]) for side, rows in sides.items() if side in results}
     results["chance"]["generalized"] = 100 / len(names)
-    results["confusion"] = {"unseen": matrices[1][sides["unseen"], sides["unseen"]].tolist(), "generalized": both.tolist()}
+    results["confusion"] = {
+        "unseen": matrices[1][sides["unseen"], sides["unseen"]].tolist(),
+        "generalized": both.tolist(),
+    }
     return results
 
 

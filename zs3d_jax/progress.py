@@ -39,7 +39,7 @@ def progress(title: str, total: int, start: int = 0, quiet: bool = False) -> Ite
     def update(done: int, note: str = "") -> None:
         nonlocal logged
         now = time.monotonic()
-        if done > start and (now - logged > LOG_SECONDS or done == total):
+        if done > start and (now - logged > LOG_SECONDS or (done == total and now - began > 2)):
             left = datetime.timedelta(seconds=round((now - began) / (done - start) * (total - done)))
             log.info("%s %d/%d, %s left %s", title, done, total, left, note)
             logged = now

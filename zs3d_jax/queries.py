@@ -50,7 +50,9 @@ def typed_names(run: Run[Any], classes: str | Sequence[str]) -> list[ClassName]:
     """Without repeats. A class of the run keeps its spelling as typed, and the words that the run embeds."""
     typed = listed(classes) if isinstance(classes, str) else [str(name).strip() for name in classes]
     if not any(typed) or len(typed) > MOST_NAMES:
-        raise InputError(f"{len(typed):,} class names were given. Give 1 to {MOST_NAMES:,}, as in --classes=bed,sofa.")
+        raise InputError(
+            f"{len(typed):,} class names were given. Give 1 to {MOST_NAMES:,}, as in --classes=bed,sofa."
+        )
     words = {name_key(name.label): name.words for name in run.classes}
     names: dict[str, ClassName] = {}
     for name in filter(None, typed):

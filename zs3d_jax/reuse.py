@@ -39,7 +39,9 @@ def borrowing(run: Run[Any], source: Run[Any]) -> Run[Any]:
         check_unseen(lender, run.split.unseen, fix)
     check_rooms(lender, run.data["test_rooms"], fix)
     if bool(theirs.vectors) != config.has_word_head:
-        raise InputError(f"A backbone trained by --method={theirs.method} does not suit {config.method}. {fix}")
+        raise InputError(
+            f"A backbone trained by --method={theirs.method} does not suit {config.method}. {fix}"
+        )
     if theirs.labels == run.labels and theirs.vectors != run.backbone.vectors:
         raise InputError(f"The backbone of {source.workdir.path} was trained with other --vectors. {fix}")
     settings = source.config.with_role("backbone")

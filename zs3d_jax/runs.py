@@ -112,7 +112,9 @@ class Run(Generic[Config]):
             # Rewritten on a resume too, since the inputs may have moved.
             self.workdir.write_json(RECORD, self.record())
         except (PermissionError, NotADirectoryError) as error:
-            raise InputError(f"Cannot write in {self.workdir.path}: {error}. Choose another --workdir.") from None
+            raise InputError(
+                f"Cannot write in {self.workdir.path}: {error}. Choose another --workdir."
+            ) from None
 
     def check_folder(self) -> None:
         path = self.workdir.path
@@ -179,12 +181,16 @@ def text_digest(text: str) -> str:
 
 def read_record(workdir: Workdir) -> dict[str, Any]:
     if not workdir.has(RECORD):
-        raise InputError(f"{workdir.path} is not a run: it has no {RECORD}. Give the --workdir of a train command.")
+        raise InputError(
+            f"{workdir.path} is not a run: it has no {RECORD}. Give the --workdir of a train command."
+        )
     record = workdir.read_json(RECORD)
     if not isinstance(record, dict) or not isinstance(record.get("format"), int):
         raise InputError(f"{workdir.path / RECORD} was not written by zs3d_jax. Give a run's folder.")
     if record["format"] > FORMAT:
-        raise InputError(f"{workdir.path} has format {record['format']}, newer than {FORMAT}. Upgrade zs3d_jax.")
+        raise InputError(
+            f"{workdir.path} has format {record['format']}, newer than {FORMAT}. Upgrade zs3d_jax."
+        )
     return record
 
 

@@ -138,5 +138,7 @@ def _data_to_score(run: Run[Any], options: EvaluationConfig) -> Dataset:
         raise InputError(f"The run's data is no longer at {config.data}. Give its place as --data.")
     dataset = open_data(config.data, options.up_axis or config.up_axis, options.units or config.units)
     if not options.data and dataset.fingerprint != run.data["fingerprint"]:
-        raise InputError(f"{config.data} has changed since training. To score it as it is now, give it as --data.")
+        raise InputError(
+            f"{config.data} has changed since training. To score it as it is now, give it as --data."
+        )
     return dataset

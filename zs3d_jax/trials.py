@@ -13,7 +13,7 @@ from zs3d_jax.errors import InputError
 from zs3d_jax.names import name_key
 from zs3d_jax.queries import Query, chosen_hints
 from zs3d_jax.runs import Run
-from zs3d_jax.splits import Split, class_table, load_split, scored_shapes, split_from_unseen
+from zs3d_jax.splits import ClassName, Split, class_table, load_split, scored_shapes, split_from_unseen
 
 
 @dataclasses.dataclass(frozen=True, eq=False)
@@ -38,16 +38,19 @@ def room_sizes(rooms: Rooms, chosen: np.ndarray) -> dict[str, int]:
 
 def plan_trial(run: Run[Any], dataset: Shapes | Rooms, options: EvaluationConfig) -> Trial:
     config, split = run.config, _split(run, dataset, options)
+    table, unseen = class_table(split, dataset), _unseen_names(split)
     if config.method != "supervised":
-        reuse.check_unseen(run, split.unseen, "Choose another split, or train a run on this one.")
+        reuse.check_unseen(run, unseen, "Choose another split, or train a run on this one.")
     elif config.task == "scenes" and {n.label for n in split.seen + split.unseen} != set(run.labels):
-        raise InputError(f"A supervised run scores only its own classes, and {split.name} has others. Train on it.")
+        raise InputError(
+            f"A supervised run scores only its own classes, and {split.name} has others. Train on it."
+        )
     # The seen side is always the run's own. A class of the data that is on neither side is not scored.
     seen = split.seen if config.method == "supervised" else run.split.seen
-    names = seen + split.unseen
+    names = seen + unseen
     place = {name_key(name.label): index for index, name in enumerate(names)}
-    moved = [place.get(name_key(name.label), -1) for name in split.seen + split.unseen]
-    table = np.array([*moved, -1])[class_table(split, dataset)]
+    moved = [place.get(name_key(name.label), -1) for name in split.seen + unseen]
+    table = np.array([*moved, -1])[table]
     if isinstance(dataset, Shapes):
         if options.test_rooms:
             raise InputError("--test_rooms does not apply to shapes. Remove it.")
@@ -57,7 +60,9 @@ def plan_trial(run: Run[Any], dataset: Shapes | Rooms, options: EvaluationConfig
             raise InputError("--joint refines a collection of shapes, and this run is for rooms. Remove it.")
         scored = _test_rooms(run, dataset, split, options)
     if not scored.any():
-        raise InputError(f"{dataset.name} has no test item of the split {split.name}. Check --data and --split.")
+        raise InputError(
+            f"{dataset.name} has no test item of the split {split.name}. Check --data and --split."
+        )
     hints = chosen_hints(run, options.hints, names)
     query = Query.of(run, names, hints, options.vectors)
     hinted = bool(np.isfinite(query.hints[query.is_new]).any())
@@ -78,6 +83,11 @@ def plan_trial(run: Run[Any], dataset: Shapes | Rooms, options: EvaluationConfig
         "shared_backbone": bool(config.backbone_from),
     }
     return Trial(query, len(seen), table, np.flatnonzero(scored), options.batch_size, protocol)
+
+
+def _unseen_names(split: Split) -> tuple[ClassName, ...]:
+    """The unseen names. Those of another dataset go by their words: SHREC's `laptop` is a sheet of paper."""
+    return tuple(ClassName(name.words, name.words) if split.unseen_data else name for name in split.unseen)
 
 
 def _split(run: Run[Any], dataset: Shapes | Rooms, options: EvaluationConfig) -> Split:

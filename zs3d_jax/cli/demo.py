@@ -24,12 +24,22 @@ def run(arguments: Sequence[str]) -> None:
     from zs3d_jax.experiments.demo import demo
 
     out, pages = Path(options.out).expanduser(), []
-    for results, page in demo(out, preset_flags, {"vectors": options.vectors, "max_steps": options.max_steps}):
+    for results, page in demo(
+        out, preset_flags, {"vectors": options.vectors, "max_steps": options.max_steps}
+    ):
         print_results(results, as_json=False)
         print()
         pages.append(page)
     print("These scores are on generated data, and say nothing of real scans. Try names of your own:")
-    for task, source, names in (("objects", "shapes", "mug,couch,dining table,closet"), ("scenes", "room.xyz", "table,couch")):
-        given = {"workdir": out / task, "input": out / "examples" / source, "classes": names, "html": out / f"my_{task}.html"}
+    for task, source, names in (
+        ("objects", "shapes", "mug,couch,dining table,closet"),
+        ("scenes", "room.xyz", "table,couch"),
+    ):
+        given = {
+            "workdir": out / task,
+            "input": out / "examples" / source,
+            "classes": names,
+            "html": out / f"my_{task}.html",
+        }
         print("  zs3d predict", *(f"--{flag}={shlex.quote(str(value))}" for flag, value in given.items()))
     print("\nOpen", " and ".join(map(str, pages)))

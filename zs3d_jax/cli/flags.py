@@ -33,7 +33,9 @@ def parse(arguments: Sequence[str], *kinds: type[Settings]) -> dict[str, Any]:
         _, *leftover = values(["zs3d", *_expanded(list(arguments), Path(), ())])
     except flags.UnrecognizedFlagError as error:
         name = error.flagname
-        raise InputError(f"Unknown flag --{name}{suggestion(name, values)}. See --help for the flags.") from None
+        raise InputError(
+            f"Unknown flag --{name}{suggestion(name, values)}. See --help for the flags."
+        ) from None
     except flags.Error as error:
         raise InputError(f"{str(error).rstrip('.')}. See --help for the flags.") from None
     if leftover:
@@ -113,9 +115,13 @@ def _arguments_in(path: Path) -> list[str]:
                 else:  # `--seed 1`, `--seed = 1`
                     words[-1] += f"={word.removeprefix('=')}"
         except ValueError:
-            raise InputError(f"{path}, line {number}: a quote is not closed. Put the value in double quotes.") from None
+            raise InputError(
+                f"{path}, line {number}: a quote is not closed. Put the value in double quotes."
+            ) from None
         if words and not words[0].startswith("-"):
-            raise InputError(f"{path}, line {number}: {words[0]!r} is not a flag. Write --name=value, or # for a comment.")
+            raise InputError(
+                f"{path}, line {number}: {words[0]!r} is not a flag. Write --name=value, or # for a comment."
+            )
         arguments += words
     return arguments
 

@@ -33,10 +33,14 @@ def run(arguments: Sequence[str]) -> int:
                 print(f"  {name:10} {importlib.import_module(f'zs3d_jax.cli.{name}').__doc__}")
             return 0
         if verb not in VERBS:
-            raise InputError(f"Unknown command {verb!r}{suggestion(verb, VERBS)}. Choose from: {', '.join(VERBS)}.")
+            raise InputError(
+                f"Unknown command {verb!r}{suggestion(verb, VERBS)}. Choose from: {', '.join(VERBS)}."
+            )
         command = importlib.import_module(f"zs3d_jax.cli.{verb}")
         if {"--help", "-h"} & set(rest):
-            described = command.describe() if hasattr(command, "describe") else flags.describe(command.Options)
+            described = (
+                command.describe() if hasattr(command, "describe") else flags.describe(command.Options)
+            )
             print(f"usage: zs3d {verb} [--flag=value ...]\n\n{command.__doc__}\n\n{described}")
         else:
             command.run(rest)

@@ -12,13 +12,19 @@ from zs3d_jax.config import AXES, UNIT_NAMES, Settings, setting
 class Options(Settings):
     workdir: str = setting("", "A trained run's folder. Nothing in it is changed.")
     input: str = setting("", "A mesh or point file, or a folder of them.")
-    classes: str = setting("", "Names, comma-separated. For a scan they add to the seen classes. Default: the run's.")
+    classes: str = setting(
+        "", "Names, comma-separated. For a scan they add to the seen classes. Default: the run's."
+    )
     vectors: str = setting("", "The run's own vector sources, for words that the run did not keep.")
     hints: str = setting("", "A CSV of class hints, or `modelnet40` or `s3dis`; `none` for names alone.")
     joint: bool = setting(False, "Shapes: refine the answers over the whole folder.")
-    up_axis: str = setting("", "The input's up axis. Default: y for GLB, and z for the rest.", choices=("", *AXES))
+    up_axis: str = setting(
+        "", "The input's up axis. Default: y for GLB, and z for the rest.", choices=("", *AXES)
+    )
     units: str = setting("m", "The unit of a scan's coordinates.", choices=UNIT_NAMES)
-    out: str = setting("", "Shapes: a .csv or .json file. A scan: a .ply, .las, .laz or .npy file. Scans: a folder.")
+    out: str = setting(
+        "", "Shapes: a .csv or .json file. A scan: a .ply, .las, .laz or .npy file. Scans: a folder."
+    )
     html: str = setting("", "A page with a 3D view. For several scans, a folder.")
     json: bool = setting(False, "Print the answers as JSON.")
 

@@ -20,7 +20,9 @@ NOTES = (".txt", ".csv")  # In a folder, such a file may be a list or a README.
 def input_files(options: Options) -> list[Path]:
     source = Path(options.input).expanduser()
     if not source.exists():
-        raise InputError(f"There is nothing at {options.input!r}. Give --input a mesh or point file, or a folder.")
+        raise InputError(
+            f"There is nothing at {options.input!r}. Give --input a mesh or point file, or a folder."
+        )
     if not source.is_dir():
         return [source]
     hints = Path(options.hints).expanduser().resolve()
@@ -53,7 +55,9 @@ def up_axis(path: Path, options: Options) -> str:
 
 
 def check_outputs(outputs: Iterable[Path], inputs: Sequence[Path], model: Any, options: Options) -> None:
-    run_files = [os.fspath(path) for path in model.run.workdir.path.glob("*.*") if path.suffix in (".json", ".npz")]
+    run_files = [
+        os.fspath(path) for path in model.run.workdir.path.glob("*.*") if path.suffix in (".json", ".npz")
+    ]
     protected = [*inputs, *run_files, options.hints, *listed(options.vectors)]
     for path in outputs:
         check_output(path, filter(None, protected))

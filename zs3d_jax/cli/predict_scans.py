@@ -37,7 +37,9 @@ def predict(model: RoomModel, options: Options) -> None:
     for out in filter(None, outs):
         check_cloud_output(out)
     check_outputs(filter(None, outs + pages), [source.file for source in sources], model, options)
-    labeller = functools.cache(lambda: model.labeller(options.classes or None, options.hints, options.vectors))
+    labeller = functools.cache(
+        lambda: model.labeller(options.classes or None, options.hints, options.vectors)
+    )
     answers = []
     for source, out, page in zip(sources, outs, pages, strict=True):
         if cloud := source.read():
@@ -45,7 +47,9 @@ def predict(model: RoomModel, options: Options) -> None:
             found = model.apply(labeller(), cloud, source.name, up, options.units)
             if out:
                 colours = palette.named_colours(found.classes)
-                write_labelled(out, cloud, found.labels, found.confidence, found.classes, colours, source.file)
+                write_labelled(
+                    out, cloud, found.labels, found.confidence, found.classes, colours, source.file
+                )
             if page:
                 _draw(page, source, cloud, to_z_up(cloud.xyz, up) * UNITS[options.units], found)
             answers.append(_summary(source, found, out))
@@ -82,7 +86,9 @@ def _targets(flag: str, sources: Sequence[Source], ending: str) -> list[Path | N
     if not flag or (len(sources) == 1 and path.suffix):
         return [path if flag else None] * len(sources)
     if path.suffix and not path.is_dir():
-        raise InputError(f"The input holds {len(sources)} files, which {flag} cannot. Name a folder for them.")
+        raise InputError(
+            f"The input holds {len(sources)} files, which {flag} cannot. Name a folder for them."
+        )
     targets: list[Path | None] = [path / f"{source.stem}{ending}" for source in sources]
     if len(set(targets)) < len(targets):
         raise InputError("Two scans differ only in their ending, so their outputs would collide. Rename one.")
@@ -92,12 +98,16 @@ def _targets(flag: str, sources: Sequence[Source], ending: str) -> list[Path | N
 def _draw(page: Path, source: Source, cloud: Cloud, xyz: np.ndarray, found: Segmentation) -> None:
     truth, classes = None, found.classes
     if cloud.labels is not None and -1 <= cloud.labels.min() < cloud.labels.max() < len(source.classes):
-        log.info("The truth view reads the labels of %s as, from 0: %s.", source.name, ", ".join(source.classes))
+        log.info(
+            "The truth view reads the labels of %s as, from 0: %s.", source.name, ", ".join(source.classes)
+        )
         place = {name_key(name): index for index, name in enumerate(classes)}
         moved = [place.get(name_key(name), place.get(OTHER, -1)) for name in source.classes]
         truth = np.array([*moved, -1])[cloud.labels]
     unseen = [name in found.unseen for name in classes]
-    viewer.write_scan_page(page, Path(source.name).name, xyz, found.labels, found.confidence, classes, unseen, truth, cloud.rgb)
+    viewer.write_scan_page(
+        page, Path(source.name).name, xyz, found.labels, found.confidence, classes, unseen, truth, cloud.rgb
+    )
 
 
 def _summary(source: Source, found: Segmentation, out: Path | None) -> dict[str, Any]:

@@ -31,7 +31,9 @@ def predict(model: ShapeModel, options: Options) -> None:
     if not shapes:
         raise InputError("\n".join(errors) or f"{options.input} holds no mesh or point file. Check --input.")
     answers = model.answer(np.stack(list(shapes.values())), query, options.joint)
-    rows: list[dict[str, Any]] = [{"file": file, **vars(answer)} for file, answer in zip(shapes, answers, strict=True)]
+    rows: list[dict[str, Any]] = [
+        {"file": file, **vars(answer)} for file, answer in zip(shapes, answers, strict=True)
+    ]
     as_json = json.dumps(rows, indent=1)
     if options.out:
         pages.save(out, text.predictions_csv(rows) if out.suffix.lower() == ".csv" else as_json + "\n")

@@ -19,7 +19,9 @@ def run(arguments: Sequence[str]) -> None:
         print(f"{outcome.folder}: {outcome.status}", flush=True)
         failed += [outcome.folder] * (outcome.status not in STATUSES)
     if failed:
-        raise RunStoppedError(f"These cells failed: {', '.join(failed)}. Repeat the command to try them again.")
+        raise RunStoppedError(
+            f"These cells failed: {', '.join(failed)}. Repeat the command to try them again."
+        )
 
 
 def preset_flags(name: str) -> dict[str, Any]:

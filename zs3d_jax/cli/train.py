@@ -14,7 +14,9 @@ from zs3d_jax.scenes.config import SceneConfig
 @dataclasses.dataclass(frozen=True)
 class Options(Settings):
     workdir: str = setting("", "The run's folder, local or gs://. The same command resumes it.")
-    task: str = setting("", "Checked against the data, which tells the task.", choices=("", "objects", "scenes"))
+    task: str = setting(
+        "", "Checked against the data, which tells the task.", choices=("", "objects", "scenes")
+    )
     distributed: str = distributed_flag()
     json: bool = setting(False, "Print the scores as JSON.")
 
@@ -46,6 +48,8 @@ def run(arguments: Sequence[str]) -> None:
         )
     known = {field.name for settings in (Options, kind) for field in dataclasses.fields(settings)}
     if foreign := sorted(given.keys() - known):
-        raise InputError(f"--{foreign[0]} does not apply to {kind.task}, the task of {dataset.name}. Remove it.")
+        raise InputError(
+            f"--{foreign[0]} does not apply to {kind.task}, the task of {dataset.name}. Remove it."
+        )
     run = tasks.plan(flags.build(kind, given), options.workdir, dataset)
     print_results(tasks.train(run, dataset), options.json)

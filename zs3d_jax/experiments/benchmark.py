@@ -44,11 +44,15 @@ def benchmark(names: Sequence[str], peers: Sequence[str], seconds: float) -> dic
 
 
 def benchmark_text(results: dict[str, Any]) -> str:
-    lines = ["{device}, {cores} cores, JAX {jax}; matmul {matmul_gflops:.0f} GFLOP/s".format(**results["machine"])]
+    lines = [
+        "{device}, {cores} cores, JAX {jax}; matmul {matmul_gflops:.0f} GFLOP/s".format(**results["machine"])
+    ]
     lines.append(f"\n{'':34}{'ms':>9}{'compile s':>11}{'peak MB':>9}")
 
     def line(title: str, row: dict[str, Any], note: str) -> str:
-        return f"{title:34}{row['step_ms']:9.1f}{row['compile_s']:11.1f}{row['peak_mb']:9.0f}  {note}".rstrip()
+        return (
+            f"{title:34}{row['step_ms']:9.1f}{row['compile_s']:11.1f}{row['peak_mb']:9.0f}  {note}".rstrip()
+        )
 
     for name, row in results["workloads"].items():
         notes = {
@@ -56,11 +60,17 @@ def benchmark_text(results: dict[str, Any]) -> str:
             "points": "{:,} points",
             "over_bare_step": "{:.2f} times the bare pointnet_max step",
         }
-        lines.append(line(name, row, "".join(text.format(row[key]) for key, text in notes.items() if key in row)))
+        lines.append(
+            line(name, row, "".join(text.format(row[key]) for key, text in notes.items() if key in row))
+        )
         for peer, other in row.get("peers", {}).items():
             title = f"  {PEERS[peer]}"
             failed = f"{title:34}failed: {other.get('error')}"
-            lines.append(failed if "error" in other else line(title, other, f"ours is {other['ratio']:.1f} times as fast"))
+            lines.append(
+                failed
+                if "error" in other
+                else line(title, other, f"ours is {other['ratio']:.1f} times as fast")
+            )
     return "\n".join(lines)
 
 

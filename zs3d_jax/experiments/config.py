@@ -18,5 +18,7 @@ class SweepConfig(Settings):
     seeds: str = setting("0,1,2", "Comma-separated.")
     where: str = setting("", "Only the cells with these settings, as in encoder=pointnet,pooling=max.")
     max_steps: int = setting(0, "Caps the steps of every stage; 0 for no cap.", least=0)
-    shard: str = setting("0/1", "i/n: this machine's part, from 0. Cells that share a backbone stay together.")
+    shard: str = setting(
+        "0/1", "i/n: this machine's part, from 0. Cells that share a backbone stay together."
+    )
     dry_run: bool = setting(False, "Check the inputs and list the cells, and train nothing.")

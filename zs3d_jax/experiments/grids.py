@@ -25,7 +25,11 @@ class Cell:
         """The same in every grid that has the cell, so that they share it."""
         words = [self.settings[key] for key in NAMED_BARE if key in self.settings]
         others = sorted((key, value) for key, value in self.settings.items() if key not in NAMED_BARE)
-        words += [key if value is True else f"{key}_{value}" for key, value in others if value is not False and value != ""]
+        words += [
+            key if value is True else f"{key}_{value}"
+            for key, value in others
+            if value is not False and value != ""
+        ]
         words += [self.size, *[f"steps{max_steps}"] * bool(max_steps), f"seed{self.seed}"]
         return re.sub(r"[^\w.+-]", "_", "-".join(words))
 
@@ -36,7 +40,9 @@ def grid_names() -> list[str]:
 
 def read_grid(name: str, size: str, seeds: Sequence[int]) -> list[Cell]:
     if name not in (known := grid_names()):
-        raise InputError(f"There is no grid {name!r}{suggestion(name, known)}. Choose from: {', '.join(known)}.")
+        raise InputError(
+            f"There is no grid {name!r}{suggestion(name, known)}. Choose from: {', '.join(known)}."
+        )
     blocks = tomllib.loads((shipped("launch/grids") / f"{name}.toml").read_text(encoding="utf-8"))["cells"]
     cells = []
     for block in blocks:
@@ -53,5 +59,7 @@ def narrowed(cells: list[Cell], conditions: Sequence[str]) -> list[Cell]:
         key, _, value = (part.strip() for part in condition.partition("="))
         cells = [cell for cell in cells if str(cell.settings.get(key, "")).lower() == value.lower()]
         if not cells:
-            raise InputError(f"--where: no cell has {condition}. Write setting=value; --dry_run lists the cells.")
+            raise InputError(
+                f"--where: no cell has {condition}. Write setting=value; --dry_run lists the cells."
+            )
     return cells

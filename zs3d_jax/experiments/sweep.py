@@ -45,7 +45,13 @@ class Job:
         """Equal for cells that can share one. A room backbone serves all seeds; for shapes it is the seed."""
         config, backbone = self.run.config, self.run.backbone
         seed = config.seed if config.task == "objects" else None
-        facts = (config.with_role("backbone"), backbone.labels, backbone.vectors, backbone.data, config.max_steps)
+        facts = (
+            config.with_role("backbone"),
+            backbone.labels,
+            backbone.vectors,
+            backbone.data,
+            config.max_steps,
+        )
         return runs.text_digest(json.dumps([config.method, seed, *facts, self.run.data["test_rooms"]]))
 
 
@@ -53,7 +59,9 @@ def sweep(config: SweepConfig, presets: Presets) -> Iterator[Outcome]:
     """Every input is checked before the first cell trains. A cell that fails does not stop the rest."""
     grids, out = listed(config.grid), Workdir.at(config.out)
     cells = [cell for grid in grids for cell in read_grid(grid, config.size, _seeds(config.seeds))]
-    cells = narrowed(list({cell.folder(config.max_steps): cell for cell in cells}.values()), listed(config.where))
+    cells = narrowed(
+        list({cell.folder(config.max_steps): cell for cell in cells}.values()), listed(config.where)
+    )
     shard, shards = _shard(config.shard)
     if out.has(runs.RECORD) or (out.path.exists() and not out.path.is_dir()):
         raise InputError(f"{out.path} is a run or a file. Give --out a new folder, or an earlier sweep's.")
@@ -65,7 +73,7 @@ def sweep(config: SweepConfig, presets: Presets) -> Iterator[Outcome]:
         settings = _config_of(cell, config, presets, dataset)
         jobs.append(Job(cell, plan(settings, workdir.path)))
         _check_folder(jobs[-1].run)
-        for other in elsewhere:
+        for other in elsewhere if settings.method != "supervised" else []:
             plan_trial(jobs[-1].run, other.dataset, _options(jobs[-1], other))
     backbones = list(dict.fromkeys(job.backbone for job in jobs))
     jobs = [job for job in jobs if backbones.index(job.backbone) % shards == shard]
@@ -149,5 +157,7 @@ def _seeds(spec: str) -> list[int]:
 def _shard(spec: str) -> tuple[int, int]:
     match = re.fullmatch(r"\s*(\d+)\s*/\s*(\d+)\s*", spec)
     if not match or int(match[1]) >= int(match[2]):
-        raise InputError(f"--shard={spec} is unclear. Write i/n, counting from 0: 0/2 and 1/2 for two machines.")
+        raise InputError(
+            f"--shard={spec} is unclear. Write i/n, counting from 0: 0/2 and 1/2 for two machines."
+        )
     return int(match[1]), int(match[2])

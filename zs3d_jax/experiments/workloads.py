@@ -122,9 +122,13 @@ def _count(jaxpr: Any) -> float:
     total = 0.0
     for equation in getattr(jaxpr, "jaxpr", jaxpr).eqns:
         if equation.primitive.name == "dot_general":
-            contracted = [equation.invars[0].aval.shape[a] for a in equation.params["dimension_numbers"][0][0]]
+            contracted = [
+                equation.invars[0].aval.shape[a] for a in equation.params["dimension_numbers"][0][0]
+            ]
             total += 2.0 * equation.outvars[0].aval.size * float(np.prod(contracted))
-        inner = [value for value in equation.params.values() if hasattr(getattr(value, "jaxpr", value), "eqns")]
+        inner = [
+            value for value in equation.params.values() if hasattr(getattr(value, "jaxpr", value), "eqns")
+        ]
         total += sum(map(_count, inner)) * equation.params.get("length", 1)
     return total
 

@@ -141,7 +141,9 @@ def edge_summary(
     Edges are made a tile at a time, and made again for the gradient.
     """
 
-    def one_cloud(u: Array, v: Array, index: Array, folded: list, kernel: Array) -> tuple[Array, Array, Array]:
+    def one_cloud(
+        u: Array, v: Array, index: Array, folded: list, kernel: Array
+    ) -> tuple[Array, Array, Array]:
         @functools.partial(jax.checkpoint, policy=jax.checkpoint_policies.save_only_these_names("slots"))
         def one_tile(tile: tuple[Array, Array]) -> tuple[Array, Array, Array]:
             centres, index = tile

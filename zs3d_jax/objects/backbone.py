@@ -57,7 +57,12 @@ def shape_batches(config: ObjectConfig, shapes: np.ndarray, labels: np.ndarray) 
 
 
 def train_backbone(
-    stages: Stages, name: str, network: ShapeNetwork, shapes: np.ndarray, labels: np.ndarray, start: Any = None
+    stages: Stages,
+    name: str,
+    network: ShapeNetwork,
+    shapes: np.ndarray,
+    labels: np.ndarray,
+    start: Any = None,
 ) -> dict[str, Any]:
     config = network.config
     steps = config.capped(max(1, round(config.epochs * len(labels) / config.batch_size)))

@@ -34,8 +34,12 @@ def evaluate_shapes(model: ShapeModel, data: Shapes, trial: Trial) -> tuple[dict
         results["all"] = {"top1": 100 * float(np.mean(predictions.generalized == truth))}
     elif not model.space and unseen.any() and not (trial.protocol["hints"] or trial.protocol["joint"]):
         logits, names = readings.logits[unseen], query.vectors[seen_count:]
-        named = {t: conse(logits, model.run.known_vectors, names, t).argmax(1) for t in range(1, seen_count + 1)}
-        results["top_t"] = {str(t): 100 * float(np.mean(seen_count + n == truth[unseen])) for t, n in named.items()}
+        named = {
+            t: conse(logits, model.run.known_vectors, names, t).argmax(1) for t in range(1, seen_count + 1)
+        }
+        results["top_t"] = {
+            str(t): 100 * float(np.mean(seen_count + n == truth[unseen])) for t, n in named.items()
+        }
     shown = np.concatenate(
         [
             np.flatnonzero(truth == label)[: SAMPLES_A_CLASS["seen" if label < seen_count else "unseen"]]

@@ -27,7 +27,9 @@ class ShapeNetwork(nn.Module):
     def __call__(self, points: Array, train: bool) -> tuple[list[Array], Array]:
         config, narrow = self.config, self.config.narrow
         encoder = PointNet(narrow) if config.encoder == "pointnet" else EdgeConvNet(config.k, narrow)
-        pooling = MaxPooling(1024 // narrow) if config.pooling == "max" else NetVlad(128 // narrow, config.centres)
+        pooling = (
+            MaxPooling(1024 // narrow) if config.pooling == "max" else NetVlad(128 // narrow, config.centres)
+        )
         x = pooling(encoder(points, train), train)
         layers = [x]
         for width in (512, 256):

@@ -16,13 +16,14 @@ from zs3d_jax.objects.backbone import backbone_runner, posed, run_backbone
 from zs3d_jax.objects.config import ObjectConfig
 from zs3d_jax.objects.conse import conse
 from zs3d_jax.objects.joint import refine
+from zs3d_jax.objects.reference import Reference
 from zs3d_jax.objects.train import last_stage, network_of
 from zs3d_jax.progress import log
 from zs3d_jax.queries import HintSource, Query, chosen_hints, typed_names
 from zs3d_jax.runs import Run
 from zs3d_jax.runtime.supervised import variables_of
 from zs3d_jax.transfer.evidence import Calibration, Evidence, side_by_side
-from zs3d_jax.transfer.space import Space, name_scores, unit
+from zs3d_jax.transfer.space import name_scores, unit
 
 SAMPLED_POINTS = 1024  # At least: a box needs more points than a network does.
 SEEN_SCALE = 20.0  # From a cosine with a class mean to a logit.
@@ -51,7 +52,10 @@ class ShapeModel:
         self.run, self.config = run, run.config
         self.variables = variables_of(run.final(last_stage(run)))
         self.runner = backbone_runner(network_of(run), self.variables)
-        self.space = Space(**run.final("space")) if run.config.method == "calibrated" else None
+        self.reference = (
+            Reference.restore(run.final("reference")) if self.config.method == "calibrated" else None
+        )
+        self.space = self.reference and self.reference.space
         self.calibration = Calibration(**run.final("calibration")) if self.space else None
 
     def classify(
@@ -79,7 +83,9 @@ class ShapeModel:
         names = self.run.classes if classes is None else typed_names(self.run, classes)
         query = Query.of(self.run, names, chosen_hints(self.run, hints, names), vectors)
         for index in np.flatnonzero(query.is_new & (np.isfinite(query.hints).sum(1) == 1)):
-            log.warning("The hint for %r gives one side, and only proportions count. Add another.", names[index].label)
+            log.warning(
+                "The hint for %r gives one side, and only proportions count. Add another.", names[index].label
+            )
         return query
 
     def sample(self, cloud: Cloud, up_axis: str) -> np.ndarray:
@@ -93,7 +99,9 @@ class ShapeModel:
         ]
 
     def read(self, shapes: np.ndarray, batch_size: int = 0) -> Readings:
-        runner = backbone_runner(network_of(self.run), self.variables, batch_size) if batch_size else self.runner
+        runner = (
+            backbone_runner(network_of(self.run), self.variables, batch_size) if batch_size else self.runner
+        )
         features, logits = run_backbone(self.config, runner, posed(self.config, shapes))
         return Readings(self.space.place(features) if self.space else features, logits, box_sides(shapes))
 
@@ -114,9 +122,9 @@ class ShapeModel:
 
     def _calibrated(self, readings: Readings, query: Query) -> np.ndarray:
         space, calibration, new = self.space, self.calibration, query.part(query.is_new)
-        assert space and calibration
+        assert space and calibration and self.reference
         evidence = Evidence(
-            space.familiarity(readings.features, readings.logits, np),
+            self.reference.familiarity(readings.features, readings.logits),
             name_scores(readings.features @ space.means.T, space.gram, self.run.known_vectors, new.vectors),
             sizes.size_evidence(readings.sides, new.hints),
             sizes.usable(new.hints),

@@ -1,5 +1,7 @@
 """Rehearses zero-shot classification on the training shapes, with a third of the seen classes held out."""
 
+import dataclasses
+
 import numpy as np
 
 from zs3d_jax import metrics
@@ -8,26 +10,20 @@ from zs3d_jax.objects import sizes
 from zs3d_jax.objects.backbone import backbone_runner, run_backbone, train_backbone
 from zs3d_jax.objects.config import ObjectConfig
 from zs3d_jax.objects.model import ShapeNetwork
+from zs3d_jax.objects.reference import Reference, representatives
 from zs3d_jax.runtime.loop import Stages
 from zs3d_jax.transfer.calibration import Outcomes, Rehearsal
 from zs3d_jax.transfer.evidence import Calibration
-from zs3d_jax.transfer.space import Space
 
-SHRINKAGE = 1.0
-PRIOR = Calibration(np.array([[5, 0], [3, 0.6]]), np.array([[-0.7, -0.3, 0, -1], [-0.7, -0.3, 0.3, -1.5]]))
+PRIOR = Calibration(np.array([[5, 0], [3, 0.6]]), np.array([[-0.7, -0.5, 0, -1], [-0.7, -0.5, 0.5, -1.5]]))
 VALIDATION_SHARE = 0.15
-MOST_A_CLASS = 150  # Training shapes that stand for a class, once the backbone is trained.
+EPOCHS_SHARE = 2 / 3
 
 
 def folds(config: ObjectConfig, labels: np.ndarray) -> list[np.ndarray]:
     """The classes that each rehearsal holds out."""
     present = np.random.default_rng([config.seed, 2]).permutation(np.unique(labels))
     return [present[fold::3] for fold in range(config.rehearsals)] if len(present) >= 3 else []
-
-
-def sample(labels: np.ndarray, random: np.random.Generator) -> np.ndarray:
-    members = (random.permutation(np.flatnonzero(labels == label)) for label in np.unique(labels))
-    return np.concatenate([rows[:MOST_A_CLASS] for rows in members])
 
 
 def rehearse(
@@ -38,15 +34,22 @@ def rehearse(
     training = ~held[labels] & (random.random(len(labels)) > VALIDATION_SHARE)
     training[np.unique(labels, return_index=True)[1][~held[np.unique(labels)]]] = True
     kept_labels = ((~held).cumsum() - 1)[labels]
-    network = ShapeNetwork(config, int((~held).sum()))
-    runner = backbone_runner(network, train_backbone(stages, name, network, shapes[training], kept_labels[training]))
-    fitting, scored = (np.flatnonzero(side)[sample(labels[side], random)] for side in (training, ~training))
-    space = Space.fit(*run_backbone(config, runner, shapes[fitting]), kept_labels[fitting], SHRINKAGE)
+    network = ShapeNetwork(
+        dataclasses.replace(config, epochs=EPOCHS_SHARE * config.epochs), int((~held).sum())
+    )
+    runner = backbone_runner(
+        network, train_backbone(stages, name, network, shapes[training], kept_labels[training])
+    )
+    fitting, scored = (
+        np.flatnonzero(side)[representatives(labels[side], random)] for side in (training, ~training)
+    )
+    reference = Reference.fit(run_backbone(config, runner, shapes[fitting]), kept_labels[fitting])
+    space = reference.space
     features, logits = run_backbone(config, runner, shapes[scored])
     placed, sides, truth = space.place(features), box_sides(shapes[scored]), labels[scored]
     hints = sizes.guessed_hints(sides, truth, np.flatnonzero(held), config.seed)
     right = space.cosines(placed).argmax(1) == kept_labels[scored]
-    familiarity = space.familiarity(placed, logits, np)
+    familiarity = reference.familiarity(placed, logits)
     return Rehearsal(
         held, truth, right, familiarity, placed @ space.means.T, space.gram, sizes.size_evidence(sides, hints)
     )

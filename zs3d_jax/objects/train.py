@@ -1,7 +1,6 @@
 """The stages of a run on shapes."""
 
 import functools
-from typing import Any
 
 import numpy as np
 
@@ -11,11 +10,11 @@ from zs3d_jax.objects import rehearsal
 from zs3d_jax.objects.backbone import backbone_runner, posed, run_backbone, train_backbone
 from zs3d_jax.objects.config import ObjectConfig
 from zs3d_jax.objects.model import ShapeNetwork
+from zs3d_jax.objects.reference import Reference, representatives
 from zs3d_jax.runs import Run
 from zs3d_jax.runtime import devices, supervised
 from zs3d_jax.splits import class_table
 from zs3d_jax.transfer.calibration import Rehearsal, calibrate
-from zs3d_jax.transfer.space import Space
 
 
 def network_of(run: Run[ObjectConfig]) -> ShapeNetwork:
@@ -51,19 +50,23 @@ def train_shapes(run: Run[ObjectConfig], data: Shapes) -> None:
     if config.method != "calibrated":
         return
 
-    def fit_space() -> dict[str, Any]:
-        rows = rehearsal.sample(labels, np.random.default_rng([config.seed, 4]))
+    def fit_reference() -> Reference:
+        rows = representatives(labels, np.random.default_rng([config.seed, 4]))
         outputs = run_backbone(config, backbone_runner(network, variables), shapes[rows])
-        return Space.fit(*outputs, labels[rows], rehearsal.SHRINKAGE)._asdict()
+        return Reference.fit(outputs, labels[rows])
 
-    def rehearse(name: str, classes: np.ndarray) -> dict[str, Any]:
+    def rehearse(name: str, classes: np.ndarray) -> Rehearsal:
         held = np.isin(np.arange(len(run.known)), classes)
-        return rehearsal.rehearse(stages, name, config, shapes, labels, held)._asdict()
+        return rehearsal.rehearse(stages, name, config, shapes, labels, held)
 
-    stages.once("space", fit_space)
+    stages.once("reference", fit_reference)
     rehearsals = [
-        Rehearsal(**stages.once(f"rehearsal{n}_evidence", functools.partial(rehearse, f"rehearsal{n}", classes)))
+        Rehearsal(
+            **stages.once(f"rehearsal{n}_evidence", functools.partial(rehearse, f"rehearsal{n}", classes))
+        )
         for n, classes in enumerate(rehearsal.folds(config, labels), 1)
     ]
     vectors, objective = run.known_vectors, rehearsal.harmonic_accuracy
-    stages.once("calibration", lambda: calibrate(rehearsals, vectors, vectors[:0], rehearsal.PRIOR, objective)._asdict())
+    stages.once(
+        "calibration", lambda: calibrate(rehearsals, vectors, vectors[:0], rehearsal.PRIOR, objective)
+    )

@@ -36,9 +36,19 @@ def segmentation_text(scan: Mapping[str, Any]) -> str:
     lines = [["label", "class", "points", "share", ""]]
     for label, name in enumerate(scan["classes"]):
         count = scan["counts"][name]
-        lines.append([str(label), name, f"{count:,}", f"{count / scan['points']:.1%}", "new" * (name in scan["unseen"])])
+        lines.append(
+            [
+                str(label),
+                name,
+                f"{count:,}",
+                f"{count / scan['points']:.1%}",
+                "new" * (name in scan["unseen"]),
+            ]
+        )
     written = f" -> {scan['out']}" if scan["out"] else ""
-    return printable(f"{scan['file']}: {scan['points']:,} points{written}") + "\n" + _aligned(lines, [0, 2, 3])
+    return (
+        printable(f"{scan['file']}: {scan['points']:,} points{written}") + "\n" + _aligned(lines, [0, 2, 3])
+    )
 
 
 def predictions_csv(rows: Sequence[Prediction]) -> str:

@@ -110,7 +110,9 @@ def on_leader(action: Callable[[], Any]) -> Any:
 
 
 def map_over_hosts(
-    function: Callable[[Item], Any], items: Sequence[Item], watch: Callable[[Sequence[Item]], Iterable[Item]] = iter
+    function: Callable[[Item], Any],
+    items: Sequence[Item],
+    watch: Callable[[Sequence[Item]], Iterable[Item]] = iter,
 ) -> list[Any]:
     """`[function(item) for item in items]`, each host doing only its share."""
     hosts = jax.process_count()
@@ -127,7 +129,9 @@ class LocalRunner:
         self.variables = replicate(variables, self.mesh)
         self.function = jax.jit(function)
 
-    def batches(self, count: int, rows: Callable[[np.ndarray], np.ndarray]) -> Iterator[tuple[np.ndarray, Any]]:
+    def batches(
+        self, count: int, rows: Callable[[np.ndarray], np.ndarray]
+    ) -> Iterator[tuple[np.ndarray, Any]]:
         """Yields (indices, outputs) for `rows(indices)`. The next batch is under way while one is used."""
         pending = None
         for start in range(0, count, self.batch_size):

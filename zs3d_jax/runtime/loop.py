@@ -67,12 +67,12 @@ class Stages:
     def key(self, name: str) -> Array:
         return jax.random.fold_in(jax.random.PRNGKey(self.seed), zlib.crc32(name.encode()))
 
-    def once(self, name: str, compute: Callable[[], dict[str, Any]]) -> dict[str, Any]:
-        """A stage with no steps: a tree of arrays, computed unless it is saved."""
+    def once(self, name: str, compute: Callable[[], Any]) -> dict[str, Any]:
+        """A stage with no steps: a tree of arrays, computed unless it is saved, and returned as dicts."""
         checkpoints = self.checkpoints(name)
         if saved := devices.on_leader(checkpoints.resume):
             return saved["state"]
-        state = devices.to_host(compute())
+        state = devices.to_host(serialization.to_state_dict(compute()))
         devices.on_leader(lambda: checkpoints.save(0, state, finished=True))
         return state
 
@@ -82,10 +82,15 @@ class Stages:
         """Trains `init(key)` for `steps` steps, and returns the final state as nested dicts of host arrays."""
         saved = devices.on_leader(self.checkpoints(name).resume)
         if saved:
-            log.info("%s: resumed from step %d%s", name, saved["step"], " (finished)" * bool(saved["finished"]))
+            log.info(
+                "%s: resumed from step %d%s", name, saved["step"], " (finished)" * bool(saved["finished"])
+            )
             if saved["finished"]:
                 return saved["state"]
-            start, state = saved["step"], serialization.from_state_dict(jax.eval_shape(init, self.key(name)), saved["state"])
+            start, state = (
+                saved["step"],
+                serialization.from_state_dict(jax.eval_shape(init, self.key(name)), saved["state"]),
+            )
         else:
             start, state = 0, devices.to_host(jax.jit(init)(self.key(f"{name} weights")))
         loaded = data if isinstance(data, Streamed) else data.load()

@@ -48,7 +48,9 @@ class Workdir:
         try:
             return json.loads((self.path / name).read_bytes())
         except (OSError, ValueError) as error:
-            raise InputError(f"Cannot read {self.path / name} ({error}). Copy the run again, or retrain.") from None
+            raise InputError(
+                f"Cannot read {self.path / name} ({error}). Copy the run again, or retrain."
+            ) from None
 
     @contextlib.contextmanager
     def locked(self) -> Iterator[None]:

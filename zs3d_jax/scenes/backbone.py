@@ -1,6 +1,6 @@
 """The per-point network: trained on the labels it may see, then frozen."""
 
-from typing import Any
+from typing import Any, NamedTuple
 
 import flax.linen as nn
 import jax
@@ -15,6 +15,18 @@ from zs3d_jax.scenes.blocks import BlockSampler, channel_count
 from zs3d_jax.scenes.config import SceneConfig
 
 MARGIN = 0.1
+
+
+class Points(NamedTuple):
+    """What is known of each point once the backbone has run."""
+
+    edges: Any  # (..., F)
+    last: Any  # (..., G)
+    logits: Any
+    geometry: Any  # (..., 4): relative height, slope, roughness and inset; without `surfaces`, the first
+
+    def features(self, layer: str) -> Array:
+        return jnp.concatenate({"edges": [self.edges], "last": [self.last], "both": self[:2]}[layer], -1)
 
 
 class RoomNetwork(nn.Module):
@@ -37,6 +49,11 @@ class RoomNetwork(nn.Module):
         return (edges, last), last @ (projection @ self.vectors.T)
 
 
+def describe(network: RoomNetwork, variables: Any, inputs: Array) -> Points:
+    outputs: Any = network.apply(variables, inputs, train=False)
+    return Points(*outputs[0], outputs[1], inputs[..., -4 if network.config.surfaces else -1 :])
+
+
 def hinge_rank_loss(scores: Array, labels: Array) -> Array:
     """DeViSE: the sum over wrong classes j of max(0, margin - score_true + score_j)."""
     true = jax.nn.one_hot(labels, scores.shape[-1])
@@ -49,5 +66,9 @@ def train_backbone(
     config, steps = network.config, network.config.capped(steps)
     tx = supervised.optimiser(config.learning_rate, config.weight_decay, steps)
     init = supervised.initialiser(network, channel_count(config), tx, start)
-    step = supervised.supervised_step(supervised.cross_entropy() if network.vectors is None else hinge_rank_loss)
-    return supervised.variables_of(stages.fit(name, init, step, steps, Streamed(sampler.batch, config.batch_size)))
+    step = supervised.supervised_step(
+        supervised.cross_entropy() if network.vectors is None else hinge_rank_loss
+    )
+    return supervised.variables_of(
+        stages.fit(name, init, step, steps, Streamed(sampler.batch, config.batch_size))
+    )

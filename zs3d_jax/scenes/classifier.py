@@ -56,7 +56,9 @@ def fit_classifier(config: SceneConfig, generator: Any, vectors: np.ndarray, cou
         return devices.to_host(jax.jit(fit, out_shardings=jax.sharding.PartitionSpec())(*inputs))
 
 
-def fit_classifiers(config: SceneConfig, generator: Any, seen: np.ndarray, unseen: np.ndarray) -> dict[str, Any]:
+def fit_classifiers(
+    config: SceneConfig, generator: Any, seen: np.ndarray, unseen: np.ndarray
+) -> dict[str, Any]:
     """The unseen-only classifier (Eq. 4) and the all-class one (Eq. 6), from each side's class vectors."""
     seen_counts, unseen_counts = [config.synthetic_seen] * len(seen), [config.synthetic_unseen] * len(unseen)
     return {

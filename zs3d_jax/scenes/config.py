@@ -15,26 +15,36 @@ class SceneConfig(RunConfig):
         "calibrated: ours. pfnet: the paper's. baseline: its projection. supervised: its bound, on all labels.",
         choices=("calibrated", "pfnet", "baseline", "supervised"),
     )
-    test_rooms: str = setting("", "A file of room names. Default: the data's list, or its test area.", role="input")
+    test_rooms: str = setting(
+        "", "A file of room names. Default: the data's list, or its test area.", role="input"
+    )
     use_unlabelled: bool = setting(False, "Learn `none of the seen classes` from points with no seen label.")
 
-    voxel_size: float = setting(0.04, "Scans are thinned to this spacing, in metres.", least=0.005, role="backbone")
+    voxel_size: float = setting(
+        0.04, "Scans are thinned to this spacing, in metres.", least=0.005, role="backbone"
+    )
     block_size: float = setting(1.0, "The side of a column, in metres.", least=0.1, role="backbone")
     points: int = setting(512, "Points a block.", least=2, most=16384, role="backbone")
     colour: bool = setting(True, "Use colour, if the data has it.", role="backbone")
     surfaces: bool = setting(True, "Local slope and roughness as inputs, in any heading.", role="backbone")
     narrow: int = setting(2, "Divides the backbone's widths.", least=1, most=16, role="backbone")
     k: int = setting(16, "EdgeConv neighbours.", least=1, most=128, role="backbone")
-    backbone_steps: int = setting(1200, "Steps of the backbone.", least=1, role="backbone")
+    backbone_steps: int = setting(900, "Steps of the backbone.", least=1, role="backbone")
     batch_size: int = setting(8, "Blocks a step, over all devices.", least=1, role="backbone")
-    learning_rate: float = setting(0.004, "Adam's first rate, which decays as a cosine.", least=0, role="backbone")
+    learning_rate: float = setting(
+        0.004, "Adam's first rate, which decays as a cosine.", least=0, role="backbone"
+    )
     weight_decay: float = setting(0.05, "Decoupled weight decay.", least=0, role="backbone")
-    balance: float = setting(0.5, "Share of blocks centred on a class drawn evenly.", least=0, most=1, role="backbone")
+    balance: float = setting(
+        0.5, "Share of blocks centred on a class drawn evenly.", least=0, most=1, role="backbone"
+    )
 
-    adapt_steps: int = setting(500, "Further steps, for --use_unlabelled or a backbone of other classes.", least=1)
+    adapt_steps: int = setting(
+        450, "Further steps, for --use_unlabelled or a backbone of other classes.", least=1
+    )
     rehearsals: int = setting(2, "calibrated: backbones trained without some seen classes.", least=0)
-    rehearsal_steps: int = setting(400, "calibrated: steps of each of those.", least=1)
-    feature_blocks: int = setting(512, "Blocks whose features the later stages learn from.", least=1)
+    rehearsal_steps: int = setting(250, "calibrated: steps of each of those.", least=1)
+    feature_blocks: int = setting(384, "Blocks whose features the later stages learn from.", least=1)
     features: str = setting("edges", "pfnet: the layer to generate.", choices=("edges", "last", "both"))
     beta: float = setting(0.1, "pfnet: the weight of the semantic regularizer.", least=0)
     noise: int = setting(32, "pfnet: the size of the generator's noise.", least=1)

@@ -16,13 +16,14 @@ from zs3d_jax.scenes import reading
 from zs3d_jax.scenes.config import SceneConfig
 from zs3d_jax.scenes.heads import head_of
 from zs3d_jax.scenes.patches import Patches
+from zs3d_jax.scenes.reference import Reference
 from zs3d_jax.scenes.train import network_of
 from zs3d_jax.transfer.evidence import Calibration, Evidence, side_by_side
-from zs3d_jax.transfer.space import Space, name_scores
+from zs3d_jax.transfer.space import name_scores
 
-LEAST_HINT = -0.5  # A thing that its best hint makes less likely than this is `other`.
+LEAST_HINT = -0.25  # A thing that its best hint makes less likely than this is `other`.
 # For the papers' methods, which have no rehearsal: their own margin is the gate.
-UNREHEARSED = Calibration(np.array([[1, 0], [0.1, 4]]), np.array([[-1, 0, 0, 0], [-1, 0, 0.5, 0]]))
+UNREHEARSED = Calibration(np.array([[1, 0], [0.1, 4]]), np.array([[-1, 0, 0, 0], [-1, 0, 0, 0]]))
 
 Scores = tuple[np.ndarray, np.ndarray, np.ndarray]  # Logits for the seen, the unseen and all names.
 
@@ -44,7 +45,7 @@ class Labeller:
         head = head_of(run, variables, query, seen_count)
         self.runner = reading.point_runner(network_of(run), variables, *head, batch_size)
         rehearsed = run.config.method == "calibrated"
-        self.gram = Space(**run.final("space")).gram if rehearsed else None
+        self.gram = Reference.restore(run.final("reference")).features.space.gram if rehearsed else None
         self.calibration = Calibration(**run.final("calibration")) if rehearsed else UNREHEARSED
         self.has_other = rehearsed or run.config.use_unlabelled or bool(self.hinted.any())
 
@@ -57,7 +58,9 @@ class Labeller:
 
     def _label(self, scan: Scan) -> tuple[np.ndarray, np.ndarray]:
         readings = reading.read_scan(self.config, self.runner, scan)
-        scores = self._weighed(scan, readings) if self.has_other else functools.partial(_as_published, readings)
+        scores = (
+            self._weighed(scan, readings) if self.has_other else functools.partial(_as_published, readings)
+        )
         labels, confidence = np.empty((3, len(scan.xyz)), np.int16), np.empty(len(scan.xyz), np.float32)
         for rows in reading.chunks(len(scan.xyz)):
             seen, unseen, both = (side.astype(np.float32) for side in scores(rows))
@@ -70,10 +73,12 @@ class Labeller:
         patches, calibration = Patches.of(scan, self.config.colour), self.calibration
         if self.gram is None:
             readings = _as_evidence(readings, self.seen_count)
-        seen, familiarity = (patches.smoothed(readings.pop(part)) for part in ("seen", "familiarity"))
+        seen, familiarity = readings["seen"], patches.smoothed(readings.pop("familiarity"))
         none = patches.smoothed(readings.pop("none"))[:, 0].astype(np.float32) if "none" in readings else None
         strange = reading.strangeness(familiarity) if none is None else special.expit(none)
-        names, hints = reading.pooled_evidence(scan, patches, strange, readings.pop("products"), self.new.hints)
+        names, hints = reading.pooled_evidence(
+            scan, patches, strange, readings.pop("products"), self.new.hints
+        )
         if self.gram is not None:
             names = name_scores(names, self.gram, self.run.known_vectors, self.new.vectors)
 
@@ -82,7 +87,9 @@ class Labeller:
             evidence = Evidence(familiarity[rows].astype(np.float32), names[patch], hints[patch], self.hinted)
             novelty = calibration.novelty(evidence) if none is None else none[rows]
             new = calibration.new_scores(evidence)
-            fits = np.where(self.hinted, evidence.hints >= LEAST_HINT, evidence.names >= calibration.least_name)
+            fits = np.where(
+                self.hinted, evidence.hints >= LEAST_HINT, evidence.names >= calibration.least_name
+            )
             # `other` takes the new side where no name fits.
             offered = np.column_stack([np.where(fits, new, -np.inf), np.where(fits.any(1), -np.inf, 0)])
             return seen[rows], new, side_by_side(seen[rows].astype(np.float32), offered, novelty)

@@ -12,7 +12,7 @@ NEIGHBOURS = 10
 REACH = 1.8 * SIDE
 COLOUR_SPREAD = 0.12
 OWN_SHARE = 0.3  # What a point keeps of its own evidence, so that edges stay sharp.
-POOLING_ROUNDS = 40
+POOLING_ROUNDS = 100
 
 
 @dataclasses.dataclass(frozen=True, eq=False)
@@ -33,7 +33,9 @@ class Patches:
         _, first, index, sizes = np.unique(keys, return_index=True, return_inverse=True, return_counts=True)
         index, count = index.astype(np.int32), len(sizes)
         centres = _sums(index, scan.xyz) / sizes[:, None]
-        distances, near = spatial.KDTree(centres).query(centres, NEIGHBOURS, distance_upper_bound=REACH, workers=-1)
+        distances, near = spatial.KDTree(centres).query(
+            centres, NEIGHBOURS, distance_upper_bound=REACH, workers=-1
+        )
         rows, slots = np.nonzero(np.isfinite(distances))
         near = near[rows, slots]
         alike = sizes[near].astype(np.float32)
@@ -44,7 +46,9 @@ class Patches:
         facing = np.abs(sum(normal[rows] * normal[near] for normal in normals))
         step = sum(n[rows] * (c[rows] - c[near]) for n, c in zip(normals, centres.T, strict=True))
         flush = alike * facing**2 * np.exp(-((step / 0.05) ** 2)) + 1e-9
-        return cls(index, sizes, *(sparse.csr_array((w, (rows, near)), (count, count)) for w in (alike, flush)))
+        return cls(
+            index, sizes, *(sparse.csr_array((w, (rows, near)), (count, count)) for w in (alike, flush))
+        )
 
     def means(self, values: np.ndarray) -> np.ndarray:
         """(M, C) -> (P, C)."""

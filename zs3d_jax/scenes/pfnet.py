@@ -14,7 +14,9 @@ class Conditioned(nn.Module):
     @nn.compact
     def __call__(self, x: Array, vectors: Array, labels: Array) -> Array:
         # Scaled so that a unit vector weighs as much as a standardised input.
-        condition = nn.Dense(self.width, use_bias=False)(vectors * vectors.shape[1] ** 0.5)
+        # It starts at zero: the part of an unseen name that no seen one spans would meet random weights.
+        project = nn.Dense(self.width, use_bias=False, kernel_init=nn.initializers.zeros)
+        condition = project(vectors * vectors.shape[1] ** 0.5)
         return nn.leaky_relu(nn.Dense(self.width)(x) + condition[labels], SLOPE)
 
 

@@ -47,7 +47,9 @@ class RoomModel:
         return self.apply(self.labeller(classes, hints, vectors), as_cloud(points), "given", up_axis, units)
 
     def classify(self, *_arguments: Any, **_options: Any) -> Any:
-        raise InputError("This run labels the points of rooms. Call `segment`, or load a run trained on shapes.")
+        raise InputError(
+            "This run labels the points of rooms. Call `segment`, or load a run trained on shapes."
+        )
 
     def labeller(self, classes: str | Sequence[str] | None, hints: HintSource, vectors: str) -> Labeller:
         run = self.run

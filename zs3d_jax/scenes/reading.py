@@ -3,7 +3,6 @@
 from collections.abc import Callable, Iterator
 from typing import Any
 
-import jax.numpy as jnp
 import numpy as np
 from jax import Array
 from scipy import special
@@ -11,37 +10,36 @@ from scipy import special
 from zs3d_jax.data.scans import CHUNK, Scan
 from zs3d_jax.progress import progress
 from zs3d_jax.runtime.devices import LocalRunner
-from zs3d_jax.scenes.backbone import RoomNetwork
+from zs3d_jax.scenes.backbone import Points, RoomNetwork, describe
 from zs3d_jax.scenes.blocks import block_inputs, cover
 from zs3d_jax.scenes.config import SceneConfig
 from zs3d_jax.scenes.patches import Patches
 from zs3d_jax.scenes.traits import trait_evidence, traits_of
-from zs3d_jax.transfer.space import Space
 
 Readings = dict[str, np.ndarray]  # Each (M, some width), in float16: a large scan has millions of rows.
-Head = Callable[[Any, Array, Array, Array], dict[str, Array]]  # (parameters, edges, last, logits)
+Head = Callable[[Any, Points], dict[str, Array]]  # Its first argument is its parameters.
 
 POINTS_A_BATCH = 4096
 MANY_POINTS = 500_000
 
 
-def point_runner(network: RoomNetwork, variables: Any, head: Head, parameters: Any, batch_size: int) -> LocalRunner:
+def point_runner(
+    network: RoomNetwork, variables: Any, head: Head, parameters: Any, batch_size: int
+) -> LocalRunner:
     def apply(both: Any, inputs: Array) -> dict[str, Array]:
-        outputs: Any = network.apply(both[0], inputs, train=False)
-        return head(both[1], *outputs[0], outputs[1])
+        return head(both[1], describe(network, both[0], inputs))
 
-    return LocalRunner(apply, (variables, parameters), batch_size or max(1, POINTS_A_BATCH // network.config.points))
-
-
-def calibrated_head(space: Space, edges: Array, _last: Array, logits: Array) -> dict[str, Array]:
-    placed, seen = space.place(edges), logits[..., : len(space.means)]
-    return {"familiarity": space.familiarity(placed, seen, jnp), "products": placed @ space.means.T, "seen": seen}
+    return LocalRunner(
+        apply, (variables, parameters), batch_size or max(1, POINTS_A_BATCH // network.config.points)
+    )
 
 
 def read_scan(config: SceneConfig, runner: LocalRunner, scan: Scan) -> Readings:
     rows, centres = cover(config, scan)
     readings: Readings = {}
-    batches = runner.batches(len(rows), lambda blocks: block_inputs(config, scan, rows[blocks], centres[blocks]))
+    batches = runner.batches(
+        len(rows), lambda blocks: block_inputs(config, scan, rows[blocks], centres[blocks])
+    )
     with progress("blocks", len(rows), quiet=len(scan.xyz) < MANY_POINTS) as update:
         for blocks, outputs in batches:
             for name, values in outputs.items():
@@ -58,7 +56,7 @@ def chunks(count: int) -> Iterator[slice]:
 
 def strangeness(familiarity: np.ndarray) -> np.ndarray:
     """(M,) from 0 to 1: a rough gate that needs no calibration, so that a rehearsal can use it."""
-    return special.expit(-2 * (familiarity.mean(1, dtype=np.float32) + 1))
+    return special.expit(-2 * (familiarity.mean(1, dtype=np.float32) + 1.3))
 
 
 def pooled_evidence(

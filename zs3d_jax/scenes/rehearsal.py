@@ -12,13 +12,13 @@ from zs3d_jax.scenes.backbone import RoomNetwork, train_backbone
 from zs3d_jax.scenes.bank import collect_bank
 from zs3d_jax.scenes.blocks import BlockSampler
 from zs3d_jax.scenes.patches import Patches
+from zs3d_jax.scenes.reference import Reference
 from zs3d_jax.scenes.traits import guessed_hint, traits_of
 from zs3d_jax.transfer.calibration import Outcomes, Rehearsal
 from zs3d_jax.transfer.evidence import Calibration
-from zs3d_jax.transfer.space import Space
 
-SHRINKAGE = 3.0
-PRIOR = Calibration(np.array([[4, 0], [2, 4]]), np.array([[-0.7, -0.7, 0, -2], [-0.7, -0.7, 0.5, -2]]))
+# A wall fits the hint of a door, so hints name a new thing and do not find it.
+PRIOR = Calibration(np.array([[4.0, 0], [0.7, 4]]), np.array([[-1, -1, 0, -2.6], [-1, -1, 0, -2.6]]))
 ROOMS_A_CLASS = 3  # Validation rooms.
 POINTS_A_CLASS = 500  # From each of them.
 NEW_SHARE = 0.15  # Of a room's points, assumed: the true share would take the unseen labels.
@@ -44,19 +44,20 @@ def rehearse(stages: Stages, name: str, sampler: BlockSampler, held: np.ndarray)
     # With too few rooms to spare any, the backbone trains on those that score it.
     can_spare = len(rest) >= len(scored) and (counts[rest].any(0) == counts.any(0))[~held].all()
     targets = np.append(np.where(held, -1, kept_labels), -1)[sampler.targets]
-    training = dataclasses.replace(sampler, training=sampler.training[rest if can_spare else slice(None)], targets=targets)
+    training = dataclasses.replace(
+        sampler, training=sampler.training[rest if can_spare else slice(None)], targets=targets
+    )
     network = RoomNetwork(config, int((~held).sum()))
     variables = train_backbone(stages, name, network, training, config.rehearsal_steps)
-    bank = collect_bank(network, variables, training)
-    space = Space.fit(bank.edges, bank.logits, bank.labels, SHRINKAGE)
-    runner = reading.point_runner(network, variables, reading.calibrated_head, space, 0)
+    reference = Reference.fit(*collect_bank(network, variables, training), network.classes)
+    runner = reading.point_runner(network, variables, Reference.read, reference, 0)
     rooms = sampler.training[scored].tolist()
     hints = _guessed_hints(sampler, rooms, np.flatnonzero(held))
 
     def score(room: int) -> list[np.ndarray]:
         scan, labels = sampler.source.read(room)
         readings, patches = reading.read_scan(config, runner, scan), Patches.of(scan, config.colour)
-        seen, familiarity = (patches.smoothed(readings[part]) for part in ("seen", "familiarity"))
+        seen, familiarity = readings["seen"], patches.smoothed(readings["familiarity"])
         strange = reading.strangeness(familiarity)
         products, evidence = reading.pooled_evidence(scan, patches, strange, readings["products"], hints)
         truth, random = sampler.visible(labels), np.random.default_rng([config.seed, 2, room])
@@ -65,8 +66,10 @@ def rehearse(stages: Stages, name: str, sampler: BlockSampler, held: np.ndarray)
         right, patch = seen[rows].argmax(1) == kept_labels[truth[rows]], patches.index[rows]
         return [truth[rows], right, familiarity[rows].astype(np.float32), products[patch], evidence[patch]]
 
-    truth, right, familiarity, products, evidence = map(np.concatenate, zip(*map_over_hosts(score, rooms), strict=True))
-    return Rehearsal(held, truth, right, familiarity, products, space.gram, evidence)
+    truth, right, familiarity, products, evidence = map(
+        np.concatenate, zip(*map_over_hosts(score, rooms), strict=True)
+    )
+    return Rehearsal(held, truth, right, familiarity, products, reference.features.space.gram, evidence)
 
 
 def harmonic_iou(outcomes: Outcomes, called_new: np.ndarray) -> float:

@@ -3,7 +3,6 @@
 import dataclasses
 import functools
 from collections.abc import Callable
-from typing import Any
 
 import numpy as np
 
@@ -15,13 +14,13 @@ from zs3d_jax.runtime import devices, supervised
 from zs3d_jax.runtime.loop import Resident
 from zs3d_jax.scenes import gan, rehearsal
 from zs3d_jax.scenes.backbone import RoomNetwork, train_backbone
-from zs3d_jax.scenes.bank import Bank, chosen_features, collect_bank
+from zs3d_jax.scenes.bank import Bank, collect_bank
 from zs3d_jax.scenes.blocks import BlockSampler, ThinnedRooms
 from zs3d_jax.scenes.config import SceneConfig
+from zs3d_jax.scenes.reference import Reference
 from zs3d_jax.scenes.unlabelled import labelled_shares
 from zs3d_jax.splits import class_table
 from zs3d_jax.transfer.calibration import Rehearsal, calibrate
-from zs3d_jax.transfer.space import Space
 
 
 def network_of(run: Run[SceneConfig]) -> RoomNetwork:
@@ -69,7 +68,7 @@ def train_rooms(run: Run[SceneConfig], rooms: Rooms) -> None:
         variables = train_backbone(stages, "adapted", network, with_none, config.adapt_steps, variables)
     bank = functools.cache(lambda: collect_bank(network, variables, sampler))
     if config.use_unlabelled:
-        stages.once("labelled", lambda: {"shares": labelled_shares(bank().logits, bank().labels)})
+        stages.once("labelled", lambda: {"shares": labelled_shares(bank().points.logits, bank().labels)})
     if config.method == "pfnet":
         _train_gan(run, bank)
     elif config.method == "calibrated":
@@ -80,30 +79,31 @@ def _train_gan(run: Run[SceneConfig], bank: Callable[[], Bank]) -> None:
     config = run.config
 
     def features() -> np.ndarray:
-        return chosen_features(config.features, bank().edges, bank().last)
+        return np.asarray(bank().points.features(config.features))
 
     def examples() -> gan.Examples:
         return gan.Examples.of((features() - scale["mean"]) / scale["spread"], bank().labels, run.vectors)
 
     scale = run.stages.once("scale", lambda: {"mean": features().mean(0), "spread": features().std(0) + 1e-3})
-    init = functools.partial(gan.init_gan, config, len(scale["mean"]), run.vectors.shape[1], gan.gan_optimiser(config))
-    run.stages.fit("gan", init, gan.gan_step(config, len(run.known)), config.capped(config.gan_steps), Resident(examples))
+    init = functools.partial(
+        gan.init_gan, config, len(scale["mean"]), run.vectors.shape[1], gan.gan_optimiser(config)
+    )
+    run.stages.fit(
+        "gan", init, gan.gan_step(config, len(run.known)), config.capped(config.gan_steps), Resident(examples)
+    )
 
 
 def _calibrate(run: Run[SceneConfig], sampler: BlockSampler, bank: Callable[[], Bank]) -> None:
     stages, seen = run.stages, len(run.known)
 
-    def fit_space() -> dict[str, Any]:
-        return Space.fit(bank().edges, bank().logits[:, :seen], bank().labels, rehearsal.SHRINKAGE)._asdict()
+    def rehearse(name: str, held: np.ndarray) -> Rehearsal:
+        return rehearsal.rehearse(stages, name, sampler, held)
 
-    def rehearse(name: str, held: np.ndarray) -> dict[str, Any]:
-        return rehearsal.rehearse(stages, name, sampler, held)._asdict()
-
-    stages.once("space", fit_space)
+    stages.once("reference", lambda: Reference.fit(*bank(), seen))
     rehearsals = [
         Rehearsal(**stages.once(f"rehearsal{n}_evidence", functools.partial(rehearse, f"rehearsal{n}", held)))
         for n, held in enumerate(rehearsal.folds(sampler), 1)
     ]
     # A rehearsal holds out few classes, so the unseen names stand beside them as wrong answers.
     names = run.vectors[:seen], run.vectors[seen:]
-    stages.once("calibration", lambda: calibrate(rehearsals, *names, rehearsal.PRIOR, rehearsal.harmonic_iou)._asdict())
+    stages.once("calibration", lambda: calibrate(rehearsals, *names, rehearsal.PRIOR, rehearsal.harmonic_iou))

@@ -27,7 +27,9 @@ def trait_evidence(traits: np.ndarray, hints: np.ndarray) -> np.ndarray:
     inside *= np.where(np.isnan(high), 1, special.expit((end - height) / SOFTNESS * 2))
     of_height = np.log((1 - ASTRAY) * inside * ROOM_HEIGHT / (end - start) + ASTRAY)
     share = (1 - ASTRAY) * share + ASTRAY * ANY_LEVEL_SHARE
-    of_level = level * np.log(share / ANY_LEVEL_SHARE) + (1 - level) * np.log((1 - share) / (1 - ANY_LEVEL_SHARE))
+    of_level = level * np.log(share / ANY_LEVEL_SHARE) + (1 - level) * np.log(
+        (1 - share) / (1 - ANY_LEVEL_SHARE)
+    )
     return np.where(np.isnan(low) & np.isnan(high), 0, of_height) + np.nan_to_num(of_level)
 
 

@@ -29,7 +29,9 @@ class Rehearsal(NamedTuple):
         new = np.vstack([vectors[self.held], rivals])
         hinted = (np.arange(len(new)) < self.held.sum()) & with_hints
         names = name_scores(self.products, self.gram, vectors[~self.held], new)
-        return Evidence(self.familiarity, names, np.pad(self.hints, ((0, 0), (0, len(rivals)))) * hinted, hinted)
+        return Evidence(
+            self.familiarity, names, np.pad(self.hints, ((0, 0), (0, len(rivals)))) * hinted, hinted
+        )
 
 
 class Outcomes(NamedTuple):
@@ -44,7 +46,11 @@ Objective = Callable[[Outcomes, np.ndarray], float]  # Of the items that the gat
 
 
 def calibrate(
-    rehearsals: Sequence[Rehearsal], vectors: np.ndarray, rivals: np.ndarray, prior: Calibration, objective: Objective
+    rehearsals: Sequence[Rehearsal],
+    vectors: np.ndarray,
+    rivals: np.ndarray,
+    prior: Calibration,
+    objective: Objective,
 ) -> Calibration:
     """The most probable weights under `prior`, and the gate's bias that does best on `objective`."""
     rehearsals = [one for one in rehearsals if len(np.unique(one.held[one.truth])) == 2]
@@ -58,10 +64,10 @@ def calibrate(
     seen_right = np.concatenate([one.right for one in rehearsals])
     fitted = Calibration(prior.naming.copy(), prior.gate.copy())
     for row in (0, 1):
-        evidence = [one.evidence(vectors, rivals, bool(row)) for one in rehearsals]
+        own = [one.evidence(vectors, rivals[:0], bool(row)) for one in rehearsals]
+        evidence = own if row else [one.evidence(vectors, rivals, False) for one in rehearsals]
         names, hints = (_stacked([getattr(e, side) for e in evidence])[new] for side in ("names", "hints"))
         fitted.naming[row] = _naming(names, hints, targets[new], strength * weights[new], prior.naming[row])
-        own = [one.evidence(vectors, rivals[:0], bool(row)) for one in rehearsals]
         inputs = np.vstack([fitted.gate_inputs(e)[0] for e in own])
         fitted.gate[row] = _gate(inputs, new, strength * weights, prior.gate[row])
         named = np.concatenate([fitted.new_scores(e).argmax(1) for e in own]) == targets
@@ -92,16 +98,24 @@ def _gate(inputs: np.ndarray, new: np.ndarray, weights: np.ndarray, prior: np.nd
     def loss(of: np.ndarray) -> float:
         return -weights @ special.log_expit(np.where(new, 1, -1) * (inputs @ of))
 
-    return _most_probable(loss, prior, np.array([0.5, 0.5, 0.5, 5]), [(None, 0), (None, 0), (0, None), (None, None)])
+    return _most_probable(
+        loss,
+        prior,
+        np.append(np.abs(prior[:-1]) / 2 + 1e-3, 5),
+        [(None, 0), (None, 0), (0, None), (None, None)],
+    )
 
 
 def _most_probable(loss: Callable, prior: np.ndarray, spread: np.ndarray, bounds: list) -> np.ndarray:
-    return optimize.minimize(lambda x: loss(x) + (((x - prior) / spread) ** 2).sum() / 2, prior, bounds=bounds).x
+    return optimize.minimize(
+        lambda x: loss(x) + (((x - prior) / spread) ** 2).sum() / 2, prior, bounds=bounds
+    ).x
 
 
 def _threshold(novelty: np.ndarray, outcomes: Outcomes, objective: Objective) -> float:
-    """Between the two sides' typical values, so that neither side can collapse."""
-    candidates = np.linspace(np.median(novelty[~outcomes.new]), np.percentile(novelty[outcomes.new], 75), 60)
+    """It gives up 4% to 50% of the seen items, so that neither side can collapse."""
+    seen, shares = ~outcomes.new, np.linspace(0.5, 0.96, 47)
+    candidates = np.quantile(novelty[seen], shares, weights=outcomes.weights[seen], method="inverted_cdf")
     scores = np.array([objective(outcomes, novelty > candidate) for candidate in candidates])
     # The middle of the plateau carries over to another backbone better than its peak does.
     return float(candidates[scores >= 0.98 * scores.max()].mean())

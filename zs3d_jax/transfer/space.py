@@ -11,45 +11,49 @@ def unit(x: Any) -> Any:
     return x / ((x * x).sum(-1, keepdims=True) + 1e-12) ** 0.5
 
 
+def class_weights(labels: np.ndarray) -> np.ndarray:
+    """(M,) summing to 1, with every class weighing the same."""
+    weights = 1 / np.bincount(labels)[labels]
+    return (weights / weights.sum()).astype(np.float32)
+
+
+def mean_and_spread(values: np.ndarray, labels: np.ndarray) -> np.ndarray:
+    """(M, ...) -> (2, ...). Standardising a score by these lets weights carry from one backbone to another."""
+    weights = class_weights(labels)
+    return np.stack([weights @ values, np.sqrt(weights @ (values - weights @ values) ** 2) + 1e-3])
+
+
 class Space(NamedTuple):
     """Its methods take numpy or JAX arrays."""
 
     origin: np.ndarray  # (F,)
     whitening: np.ndarray  # (F, F)
     means: np.ndarray  # (C, F), zero for a class with no example
-    usual: np.ndarray  # (2, 2): the mean and the spread of both familiarities, over the training items
 
     @classmethod
-    def fit(cls, features: np.ndarray, logits: np.ndarray, labels: np.ndarray, shrinkage: float) -> "Space":
+    def fit(cls, features: np.ndarray, labels: np.ndarray, classes: int, shrinkage: float) -> "Space":
         """Whitens the spread within classes. `shrinkage` times the mean variance is added in every direction."""
-        members = (labels == np.arange(logits.shape[1])[:, None]).astype(np.float32)
+        members = (labels == np.arange(classes)[:, None]).astype(np.float32)
         members /= members.sum(1, keepdims=True).clip(1)
-        centres, weights = members @ features, members.sum(0) / members.sum()
+        centres, weights = members @ features, class_weights(labels)
         residuals = (features - centres[labels]) * np.sqrt(weights)[:, None]
         variances, axes = np.linalg.eigh((residuals.T @ residuals).astype(np.float64))
         scales = (variances.clip(0) + shrinkage * variances.mean() + 1e-8) ** -0.5
-        whitening = ((axes * scales) @ axes.T).astype(np.float32)
-        space = cls(weights @ features, whitening, centres, np.float32([[0, 0], [1, 1]]))
-        placed = space.place(features)
-        space = space._replace(means=members @ placed)
-        raw = space.familiarity(placed, logits, np)
-        spread = np.sqrt(weights @ (raw - weights @ raw) ** 2) + 1e-3
-        return space._replace(usual=np.stack([weights @ raw, spread]))
+        space = cls(weights @ features, ((axes * scales) @ axes.T).astype(np.float32), centres)
+        return space._replace(means=members @ space.place(features))
 
     @property
     def gram(self) -> np.ndarray:
         return self.means @ self.means.T
 
+    def whiten(self, features: Any) -> Any:
+        return (features - self.origin) @ self.whitening
+
     def place(self, features: Any) -> Any:
-        return unit((features - self.origin) @ self.whitening)
+        return unit(self.whiten(features))
 
     def cosines(self, placed: Any) -> Any:
         return placed @ unit(self.means).T
-
-    def familiarity(self, placed: Any, logits: Any, xp: Any) -> Any:
-        """(..., 2): the best cosine and the best logit, standardised so that backbones can be compared."""
-        best = xp.stack([self.cosines(placed).max(-1), logits.max(-1)], -1)
-        return (best - self.usual[0]) / self.usual[1]
 
 
 def name_scores(products: np.ndarray, gram: np.ndarray, seen: np.ndarray, new: np.ndarray) -> np.ndarray:
