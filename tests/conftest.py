@@ -3,7 +3,15 @@ from pathlib import Path
 
 import pytest
 
+# Tests compile far more than they compute. Set before JAX is imported, here or in a child process.
+os.environ["JAX_DISABLE_MOST_OPTIMIZATIONS"] = "1"
+
+from tests import tiny
+from zs3d_jax.data import generated
+from zs3d_jax.progress import log
+
 SHARED = Path(__file__).resolve().parents[2] / "shared" / "data"
+WORDS = (*generated.SHAPE_CLASSES, *generated.ROOM_CLASSES, "couch", "mug", "script", "alert", "1", "piano")
 
 
 @pytest.fixture(scope="session")
@@ -16,4 +24,61 @@ def shared_data():
 
 @pytest.fixture(scope="session", autouse=True)
 def private_cache(tmp_path_factory):
+    from zs3d_jax.runtime.devices import use_compilation_cache
+
     os.environ["ZS3D_CACHE"] = str(tmp_path_factory.mktemp("cache"))
+    use_compilation_cache()
+
+
+@pytest.fixture(autouse=True)
+def plain_logger():
+    """The command line takes the logger over, which would hide later tests' records from `caplog`."""
+    log.handlers, log.propagate = [], True
+    log.setLevel(0)
+
+
+@pytest.fixture(scope="session")
+def words(tmp_path_factory):
+    names = [*dict.fromkeys(WORDS), "=1+1", "<script>alert(1)</script>"]
+    return tiny.write_words(tmp_path_factory.mktemp("words") / "words.txt", names)
+
+
+@pytest.fixture(scope="session")
+def shapes_file(tmp_path_factory):
+    path = tmp_path_factory.mktemp("data") / "shapes.h5"
+    generated.write_shapes(path, per_class=24, points=128)
+    return path
+
+
+@pytest.fixture(scope="session")
+def rooms_file(tmp_path_factory):
+    path = tmp_path_factory.mktemp("data") / "rooms.h5"
+    generated.write_rooms(path, count=4, spacing=0.12)
+    return path
+
+
+def trained(factory, *given, **flags):
+    recipe = tiny.Recipe(tuple(tiny.arguments(*given, **flags)), factory.mktemp("runs") / "run")
+    recipe.train(recipe.path).json()
+    return recipe
+
+
+@pytest.fixture(scope="session")
+def shape_run(tmp_path_factory, shapes_file, words):
+    return trained(tmp_path_factory, *tiny.SHAPES, data=shapes_file, vectors=words, epochs=12)
+
+
+@pytest.fixture(scope="session")
+def conse_run(tmp_path_factory, shapes_file, words):
+    return trained(tmp_path_factory, *tiny.SHAPES, flagfile="objects_cpu", data=shapes_file, vectors=words)
+
+
+@pytest.fixture(scope="session")
+def room_run(tmp_path_factory, rooms_file, words):
+    return trained(tmp_path_factory, *tiny.ROOMS, data=rooms_file, vectors=words, max_steps=200)
+
+
+@pytest.fixture(scope="session")
+def pfnet_run(tmp_path_factory, rooms_file, words):
+    flags = {"flagfile": "scenes_cpu", "data": rooms_file, "vectors": words, "max_steps": 200}
+    return trained(tmp_path_factory, *tiny.ROOMS, **flags)

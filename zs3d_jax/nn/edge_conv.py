@@ -29,7 +29,10 @@ class EdgeConv(nn.Module):
     @nn.compact
     def __call__(self, x: Array, neighbours: Array, train: bool) -> Array:
         inputs = (2 * x.shape[-1], *self.widths[:-1])
-        kernels = [self.param(f"kernel{i}", kernel_init, s) for i, s in enumerate(zip(inputs, self.widths))]
+        kernels = [
+            self.param(f"kernel{i}", kernel_init, s)
+            for i, s in enumerate(zip(inputs, self.widths, strict=True))
+        ]
         norms = [Norm(width, name=f"norm{i}") for i, width in enumerate(self.widths)]
 
         # The first layer is linear in the two ends of an edge: u_j + v_i, computed once a point.

@@ -1,0 +1,214 @@
+import dataclasses
+import json
+import shutil
+
+import numpy as np
+import pytest
+
+from tests import tiny
+from tests.tiny import refused, zs3d
+from zs3d_jax.cli import flags
+from zs3d_jax.data import store
+from zs3d_jax.data.cloud import Cloud
+
+RUNS = ["shape_run", "conse_run", "room_run", "pfnet_run"]
+UNSEEN = {"shapes": ["cup", "sofa", "table", "wardrobe"], "rooms": ["table", "sofa", "clutter"]}
+
+
+@pytest.fixture(params=RUNS)
+def run(request):
+    return request.getfixturevalue(request.param)
+
+
+def permuted(source, out):
+    """The dataset with its hidden training labels shuffled among their items."""
+    data, random = store.load(source), np.random.default_rng(0)
+
+    def shuffle(labels, chosen):
+        hidden = [data.classes.index(name) for name in UNSEEN[source.stem]]
+        chosen, labels = chosen & np.isin(labels, hidden), labels.copy()
+        labels[chosen] = random.permutation(labels[chosen])
+        return labels
+
+    if isinstance(data, store.Shapes):
+        store.save_shapes(out, data, data.points, shuffle(data.labels, ~data.is_test), data.is_test, data.ids)
+    else:
+        rooms = {name: data.read(index) for index, name in enumerate(data.ids)}
+        rooms = {
+            n: dataclasses.replace(r, labels=shuffle(r.labels, n not in data.test_rooms))
+            for n, r in rooms.items()
+        }
+        store.save_rooms(out, data, rooms.items(), data.test_rooms)
+    assert store.load(out).fingerprint != data.fingerprint
+    return out
+
+
+def test_results_follow_the_contract_and_beat_chance(run):
+    results = run.results
+    scenes = results["protocol"]["task"] == "scenes"
+    sides = {
+        f"{kind}_{side}" for kind in ("macc", *("miou", "mvacc") * scenes) for side in ("seen", "unseen")
+    }
+    assert sides | {"hacc", *("hiou", "hvacc") * scenes} <= results["generalized"].keys()
+    assert results["unseen"].keys() == {"top1", "macc", *("miou", "mvacc") * scenes}
+    assert results["seen"]["macc"] > 3 * results["chance"]["seen"]
+    assert results["protocol"]["generated"] and not any(
+        results["protocol"][k] for k in ("hints", "joint", "unlabelled")
+    )
+    assert list((run.path / "tensorboard" / "backbone").glob("events.*"))
+
+
+def test_every_test_item_is_scored_once(shape_run, room_run, rooms_file):
+    assert {row["count"] for row in shape_run.results["per_class"].values()} == {6}
+    assert np.sum(room_run.results["confusion"]["generalized"]) == store.load(rooms_file).sizes[-1]
+
+
+def test_the_same_seed_gives_the_same_weights_whatever_the_unseen_training_labels(
+    run, shapes_file, rooms_file, tmp_path
+):
+    source = shapes_file if run.results["protocol"]["task"] == "objects" else rooms_file
+    assert run.train(tmp_path / "run", data=permuted(source, tmp_path / "data.h5")).json() == run.results
+    tiny.assert_same_weights(run.path, tmp_path / "run")
+
+
+def test_unlabelled_points_teach_without_their_true_labels(room_run, rooms_file, tmp_path):
+    for name, data in (("a", rooms_file), ("b", permuted(rooms_file, tmp_path / "data.h5"))):
+        given = {"data": data, "backbone_from": room_run.path, "hints": "s3dis", "rehearsals": 0}
+        results = room_run.train(tmp_path / name, "--use_unlabelled", **given).json()
+    tiny.assert_same_weights(tmp_path / "a", tmp_path / "b")
+    assert results["protocol"]["unlabelled"] and results["protocol"]["hints"]
+    assert results["generalized"]["hiou_strict"] <= results["generalized"]["hiou"]
+
+
+def test_another_seed_gives_other_weights(conse_run, tmp_path):
+    conse_run.train(tmp_path / "run", seed=1).json()
+    first, second = tiny.weights(conse_run.path), tiny.weights(tmp_path / "run")
+    assert not any(np.array_equal(first[name], second[name]) for name in first if "kernel" in name)
+
+
+def test_evaluate_gives_the_same_scores_at_any_batch_size_and_changes_nothing(run):
+    before = tiny.snapshot(run.path)
+    assert zs3d("evaluate", "--json", workdir=run.path, batch_size=7).json() == run.results
+    assert tiny.snapshot(run.path) == before
+
+
+def test_hints_and_joint_refinement_are_named_in_the_protocol(shape_run, conse_run, pfnet_run):
+    for run in (shape_run, conse_run):
+        results = zs3d("evaluate", "--json", "--joint", workdir=run.path, hints="modelnet40").json()
+        assert results["protocol"]["hints"] and results["protocol"]["joint"]
+        assert results["unseen"]["top1"] > 60 and results["unseen"] != run.results["unseen"]
+    assert zs3d("evaluate", "--json", workdir=pfnet_run.path, hints="s3dis").json()["unseen"]["macc"] > 70
+
+
+def test_data_with_no_seen_class_gives_unseen_scores_alone(conse_run, tmp_path):
+    points, about = (
+        np.random.default_rng(0).random((6, 64, 3)),
+        store.About("other", None, True, ("mug", "piano")),
+    )
+    store.save_shapes(
+        tmp_path / "other.h5", about, points, np.arange(6) % 2, np.ones(6, bool), list("abcdef")
+    )
+    (tmp_path / "split.txt").write_text("unseen_data: other\n[seen]\nbed\n[unseen]\nmug\npiano\n")
+    results = zs3d(
+        "evaluate", "--json", workdir=conse_run.path, data=tmp_path / "other.h5", split=tmp_path / "split.txt"
+    )
+    assert results.json().keys() & {"seen", "unseen", "generalized"} == {"unseen"}
+
+
+def test_evaluate_refuses_what_the_run_has_trained_on(conse_run, room_run, tmp_path):
+    refused(zs3d("evaluate", workdir=conse_run.path, unseen="bed,cup"), "bed", "zero-shot")
+    (tmp_path / "rooms.txt").write_text("room_1\n")
+    refused(
+        zs3d("evaluate", workdir=room_run.path, test_rooms=tmp_path / "rooms.txt"), "room_1", "trained on"
+    )
+
+
+@pytest.mark.parametrize("preset", flags.presets())
+def test_every_preset_runs_when_shrunk(preset, shapes_file, rooms_file, words, tmp_path):
+    small, data = (tiny.SHAPES, shapes_file) if preset.startswith("objects") else (tiny.ROOMS, rooms_file)
+    given = {"flagfile": preset, "data": data, "vectors": words, "workdir": tmp_path / "run", "max_steps": 2}
+    results = zs3d("train", *small, "--json", "--rehearsals=0", **given).json()
+    assert results["protocol"]["max_steps"] == 2 and 0 <= results["generalized"]["hacc"] <= 100
+
+
+def test_a_borrowed_backbone_is_copied_and_may_gain_classes(pfnet_run, tmp_path):
+    given = {"backbone_from": shutil.copytree(pfnet_run.path, tmp_path / "lender"), "narrow": 2, "beta": 0}
+    assert pfnet_run.train(tmp_path / "same", **given).json()["seen"] == pfnet_run.results["seen"]
+    assert pfnet_run.train(tmp_path / "more", **given, unseen="sofa", max_steps=2).json()["per_class"][
+        "table"
+    ]["seen"]
+    shutil.rmtree(tmp_path / "lender")
+    assert zs3d("evaluate", "--json", workdir=tmp_path / "same").json()["protocol"]["shared_backbone"]
+
+
+def test_a_backbone_that_would_leak_or_does_not_fit_is_refused(pfnet_run, conse_run, words, tmp_path):
+    out, lender = tmp_path / "run", {"backbone_from": pfnet_run.path}
+    refused(pfnet_run.train(out, **lender, unseen="table,sofa,door"), "door", "zero-shot")
+    (tmp_path / "rooms.txt").write_text("room_1\n")
+    refused(pfnet_run.train(out, **lender, test_rooms=tmp_path / "rooms.txt"), "room_1")
+    refused(pfnet_run.train(out, **lender, method="baseline"), "does not suit")
+    refused(conse_run.train(out, **lender), "run for scenes")
+    other = tiny.write_words(
+        tmp_path / "other.txt", [line.split()[0] for line in words.read_text().splitlines()], 1
+    )
+    refused(conse_run.train(out, backbone_from=conse_run.path, vectors=other), "other --vectors")
+    assert not out.exists()
+
+
+def test_a_model_trains_without_colour_on_rooms_that_have_none(pfnet_run, rooms_file, tmp_path):
+    data = store.load(rooms_file)
+    rooms = [(name, Cloud(data.read(i).xyz, None, data.read(i).labels)) for i, name in enumerate(data.ids)]
+    store.save_rooms(tmp_path / "grey.h5", data, rooms, data.test_rooms)
+    pfnet_run.train(tmp_path / "run", data=tmp_path / "grey.h5", method="baseline", max_steps=2).json()
+    np.save(tmp_path / "scan.npy", data.read(0).xyz)
+    answer = zs3d(
+        "predict", "--json", workdir=tmp_path / "run", input=tmp_path / "scan.npy", classes="couch"
+    ).json()
+    assert sum(answer["counts"].values()) == data.sizes[0]
+    refused(zs3d("evaluate", workdir=pfnet_run.path, data=tmp_path / "grey.h5"), "no colour")
+
+
+@pytest.mark.parametrize(
+    ("flag", "words"),
+    [
+        ("--data=nowhere", ["nowhere"]),
+        ("--data=s3dis", ["agreement"]),
+        ("--vectors=nowhere.txt", ["nowhere.txt"]),
+        ("--epoch=3", ["--epoch", "epochs"]),
+        ("--split=demo_shape", ["demo_shapes"]),
+        ("--unseen=sofas", ["sofas", "sofa"]),
+        ("--method=pfnet", ["pfnet", "conse"]),
+        ("--beta=1", ["--beta", "objects"]),
+        ("--flagfile=scenes_cpu", ["scenes"]),
+        ("--seed=-1", ["--seed"]),
+        ("false", ["'false'"]),
+    ],
+)
+def test_bad_input_is_named_and_nothing_is_written(conse_run, tmp_path, flag, words):
+    refused(conse_run.train(tmp_path / "run", flag), *words)
+    assert not (tmp_path / "run").exists()
+
+
+def test_a_resume_with_anything_changed_is_refused_by_name(conse_run, shapes_file, words, tmp_path):
+    before = tiny.snapshot(conse_run.path)
+    other = tiny.write_words(
+        tmp_path / "other.txt", [line.split()[0] for line in words.read_text().splitlines()], 1
+    )
+    changes = {
+        "seed": 1,
+        "vectors": other,
+        "data": permuted(shapes_file, tmp_path / "d.h5"),
+        "hints": "modelnet40",
+    }
+    for flag, value in changes.items():
+        refused(conse_run.train(conse_run.path, **{flag: value}), f"--{flag}")
+    refused(conse_run.train(tmp_path), "not a run's folder")
+    assert tiny.snapshot(conse_run.path) == before
+
+
+def test_a_run_of_a_newer_format_or_no_run_is_refused(conse_run, tmp_path):
+    record = shutil.copytree(conse_run.path, tmp_path / "run") / "run.json"
+    record.write_text(json.dumps(json.loads(record.read_text()) | {"format": 99}))
+    refused(zs3d("evaluate", workdir=tmp_path / "run"), "format 99", "Upgrade")
+    refused(zs3d("evaluate", workdir=tmp_path / "typo"), "not a run")
+    assert not (tmp_path / "typo").exists()

@@ -1,0 +1,75 @@
+"""Every step lowers for CUDA and TPU, in the forms that those devices take."""
+
+import dataclasses
+
+import jax
+import numpy as np
+import pytest
+
+from zs3d_jax.experiments import workloads
+from zs3d_jax.nn.encoders import Dgcnn
+from zs3d_jax.objects.model import ShapeNetwork
+from zs3d_jax.runtime import supervised
+from zs3d_jax.scenes import gan
+from zs3d_jax.scenes.backbone import RoomNetwork, hinge_rank_loss
+
+KEY = jax.random.PRNGKey(0)
+NETWORKS = {
+    "pointnet_max": workloads.network_of("pointnet_max"),
+    "edgeconv_netvlad": ShapeNetwork(
+        dataclasses.replace(workloads.SHAPES, encoder="edgeconv", pooling="netvlad"), 30
+    ),
+    "dgcnn_scene": workloads.network_of("dgcnn_scene"),
+    "dgcnn_baseline": RoomNetwork(workloads.ROOMS, 30, workloads.VECTORS),
+}
+
+
+@pytest.fixture
+def as_accelerator(monkeypatch):
+    return lambda: (monkeypatch.setattr(jax, "default_backend", lambda: "gpu"), jax.clear_caches())
+
+
+def lowered(function, *arguments):
+    def flat(*leaves):
+        return jax.tree.leaves(function(*jax.tree.unflatten(jax.tree.structure(arguments), leaves)))
+
+    exported = jax.export.export(jax.jit(flat), platforms=["cuda", "tpu"])(*jax.tree.leaves(arguments))
+    assert exported.platforms == ("cuda", "tpu")
+    return exported.mlir_module()
+
+
+@pytest.mark.parametrize("name", NETWORKS)
+def test_a_training_step_lowers(name, as_accelerator):
+    as_accelerator()
+    batch = workloads.batch_of(name)
+    init = supervised.initialiser(NETWORKS[name], batch[0].shape[-1], supervised.optimiser(1e-3, 0, 10))
+    step = supervised.supervised_step(hinge_rank_loss if "baseline" in name else supervised.cross_entropy())
+    assert ("top_k" in lowered(step, jax.eval_shape(init, KEY), batch, KEY).replace("topk", "top_k")) == (
+        name != "pointnet_max"
+    )
+
+
+def test_the_gan_step_lowers():
+    config, vectors = workloads.ROOMS, workloads.VECTORS[:5]
+    state = jax.eval_shape(lambda key: gan.init_gan(config, 8, 300, gan.gan_optimiser(config), key), KEY)
+    examples = gan.Examples.of(np.zeros((9, 8), "f"), np.arange(9, dtype=np.int32) % 3, vectors)
+    assert "dot_general" in lowered(gan.gan_step(config, 3), state, examples, KEY)
+
+
+def test_the_accelerator_forms_give_the_cpu_forms_values_and_gradients(as_accelerator):
+    network, points = Dgcnn(4, 8), np.random.default_rng(0).random((2, 64, 6), np.float32)
+    variables = jax.jit(lambda: network.init(KEY, points, False))()
+
+    def outcome():
+        def loss(params):
+            (_, last), _ = network.apply(
+                variables | {"params": params}, points, True, mutable=["batch_stats"]
+            )
+            return (last * np.sin(np.arange(last.size)).reshape(last.shape)).sum()
+
+        return jax.tree.leaves(jax.jit(jax.value_and_grad(loss))(variables["params"]))
+
+    on_cpu = outcome()
+    as_accelerator()
+    for mine, other in zip(outcome(), on_cpu, strict=True):
+        np.testing.assert_allclose(mine, other, atol=2e-3 * np.abs(other).max() + 1e-3)

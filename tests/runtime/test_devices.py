@@ -1,0 +1,109 @@
+"""Several devices and several hosts, against one."""
+
+import json
+import os
+import shutil
+import socket
+import subprocess
+import sys
+
+import jax
+import numpy as np
+import pytest
+
+from tests import tiny
+from tests.tiny import finish, refused
+from zs3d_jax.runtime import devices
+
+FOUR = {"JAX_PLATFORMS": "cpu", "JAX_NUM_CPU_DEVICES": "4"}
+SHORT = {"max_steps": 3}
+
+
+@pytest.fixture(scope="module")
+def alone(tmp_path_factory):
+    folders = {}
+
+    def train(run):
+        if run not in folders:
+            folders[run] = tmp_path_factory.mktemp("alone") / "run"
+            run.train(folders[run], **SHORT).json()
+        return folders[run]
+
+    return train
+
+
+def assert_agree(first, second):
+    """Sums run in another order, and Adam turns a gradient of nearly zero into a full step either way."""
+    ours, theirs = tiny.weights(first), tiny.weights(second)
+    assert ours.keys() == theirs.keys()
+    for stage in (first / "history").glob("*.json"):
+        kernels = [
+            name
+            for name in ours
+            if name.startswith(f"['{stage.stem}']") and "kernel" in name and "opt_" not in name
+        ]
+        assert (
+            np.mean(np.concatenate([np.abs(ours[n] - theirs[n]).ravel() for n in kernels]) < 2e-4) > 0.95
+        ), stage
+    one, other = (json.loads((run / "results.json").read_text()) for run in (first, second))
+    counts = [np.array(results["confusion"]["generalized"]) for results in (one, other)]
+    assert np.array_equal(*(matrix.sum(1) for matrix in counts))
+    assert one["seen"]["top1"] == pytest.approx(other["seen"]["top1"], abs=5)
+
+
+def test_four_devices_agree_with_one_and_their_checkpoints_restore_on_one(pfnet_run, alone, tmp_path):
+    reply = finish(pfnet_run.start(tmp_path / "run", environment=FOUR, **SHORT))
+    assert reply.status == 0, reply.err
+    assert_agree(alone(pfnet_run), tmp_path / "run")
+    shutil.rmtree(tmp_path / "run" / "checkpoints" / "gan")
+    assert "resumed from step 3" in pfnet_run.train(tmp_path / "run", **SHORT).err
+    assert_agree(alone(pfnet_run), tmp_path / "run")
+
+
+@pytest.mark.parametrize("name", ["shape_run", "pfnet_run"])
+def test_two_processes_agree_with_one_and_one_of_them_reports(name, request, alone, tmp_path):
+    run = request.getfixturevalue(name)
+    with socket.socket() as free:
+        free.bind(("127.0.0.1", 0))
+        address = f"127.0.0.1:{free.getsockname()[1]}"
+    given = {"environment": {"JAX_PLATFORMS": "cpu"}, **SHORT}
+    processes = [
+        run.start(tmp_path / "run", distributed=f"{address},2,{index}", **given) for index in range(2)
+    ]
+    leader, follower = map(finish, processes)
+    assert leader.status == follower.status == 0, leader.err + follower.err
+    assert "harmonic mean" in leader.out and "harmonic mean" not in follower.out
+    assert_agree(alone(run), tmp_path / "run")
+
+
+def test_the_sharded_step_gathers_nothing():
+    script = """
+import jax, numpy as np
+from zs3d_jax.runtime import devices, loop, supervised
+from zs3d_jax.scenes.backbone import RoomNetwork
+from zs3d_jax.scenes.config import SceneConfig
+
+mesh, key = devices.global_mesh(), jax.random.PRNGKey(0)
+init = supervised.initialiser(RoomNetwork(SceneConfig(narrow=16, k=4), 3), 9, supervised.optimiser(0.1, 0, 9))
+state, batch = jax.eval_shape(init, key), devices.split_rows((np.zeros((4, 64, 9), "f"), np.zeros((4, 64), "i")), mesh)
+with jax.set_mesh(mesh):
+    step = loop.jit_step(supervised.supervised_step(supervised.cross_entropy()))
+    print(step.lower(state, batch, np.asarray(key), 0).compile().as_text())
+"""
+    text = subprocess.check_output(
+        [sys.executable, "-c", script], cwd=tiny.ROOT, env=os.environ | FOUR, text=True
+    )
+    assert "all-reduce" in text and "all-gather" not in text
+
+
+def test_a_batch_that_does_not_divide_is_refused_with_one_that_does(conse_run, monkeypatch, tmp_path):
+    monkeypatch.setattr(jax, "device_count", lambda: 3)
+    refused(conse_run.train(tmp_path / "run"), "--batch_size=9")
+
+
+def test_only_the_auto_flag_asks_the_cluster(monkeypatch):
+    calls = []
+    monkeypatch.setattr(jax.distributed, "initialize", lambda *given, **named: calls.append((given, named)))
+    devices.join_cluster("auto")
+    devices.join_cluster("127.0.0.1:1,2,1")
+    assert calls[0] == ((), {}) and calls[1][1]["cluster_detection_method"] == "deactivate"
