@@ -52,10 +52,8 @@ def borrowing(run: Run[Any], source: Run[Any]) -> Run[Any]:
 
 
 def copy_stages(source: Run[Any], run: Run[Any]) -> None:
-    """Copies, so that the run outlives its source. Rehearsals carry over if classes and data are the same."""
-    same = source.labels == run.labels and all(
-        source.data[fact] == run.data[fact] for fact in ("fingerprint", "training_rooms")
-    )
+    """Copies, so that the run outlives its source. Rehearsals carry over if they would be repeated."""
+    same = _rehearsed_on(source) == _rehearsed_on(run)
     folder = source.workdir.path / "checkpoints"
     names = ["backbone", *(path.name for path in folder.glob("rehearsal*_evidence") if same)]
 
@@ -66,3 +64,8 @@ def copy_stages(source: Run[Any], run: Run[Any]) -> None:
                 ours.save(theirs.steps()[-1], theirs.final(), finished=True)
 
     devices.on_leader(copy)
+
+
+def _rehearsed_on(run: Run[Any]) -> tuple[Any, ...]:
+    settings = {name: value for name, value in vars(run.config).items() if name.startswith("rehearsal")}
+    return run.labels, run.data["fingerprint"], run.data["training_rooms"], run.config.max_steps, settings

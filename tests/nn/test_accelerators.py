@@ -57,7 +57,7 @@ def test_the_gan_step_lowers():
 
 
 def test_the_accelerator_forms_give_the_cpu_forms_values_and_gradients(as_accelerator):
-    network, points = Dgcnn(4, 8), np.random.default_rng(0).random((2, 64, 6), np.float32)
+    network, points = Dgcnn(4, 8), jax.random.uniform(KEY, (2, 64, 6))
     variables = jax.jit(lambda: network.init(KEY, points, False))()
 
     def outcome():

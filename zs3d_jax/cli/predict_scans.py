@@ -34,8 +34,8 @@ def predict(model: RoomModel, options: Options) -> None:
         raise InputError("--joint refines a collection of shapes, and this run is for rooms. Remove it.")
     sources = _sources(model, options)
     outs, pages = _targets(options.out, sources, ".ply"), _targets(options.html, sources, ".html")
-    for out in filter(None, outs):
-        check_cloud_output(out)
+    for target in filter(None, outs):
+        check_cloud_output(target)
     check_outputs(filter(None, outs + pages), [source.file for source in sources], model, options)
     labeller = functools.cache(
         lambda: model.labeller(options.classes or None, options.hints, options.vectors)

@@ -29,7 +29,7 @@ def thin(ticks: np.ndarray, size: float) -> np.ndarray:
     side = round(size / TICK)
     keys = voxel_keys(ticks, size)
     off_centre = sum(np.square(axis % side - side // 2, dtype=np.int64) for axis in ticks.T)
-    order = np.lexsort((off_centre, keys))
+    order = np.lexsort((np.asarray(off_centre), keys))
     return order[np.diff(keys[order], prepend=-1) != 0]
 
 

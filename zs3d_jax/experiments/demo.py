@@ -30,7 +30,7 @@ def demo(
         if not data.exists():
             log.info("Generating data for %s", task)
             write(data)
-        flags = presets(f"{task}_demo") | overrides | {"data": str(data)}
+        flags: dict[str, Any] = presets(f"{task}_demo") | overrides | {"data": str(data)}
         config, dataset = tasks.TASKS[flags.pop("task")].config(**flags), tasks.open_data(str(data))
         results = tasks.train(tasks.plan(config, out / task, dataset), dataset)
         write_report(out / task, page)

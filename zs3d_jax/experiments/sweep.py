@@ -88,8 +88,8 @@ def sweep(config: SweepConfig, presets: Presets) -> Iterator[Outcome]:
                 log.info("Cell %d of %d: %s", number, len(jobs), name)
                 own = dataclasses.replace(job.run.config, backbone_from=_lender(job, out))
                 tasks.train(plan(own, job.run.workdir.path), dataset)
-                cell = {"settings": job.cell.settings, "seed": job.cell.seed, "size": job.cell.size}
-                job.run.workdir.write_json(CELL, cell | {"backbone": job.backbone})
+                about = {"settings": job.cell.settings, "seed": job.cell.seed, "size": job.cell.size}
+                job.run.workdir.write_json(CELL, about | {"backbone": job.backbone})
                 status = "trained"
             for other in [] if config.dry_run else elsewhere:
                 _score_elsewhere(job, other)

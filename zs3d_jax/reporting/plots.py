@@ -160,8 +160,8 @@ def class_map(figure: Figure, vectors: np.ndarray, classes: Classes) -> None:
     figure.set_size_inches(9, 6)
     axes = figure.subplots()
     seen = np.array([row["seen"] for row in classes.values()])
-    axes.scatter(*places[seen].T, s=14, color=SEEN, label="seen")
-    axes.scatter(*places[~seen].T, s=22, color=UNSEEN, marker="D", label="unseen")
+    axes.scatter(places[seen, 0], places[seen, 1], s=14, color=SEEN, label="seen")
+    axes.scatter(places[~seen, 0], places[~seen, 1], s=22, color=UNSEEN, marker="D", label="unseen")
     for name, place, is_seen in zip(classes, places, seen, strict=True):
         colour = SEEN if is_seen else UNSEEN
         axes.annotate(_short(name), place, (0, 5), textcoords="offset points", ha="center", color=colour)

@@ -35,7 +35,7 @@ def scannet(cells: Sequence[Cell]) -> Iterator[Table | Plot]:
 
 
 def regularizer(cells: Sequence[Cell]) -> Iterator[Table | Plot]:
-    pfnet = {"method": "pfnet", "vectors": "word2vec"}
+    pfnet: dict[str, Any] = {"method": "pfnet", "vectors": "word2vec"}
     variants = {
         "without": (pfnet | {"beta": 0}, published.REGULARIZER["without"]),
         "with": (pfnet, published.REGULARIZER["with"]),
@@ -138,7 +138,8 @@ def _methods(
     for metric in ("ACC", second):
         keys[f"H{metric}"] = f"generalized.h{metric.lower()}"
         keys |= {f"{side} m{metric}": f"generalized.m{metric.lower()}_{side}" for side in ("seen", "unseen")}
-    rows, used = [], []
+    rows: list[Row] = []
+    used: list[Cell] = []
     for split in splits:
         for method, name in METHODS.items():
             seeds = select(cells, method=method, split=split, vectors="word2vec")
@@ -159,7 +160,8 @@ def _ablation(
     label: str,
     variants: Mapping[str, tuple[Mapping[str, Any], Sequence[float]]],
 ) -> Table:
-    rows, used = [], []
+    rows: list[Row] = []
+    used: list[Cell] = []
     for index, split in enumerate(S3DIS):
         for name, (settings, paper) in variants.items():
             seeds = select(cells, split=split, **settings)

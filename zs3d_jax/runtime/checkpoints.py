@@ -58,7 +58,7 @@ class Checkpoints:
         """The state that the stage ended with. Changes nothing on disk."""
         fix = "Repeat the run's train command, which resumes from the last sound checkpoint."
         steps = self.steps()
-        saved = self._read(steps[-1]) if steps else {"finished": False}
+        saved: Any = self._read(steps[-1]) if steps else {"finished": False}
         if saved is None:
             raise InputError(f"The checkpoint {self.folder / str(steps[-1])} is corrupt. {fix}")
         if not saved["finished"]:

@@ -51,7 +51,8 @@ class RoomNetwork(nn.Module):
 
 def describe(network: RoomNetwork, variables: Any, inputs: Array) -> Points:
     outputs: Any = network.apply(variables, inputs, train=False)
-    return Points(*outputs[0], outputs[1], inputs[..., -4 if network.config.surfaces else -1 :])
+    (edges, last), logits = outputs
+    return Points(edges, last, logits, inputs[..., -4 if network.config.surfaces else -1 :])
 
 
 def hinge_rank_loss(scores: Array, labels: Array) -> Array:

@@ -109,7 +109,9 @@ class BlockSampler:
         anchor = random.choice(anchors) if len(anchors) else random.integers(len(labels))
         half = config.block_size / 2
         centre = scan.xyz[anchor, :2] + random.uniform(-0.9 * half, 0.9 * half, 2)
-        first, last = np.searchsorted(scan.xyz[:, 0], np.float32(centre[0]) + np.float32([-half, half]))
+        first, last = np.searchsorted(
+            scan.xyz[:, 0], np.float32(centre[0]) + np.array([-half, half], np.float32)
+        )
         inside = first + np.flatnonzero(np.abs(scan.xyz[first:last, 1] - centre[1]) <= half)
         index = np.resize(random.permutation(inside), config.points)
         return scan, index, centre, self.visible(labels[index])

@@ -1,0 +1,38 @@
+PYTHON ?= python3
+BIN := .venv/bin
+
+.PHONY: setup demo test lint benchmark wheel-check
+
+setup: .venv/.installed
+
+demo: setup
+	$(BIN)/python -m launch.demo
+
+test: .venv/.development
+	$(BIN)/python -m pytest -q
+
+lint: .venv/.development
+	$(BIN)/ruff check .
+	$(BIN)/ruff format --check .
+	$(BIN)/mypy
+
+benchmark: .venv/.peer
+	$(BIN)/python -m launch.benchmark
+
+wheel-check: .venv/.development
+	bash .ci/check_wheel
+
+.venv/.installed: requirements.txt pyproject.toml
+	$(PYTHON) -m venv .venv
+	$(BIN)/python -m pip install --quiet -r requirements.txt
+	$(BIN)/python -m pip install --quiet --no-deps -e .
+	touch $@
+
+.venv/.development: .venv/.installed requirements-dev.txt
+	$(BIN)/python -m pip install --quiet -r requirements-dev.txt
+	touch $@
+
+# Apart from the rest, since it is large and only the benchmark uses it.
+.venv/.peer: .venv/.installed
+	$(BIN)/python -m pip install --quiet torch==2.13.0
+	touch $@
