@@ -66,7 +66,7 @@ class Recipe(NamedTuple):
     def train(self, workdir, *given, **flags):
         return zs3d("train", *self.flags, *given, "--json", workdir=workdir, **flags)
 
-    def start(self, workdir, *given, environment=(), preexec_fn=None, **flags):
+    def start(self, workdir, *given, environment=(), **flags):
         command = [
             sys.executable,
             "-m",
@@ -74,9 +74,7 @@ class Recipe(NamedTuple):
             *arguments(*self.flags, *given, workdir=workdir, **flags),
         ]
         pipes = {"stdout": subprocess.PIPE, "stderr": subprocess.PIPE, "text": True}
-        return subprocess.Popen(
-            command, cwd=ROOT, env=os.environ | dict(environment), preexec_fn=preexec_fn, **pipes
-        )
+        return subprocess.Popen(command, cwd=ROOT, env=os.environ | dict(environment), **pipes)
 
     @property
     def results(self):

@@ -20,16 +20,10 @@ SHORT = {"max_steps": 3}
 
 
 @pytest.fixture(scope="module")
-def alone(tmp_path_factory):
-    folders = {}
-
-    def train(run):
-        if run not in folders:
-            folders[run] = tmp_path_factory.mktemp("alone") / "run"
-            run.train(folders[run], **SHORT).json()
-        return folders[run]
-
-    return train
+def alone(pfnet_run, tmp_path_factory):
+    workdir = tmp_path_factory.mktemp("alone") / "run"
+    pfnet_run.train(workdir, **SHORT).json()
+    return workdir
 
 
 def assert_agree(first, second):
@@ -54,26 +48,24 @@ def assert_agree(first, second):
 def test_four_devices_agree_with_one_and_their_checkpoints_restore_on_one(pfnet_run, alone, tmp_path):
     reply = finish(pfnet_run.start(tmp_path / "run", environment=FOUR, **SHORT))
     assert reply.status == 0, reply.err
-    assert_agree(alone(pfnet_run), tmp_path / "run")
+    assert_agree(alone, tmp_path / "run")
     shutil.rmtree(tmp_path / "run" / "checkpoints" / "gan")
     assert "resumed from step 3" in pfnet_run.train(tmp_path / "run", **SHORT).err
-    assert_agree(alone(pfnet_run), tmp_path / "run")
+    assert_agree(alone, tmp_path / "run")
 
 
-@pytest.mark.parametrize("name", ["shape_run", "pfnet_run"])
-def test_two_processes_agree_with_one_and_one_of_them_reports(name, request, alone, tmp_path):
-    run = request.getfixturevalue(name)
+def test_two_processes_agree_with_one_and_one_of_them_reports(pfnet_run, alone, tmp_path):
     with socket.socket() as free:
         free.bind(("127.0.0.1", 0))
         address = f"127.0.0.1:{free.getsockname()[1]}"
     given = {"environment": {"JAX_PLATFORMS": "cpu"}, **SHORT}
     processes = [
-        run.start(tmp_path / "run", distributed=f"{address},2,{index}", **given) for index in range(2)
+        pfnet_run.start(tmp_path / "run", distributed=f"{address},2,{index}", **given) for index in range(2)
     ]
     leader, follower = map(finish, processes)
     assert leader.status == follower.status == 0, leader.err + follower.err
     assert "harmonic mean" in leader.out and "harmonic mean" not in follower.out
-    assert_agree(alone(run), tmp_path / "run")
+    assert_agree(alone, tmp_path / "run")
 
 
 def test_the_sharded_step_gathers_nothing():

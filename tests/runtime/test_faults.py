@@ -84,13 +84,14 @@ def test_a_damaged_checkpoint_is_set_aside_for_the_one_before(conse_run, damage,
     tiny.assert_same_weights(conse_run.path, workdir)
 
 
+@pytest.mark.skipif(not hasattr(resource, "prlimit"), reason="limits a child's files, as only Linux can")
 def test_a_disk_that_takes_no_more_loses_no_checkpoint(conse_run, tmp_path):
     workdir = shutil.copytree(conse_run.path, tmp_path / "run")
     earlier, last = steps(workdir, "backbone")
     shutil.rmtree(workdir / "checkpoints" / "backbone" / str(last))
-    full = finish(
-        conse_run.start(workdir, preexec_fn=lambda: resource.setrlimit(resource.RLIMIT_FSIZE, (10**5,) * 2))
-    )
+    process = conse_run.start(workdir)
+    resource.prlimit(process.pid, resource.RLIMIT_FSIZE, (10**5, 10**5))
+    full = finish(process)
     assert full.status == 1 and "Earlier checkpoints are intact" in full.err and "Traceback" not in full.err
     assert f"resumed from step {earlier}" in conse_run.train(workdir).err
     tiny.assert_same_weights(conse_run.path, workdir)

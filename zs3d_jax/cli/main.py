@@ -52,6 +52,13 @@ def run(arguments: Sequence[str]) -> int:
         return 130
 
 
+def _report_unraisable(event: "sys.UnraisableHookArgs") -> None:
+    """After a failed read or write, TensorStore calls back into the event loop that Orbax has closed."""
+    if str(event.exc_value) != "Event loop is closed":
+        sys.__unraisablehook__(event)
+
+
 def main(*verb: str) -> None:
+    sys.unraisablehook = _report_unraisable
     reuse_freed_memory()
     sys.exit(run([*verb, *sys.argv[1:]]))
