@@ -60,7 +60,8 @@ def kept(site):
     return sorted(path.name for path in files)
 
 
-def test_an_archive_is_fetched_once_with_progress_and_only_its_member_is_kept(site, caplog):
+def test_an_archive_is_fetched_once_with_progress_and_only_its_member_is_kept(site, caplog, monkeypatch):
+    monkeypatch.setattr("zs3d_jax.progress.LOG_SECONDS", 0)
     with caplog.at_level(logging.INFO, "zs3d_jax"):
         folder = fetch("checked")
     assert (folder / "chair" / "a.off").read_text() == "OFF a"

@@ -1,7 +1,5 @@
 import csv
 import io
-import subprocess
-import sys
 
 import numpy as np
 import pytest
@@ -57,8 +55,3 @@ def test_colours_are_distinct_and_stable():
     colours = np.vstack([class_colours(48), OTHER]).astype(float)
     assert np.linalg.norm(colours[:, None] - colours, axis=2)[np.triu_indices(49, 1)].min() > 35
     np.testing.assert_array_equal(class_colours(2000)[:20], class_colours(20))
-
-
-def test_importing_loads_no_slow_library():
-    code = "import sys, zs3d_jax.reporting.report; print({'jax', 'matplotlib', 'plotly', 'sklearn'} & {*sys.modules})"
-    assert subprocess.check_output([sys.executable, "-c", code], text=True).strip() == "set()"

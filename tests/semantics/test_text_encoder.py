@@ -1,4 +1,3 @@
-import dataclasses
 
 import huggingface_hub
 import numpy as np
@@ -7,7 +6,7 @@ import pytest
 from zs3d_jax.errors import InputError
 from zs3d_jax.semantics import text_encoder
 from zs3d_jax.semantics.lexicon import Lexicon
-from zs3d_jax.semantics.text_encoder import ENCODERS, encode
+from zs3d_jax.semantics.text_encoder import encode
 
 
 @pytest.fixture(scope="module")
@@ -40,7 +39,7 @@ def test_a_vector_does_not_depend_on_its_batch(model_folder):
 
 def test_prompts_are_averaged_and_a_run_keeps_its_own(model_folder, monkeypatch):
     with monkeypatch.context() as patch:
-        patch.setitem(ENCODERS, "minilm", dataclasses.replace(ENCODERS["minilm"], templates=("{}", "a {}")))
+        patch.setattr("zs3d_jax.semantics.text_encoder.PROMPTS", ("{}", "a {}"))
         lexicon = Lexicon.from_bytes(Lexicon.build("minilm", []).to_bytes())
     total = encode(["sofa", "a sofa"], "minilm", ["{}"]).sum(axis=0)
     np.testing.assert_allclose(lexicon.embed(["sofa"])[0], total / np.linalg.norm(total), atol=1e-6)

@@ -25,7 +25,7 @@ class ObjectConfig(RunConfig):
     align: bool = setting(
         True, "Turn each shape's long side to x, so that its heading is free.", role="backbone"
     )
-    epochs: float = setting(15.0, "Passes over the training shapes.", least=0, role="backbone")
+    epochs: float = setting(12.0, "Passes over the training shapes.", least=0, role="backbone")
     batch_size: int = setting(32, "Shapes a step, over all devices.", least=2, role="backbone")
     learning_rate: float = setting(
         0.002, "Adam's first rate, which decays as a cosine.", least=0, role="backbone"
