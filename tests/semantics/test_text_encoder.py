@@ -1,4 +1,3 @@
-
 import huggingface_hub
 import numpy as np
 import pytest

@@ -1,18 +1,15 @@
 """Rooms as the backbone takes them: upright columns of a fixed number of points."""
 
 import dataclasses
-import threading
 
-import cachetools
 import numpy as np
 
 from zs3d_jax.data.scans import Scan
-from zs3d_jax.data.store import Rooms
 from zs3d_jax.errors import InputError
 from zs3d_jax.scenes.config import SceneConfig
+from zs3d_jax.scenes.thinned import ThinnedRooms
 
 MOST_PADDING = 20  # Points that the network reads, for each point of a large scan.
-CACHED_POINTS = 16_000_000  # About 700 MB of thinned rooms.
 
 
 def channel_count(config: SceneConfig) -> int:
@@ -63,21 +60,6 @@ def _scramble(xyz: np.ndarray) -> np.ndarray:
         mixed = (mixed ^ np.ascontiguousarray(axis).view(np.uint32)) * np.uint64(0x9E3779B97F4A7C15)
         mixed ^= mixed >> np.uint64(29)
     return mixed
-
-
-class ThinnedRooms:
-    """Reads and thins rooms as they are needed, and keeps the latest."""
-
-    def __init__(self, config: SceneConfig, rooms: Rooms) -> None:
-        self.config, self.rooms = config, rooms
-        cache: cachetools.LRUCache = cachetools.LRUCache(CACHED_POINTS, lambda room: len(room[1]))
-        self.read = cachetools.cached(cache, lock=threading.Lock())(self._read)
-
-    def _read(self, index: int) -> tuple[Scan, np.ndarray]:
-        cloud = self.rooms.read(index)
-        assert cloud.labels is not None
-        scan = Scan.of(cloud, self.config.voxel_size)
-        return scan, cloud.labels[scan.kept].astype(np.int16)
 
 
 @dataclasses.dataclass(frozen=True, eq=False)

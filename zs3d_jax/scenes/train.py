@@ -15,9 +15,10 @@ from zs3d_jax.runtime.loop import Resident
 from zs3d_jax.scenes import gan, rehearsal
 from zs3d_jax.scenes.backbone import RoomNetwork, train_backbone
 from zs3d_jax.scenes.bank import Bank, collect_bank
-from zs3d_jax.scenes.blocks import BlockSampler, ThinnedRooms
+from zs3d_jax.scenes.blocks import BlockSampler
 from zs3d_jax.scenes.config import SceneConfig
 from zs3d_jax.scenes.reference import Reference
+from zs3d_jax.scenes.thinned import ThinnedRooms
 from zs3d_jax.scenes.unlabelled import labelled_shares
 from zs3d_jax.splits import class_table
 from zs3d_jax.transfer.calibration import Rehearsal, calibrate
