@@ -14,7 +14,7 @@ def check_output(path: str | Path, inputs: Iterable[str | Path] = ()) -> None:
     path = Path(path)
     if path.is_dir():
         raise InputError(f"{path} is a folder. Name a file to write.")
-    if path.exists() and any(Path(source).exists() and path.samefile(source) for source in inputs):
+    if path.exists() and any(os.path.exists(source) and path.samefile(source) for source in inputs):
         raise InputError(f"{path} is an input, and writing would replace it. Choose another name.")
 
 

@@ -9,6 +9,7 @@ import numpy as np
 
 from zs3d_jax.config import listed
 from zs3d_jax.errors import InputError
+from zs3d_jax.namelists import read_names
 from zs3d_jax.names import name_key
 from zs3d_jax.runs import Run
 from zs3d_jax.semantics.hints import Hints, hints_from_mapping, read_hints
@@ -48,7 +49,10 @@ class Query:
 
 def typed_names(run: Run[Any], classes: str | Sequence[str]) -> list[ClassName]:
     """Without repeats. A class of the run keeps its spelling as typed, and the words that the run embeds."""
-    typed = listed(classes) if isinstance(classes, str) else [str(name).strip() for name in classes]
+    if isinstance(classes, str):
+        is_file = classes.lower().endswith((".txt", ".csv"))
+        classes = read_names(os.path.expanduser(classes)) if is_file else listed(classes)
+    typed = [str(name).strip() for name in classes]
     if not any(typed) or len(typed) > MOST_NAMES:
         raise InputError(
             f"{len(typed):,} class names were given. Give 1 to {MOST_NAMES:,}, as in --classes=bed,sofa."

@@ -67,6 +67,12 @@ def test_a_shape_gets_one_answer_at_any_scale_order_and_up_axis(run, request):
     assert np.isfinite(list(model.classify(points[:3]).scores.values())).all()
 
 
+def test_names_may_come_from_a_file(shape_run, shapes):
+    names = layouts.put(shapes / "names.txt", "\ufeffbed\r\ncouch\r\n")
+    rows = zs3d("predict", "--json", workdir=shape_run.path, input=shapes, classes=names).json()
+    assert [list(row["scores"]) for row in rows] == [["bed", "couch"]] * 3
+
+
 def test_hints_steer_typed_names(shape_run):
     model, door = zs3d_jax.load(shape_run.path), make_shape("door", np.random.default_rng(0))
     for tall, flat in (("mug", "piano"), ("piano", "mug")):

@@ -13,7 +13,8 @@ class Options(Settings):
     workdir: str = setting("", "A trained run's folder. Nothing in it is changed.")
     input: str = setting("", "A mesh or point file, or a folder of them.")
     classes: str = setting(
-        "", "Names, comma-separated. For a scan they add to the seen classes. Default: the run's."
+        "",
+        "Names, comma-separated or in a .txt or .csv file. For a scan they add to the seen classes. Default: the run's.",
     )
     vectors: str = setting("", "The run's own vector sources, for words that the run did not keep.")
     hints: str = setting("", "A CSV of class hints, or `modelnet40` or `s3dis`; `none` for names alone.")

@@ -25,11 +25,14 @@ def input_files(options: Options) -> list[Path]:
         )
     if not source.is_dir():
         return [source]
-    hints = Path(options.hints).expanduser().resolve()
+    lists = [os.path.realpath(os.path.expanduser(flag)) for flag in (options.hints, options.classes)]
     files = [
         path
         for path in sorted(source.rglob("*"))
-        if path.is_file() and is_cloud_file(path) and path.resolve() != hints and not _is_our_table(path)
+        if path.is_file()
+        and is_cloud_file(path)
+        and os.path.realpath(path) not in lists
+        and not _is_our_table(path)
         # S3DIS keeps each room's points a second time, in pieces, under Annotations.
         if not any(part.startswith(".") or part == "Annotations" for part in path.relative_to(source).parts)
     ]
@@ -58,7 +61,7 @@ def check_outputs(outputs: Iterable[Path], inputs: Sequence[Path], model: Any, o
     run_files = [
         os.fspath(path) for path in model.run.workdir.path.glob("*.*") if path.suffix in (".json", ".npz")
     ]
-    protected = [*inputs, *run_files, options.hints, *listed(options.vectors)]
+    protected = [*inputs, *run_files, options.hints, options.classes, *listed(options.vectors)]
     for path in outputs:
         check_output(path, filter(None, protected))
     if options.html and Path(options.html).suffix.lower() not in (".html", ".htm", ""):

@@ -17,6 +17,7 @@ from zs3d_jax.objects.backbone import shape_batches
 from zs3d_jax.objects.config import ObjectConfig
 from zs3d_jax.objects.model import ShapeNetwork
 from zs3d_jax.runtime import devices, loop, supervised
+from zs3d_jax.runtime.memory import release_freed_memory
 from zs3d_jax.runtime.workdir import Workdir
 from zs3d_jax.scenes import gan
 from zs3d_jax.scenes.backbone import RoomNetwork
@@ -153,7 +154,9 @@ def _repeated(step: loop.Step, state: Any, batch: Any) -> Call:
     def call() -> object:
         nonlocal state
         with jax.set_mesh(mesh):
-            state, metrics = jitted(state, batch, key, next(numbers))
+            state, metrics = jitted(state, batch, key, number := next(numbers))
+        if number == 0:  # As the training loop does.
+            release_freed_memory()
         return jax.block_until_ready(metrics)
 
     return call

@@ -25,6 +25,7 @@ from zs3d_jax.progress import log, progress
 from zs3d_jax.runtime import devices
 from zs3d_jax.runtime.checkpoints import Checkpoints
 from zs3d_jax.runtime.interrupts import stop_requests
+from zs3d_jax.runtime.memory import release_freed_memory
 from zs3d_jax.runtime.workdir import Workdir
 
 STEPS_A_REPORT = 50
@@ -138,6 +139,8 @@ def _streamed(step: Step, state: Any, data: Streamed, key: np.ndarray, start: in
             batch = devices.split_rows(ahead.popleft().result(), mesh)
             with jax.set_mesh(mesh):
                 state, metrics = jitted(state, batch, key, number)
+            if number == start:
+                release_freed_memory()
             # One step stays queued, so the device never waits, and a stop request is met promptly.
             jax.block_until_ready(previous)
             previous = metrics

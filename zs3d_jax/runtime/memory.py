@@ -5,7 +5,7 @@ import platform
 import resource
 import sys
 
-_TRIM_THRESHOLD, _MMAP_MAX, _ARENA_MAX = -1, -4, -8  # glibc's malloc.h
+_MXFAST, _TRIM_THRESHOLD, _MMAP_MAX, _ARENA_MAX = 1, -1, -4, -8  # glibc's malloc.h
 
 
 def reuse_freed_memory() -> None:
@@ -15,8 +15,14 @@ def reuse_freed_memory() -> None:
     back to the kernel every time, and the next step pays a page fault for each 4 KB of it.
     """
     if platform.libc_ver()[0] == "glibc":
-        for option, value in ((_ARENA_MAX, 1), (_MMAP_MAX, 0), (_TRIM_THRESHOLD, 2**31 - 1)):
+        for option, value in ((_ARENA_MAX, 1), (_MXFAST, 0), (_MMAP_MAX, 0), (_TRIM_THRESHOLD, 2**31 - 1)):
             ctypes.CDLL(None).mallopt(option, value)
+
+
+def release_freed_memory() -> None:
+    """Call after a compilation, which leaves hundreds of megabytes in pieces too small for a step to reuse."""
+    if platform.libc_ver()[0] == "glibc":
+        ctypes.CDLL(None).malloc_trim(0)
 
 
 def peak_megabytes() -> float:

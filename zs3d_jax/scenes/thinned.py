@@ -11,7 +11,7 @@ from zs3d_jax.locations import cache_folder
 from zs3d_jax.outputs import atomic_path
 from zs3d_jax.scenes.config import SceneConfig
 
-POINTS_IN_MEMORY = 4_000_000  # About 180 MB.
+POINTS_IN_MEMORY = 8_000_000  # About 350 MB.
 VERSION = 1  # Raise this when `Scan` changes, so that cached rooms are made again.
 
 

@@ -53,6 +53,8 @@ def check_rooms(run: Run[SceneConfig], rooms: Rooms) -> None:
             f"The {len(sampler.training)} training rooms of {rooms.name} have labels of fewer than two seen "
             "classes. Add labelled rooms, or name fewer in --test_rooms."
         )
+    if config.use_unlabelled and totals.sum() == rooms.sizes[sampler.training].sum():
+        raise InputError(f"Every training point of {rooms.name} has a seen label. Remove --use_unlabelled.")
     if absent := [label for label, total in zip(run.labels, totals, strict=True) if not total]:
         log.warning("No training room has %s, so that cannot be learnt.", ", ".join(absent))
 
