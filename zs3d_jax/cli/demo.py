@@ -32,8 +32,8 @@ def run(arguments: Sequence[str]) -> None:
         pages.append(page)
     print("These scores are on generated data, and say nothing of real scans. Try names of your own:")
     for task, source, names in (
-        ("objects", "shapes", "mug,couch,dining table,closet"),
-        ("scenes", "room.xyz", "table,couch"),
+        ("objects", "shapes", "cup,sofa,table,wardrobe,piano"),
+        ("scenes", "room.xyz", "table,sofa"),
     ):
         given = {
             "workdir": out / task,
