@@ -42,9 +42,9 @@ class Job:
 
     @property
     def backbone(self) -> str:
-        """Equal for cells that can share one. A room backbone serves all seeds; for shapes it is the seed."""
+        """Equal for cells that can share one. It serves all seeds, unless it is the whole model."""
         config, backbone = self.run.config, self.run.backbone
-        seed = config.seed if config.task == "objects" else None
+        seed = config.seed if config.task == "objects" and config.method != "calibrated" else None
         facts = (
             config.with_role("backbone"),
             backbone.labels,
