@@ -96,6 +96,7 @@ def test_hints_and_joint_refinement_are_named_in_the_protocol(shape_run, conse_r
     for run in (shape_run, conse_run):
         results = zs3d("evaluate", "--json", "--joint", workdir=run.path, hints="modelnet40").json()
         assert results["protocol"]["hints"] and results["protocol"]["joint"]
+        assert results["seen"] == run.results["seen"]
         assert results["unseen"]["top1"] > max(run.results["unseen"]["top1"], 40)
     assert zs3d("evaluate", "--json", workdir=pfnet_run.path, hints="s3dis").json()["unseen"]["macc"] > 70
 

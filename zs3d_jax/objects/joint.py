@@ -7,28 +7,31 @@ from zs3d_jax.transfer.space import unit
 
 LEAST_SHAPES = 20  # Fewer show no clusters.
 ONE_WAY = 0.03  # The weight of a neighbour that does not return the favour.
-SHARING, SHARING_ROUNDS = 0.97, 40
-CLUSTER_ROUNDS = 10
-PULL, SATURATION, PRIOR_WEIGHT = 10.0, 0.5, 0.3
+NAME_SHARING, GATE_SHARING, SHARING_ROUNDS = 0.9, 0.5, 20
+CLUSTER_ROUNDS = 6
+PULL = 4.0  # Of a cluster's centre. A stronger one splits a large class to fill an absent name.
+PRIOR_WEIGHT = 0.3  # Of a cluster's estimated share.
 LEAST_LOG = -8.0  # So that one sure mistake cannot outvote a cluster.
 
 
 def refine(scores: np.ndarray, features: np.ndarray, cluster: bool) -> np.ndarray:
-    """(M, Q) logits and (M, F) unit features -> (M, Q) logits.
+    """(M, U) logits of new names and (M, F) unit features -> (M, U) logits.
 
     `cluster` adds soft k-means with a cluster for each name. It needs first scores as good as hints give:
     from names alone it spreads the mistakes.
     """
     if len(scores) < LEAST_SHAPES:
         return scores
-    graph, scores = _neighbours(features), special.log_softmax(scores, axis=1).clip(LEAST_LOG)
-    refined = _shared(graph, scores)
+    refined = shared = _shared(special.log_softmax(scores, axis=1).clip(LEAST_LOG), features, NAME_SHARING)
     for _ in range(CLUSTER_ROUNDS if cluster else 0):
         members = special.softmax(refined, axis=1)
-        # Saturating the cosine keeps a large class from splitting to fill an absent name's cluster.
-        closeness = (features @ unit(members.T @ features).T).clip(max=SATURATION)
-        refined = _shared(graph, scores + PULL * closeness + PRIOR_WEIGHT * np.log(members.mean(0) + 0.01))
+        closeness = features @ unit(members.T @ features).T
+        refined = shared + PULL * closeness + PRIOR_WEIGHT * np.log(members.mean(0) + 0.01)
     return refined
+
+
+def refine_gate(novelty: np.ndarray, features: np.ndarray) -> np.ndarray:
+    return novelty if len(novelty) < LEAST_SHAPES else _shared(novelty, features, GATE_SHARING)
 
 
 def _neighbours(features: np.ndarray) -> sparse.csr_array:
@@ -42,8 +45,8 @@ def _neighbours(features: np.ndarray) -> sparse.csr_array:
     return sparse.csr_array(graph / graph.sum(1)[:, None])
 
 
-def _shared(graph: sparse.csr_array, scores: np.ndarray) -> np.ndarray:
-    shared = scores
+def _shared(values: np.ndarray, features: np.ndarray, sharing: float) -> np.ndarray:
+    graph, shared = _neighbours(features), values
     for _ in range(SHARING_ROUNDS):
-        shared = SHARING * (graph @ shared) + (1 - SHARING) * scores
+        shared = sharing * (graph @ shared) + (1 - sharing) * values
     return shared

@@ -15,7 +15,7 @@ from zs3d_jax.objects import sizes
 from zs3d_jax.objects.backbone import backbone_runner, posed, run_backbone
 from zs3d_jax.objects.config import ObjectConfig
 from zs3d_jax.objects.conse import conse
-from zs3d_jax.objects.joint import refine
+from zs3d_jax.objects.joint import refine, refine_gate
 from zs3d_jax.objects.reference import Reference
 from zs3d_jax.objects.train import last_stage, network_of
 from zs3d_jax.progress import log
@@ -106,12 +106,12 @@ class ShapeModel:
         return Readings(self.space.place(features) if self.space else features, logits, box_sides(shapes))
 
     def rank(self, readings: Readings, query: Query, joint: bool = False) -> np.ndarray:
-        """(M, Q) logits."""
-        scores = self._calibrated(readings, query) if self.space else self._as_published(readings, query)
-        if not joint:
-            return scores
-        features = readings.features if self.space else unit(readings.features - readings.features.mean(0))
-        return refine(scores, features, cluster=bool(query.is_new.all() and sizes.usable(query.hints).all()))
+        """(M, Q) logits. Joint refinement leaves the order of the seen classes alone: that is already good."""
+        joint = joint and bool(query.is_new.any())
+        if self.space:
+            return self._calibrated(readings, query, joint)
+        scores = self._as_published(readings, query)
+        return refine(scores, unit(readings.features - readings.features.mean(0)), False) if joint else scores
 
     def _as_published(self, readings: Readings, query: Query) -> np.ndarray:
         if not query.is_new.any():
@@ -120,7 +120,7 @@ class ShapeModel:
         hints = np.where(query.is_new[:, None], query.hints, np.nan)
         return CONSE_SCALE * cosines + CONSE_HINTS * sizes.size_evidence(readings.sides, hints)
 
-    def _calibrated(self, readings: Readings, query: Query) -> np.ndarray:
+    def _calibrated(self, readings: Readings, query: Query, joint: bool) -> np.ndarray:
         space, calibration, new = self.space, self.calibration, query.part(query.is_new)
         assert space and calibration and self.reference
         evidence = Evidence(
@@ -130,5 +130,12 @@ class ShapeModel:
             sizes.usable(new.hints),
         )
         seen = SEEN_SCALE * space.cosines(readings.features)
-        scores = side_by_side(seen, calibration.new_scores(evidence), calibration.novelty(evidence))
+        named, novelty = calibration.new_scores(evidence), calibration.novelty(evidence)
+        if joint:
+            cluster = bool(query.is_new.all() and evidence.hinted.all())
+            named, novelty = (
+                refine(named, readings.features, cluster),
+                refine_gate(novelty, readings.features),
+            )
+        scores = side_by_side(seen, named, novelty)
         return scores[:, np.where(query.is_new, seen.shape[1] + query.is_new.cumsum() - 1, query.known)]
