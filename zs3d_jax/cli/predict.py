@@ -14,7 +14,7 @@ class Options(Settings):
     input: str = setting("", "A mesh or point file, or a folder of them.")
     classes: str = setting(
         "",
-        "Names, comma-separated or in a .txt or .csv file. For a scan they add to the seen classes. Default: the run's.",
+        "Names, comma-separated or in a .txt or .csv file. A scan adds them to the seen classes. Default: the run's.",
     )
     vectors: str = setting("", "The run's own vector sources, for words that the run did not keep.")
     hints: str = setting("", "A CSV of class hints, or `modelnet40` or `s3dis`; `none` for names alone.")
