@@ -9,7 +9,7 @@ demo: setup
 	$(BIN)/python -m launch.demo
 
 test: .venv/.development
-	$(BIN)/python -m pytest -q
+	$(BIN)/python -m pytest -q --numprocesses=2 --dist=loadfile
 
 lint: .venv/.development
 	$(BIN)/ruff check .

@@ -6,6 +6,8 @@ import pytest
 # Tests compile far more than they compute. Set before JAX is imported, here or in a child process.
 os.environ["JAX_DISABLE_MOST_OPTIMIZATIONS"] = "1"
 
+import jax
+
 from tests import tiny
 from zs3d_jax.data import generated
 from zs3d_jax.progress import log
@@ -24,10 +26,13 @@ def shared_data():
 
 @pytest.fixture(scope="session", autouse=True)
 def private_cache(tmp_path_factory):
-    from zs3d_jax.runtime.devices import use_compilation_cache
-
     os.environ["ZS3D_CACHE"] = str(tmp_path_factory.mktemp("cache"))
-    use_compilation_cache()
+    # Workers and their child processes share what any of them has compiled.
+    base = tmp_path_factory.getbasetemp()
+    compiled = (base.parent if "PYTEST_XDIST_WORKER" in os.environ else base) / "compiled"
+    for option, value in (("compilation_cache_dir", str(compiled)), ("persistent_cache_min_compile_time_secs", 0.1)):
+        os.environ[f"JAX_{option.upper()}"] = str(value)
+        jax.config.update(f"jax_{option}", value)
 
 
 @pytest.fixture(autouse=True)

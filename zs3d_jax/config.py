@@ -68,7 +68,9 @@ class RunConfig(Settings):
         "", "A dataset's folder, a prepared file, or `modelnet40` to download it.", role="input"
     )
     split: str = setting("", "A shipped split, or a file of unseen names. Default: the data's.", role="input")
-    unseen: str = setting("", "Unseen class names, comma-separated, in place of --split.", role="input")
+    unseen: str = setting(
+        "", "Unseen class names, comma-separated, or `none`; in place of --split.", role="input"
+    )
     vectors: str = setting(
         "minilm", "Word-vector files, `word2vec`, `glove` or `minilm`, comma-separated.", role="input"
     )

@@ -67,6 +67,9 @@ class Split:
         return cls(**{**saved, "seen": seen, "unseen": unseen})
 
 
+ALL_SEEN = Split("all classes seen", (), ())
+
+
 def shipped_splits() -> list[str]:
     return sorted(path.stem for path in shipped("splits").glob("*.txt"))
 
@@ -76,7 +79,8 @@ def load_split(name_or_path: str, dataset: Shapes | Rooms) -> Split:
     name = str(name_or_path or dataset.default_split or "")
     if not name:
         raise InputError(
-            f"{dataset.name} has no default split. {HOW_TO_WRITE}. Its classes: {', '.join(dataset.classes)}."
+            f"{dataset.name} has no default split. {HOW_TO_WRITE}, or train on all classes with --unseen=none. "
+            f"Its classes: {', '.join(dataset.classes)}."
         )
     known = shipped_splits()
     path = shipped("splits") / f"{name}.txt" if name in known else Path(name).expanduser()
@@ -91,6 +95,11 @@ def load_split(name_or_path: str, dataset: Shapes | Rooms) -> Split:
 def split_from_unseen(names: Iterable[str], dataset: Shapes | Rooms) -> Split:
     """Those classes are unseen, and the dataset's others are seen."""
     return _complete(Split("custom", (), tuple(_class_name(name) for name in names if name.strip())), dataset)
+
+
+def split_with_no_unseen(dataset: Shapes | Rooms) -> Split:
+    """For a model that will meet its new names only in `predict`."""
+    return _complete(ALL_SEEN, dataset)
 
 
 def class_table(split: Split, dataset: Shapes | Rooms) -> np.ndarray:
@@ -171,7 +180,7 @@ def _read_split(path: Path) -> Split:
 
 def _complete(split: Split, dataset: Shapes | Rooms) -> Split:
     """Fills in what a bare list of unseen names leaves out."""
-    if not split.unseen:
+    if not split.unseen and split is not ALL_SEEN:
         raise InputError(f"The split {split.name} has no unseen class. {HOW_TO_WRITE}.")
     split = dataclasses.replace(split, unseen=tuple(dict.fromkeys(split.unseen)))
     table = class_table(split, dataset)
@@ -194,5 +203,5 @@ def _complete(split: Split, dataset: Shapes | Rooms) -> Split:
             *(ClassName(spelt[index], split.unseen[index].words) for index in table if index >= 0),
         )
     names = tuple(ClassName(name.label, name.words or name.label) for name in names)
-    count = len(split.unseen)
-    return dataclasses.replace(split, seen=names[:-count], unseen=names[-count:])
+    count = len(names) - len(split.unseen)
+    return dataclasses.replace(split, seen=names[:count], unseen=names[count:])

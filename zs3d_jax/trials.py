@@ -13,7 +13,15 @@ from zs3d_jax.errors import InputError
 from zs3d_jax.names import name_key
 from zs3d_jax.queries import Query, chosen_hints
 from zs3d_jax.runs import Run
-from zs3d_jax.splits import ClassName, Split, class_table, load_split, scored_shapes, split_from_unseen
+from zs3d_jax.splits import (
+    ClassName,
+    Split,
+    class_table,
+    load_split,
+    scored_shapes,
+    split_from_unseen,
+    split_with_no_unseen,
+)
 
 
 @dataclasses.dataclass(frozen=True, eq=False)
@@ -29,6 +37,8 @@ class Trial:
 def chosen_split(split: str, unseen: str, dataset: Shapes | Rooms) -> Split:
     if split and unseen:
         raise InputError("--split and --unseen both name the unseen classes. Give one of them.")
+    if unseen == "none":
+        return split_with_no_unseen(dataset)
     return split_from_unseen(listed(unseen), dataset) if unseen else load_split(split, dataset)
 
 

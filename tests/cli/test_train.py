@@ -213,3 +213,16 @@ def test_a_run_of_a_newer_format_or_no_run_is_refused(conse_run, tmp_path):
     refused(zs3d("evaluate", workdir=tmp_path / "run"), "format 99", "Upgrade")
     refused(zs3d("evaluate", workdir=tmp_path / "typo"), "not a run")
     assert not (tmp_path / "typo").exists()
+
+
+@pytest.mark.parametrize("name", ["shape_run", "room_run"])
+def test_a_run_with_no_unseen_class_trains_reports_and_takes_new_names(name, request, tmp_path):
+    run = request.getfixturevalue(name)
+    results = run.train(tmp_path / "run", unseen="none", max_steps=2, rehearsals=0).json()
+    assert results["per_class"]["sofa"]["seen"] and "unseen" not in results
+    assert zs3d("report", runs=tmp_path / "run", out=tmp_path / "report.html").status == 0
+    np.save(tmp_path / "points.npy", np.random.default_rng(0).random((99, 6)))
+    assert (
+        "piano"
+        in zs3d("predict", workdir=tmp_path / "run", input=tmp_path / "points.npy", classes="bed,piano").out
+    )
