@@ -30,7 +30,10 @@ def private_cache(tmp_path_factory):
     # Workers and their child processes share what any of them has compiled.
     base = tmp_path_factory.getbasetemp()
     compiled = (base.parent if "PYTEST_XDIST_WORKER" in os.environ else base) / "compiled"
-    for option, value in (("compilation_cache_dir", str(compiled)), ("persistent_cache_min_compile_time_secs", 0.1)):
+    for option, value in (
+        ("compilation_cache_dir", str(compiled)),
+        ("persistent_cache_min_compile_time_secs", 0.1),
+    ):
         os.environ[f"JAX_{option.upper()}"] = str(value)
         jax.config.update(f"jax_{option}", value)
 
