@@ -5,6 +5,8 @@ import logging
 import sys
 from collections.abc import Sequence
 
+from absl.logging import get_absl_logger
+
 from zs3d_jax.cli import flags
 from zs3d_jax.errors import InputError, RunStoppedError
 from zs3d_jax.names import suggestion
@@ -60,5 +62,7 @@ def _report_unraisable(event: "sys.UnraisableHookArgs") -> None:
 
 def main(*verb: str) -> None:
     sys.unraisablehook = _report_unraisable
+    # Orbax's threads log the traceback of an error that they then raise, and that `run` reports.
+    get_absl_logger().addFilter(lambda record: not record.exc_info)
     reuse_freed_memory()
     sys.exit(run([*verb, *sys.argv[1:]]))
