@@ -6,7 +6,7 @@ from typing import Any
 
 from zs3d_jax.errors import InputError
 from zs3d_jax.names import name_key
-from zs3d_jax.runs import Run
+from zs3d_jax.runs import Run, same_vectors
 from zs3d_jax.runtime import devices
 from zs3d_jax.runtime.loop import Stages
 from zs3d_jax.splits import ClassName
@@ -42,7 +42,7 @@ def borrowing(run: Run[Any], source: Run[Any]) -> Run[Any]:
         raise InputError(
             f"A backbone trained by --method={theirs.method} does not suit {config.method}. {fix}"
         )
-    if theirs.labels == run.labels and theirs.vectors != run.backbone.vectors:
+    if theirs.labels == run.labels and not same_vectors(theirs.vectors, run.backbone.vectors):
         raise InputError(f"The backbone of {source.workdir.path} was trained with other --vectors. {fix}")
     settings = source.config.with_role("backbone")
     if settings.get("colour") and not run.data["has_colour"]:

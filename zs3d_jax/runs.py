@@ -33,10 +33,14 @@ class Backbone:
     method: str
     seed: int
     labels: list[str]  # Its classes, in the order of its outputs.
-    vectors: str  # A digest of those classes' vectors, if its head holds them.
+    vectors: list[float]  # A `sketch` of those classes' vectors, if its head holds them.
     data: str  # The fingerprint of its data.
     rooms: dict[str, int]  # The rooms that it trained on, and their sizes.
     max_steps: int
+
+    def matches(self, other: "Backbone") -> bool:
+        rest = dataclasses.replace(other, vectors=self.vectors)
+        return self == rest and same_vectors(self.vectors, other.vectors)
 
 
 @dataclasses.dataclass(frozen=True, eq=False)
@@ -89,7 +93,7 @@ class Run(Generic[Config]):
             "config": dataclasses.asdict(self.config),
             "split": self.split.to_json(),
             "data": self.data,
-            "vectors": {"description": self.lexicon.description, "digest": digest(self.vectors)},
+            "vectors": {"description": self.lexicon.description, "sketch": sketch(self.vectors)},
             "hints": self.hints and self.hints.to_json(),
             "backbone": dataclasses.asdict(self.backbone),
         }
@@ -138,10 +142,11 @@ class Run(Generic[Config]):
         ]
         was, now = _contents(old), _contents(new)
         changed = [name for name in now if was[name] != now[name]]
+        changed += [] if same_vectors(old["vectors"]["sketch"], new["vectors"]["sketch"]) else ["vectors"]
         for cause, effect in (("split", "vectors"), ("data", "test_rooms")):
             changed = [name for name in changed if name != effect or cause not in changed]
         changes += [f"the contents of --{name} changed" for name in changed]
-        if not changes and old["backbone"] != new["backbone"]:
+        if not changes and not self.backbone.matches(Backbone(**old["backbone"])):
             changes.append("--backbone_from gives another backbone")
         return changes
 
@@ -158,7 +163,6 @@ def _contents(record: dict[str, Any]) -> dict[str, Any]:
         "data": record["data"]["fingerprint"],
         "test_rooms": record["data"]["test_rooms"],
         "split": (record["split"]["seen"], record["split"]["unseen"]),
-        "vectors": record["vectors"]["digest"],
         "hints": record["hints"] and record["hints"]["rows"],
     }
 
@@ -170,9 +174,14 @@ def _holds_other_files(workdir: Workdir) -> bool:
     return any(not name.startswith(".") for name in names - ours)
 
 
-def digest(vectors: np.ndarray) -> str:
-    """Rounded, since a text encoder's last bits differ between processors."""
-    return hashlib.sha256(np.rint(vectors * 1000).astype("<i2").tobytes()).hexdigest()[:16]
+def sketch(vectors: np.ndarray) -> list[float]:
+    """A few fixed projections. No hash would do: a text encoder's last bits differ between processors."""
+    directions = np.random.RandomState(0).standard_normal((4, vectors.size))  # numpy freezes this stream.
+    return (directions @ vectors.ravel()).tolist()
+
+
+def same_vectors(first: list[float], second: list[float]) -> bool:
+    return len(first) == len(second) and np.allclose(first, second, rtol=0, atol=2e-3)
 
 
 def text_digest(text: str) -> str:

@@ -87,7 +87,7 @@ def plan(
     hints = read_hints(config.hints, config.task, labels) if config.hints not in ("", "none") else None
     lexicon = build_lexicon(config.vectors, tuple(name.words for name in names))
     known = runs.known_classes(config, split)
-    vectors = runs.digest(lexicon.embed([name.words for name in known])) if config.has_word_head else ""
+    vectors = runs.sketch(lexicon.embed([name.words for name in known])) if config.has_word_head else []
     backbone = Backbone(
         config.method,
         config.seed,

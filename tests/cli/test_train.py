@@ -10,6 +10,7 @@ from tests.tiny import refused, zs3d
 from zs3d_jax.cli import flags
 from zs3d_jax.data import store
 from zs3d_jax.data.cloud import Cloud
+from zs3d_jax.semantics.lexicon import Lexicon
 
 RUNS = ["shape_run", "conse_run", "room_run", "pfnet_run"]
 UNSEEN = {"shapes": ["cup", "sofa", "table", "wardrobe"], "rooms": ["table", "sofa", "clutter"]}
@@ -205,6 +206,17 @@ def test_a_resume_with_anything_changed_is_refused_by_name(conse_run, shapes_fil
         refused(conse_run.train(conse_run.path, **{flag: value}), f"--{flag}")
     refused(conse_run.train(tmp_path), "not a run's folder")
     assert tiny.snapshot(conse_run.path) == before
+
+
+def test_vectors_rounded_by_another_processor_still_resume_and_lend(conse_run, tmp_path, monkeypatch):
+    def embed(*given, exact=Lexicon.embed):
+        vectors = exact(*given)
+        return vectors + np.random.default_rng(0).normal(0, 2e-5, vectors.shape).astype(np.float32)
+
+    monkeypatch.setattr(Lexicon, "embed", embed)
+    resumed = conse_run.train(shutil.copytree(conse_run.path, tmp_path / "resumed"))
+    borrowed = conse_run.train(tmp_path / "borrowed", backbone_from=conse_run.path)
+    assert (resumed.status, borrowed.status) == (0, 0), resumed.err + borrowed.err
 
 
 def test_a_run_of_a_newer_format_or_no_run_is_refused(conse_run, tmp_path):
