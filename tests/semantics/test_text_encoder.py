@@ -1,6 +1,9 @@
+import shutil
+
 import huggingface_hub
 import numpy as np
 import pytest
+import safetensors.numpy
 
 from zs3d_jax.errors import InputError
 from zs3d_jax.semantics import text_encoder
@@ -8,12 +11,21 @@ from zs3d_jax.semantics.lexicon import Lexicon
 from zs3d_jax.semantics.text_encoder import encode
 
 
-@pytest.fixture(scope="module")
-def model_folder():
+def folder_of(model):
     try:
-        return str(text_encoder._model_files("minilm")[0].parent)
+        return str(text_encoder._model_files(model)[0].parent)
     except InputError as error:
         pytest.skip(str(error))
+
+
+@pytest.fixture(scope="module")
+def model_folder():
+    return folder_of("minilm")
+
+
+@pytest.fixture(scope="module")
+def mpnet_folder():
+    return folder_of("mpnet")
 
 
 @pytest.fixture
@@ -31,9 +43,21 @@ def test_the_cached_model_puts_synonyms_together_with_no_network(model_folder, o
     assert sofa @ couch > sofa @ airplane + 0.3
 
 
-def test_a_vector_does_not_depend_on_its_batch(model_folder):
-    batch = encode(["a very long name " * 200, "night_stand"], "minilm")
-    np.testing.assert_array_equal(batch[1:], encode(["night stand"], "minilm"))
+def test_mpnet_gives_the_vectors_of_its_reference_implementation(mpnet_folder):
+    # From transformers' MPNetModel, mean pooled. The long sentence reaches the buckets that far offsets share.
+    expected = [[0.0289, -0.011236, 0.018748, -0.009725], [0.027516, -0.016374, -0.021369, 0.043968]]
+    vectors = encode(["a sofa", "a low table beside a tall lamp, " * 12], mpnet_folder, ["{}"])
+    np.testing.assert_allclose(vectors[:, :4], expected, atol=1e-5)
+    total = vectors.sum(axis=0)
+    together = encode([""], "mpnet", ["a sofa", "a low table beside a tall lamp, " * 12])[0]
+    np.testing.assert_allclose(together, total / np.linalg.norm(total), atol=1e-5)
+
+
+@pytest.mark.parametrize("folder", ["model_folder", "mpnet_folder"])
+def test_a_vector_does_not_depend_on_its_batch(folder, request):
+    model = request.getfixturevalue(folder)
+    batch = encode(["a very long name " * 200, "night_stand"], model)
+    np.testing.assert_array_equal(batch[1:], encode(["night stand"], model))
 
 
 def test_prompts_are_averaged_and_a_run_keeps_its_own(model_folder, monkeypatch):
@@ -74,3 +98,10 @@ def test_a_folder_without_a_sound_model_is_an_input_error(tmp_path):
         (tmp_path / name).write_text("cut off")
     with pytest.raises(InputError, match="Cannot load the text encoder"):
         Lexicon.build(str(tmp_path), ["chair"])
+
+
+def test_the_weights_of_another_architecture_are_an_input_error(model_folder, tmp_path):
+    shutil.copy(f"{model_folder}/tokenizer.json", tmp_path)
+    safetensors.numpy.save_file({"weight": np.zeros(3)}, tmp_path / "model.safetensors")
+    with pytest.raises(InputError, match="ONNX form, or mpnet"):
+        encode(["chair"], str(tmp_path))

@@ -17,6 +17,7 @@ from zs3d_jax.reporting.folders import CELL
 from zs3d_jax.runs import Run
 from zs3d_jax.runtime.workdir import Workdir
 from zs3d_jax.semantics.lexicon import Lexicon
+from zs3d_jax.semantics.text_encoder import ENCODERS
 from zs3d_jax.trials import plan_trial
 
 Presets = Callable[[str], dict[str, Any]]  # A preset's flags, by its name.
@@ -48,7 +49,7 @@ class Job:
         facts = (
             config.with_role("backbone"),
             backbone.labels,
-            backbone.vectors,
+            self.cell.settings["vectors"] if config.has_word_head else "",
             backbone.data,
             config.max_steps,
         )
@@ -105,7 +106,8 @@ def _config_of(cell: Cell, config: SweepConfig, presets: Presets, dataset: tasks
     kind, flags = tasks.task_of(dataset).config, presets(cell.preset)
     if (task := flags.pop("task")) != kind.task:
         raise InputError(f"The grid is for {task}, but {dataset.name} is data for {kind.task}. Check --data.")
-    sources = dict(zip(("word2vec", "glove"), listed(config.vectors), strict=False)) | {"minilm": "minilm"}
+    sources = dict(zip(("word2vec", "glove"), listed(config.vectors), strict=False))
+    sources |= {name: name for name in ENCODERS}
     wanted = cell.settings["vectors"].split("+")
     if missing := [name for name in wanted if name not in sources]:
         raise InputError(

@@ -85,7 +85,7 @@ class Lexicon:
             raise InputError(
                 f"No vector from {'; nor from '.join(unknown)}. Check the spelling, use commoner words, or "
                 "pass --vectors with whole files that have them: a run keeps only its classes and the "
-                "commonest words. A run trained with --vectors=minilm takes any phrase."
+                "commonest words. A run trained with --vectors=mpnet takes any phrase."
             )
         return np.hstack(
             [np.array(p, np.float32).reshape(-1, w) for p, w in zip(parts, self.widths, strict=True)]

@@ -1,46 +1,43 @@
-"""Sentence encoders in ONNX form, which embed any phrase."""
+"""Sentence encoders, which embed any phrase."""
 
-import dataclasses
 import functools
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 from pathlib import Path
 from typing import Any
 
 import numpy as np
+import threadpoolctl
 
 from zs3d_jax.errors import InputError
-from zs3d_jax.progress import log
+from zs3d_jax.progress import log, track
+from zs3d_jax.semantics import mpnet
 
 MAX_TOKENS = 128
-
-
-@dataclasses.dataclass(frozen=True)
-class Encoder:
-    repo: str
-    onnx_file: str = "onnx/model.onnx"
-
-
+MANY_NAMES = 50  # More get a progress bar.
 # A name's vector is the mean of these sentences' vectors.
 PROMPTS = ("a {}", "a 3D model of a {}", "the shape of a {}", "a {} in a room")
-ENCODERS = {"minilm": Encoder("Xenova/all-MiniLM-L6-v2")}
+ENCODERS = {
+    "mpnet": ("sentence-transformers/all-mpnet-base-v2", "model.safetensors"),
+    "minilm": ("Xenova/all-MiniLM-L6-v2", "onnx/model.onnx"),
+}
+NETWORK_FILES = ("onnx/model.onnx", "model.onnx", "model.safetensors")
+
+Network = Callable[[list[Any]], list[np.ndarray]]  # Tokenized sentences -> (tokens, D) for each.
 
 
 def encode(texts: Sequence[str], model: str, templates: Sequence[str] = PROMPTS) -> np.ndarray:
     """(n, D) float32 unit vectors from a key of `ENCODERS` or a model folder. Underscores read as spaces."""
-    tokenizer, session = _load(*_model_files(model))
-    inputs = [node.name for node in session.get_inputs()]
+    tokenizer, network = _load(*_model_files(model))
 
-    # One sentence a call: padding would make a name's last bits depend on its neighbours.
-    def embed(sentence: str) -> np.ndarray:
-        tokens = tokenizer.encode(sentence)
-        feed = dict(
-            input_ids=tokens.ids, attention_mask=tokens.attention_mask, token_type_ids=tokens.type_ids
-        )
-        states = session.run(None, {name: np.array([feed[name]], np.int64) for name in inputs})[0]
-        return _unit(states.reshape(-1, states.shape[-1]).mean(axis=0))
+    # One name a call: a batch would make its last bits depend on its neighbours.
+    def embed(text: str) -> np.ndarray:
+        sentences = [tokenizer.encode(template.format(text.replace("_", " "))) for template in templates]
+        return _unit(np.mean([_unit(states.mean(axis=0)) for states in network(sentences)], axis=0))
 
-    means = [np.mean([embed(p.format(text.replace("_", " "))) for p in templates], axis=0) for text in texts]
-    return np.array([_unit(mean) for mean in means], np.float32)
+    # The products are small, and a pool of threads would spin beside JAX's.
+    with threadpoolctl.threadpool_limits(1):
+        watched = track(texts, "names") if len(texts) > MANY_NAMES else texts
+        return np.array([embed(text) for text in watched], np.float32)
 
 
 def _unit(vector: np.ndarray) -> np.ndarray:
@@ -49,14 +46,14 @@ def _unit(vector: np.ndarray) -> np.ndarray:
 
 def _model_files(model: str) -> tuple[Path, Path]:
     if model in ENCODERS:
-        encoder = ENCODERS[model]
-        return _hub_file(encoder.repo, "tokenizer.json"), _hub_file(encoder.repo, encoder.onnx_file)
+        repo, file = ENCODERS[model]
+        return _hub_file(repo, "tokenizer.json"), _hub_file(repo, file)
     tokenizer = Path(model, "tokenizer.json")
-    for network in (Path(model, "onnx", "model.onnx"), Path(model, "model.onnx")):
-        if tokenizer.is_file() and network.is_file():
-            return tokenizer, network
+    for file in NETWORK_FILES:
+        if tokenizer.is_file() and Path(model, file).is_file():
+            return tokenizer, Path(model, file)
     raise InputError(
-        f"{model} is not a folder with tokenizer.json and model.onnx (or onnx/model.onnx). "
+        f"{model} is not a folder with tokenizer.json and model.onnx (or mpnet's model.safetensors). "
         f"Give --vectors such a folder, a word-vector file, or one of: {', '.join(ENCODERS)}."
     )
 
@@ -76,22 +73,44 @@ def _hub_file(repo: str, file: str) -> Path:
         ) from None
 
 
-@functools.lru_cache(maxsize=2)
-def _load(tokenizer_file: Path, onnx_file: Path) -> tuple[Any, Any]:
-    import onnxruntime
+def _load(tokenizer_file: Path, network_file: Path) -> tuple[Any, Network]:
     import tokenizers
 
-    options = onnxruntime.SessionOptions()
-    options.intra_op_num_threads = 1  # names are a few tokens long, and a pool would spin beside JAX's
     try:
         tokenizer = tokenizers.Tokenizer.from_file(str(tokenizer_file))
-        session = onnxruntime.InferenceSession(onnx_file, options, providers=["CPUExecutionProvider"])
-    except Exception as error:  # both libraries raise direct subclasses of Exception
+        tokenizer.no_padding()
+        tokenizer.enable_truncation(MAX_TOKENS)
+        network = (_onnx_network if network_file.suffix == ".onnx" else _mpnet_network)(network_file)
+        network([tokenizer.encode("a")])  # Another kind of model fails here.
+    except Exception as error:  # these libraries raise direct subclasses of Exception
         raise InputError(
-            f"Cannot load the text encoder in {tokenizer_file.parent}: {error}. Get a fresh copy of it."
+            f"Cannot load the text encoder in {tokenizer_file.parent}: {error}. Get a fresh copy of it. "
+            "It must be a sentence encoder in ONNX form, or mpnet."
         ) from None
-    if not {node.name for node in session.get_inputs()} <= {"input_ids", "attention_mask", "token_type_ids"}:
-        raise InputError(f"{onnx_file} is not a sentence encoder. Use one such as {ENCODERS['minilm'].repo}.")
-    tokenizer.no_padding()
-    tokenizer.enable_truncation(MAX_TOKENS)
-    return tokenizer, session
+    return tokenizer, network
+
+
+def _mpnet_network(file: Path) -> Network:
+    import safetensors.numpy
+
+    weights = safetensors.numpy.load_file(file)
+    return lambda sentences: mpnet.token_states(weights, [tokens.ids for tokens in sentences])
+
+
+@functools.lru_cache(maxsize=2)
+def _onnx_network(file: Path) -> Network:
+    import onnxruntime
+
+    options = onnxruntime.SessionOptions()
+    options.intra_op_num_threads = 1
+    session = onnxruntime.InferenceSession(file, options, providers=["CPUExecutionProvider"])
+    inputs = [node.name for node in session.get_inputs()]
+
+    def token_states(tokens: Any) -> np.ndarray:
+        feed = dict(
+            input_ids=tokens.ids, attention_mask=tokens.attention_mask, token_type_ids=tokens.type_ids
+        )
+        states = session.run(None, {name: np.array([feed[name]], np.int64) for name in inputs})[0]
+        return states.reshape(-1, states.shape[-1])
+
+    return lambda sentences: [token_states(tokens) for tokens in sentences]
