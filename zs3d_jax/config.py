@@ -72,7 +72,7 @@ class RunConfig(Settings):
         "", "Unseen class names, comma-separated, or `none`; in place of --split.", role="input"
     )
     vectors: str = setting(
-        "minilm", "Word-vector files, `word2vec`, `glove` or `minilm`, comma-separated.", role="input"
+        "mpnet", "Word-vector files, `word2vec`, `glove`, `mpnet` or `minilm`, comma-separated.", role="input"
     )
     hints: str = setting("", "A CSV of class hints, or `modelnet40` or `s3dis`.", role="input")
     backbone_from: str = setting("", "Reuse this run's backbone, and its settings for it.", role="input")

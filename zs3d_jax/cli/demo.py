@@ -14,7 +14,7 @@ from zs3d_jax.config import Settings, setting
 @dataclasses.dataclass(frozen=True)
 class Options(Settings):
     out: str = setting("runs/demo", "A folder for the data, the runs and the pages.")
-    vectors: str = setting("minilm", "As for train.")
+    vectors: str = setting("minilm", "As for train. This default is the smaller download.")
     max_steps: int = setting(0, "Caps the steps of every stage; 0 for no cap.", least=0)
 
 
