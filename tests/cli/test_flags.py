@@ -4,7 +4,7 @@ import sys
 import pytest
 
 from tests.tiny import ROOT, zs3d
-from zs3d_jax.cli import flags, main, train
+from zs3d_jax.cli import demo, flags, main, train
 from zs3d_jax.errors import InputError
 
 CLEAN = {"seed": 3, "data": r"C:\my data\#1", "align": False}
@@ -33,6 +33,13 @@ def test_the_command_line_beats_a_flagfile_and_includes_follow_their_file(tmp_pa
     (tmp_path / "b.flags").write_text("--flagfile=a.flags")
     with pytest.raises(InputError, match="includes itself"):
         flags.parse([f"--flagfile={tmp_path / 'a.flags'}"], *train.KINDS)
+
+
+def test_a_required_flag_is_met_by_its_default_but_not_by_an_empty_value():
+    assert flags.build(demo.Options, {}, "out").out == "runs/demo"
+    for kind, given, name in ((demo.Options, {"out": ""}, "out"), (train.Options, {}, "workdir")):
+        with pytest.raises(InputError, match=f"--{name} is missing"):
+            flags.build(kind, given, name)
 
 
 def test_help_lists_each_verbs_flags_without_importing_anything_slow():

@@ -19,7 +19,7 @@ class Options(Settings):
 
 
 def run(arguments: Sequence[str]) -> None:
-    options = flags.build(Options, flags.parse(arguments, Options))
+    options = flags.build(Options, flags.parse(arguments, Options), "out")
     start_jax()
     from zs3d_jax.experiments.demo import demo
 

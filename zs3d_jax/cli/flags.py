@@ -49,7 +49,7 @@ def build(kind: type[Options], given: dict[str, Any], *required: str) -> Options
     """`kind` from its own flags among those given."""
     fields = _fields([kind])
     for name in required:
-        if not given.get(name):
+        if not given.get(name, fields[name].default):
             raise InputError(f"--{name} is missing. {fields[name].metadata['help']}")
     return kind(**{name: value for name, value in given.items() if name in fields})
 
