@@ -20,18 +20,26 @@ def refine(scores: np.ndarray, features: np.ndarray, cluster: bool) -> np.ndarra
     `cluster` adds soft k-means with a cluster for each name. It needs first scores as good as hints give:
     from names alone it spreads the mistakes.
     """
+    return scores if len(scores) < LEAST_SHAPES else _named(_neighbours(features), scores, features, cluster)
+
+
+def refine_with_gate(
+    scores: np.ndarray, novelty: np.ndarray, features: np.ndarray, cluster: bool
+) -> tuple[np.ndarray, np.ndarray]:
+    """As `refine`, and the gate's logits are shared among the same neighbours."""
     if len(scores) < LEAST_SHAPES:
-        return scores
-    refined = shared = _shared(special.log_softmax(scores, axis=1).clip(LEAST_LOG), features, NAME_SHARING)
+        return scores, novelty
+    graph = _neighbours(features)
+    return _named(graph, scores, features, cluster), _shared(graph, novelty, GATE_SHARING)
+
+
+def _named(graph: sparse.csr_array, scores: np.ndarray, features: np.ndarray, cluster: bool) -> np.ndarray:
+    refined = shared = _shared(graph, special.log_softmax(scores, axis=1).clip(LEAST_LOG), NAME_SHARING)
     for _ in range(CLUSTER_ROUNDS if cluster else 0):
         members = special.softmax(refined, axis=1)
         closeness = features @ unit(members.T @ features).T
         refined = shared + PULL * closeness + PRIOR_WEIGHT * np.log(members.mean(0) + 0.01)
     return refined
-
-
-def refine_gate(novelty: np.ndarray, features: np.ndarray) -> np.ndarray:
-    return novelty if len(novelty) < LEAST_SHAPES else _shared(novelty, features, GATE_SHARING)
 
 
 def _neighbours(features: np.ndarray) -> sparse.csr_array:
@@ -45,8 +53,8 @@ def _neighbours(features: np.ndarray) -> sparse.csr_array:
     return sparse.csr_array(graph / graph.sum(1)[:, None])
 
 
-def _shared(values: np.ndarray, features: np.ndarray, sharing: float) -> np.ndarray:
-    graph, shared = _neighbours(features), values
+def _shared(graph: sparse.csr_array, values: np.ndarray, sharing: float) -> np.ndarray:
+    shared = values
     for _ in range(SHARING_ROUNDS):
         shared = sharing * (graph @ shared) + (1 - sharing) * values
     return shared

@@ -15,7 +15,7 @@ from zs3d_jax.objects import sizes
 from zs3d_jax.objects.backbone import backbone_runner, posed, run_backbone
 from zs3d_jax.objects.config import ObjectConfig
 from zs3d_jax.objects.conse import conse
-from zs3d_jax.objects.joint import refine, refine_gate
+from zs3d_jax.objects.joint import refine, refine_with_gate
 from zs3d_jax.objects.reference import Reference
 from zs3d_jax.objects.train import last_stage, network_of
 from zs3d_jax.progress import log
@@ -133,9 +133,6 @@ class ShapeModel:
         named, novelty = calibration.new_scores(evidence), calibration.novelty(evidence)
         if joint:
             cluster = bool(query.is_new.all() and evidence.hinted.all())
-            named, novelty = (
-                refine(named, readings.features, cluster),
-                refine_gate(novelty, readings.features),
-            )
+            named, novelty = refine_with_gate(named, novelty, readings.features, cluster)
         scores = side_by_side(seen, named, novelty)
         return scores[:, np.where(query.is_new, seen.shape[1] + query.is_new.cumsum() - 1, query.known)]
