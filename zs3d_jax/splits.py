@@ -67,9 +67,6 @@ class Split:
         return cls(**{**saved, "seen": seen, "unseen": unseen})
 
 
-ALL_SEEN = Split("all classes seen", (), ())
-
-
 def shipped_splits() -> list[str]:
     return sorted(path.stem for path in shipped("splits").glob("*.txt"))
 
@@ -89,17 +86,18 @@ def load_split(name_or_path: str, dataset: Shapes | Rooms) -> Split:
             f"The split {name!r} is neither a file nor a known name{suggestion(name, known)}. "
             f"{HOW_TO_WRITE}, or choose from: {', '.join(known)}."
         )
-    return _complete(_read_split(path), dataset)
+    return _complete(_require_unseen(_read_split(path)), dataset)
 
 
 def split_from_unseen(names: Iterable[str], dataset: Shapes | Rooms) -> Split:
     """Those classes are unseen, and the dataset's others are seen."""
-    return _complete(Split("custom", (), tuple(_class_name(name) for name in names if name.strip())), dataset)
+    unseen = tuple(_class_name(name) for name in names if name.strip())
+    return _complete(_require_unseen(Split("custom", (), unseen)), dataset)
 
 
 def split_with_no_unseen(dataset: Shapes | Rooms) -> Split:
     """For a model that will meet its new names only in `predict`."""
-    return _complete(ALL_SEEN, dataset)
+    return _complete(Split("all classes seen", (), ()), dataset)
 
 
 def class_table(split: Split, dataset: Shapes | Rooms) -> np.ndarray:
@@ -178,10 +176,14 @@ def _read_split(path: Path) -> Split:
     return Split(path.stem, tuple(sides["seen"]), tuple(sides["unseen"]), **settings)
 
 
+def _require_unseen(split: Split) -> Split:
+    if not split.unseen:
+        raise InputError(f"The split {split.name} has no unseen class. {HOW_TO_WRITE}.")
+    return split
+
+
 def _complete(split: Split, dataset: Shapes | Rooms) -> Split:
     """Fills in what a bare list of unseen names leaves out."""
-    if not split.unseen and split is not ALL_SEEN:
-        raise InputError(f"The split {split.name} has no unseen class. {HOW_TO_WRITE}.")
     split = dataclasses.replace(split, unseen=tuple(dict.fromkeys(split.unseen)))
     table = class_table(split, dataset)
     spelt = {index: label for label, index in zip(dataset.classes, table, strict=True)}
