@@ -10,7 +10,7 @@ import jax
 
 from tests import tiny
 from zs3d_jax.data import generated
-from zs3d_jax.progress import log
+from zs3d_jax.io.progress import log
 
 SHARED = Path(__file__).resolve().parents[2] / "shared" / "data"
 WORDS = (*generated.SHAPE_CLASSES, *generated.ROOM_CLASSES, "couch", "mug", "script", "alert", "1", "piano")

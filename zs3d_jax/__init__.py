@@ -3,7 +3,7 @@
 import os
 from typing import TYPE_CHECKING
 
-from zs3d_jax.errors import InputError
+from zs3d_jax.io.errors import InputError
 
 if TYPE_CHECKING:
     from zs3d_jax.data.cloud import Cloud

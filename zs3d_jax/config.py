@@ -5,7 +5,7 @@ import math
 from collections.abc import Sequence
 from typing import Any, ClassVar
 
-from zs3d_jax.errors import InputError
+from zs3d_jax.io.errors import InputError
 
 AXES = ("x", "y", "z")
 UNIT_NAMES = ("m", "cm", "mm", "in", "ft")

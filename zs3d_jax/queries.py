@@ -8,12 +8,12 @@ from typing import Any
 import numpy as np
 
 from zs3d_jax.config import listed
-from zs3d_jax.errors import InputError
-from zs3d_jax.namelists import read_names
-from zs3d_jax.names import name_key
+from zs3d_jax.data.splits import ClassName
+from zs3d_jax.io.errors import InputError
+from zs3d_jax.io.namelists import read_names
+from zs3d_jax.io.names import name_key
 from zs3d_jax.runs import Run
 from zs3d_jax.semantics.hints import Hints, hints_from_mapping, read_hints
-from zs3d_jax.splits import ClassName
 
 MOST_NAMES = 1000
 

@@ -4,12 +4,12 @@ import dataclasses
 from collections.abc import Iterable
 from typing import Any
 
-from zs3d_jax.errors import InputError
-from zs3d_jax.names import name_key
+from zs3d_jax.data.splits import ClassName
+from zs3d_jax.io.errors import InputError
+from zs3d_jax.io.names import name_key
 from zs3d_jax.runs import Run, same_vectors
 from zs3d_jax.runtime import devices
 from zs3d_jax.runtime.loop import Stages
-from zs3d_jax.splits import ClassName
 
 
 def check_unseen(run: Run[Any], unseen: Iterable[ClassName], fix: str) -> None:

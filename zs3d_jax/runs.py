@@ -12,13 +12,13 @@ from typing import Any, Generic, TypeVar
 import numpy as np
 
 from zs3d_jax.config import RunConfig
-from zs3d_jax.errors import InputError
+from zs3d_jax.data.splits import ClassName, Split
+from zs3d_jax.io.errors import InputError
 from zs3d_jax.runtime.devices import on_leader
 from zs3d_jax.runtime.loop import Stages
 from zs3d_jax.runtime.workdir import Workdir
 from zs3d_jax.semantics.hints import Hints
 from zs3d_jax.semantics.lexicon import Lexicon
-from zs3d_jax.splits import ClassName, Split
 
 FORMAT = 1
 RECORD, VECTORS, RESULTS, SAMPLES = "run.json", "vectors.npz", "results.json", "samples.npz"

@@ -12,8 +12,8 @@ from zs3d_jax import reuse, runs
 from zs3d_jax.config import EvaluationConfig, RunConfig
 from zs3d_jax.data.datasets import open_dataset, scored_rooms
 from zs3d_jax.data.store import Rooms, Shapes
-from zs3d_jax.downloads import dataset_path
-from zs3d_jax.errors import InputError
+from zs3d_jax.io.downloads import dataset_path
+from zs3d_jax.io.errors import InputError
 from zs3d_jax.objects.config import ObjectConfig
 from zs3d_jax.objects.evaluate import evaluate_shapes
 from zs3d_jax.objects.predict import ShapeModel

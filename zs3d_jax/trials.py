@@ -8,12 +8,7 @@ import numpy as np
 from zs3d_jax import reuse
 from zs3d_jax.config import EvaluationConfig, listed
 from zs3d_jax.data.datasets import scored_rooms
-from zs3d_jax.data.store import Rooms, Shapes
-from zs3d_jax.errors import InputError
-from zs3d_jax.names import name_key
-from zs3d_jax.queries import Query, chosen_hints
-from zs3d_jax.runs import Run
-from zs3d_jax.splits import (
+from zs3d_jax.data.splits import (
     ClassName,
     Split,
     class_table,
@@ -22,6 +17,11 @@ from zs3d_jax.splits import (
     split_from_unseen,
     split_with_no_unseen,
 )
+from zs3d_jax.data.store import Rooms, Shapes
+from zs3d_jax.io.errors import InputError
+from zs3d_jax.io.names import name_key
+from zs3d_jax.queries import Query, chosen_hints
+from zs3d_jax.runs import Run
 
 
 @dataclasses.dataclass(frozen=True, eq=False)

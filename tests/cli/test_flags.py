@@ -5,7 +5,7 @@ import pytest
 
 from tests.tiny import ROOT, zs3d
 from zs3d_jax.cli import demo, flags, main, train
-from zs3d_jax.errors import InputError
+from zs3d_jax.io.errors import InputError
 
 CLEAN = {"seed": 3, "data": r"C:\my data\#1", "align": False}
 

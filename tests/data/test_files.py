@@ -13,7 +13,7 @@ import trimesh
 
 from zs3d_jax.data.cloud import Cloud
 from zs3d_jax.data.files import is_cloud_file, read_cloud, source
-from zs3d_jax.errors import InputError
+from zs3d_jax.io.errors import InputError
 
 SPHERE = trimesh.creation.icosphere(1)
 XYZ = SPHERE.vertices.round(3)

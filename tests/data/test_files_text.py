@@ -2,7 +2,7 @@ import numpy as np
 import pytest
 
 from zs3d_jax.data.files import read_cloud, read_table, table
-from zs3d_jax.errors import InputError
+from zs3d_jax.io.errors import InputError
 
 RANDOM = np.random.default_rng(0)
 XYZ = RANDOM.uniform(-5, 5, (300, 3)).round(3)

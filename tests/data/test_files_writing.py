@@ -8,7 +8,7 @@ import trimesh
 
 from zs3d_jax.data.cloud import Cloud
 from zs3d_jax.data.files import check_cloud_output, las, ply, read_cloud, write_labelled
-from zs3d_jax.errors import InputError
+from zs3d_jax.io.errors import InputError
 
 RANDOM = np.random.default_rng(0)
 SURVEY = (RANDOM.uniform(0, 50, (25, 3)) + np.array([665187, 5648349, 241])).round(6)

@@ -11,7 +11,7 @@ from zs3d_jax.data.generated import (
     write_rooms,
     write_shapes,
 )
-from zs3d_jax.splits import class_table, load_split
+from zs3d_jax.data.splits import class_table, load_split
 
 
 def test_shapes_cover_the_demo_split_on_both_sides(tmp_path):

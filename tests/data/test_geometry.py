@@ -3,7 +3,7 @@ import pytest
 
 from zs3d_jax.data.cloud import Cloud
 from zs3d_jax.data.geometry import UNITS, normalise_shape, shape_points, to_z_up
-from zs3d_jax.errors import InputError
+from zs3d_jax.io.errors import InputError
 
 POINTS = np.random.default_rng(0).normal(size=(500, 3))
 

@@ -9,8 +9,8 @@ from tests.layouts import lines, make_rooms, put, rows, write_scans
 from zs3d_jax.data.cloud import Cloud
 from zs3d_jax.data.datasets import open_dataset, prepare, scored_rooms, summary
 from zs3d_jax.data.layouts.catalogue import S3DIS
-from zs3d_jax.errors import InputError
-from zs3d_jax.splits import class_table, load_split
+from zs3d_jax.data.splits import class_table, load_split
+from zs3d_jax.io.errors import InputError
 
 ROOMS = make_rooms(["Area_1_office_2", "Area_1_office_10", "Area_5_hall_1"], 13)
 ROOM = ROOMS["Area_1_office_2"]

@@ -20,8 +20,8 @@ from tests.layouts import (
 from zs3d_jax.data.cloud import Cloud
 from zs3d_jax.data.datasets import open_dataset, summary
 from zs3d_jax.data.layouts.catalogue import MODELNET10
-from zs3d_jax.errors import InputError
-from zs3d_jax.splits import class_table, load_split, scored_shapes
+from zs3d_jax.data.splits import class_table, load_split, scored_shapes
+from zs3d_jax.io.errors import InputError
 
 TALL_IN_Y = np.random.default_rng(0).random((6, 64, 3)) * (1, 9, 3)
 

@@ -9,7 +9,7 @@ import pytest
 from tests.layouts import box_off, make_rooms, put, write_s3dis_rooms
 from zs3d_jax.data import datasets, store
 from zs3d_jax.data.datasets import open_dataset, prepare
-from zs3d_jax.errors import InputError
+from zs3d_jax.io.errors import InputError
 
 
 @pytest.fixture

@@ -7,9 +7,9 @@ from tests.tiny import refused, zs3d
 from zs3d_jax import tasks
 from zs3d_jax.cli import flags, sweep, train
 from zs3d_jax.data.generated import SHAPE_CLASSES
+from zs3d_jax.data.splits import load_split
 from zs3d_jax.experiments.grids import grid_names, read_grid
 from zs3d_jax.reporting.sweep_report import GRIDS
-from zs3d_jax.splits import load_split
 
 
 @pytest.fixture(autouse=True)

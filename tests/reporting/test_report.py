@@ -10,7 +10,7 @@ from markdown_it import MarkdownIt
 
 from tests.reporting.made_up import AWKWARD, add_cell, box_room, results, write_run
 from zs3d_jax import metrics
-from zs3d_jax.errors import InputError
+from zs3d_jax.io.errors import InputError
 from zs3d_jax.reporting import published
 from zs3d_jax.reporting.report import write_report
 from zs3d_jax.reporting.sweep_report import GRIDS

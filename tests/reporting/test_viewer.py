@@ -5,7 +5,7 @@ import numpy as np
 import pytest
 
 from tests.reporting.made_up import AWKWARD, box_room
-from zs3d_jax.errors import InputError
+from zs3d_jax.io.errors import InputError
 from zs3d_jax.reporting import framing, viewer
 
 OFFLINE = [

@@ -12,7 +12,7 @@ from etils import epath
 
 from tests import tiny
 from tests.tiny import finish, refused, zs3d
-from zs3d_jax.errors import InputError
+from zs3d_jax.io.errors import InputError
 from zs3d_jax.runtime.loop import Stages
 from zs3d_jax.runtime.workdir import Workdir
 

@@ -8,7 +8,7 @@ from scipy import special
 from zs3d_jax.data.cloud import Cloud
 from zs3d_jax.data.generated import make_room
 from zs3d_jax.data.scans import Scan
-from zs3d_jax.errors import InputError
+from zs3d_jax.io.errors import InputError
 from zs3d_jax.runtime import supervised
 from zs3d_jax.scenes.backbone import RoomNetwork
 from zs3d_jax.scenes.blocks import cover

@@ -4,8 +4,8 @@ import json
 import numpy as np
 import pytest
 
-from zs3d_jax.errors import InputError
-from zs3d_jax.locations import shipped
+from zs3d_jax.io.errors import InputError
+from zs3d_jax.io.locations import shipped
 from zs3d_jax.semantics.hints import Hints, hints_from_mapping, read_hints
 
 KNOWN = ["table", "night_stand", "wall"]

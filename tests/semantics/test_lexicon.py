@@ -4,8 +4,8 @@ import zlib
 import numpy as np
 import pytest
 
-from zs3d_jax import downloads
-from zs3d_jax.errors import InputError
+from zs3d_jax.io import downloads
+from zs3d_jax.io.errors import InputError
 from zs3d_jax.semantics import word_table
 from zs3d_jax.semantics.lexicon import Lexicon
 

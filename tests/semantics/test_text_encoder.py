@@ -5,7 +5,7 @@ import numpy as np
 import pytest
 import safetensors.numpy
 
-from zs3d_jax.errors import InputError
+from zs3d_jax.io.errors import InputError
 from zs3d_jax.semantics import text_encoder
 from zs3d_jax.semantics.lexicon import Lexicon
 from zs3d_jax.semantics.text_encoder import encode

@@ -4,7 +4,7 @@ import tracemalloc
 import numpy as np
 import pytest
 
-from zs3d_jax.errors import InputError
+from zs3d_jax.io.errors import InputError
 from zs3d_jax.semantics import word_files
 from zs3d_jax.semantics.word_files import read_rows
 

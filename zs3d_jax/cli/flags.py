@@ -10,10 +10,10 @@ from typing import Any, TypeVar
 from absl import flags
 
 from zs3d_jax.config import Settings
-from zs3d_jax.errors import InputError
-from zs3d_jax.locations import shipped
-from zs3d_jax.names import suggestion
-from zs3d_jax.textfiles import read_text
+from zs3d_jax.io.errors import InputError
+from zs3d_jax.io.locations import shipped
+from zs3d_jax.io.names import suggestion
+from zs3d_jax.io.textfiles import read_text
 
 Options = TypeVar("Options", bound=Settings)
 _DEFINE: dict[Any, Any] = {

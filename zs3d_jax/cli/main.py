@@ -8,9 +8,9 @@ from collections.abc import Sequence
 from absl.logging import get_absl_logger
 
 from zs3d_jax.cli import flags
-from zs3d_jax.errors import InputError, RunStoppedError
-from zs3d_jax.names import suggestion
-from zs3d_jax.progress import log
+from zs3d_jax.io.errors import InputError, RunStoppedError
+from zs3d_jax.io.names import suggestion
+from zs3d_jax.io.progress import log
 from zs3d_jax.runtime.memory import reuse_freed_memory
 
 VERBS = ("demo", "train", "evaluate", "predict", "prepare", "report", "sweep", "benchmark")

@@ -10,9 +10,9 @@ from zs3d_jax.config import listed
 from zs3d_jax.data.cloud import Cloud
 from zs3d_jax.data.files import is_cloud_file, read_cloud
 from zs3d_jax.data.files.source import format_of
-from zs3d_jax.errors import InputError
-from zs3d_jax.outputs import check_output
-from zs3d_jax.progress import log
+from zs3d_jax.io.errors import InputError
+from zs3d_jax.io.outputs import check_output
+from zs3d_jax.io.progress import log
 
 NOTES = (".txt", ".csv")  # In a folder, such a file may be a list or a README.
 

@@ -14,9 +14,9 @@ from zs3d_jax.data import store
 from zs3d_jax.data.cloud import Cloud
 from zs3d_jax.data.files import check_cloud_output, write_labelled
 from zs3d_jax.data.geometry import UNITS, to_z_up
-from zs3d_jax.errors import InputError
-from zs3d_jax.names import name_key
-from zs3d_jax.progress import log
+from zs3d_jax.io.errors import InputError
+from zs3d_jax.io.names import name_key
+from zs3d_jax.io.progress import log
 from zs3d_jax.reporting import palette, text, viewer
 from zs3d_jax.scenes.predict import OTHER, RoomModel, Segmentation
 

@@ -8,9 +8,9 @@ import numpy as np
 
 from zs3d_jax.cli.predict import Options
 from zs3d_jax.cli.predict_files import check_outputs, input_files, read_input, up_axis
-from zs3d_jax.errors import InputError
+from zs3d_jax.io.errors import InputError
+from zs3d_jax.io.progress import track
 from zs3d_jax.objects.predict import ShapeModel
-from zs3d_jax.progress import track
 from zs3d_jax.reporting import pages, text, viewer
 
 

@@ -18,7 +18,7 @@ class Options(Settings):
 def run(arguments: Sequence[str]) -> None:
     options = flags.build(Options, flags.parse(arguments, Options), "source", "out")
     from zs3d_jax.data.datasets import prepare, summary
-    from zs3d_jax.downloads import dataset_path
+    from zs3d_jax.io.downloads import dataset_path
 
     source = dataset_path(options.source)
     print(summary(prepare(source, options.out, up_axis=options.up_axis or None, units=options.units)))

@@ -5,8 +5,8 @@ from typing import Any
 
 from zs3d_jax.cli import flags, train
 from zs3d_jax.cli.common import start_jax
-from zs3d_jax.errors import RunStoppedError
 from zs3d_jax.experiments.config import SweepConfig as Options
+from zs3d_jax.io.errors import RunStoppedError
 
 
 def run(arguments: Sequence[str]) -> None:

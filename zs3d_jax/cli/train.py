@@ -6,7 +6,7 @@ from collections.abc import Sequence
 from zs3d_jax.cli import flags
 from zs3d_jax.cli.common import distributed_flag, print_results, start_jax
 from zs3d_jax.config import RunConfig, Settings, setting
-from zs3d_jax.errors import InputError
+from zs3d_jax.io.errors import InputError
 from zs3d_jax.objects.config import ObjectConfig
 from zs3d_jax.scenes.config import SceneConfig
 

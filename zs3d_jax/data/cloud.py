@@ -5,7 +5,7 @@ from typing import Any
 
 import numpy as np
 
-from zs3d_jax.errors import InputError
+from zs3d_jax.io.errors import InputError
 
 
 @dataclasses.dataclass(frozen=True, eq=False)
@@ -16,6 +16,9 @@ class Cloud:
     rgb: np.ndarray | None = None  # (N, 3) uint8
     labels: np.ndarray | None = None  # (N,) integers
     faces: np.ndarray | None = None  # (F, 3) rows of xyz
+    up_axis: str | None = None  # As the file states it: x, y, z, -x, -y or -z.
+    units: str | float | None = None  # As the file states them: m, cm, mm, in, ft, or else metres a unit.
+    withheld: np.ndarray | None = None  # (N,) bool: points that the file marks as noise or deleted
 
     def __post_init__(self) -> None:
         object.__setattr__(self, "xyz", np.asarray(self.xyz, np.float64))

@@ -14,12 +14,12 @@ from zs3d_jax.data.holdout import seeded_share
 from zs3d_jax.data.layouts import recognise
 from zs3d_jax.data.layouts.convert import convert
 from zs3d_jax.data.store import Rooms, Shapes
-from zs3d_jax.errors import InputError
-from zs3d_jax.locations import cache_folder
-from zs3d_jax.namelists import read_names
-from zs3d_jax.names import name_key, suggestion
-from zs3d_jax.outputs import atomic_path, check_output
-from zs3d_jax.progress import log
+from zs3d_jax.io.errors import InputError
+from zs3d_jax.io.locations import cache_folder
+from zs3d_jax.io.namelists import read_names
+from zs3d_jax.io.names import name_key, suggestion
+from zs3d_jax.io.outputs import atomic_path, check_output
+from zs3d_jax.io.progress import log
 
 # Raise this when a layout is read differently, so that cached conversions are made again.
 CONVERSION = 1

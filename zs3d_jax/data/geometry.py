@@ -3,8 +3,9 @@
 import numpy as np
 
 from zs3d_jax.data.cloud import Cloud
-from zs3d_jax.errors import InputError
-from zs3d_jax.progress import log
+from zs3d_jax.data.faces import sample_faces
+from zs3d_jax.io.errors import InputError
+from zs3d_jax.io.progress import log
 
 UNITS: dict[str, float] = {"m": 1.0, "cm": 0.01, "mm": 0.001, "in": 0.0254, "ft": 0.3048}
 MIN_EXTENT, MAX_EXTENT, MAX_HEIGHT = 0.1, 1000.0, 150.0
@@ -45,16 +46,8 @@ def shape_points(cloud: Cloud, count: int, up_axis: str = "z") -> np.ndarray:
     if not finite.all():
         log.warning("Dropped %d of %d points with NaN or infinite coordinates", (~finite).sum(), len(xyz))
     random = np.random.default_rng(0)
-    if cloud.faces is not None:
-        triangles = xyz[cloud.faces[finite[cloud.faces].all(axis=1)]]
-        edges = triangles[:, 1:] - triangles[:, :1]
-        areas = np.linalg.norm(np.cross(edges[:, 0], edges[:, 1]), axis=1)
-        if 0 < areas.sum() < np.inf:
-            chosen = random.choice(len(areas), count, p=areas / areas.sum())
-            weights = random.dirichlet(np.ones(3), count)
-            return normalise_shape(
-                triangles[chosen, 0] + np.einsum("ne,ned->nd", weights[:, 1:], edges[chosen])
-            )
+    if samples := sample_faces(cloud, count, random):
+        return normalise_shape(to_z_up(samples.xyz, up_axis))
     points = xyz[finite]
     ranks = random.choice(len(points), min(count, len(points)), replace=False)
     # Choosing by rank in sorted order makes the file's own order irrelevant.

@@ -12,8 +12,8 @@ import h5py
 import numpy as np
 
 from zs3d_jax.data.cloud import Cloud
-from zs3d_jax.errors import InputError
-from zs3d_jax.outputs import atomic_path
+from zs3d_jax.io.errors import InputError
+from zs3d_jax.io.outputs import atomic_path
 
 VERSION = 1
 VERSION_KEY = "zs3d_format"

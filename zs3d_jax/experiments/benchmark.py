@@ -10,8 +10,8 @@ from collections.abc import Callable, Sequence
 from concurrent.futures import ProcessPoolExecutor
 from typing import Any
 
-from zs3d_jax.errors import InputError
-from zs3d_jax.progress import log
+from zs3d_jax.io.errors import InputError
+from zs3d_jax.io.progress import log
 from zs3d_jax.runtime.memory import peak_megabytes, reuse_freed_memory
 
 NETWORKS = ("pointnet_max", "edgeconv_max", "dgcnn_scene", "dgcnn_scene_inference")

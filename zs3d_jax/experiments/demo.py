@@ -8,8 +8,8 @@ import numpy as np
 
 from zs3d_jax import tasks
 from zs3d_jax.data import generated
-from zs3d_jax.outputs import atomic_path
-from zs3d_jax.progress import log
+from zs3d_jax.io.outputs import atomic_path
+from zs3d_jax.io.progress import log
 from zs3d_jax.reporting.report import write_report
 
 SHAPES_A_CLASS, ROOMS = 80, 12

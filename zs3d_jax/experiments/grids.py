@@ -7,9 +7,9 @@ import tomllib
 from collections.abc import Sequence
 from typing import Any
 
-from zs3d_jax.errors import InputError
-from zs3d_jax.locations import shipped
-from zs3d_jax.names import suggestion
+from zs3d_jax.io.errors import InputError
+from zs3d_jax.io.locations import shipped
+from zs3d_jax.io.names import suggestion
 
 NAMED_BARE = ("method", "encoder", "pooling", "split", "vectors")
 

@@ -9,10 +9,10 @@ from typing import Any, NamedTuple
 
 from zs3d_jax import runs, tasks
 from zs3d_jax.config import EvaluationConfig, listed
-from zs3d_jax.errors import InputError, RunStoppedError
 from zs3d_jax.experiments.config import SweepConfig
 from zs3d_jax.experiments.grids import Cell, narrowed, read_grid
-from zs3d_jax.progress import log
+from zs3d_jax.io.errors import InputError, RunStoppedError
+from zs3d_jax.io.progress import log
 from zs3d_jax.reporting.folders import CELL
 from zs3d_jax.runs import Run
 from zs3d_jax.runtime.workdir import Workdir

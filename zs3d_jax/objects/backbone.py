@@ -8,9 +8,9 @@ import numpy as np
 from jax import Array
 
 from zs3d_jax.data.boxes import align
+from zs3d_jax.io.progress import track
 from zs3d_jax.objects.config import ObjectConfig
 from zs3d_jax.objects.model import ShapeNetwork
-from zs3d_jax.progress import track
 from zs3d_jax.runtime import supervised
 from zs3d_jax.runtime.devices import LocalRunner, map_over_hosts
 from zs3d_jax.runtime.loop import Stages, Streamed

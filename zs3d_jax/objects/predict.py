@@ -10,7 +10,8 @@ from scipy import special
 from zs3d_jax.data.boxes import box_sides
 from zs3d_jax.data.cloud import Cloud, as_cloud
 from zs3d_jax.data.geometry import shape_points
-from zs3d_jax.errors import InputError
+from zs3d_jax.io.errors import InputError
+from zs3d_jax.io.progress import log
 from zs3d_jax.objects import sizes
 from zs3d_jax.objects.backbone import backbone_runner, posed, run_backbone
 from zs3d_jax.objects.config import ObjectConfig
@@ -18,7 +19,6 @@ from zs3d_jax.objects.conse import conse
 from zs3d_jax.objects.joint import refine, refine_with_gate
 from zs3d_jax.objects.reference import Reference
 from zs3d_jax.objects.train import last_stage, network_of
-from zs3d_jax.progress import log
 from zs3d_jax.queries import HintSource, Query, chosen_hints, typed_names
 from zs3d_jax.runs import Run
 from zs3d_jax.runtime.supervised import variables_of

@@ -4,8 +4,9 @@ import functools
 
 import numpy as np
 
+from zs3d_jax.data.splits import class_table
 from zs3d_jax.data.store import Shapes
-from zs3d_jax.errors import InputError
+from zs3d_jax.io.errors import InputError
 from zs3d_jax.objects import rehearsal
 from zs3d_jax.objects.backbone import backbone_runner, posed, run_backbone, train_backbone
 from zs3d_jax.objects.config import ObjectConfig
@@ -13,7 +14,6 @@ from zs3d_jax.objects.model import ShapeNetwork
 from zs3d_jax.objects.reference import Reference, representatives
 from zs3d_jax.runs import Run
 from zs3d_jax.runtime import devices, supervised
-from zs3d_jax.splits import class_table
 from zs3d_jax.transfer.calibration import Rehearsal, calibrate
 
 

@@ -9,7 +9,7 @@ from typing import Any
 import numpy as np
 
 from zs3d_jax import runs
-from zs3d_jax.errors import InputError
+from zs3d_jax.io.errors import InputError
 from zs3d_jax.reporting.run_tables import Results
 from zs3d_jax.runtime.workdir import Workdir
 from zs3d_jax.semantics.lexicon import Lexicon

@@ -4,8 +4,8 @@ from collections.abc import Mapping, Sequence
 from pathlib import Path
 from typing import Any
 
-from zs3d_jax import outputs
-from zs3d_jax.errors import InputError
+from zs3d_jax.io import outputs
+from zs3d_jax.io.errors import InputError
 from zs3d_jax.reporting.escapes import printable
 
 

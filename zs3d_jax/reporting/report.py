@@ -4,8 +4,8 @@ import os
 import re
 from pathlib import Path
 
-from zs3d_jax.errors import InputError
-from zs3d_jax.outputs import check_output
+from zs3d_jax.io.errors import InputError
+from zs3d_jax.io.outputs import check_output
 from zs3d_jax.reporting import formats, pages
 from zs3d_jax.reporting.plots import Plot
 from zs3d_jax.reporting.run_report import run_document

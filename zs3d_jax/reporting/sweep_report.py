@@ -3,7 +3,7 @@
 import dataclasses
 from collections.abc import Callable, Iterator, Sequence
 
-from zs3d_jax.errors import InputError
+from zs3d_jax.io.errors import InputError
 from zs3d_jax.reporting import folders, object_grids, scene_grids
 from zs3d_jax.reporting.folders import Cell
 from zs3d_jax.reporting.formats import Document

@@ -7,7 +7,7 @@ from typing import Any
 
 import numpy as np
 
-from zs3d_jax.errors import InputError
+from zs3d_jax.io.errors import InputError
 from zs3d_jax.reporting import framing, pages
 from zs3d_jax.reporting.escapes import printable
 from zs3d_jax.reporting.palette import OTHER, named_colours

@@ -11,8 +11,8 @@ import orbax.checkpoint as ocp
 from etils import epath
 from flax import serialization
 
-from zs3d_jax.errors import InputError, RunStoppedError
-from zs3d_jax.progress import log
+from zs3d_jax.io.errors import InputError, RunStoppedError
+from zs3d_jax.io.progress import log
 
 KEPT = 2
 

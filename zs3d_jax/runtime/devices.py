@@ -9,8 +9,8 @@ from flax import serialization
 from jax.experimental import multihost_utils
 from jax.sharding import Mesh, NamedSharding, PartitionSpec
 
-from zs3d_jax.errors import InputError
-from zs3d_jax.locations import cache_folder
+from zs3d_jax.io.errors import InputError
+from zs3d_jax.io.locations import cache_folder
 from zs3d_jax.nn.clouds import DATA_AXIS
 
 Item = TypeVar("Item")

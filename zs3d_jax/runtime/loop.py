@@ -20,8 +20,8 @@ from flax import serialization
 from flax.training import train_state
 from jax import Array
 
-from zs3d_jax.errors import RunStoppedError
-from zs3d_jax.progress import log, progress
+from zs3d_jax.io.errors import RunStoppedError
+from zs3d_jax.io.progress import log, progress
 from zs3d_jax.runtime import devices
 from zs3d_jax.runtime.checkpoints import Checkpoints
 from zs3d_jax.runtime.interrupts import stop_requests

@@ -12,8 +12,8 @@ from typing import Any
 import filelock
 from etils import epath
 
-from zs3d_jax.errors import InputError
-from zs3d_jax.outputs import atomic_path
+from zs3d_jax.io.errors import InputError
+from zs3d_jax.io.outputs import atomic_path
 
 LEASE_SECONDS = 60
 

@@ -5,7 +5,7 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
-from zs3d_jax.progress import track
+from zs3d_jax.io.progress import track
 from zs3d_jax.runtime.devices import LocalRunner, map_over_hosts
 from zs3d_jax.scenes.backbone import Points, RoomNetwork, describe
 from zs3d_jax.scenes.blocks import BlockSampler, block_inputs

@@ -5,7 +5,7 @@ import dataclasses
 import numpy as np
 
 from zs3d_jax.data.scans import Scan
-from zs3d_jax.errors import InputError
+from zs3d_jax.io.errors import InputError
 from zs3d_jax.scenes.config import SceneConfig
 from zs3d_jax.scenes.thinned import ThinnedRooms
 

@@ -8,7 +8,7 @@ import numpy as np
 from zs3d_jax import metrics
 from zs3d_jax.data.scans import to_ticks, voxel_keys
 from zs3d_jax.data.store import Rooms
-from zs3d_jax.progress import track
+from zs3d_jax.io.progress import track
 from zs3d_jax.runtime.devices import map_over_hosts
 from zs3d_jax.scenes.labeller import Labeller
 from zs3d_jax.scenes.predict import RoomModel

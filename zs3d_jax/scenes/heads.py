@@ -5,7 +5,7 @@ from typing import Any
 import numpy as np
 from jax import Array
 
-from zs3d_jax.errors import InputError
+from zs3d_jax.io.errors import InputError
 from zs3d_jax.queries import Query
 from zs3d_jax.runs import Run
 from zs3d_jax.scenes.backbone import Points

@@ -8,8 +8,8 @@ import numpy as np
 
 from zs3d_jax.data.cloud import Cloud, as_cloud
 from zs3d_jax.data.geometry import room_points
-from zs3d_jax.errors import InputError
-from zs3d_jax.names import name_key
+from zs3d_jax.io.errors import InputError
+from zs3d_jax.io.names import name_key
 from zs3d_jax.queries import HintSource, Query, chosen_hints, typed_names
 from zs3d_jax.runs import Run
 from zs3d_jax.runtime.supervised import variables_of

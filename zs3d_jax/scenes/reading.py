@@ -8,7 +8,7 @@ from jax import Array
 from scipy import special
 
 from zs3d_jax.data.scans import CHUNK, Scan
-from zs3d_jax.progress import progress
+from zs3d_jax.io.progress import progress
 from zs3d_jax.runtime.devices import LocalRunner
 from zs3d_jax.scenes.backbone import Points, RoomNetwork, describe
 from zs3d_jax.scenes.blocks import block_inputs, cover

@@ -7,8 +7,8 @@ import numpy as np
 
 from zs3d_jax.data.scans import Scan
 from zs3d_jax.data.store import Rooms
-from zs3d_jax.locations import cache_folder
-from zs3d_jax.outputs import atomic_path
+from zs3d_jax.io.locations import cache_folder
+from zs3d_jax.io.outputs import atomic_path
 from zs3d_jax.scenes.config import SceneConfig
 
 POINTS_IN_MEMORY = 8_000_000  # About 350 MB.

@@ -6,9 +6,10 @@ from collections.abc import Callable
 
 import numpy as np
 
+from zs3d_jax.data.splits import class_table
 from zs3d_jax.data.store import Rooms
-from zs3d_jax.errors import InputError
-from zs3d_jax.progress import log
+from zs3d_jax.io.errors import InputError
+from zs3d_jax.io.progress import log
 from zs3d_jax.runs import Run
 from zs3d_jax.runtime import devices, supervised
 from zs3d_jax.runtime.loop import Resident
@@ -20,7 +21,6 @@ from zs3d_jax.scenes.config import SceneConfig
 from zs3d_jax.scenes.reference import Reference
 from zs3d_jax.scenes.thinned import ThinnedRooms
 from zs3d_jax.scenes.unlabelled import labelled_shares
-from zs3d_jax.splits import class_table
 from zs3d_jax.transfer.calibration import Rehearsal, calibrate
 
 

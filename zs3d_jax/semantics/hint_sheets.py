@@ -8,10 +8,10 @@ import unicodedata
 from pathlib import Path
 from typing import NamedTuple
 
-from zs3d_jax.errors import InputError
-from zs3d_jax.names import name_key
-from zs3d_jax.progress import log
-from zs3d_jax.textfiles import read_text
+from zs3d_jax.io.errors import InputError
+from zs3d_jax.io.names import name_key
+from zs3d_jax.io.progress import log
+from zs3d_jax.io.textfiles import read_text
 
 SHARE = "level_share"
 COLUMNS = {"objects": ("length", "width", "height"), "scenes": ("min_height", "max_height", SHARE)}

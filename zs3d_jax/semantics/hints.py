@@ -8,9 +8,9 @@ from typing import Any
 
 import numpy as np
 
-from zs3d_jax.errors import InputError
-from zs3d_jax.locations import shipped
-from zs3d_jax.names import name_key, suggestion
+from zs3d_jax.io.errors import InputError
+from zs3d_jax.io.locations import shipped
+from zs3d_jax.io.names import name_key, suggestion
 from zs3d_jax.semantics.hint_sheets import COLUMNS, SHARE, Row, parse_number, read_sheet
 
 SHIPPED = {"modelnet40": "objects", "s3dis": "scenes"}

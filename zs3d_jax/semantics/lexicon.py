@@ -11,9 +11,9 @@ from pathlib import Path
 
 import numpy as np
 
-from zs3d_jax import downloads
-from zs3d_jax.errors import InputError
-from zs3d_jax.names import name_key, suggestion
+from zs3d_jax.io import downloads
+from zs3d_jax.io.errors import InputError
+from zs3d_jax.io.names import name_key, suggestion
 from zs3d_jax.semantics import text_encoder
 from zs3d_jax.semantics.word_table import WordTable, words_of
 

@@ -8,8 +8,8 @@ from typing import Any
 import numpy as np
 import threadpoolctl
 
-from zs3d_jax.errors import InputError
-from zs3d_jax.progress import log, track
+from zs3d_jax.io.errors import InputError
+from zs3d_jax.io.progress import log, track
 from zs3d_jax.semantics import mpnet
 
 MAX_TOKENS = 128

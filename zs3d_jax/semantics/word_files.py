@@ -11,8 +11,8 @@ from pathlib import Path
 
 import numpy as np
 
-from zs3d_jax.errors import InputError
-from zs3d_jax.progress import progress
+from zs3d_jax.io.errors import InputError
+from zs3d_jax.io.progress import progress
 
 MAX_WIDTH = 16_384
 MAX_LINE_BYTES = 32 * MAX_WIDTH

@@ -11,8 +11,8 @@ from pathlib import Path
 
 import numpy as np
 
-from zs3d_jax.errors import InputError
-from zs3d_jax.names import name_key
+from zs3d_jax.io.errors import InputError
+from zs3d_jax.io.names import name_key
 from zs3d_jax.semantics.word_files import read_rows
 
 COMMON_ROWS = 20_000

@@ -7,7 +7,7 @@ import numpy as np
 
 from zs3d_jax.data.cloud import Cloud, to_rgb8
 from zs3d_jax.data.files.source import FormatError
-from zs3d_jax.progress import log
+from zs3d_jax.io.progress import log
 
 Columns = dict[str, np.ndarray]
 AXES = ("x", "y", "z")

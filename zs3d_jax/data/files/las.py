@@ -12,7 +12,7 @@ import numpy as np
 from zs3d_jax.data.cloud import Cloud
 from zs3d_jax.data.files.columns import AXES, CHANNELS, find_roles, to_cloud
 from zs3d_jax.data.files.source import FormatError, bytes_left, check_limit, check_promise, open_source
-from zs3d_jax.errors import InputError
+from zs3d_jax.io.errors import InputError
 
 CHUNK_POINTS = 1_000_000
 RESULT_TYPES = {"label": "i4", "confidence": "f4"}

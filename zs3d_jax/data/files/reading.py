@@ -8,7 +8,7 @@ import numpy as np
 from zs3d_jax.data.cloud import Cloud
 from zs3d_jax.data.files import arrays, las, meshes, ply, table, text
 from zs3d_jax.data.files.source import FormatError, check_limit, format_of, open_source
-from zs3d_jax.errors import InputError
+from zs3d_jax.io.errors import InputError
 
 READERS = {
     ".off": meshes.read_off,

@@ -8,7 +8,7 @@ from collections.abc import Iterator
 from pathlib import Path
 from typing import IO
 
-from zs3d_jax.errors import InputError
+from zs3d_jax.io.errors import InputError
 
 MAX_POINTS = 200_000_000
 MAX_DECOMPRESSED_BYTES = 8 * 2**30

@@ -15,7 +15,7 @@ import numpy as np
 import webencodings
 
 from zs3d_jax.data.files.source import FormatError, check_limit
-from zs3d_jax.progress import log
+from zs3d_jax.io.progress import log
 
 BLOCK_CHARACTERS = 2**20
 LAYOUT_LINES = 200

@@ -12,7 +12,7 @@ from zs3d_jax.data.cloud import Cloud
 from zs3d_jax.data.files.columns import AXES, Columns, find_roles, guess_columns, to_cloud
 from zs3d_jax.data.files.source import FormatError, check_promise, format_of
 from zs3d_jax.data.files.table import DELIMITERS, Layout, find_layout, read_columns, split_cells
-from zs3d_jax.progress import log
+from zs3d_jax.io.progress import log
 
 NAME_THE_COLUMNS = "Name every column in the first line, with x, y and z for the coordinates."
 

@@ -9,8 +9,8 @@ from zs3d_jax.data.cloud import Cloud
 from zs3d_jax.data.files import las, ply
 from zs3d_jax.data.files.columns import AXES, CHANNELS, Columns
 from zs3d_jax.data.files.source import format_of
-from zs3d_jax.errors import InputError
-from zs3d_jax.outputs import atomic_path, check_output
+from zs3d_jax.io.errors import InputError
+from zs3d_jax.io.outputs import atomic_path, check_output
 
 LAS_ENDINGS = (".las", ".laz")
 OUTPUT_ENDINGS = (".ply", *LAS_ENDINGS, ".npy")

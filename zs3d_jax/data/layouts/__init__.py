@@ -5,7 +5,7 @@ from pathlib import Path
 
 from zs3d_jax.data.layouts import own, pointcept, s3dis, scannet, shape_arrays, shape_files
 from zs3d_jax.data.layouts.source import RoomSource, ShapeSource, entries, matching
-from zs3d_jax.errors import InputError
+from zs3d_jax.io.errors import InputError
 
 Reader = Callable[[Path], ShapeSource | RoomSource]
 

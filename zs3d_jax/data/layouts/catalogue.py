@@ -4,7 +4,7 @@ from collections.abc import Sequence
 from pathlib import Path
 
 from zs3d_jax.data.store import About
-from zs3d_jax.names import name_key
+from zs3d_jax.io.names import name_key
 
 
 def _names(text: str) -> tuple[str, ...]:

@@ -10,8 +10,8 @@ from zs3d_jax.data.cloud import Cloud
 from zs3d_jax.data.files import read_cloud
 from zs3d_jax.data.geometry import room_points, shape_points
 from zs3d_jax.data.layouts.source import RoomSource, ShapeSource
-from zs3d_jax.errors import InputError
-from zs3d_jax.progress import log, track
+from zs3d_jax.io.errors import InputError
+from zs3d_jax.io.progress import log, track
 
 SHAPE_POINTS = 2048
 

@@ -21,9 +21,9 @@ from zs3d_jax.data.layouts.source import (
     stem,
 )
 from zs3d_jax.data.store import About
-from zs3d_jax.errors import InputError
-from zs3d_jax.namelists import check_distinct, read_classes
-from zs3d_jax.progress import log
+from zs3d_jax.io.errors import InputError
+from zs3d_jax.io.namelists import check_distinct, read_classes
+from zs3d_jax.io.progress import log
 
 SIDES = ("train", "val", "test")
 NAME_THE_LABELS = (

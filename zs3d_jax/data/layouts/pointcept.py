@@ -7,8 +7,8 @@ from zs3d_jax.data.cloud import Cloud
 from zs3d_jax.data.layouts.catalogue import about_s3dis, about_scannet
 from zs3d_jax.data.layouts.source import RoomSource, index_labels, load_array, matching, own_test_rooms
 from zs3d_jax.data.store import About
-from zs3d_jax.errors import InputError
-from zs3d_jax.namelists import read_classes
+from zs3d_jax.io.errors import InputError
+from zs3d_jax.io.namelists import read_classes
 
 
 def read(folder: Path) -> RoomSource:

@@ -18,8 +18,8 @@ from zs3d_jax.data.layouts.source import (
     open_hdf5,
     own_test_rooms,
 )
-from zs3d_jax.errors import InputError
-from zs3d_jax.namelists import read_names
+from zs3d_jax.io.errors import InputError
+from zs3d_jax.io.namelists import read_names
 
 LABELS = {name: label for label, name in enumerate(S3DIS)} | {"stairs": S3DIS.index("clutter")}
 OTHER_CLASSES = "S3DIS has labels 0 to 12. For other classes, add a classes.txt that names them."

@@ -9,8 +9,8 @@ from zs3d_jax.data.cloud import Cloud
 from zs3d_jax.data.files import read_cloud
 from zs3d_jax.data.layouts.catalogue import SCANNET_NYU40_IDS, about_scannet
 from zs3d_jax.data.layouts.source import RoomSource, matching, own_test_rooms
-from zs3d_jax.errors import InputError
-from zs3d_jax.namelists import read_names
+from zs3d_jax.io.errors import InputError
+from zs3d_jax.io.namelists import read_names
 
 
 def read(folder: Path) -> RoomSource:

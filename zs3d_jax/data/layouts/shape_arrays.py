@@ -9,9 +9,9 @@ import numpy as np
 from zs3d_jax.data.layouts.catalogue import SCANOBJECTNN, about_shapes
 from zs3d_jax.data.layouts.source import ShapeSource, index_labels, listed_files, matching, open_hdf5
 from zs3d_jax.data.store import About
-from zs3d_jax.errors import InputError
-from zs3d_jax.namelists import read_classes
-from zs3d_jax.textfiles import read_text
+from zs3d_jax.io.errors import InputError
+from zs3d_jax.io.namelists import read_classes
+from zs3d_jax.io.textfiles import read_text
 
 
 def read_modelnet(folder: Path) -> ShapeSource:

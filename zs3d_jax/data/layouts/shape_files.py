@@ -8,9 +8,9 @@ from zs3d_jax.data.holdout import last_third, seeded_share
 from zs3d_jax.data.layouts.catalogue import MCGILL, about_shapes, sized_name
 from zs3d_jax.data.layouts.source import ShapeSource, cloud_files, matching, stem
 from zs3d_jax.data.store import About
-from zs3d_jax.errors import InputError
-from zs3d_jax.namelists import read_names
-from zs3d_jax.textfiles import read_text
+from zs3d_jax.io.errors import InputError
+from zs3d_jax.io.namelists import read_names
+from zs3d_jax.io.textfiles import read_text
 
 MCGILL_FOLDERS = {name + ending: name for name in MCGILL for ending in ("", "s", "es")}
 MCGILL_FOLDERS |= {"four": "quadruped", "fours": "quadruped", "teddies": "teddy"}

@@ -12,8 +12,8 @@ import numpy as np
 from zs3d_jax.data.cloud import Cloud
 from zs3d_jax.data.files import is_cloud_file
 from zs3d_jax.data.store import About
-from zs3d_jax.errors import InputError
-from zs3d_jax.namelists import read_names
+from zs3d_jax.io.errors import InputError
+from zs3d_jax.io.namelists import read_names
 
 NOTES = re.compile(r"(readme|licen[cs]e|notes?|classes|(test|train)_rooms)\b", re.IGNORECASE)
 

@@ -4,7 +4,7 @@ from pathlib import Path
 
 import webencodings
 
-from zs3d_jax.errors import InputError
+from zs3d_jax.io.errors import InputError
 
 MAX_TEXT_BYTES = 16 * 2**20
 

@@ -10,10 +10,10 @@ import zlib
 from collections.abc import Callable
 from pathlib import Path, PurePosixPath
 
-from zs3d_jax.errors import InputError
-from zs3d_jax.locations import cache_folder
-from zs3d_jax.names import name_key, suggestion
-from zs3d_jax.progress import log, progress, track
+from zs3d_jax.io.errors import InputError
+from zs3d_jax.io.locations import cache_folder
+from zs3d_jax.io.names import name_key, suggestion
+from zs3d_jax.io.progress import log, progress, track
 
 MAX_UNPACKED_BYTES = 32 * 2**30
 CHUNK_BYTES = 2**20

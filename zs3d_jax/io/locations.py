@@ -6,7 +6,7 @@ from pathlib import Path
 
 def shipped(folder: str) -> Path:
     """`splits`, `hints`, `launch/flags` or `launch/grids`: inside an installed package, else the checkout."""
-    package = Path(__file__).parent
+    package = Path(__file__).parents[1]
     installed = package / "shipped"
     return (installed if installed.is_dir() else package.parent) / folder
 

@@ -10,10 +10,10 @@ import numpy as np
 
 from zs3d_jax.data.holdout import last_third, seeded_share
 from zs3d_jax.data.store import Rooms, Shapes
-from zs3d_jax.errors import InputError
-from zs3d_jax.locations import shipped
-from zs3d_jax.namelists import check_distinct, read_rows
-from zs3d_jax.names import name_key, suggestion
+from zs3d_jax.io.errors import InputError
+from zs3d_jax.io.locations import shipped
+from zs3d_jax.io.namelists import check_distinct, read_rows
+from zs3d_jax.io.names import name_key, suggestion
 
 # Catch-all labels of scans: part of the input, but neither trained on nor scored unless a split lists them.
 CATCH_ALL = re.compile(

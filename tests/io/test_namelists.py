@@ -1,8 +1,8 @@
 import pytest
 
 from tests.layouts import put
-from zs3d_jax.errors import InputError
-from zs3d_jax.namelists import read_classes, read_names
+from zs3d_jax.io.errors import InputError
+from zs3d_jax.io.namelists import read_classes, read_names
 
 
 @pytest.mark.parametrize(

@@ -9,9 +9,9 @@ import zipfile
 
 import pytest
 
-from zs3d_jax import downloads
-from zs3d_jax.downloads import Download, fetch
-from zs3d_jax.errors import InputError
+from zs3d_jax.io import downloads
+from zs3d_jax.io.downloads import Download, fetch
+from zs3d_jax.io.errors import InputError
 
 
 def zipped(files):
@@ -61,7 +61,7 @@ def kept(site):
 
 
 def test_an_archive_is_fetched_once_with_progress_and_only_its_member_is_kept(site, caplog, monkeypatch):
-    monkeypatch.setattr("zs3d_jax.progress.LOG_SECONDS", 0)
+    monkeypatch.setattr("zs3d_jax.io.progress.LOG_SECONDS", 0)
     with caplog.at_level(logging.INFO, "zs3d_jax"):
         folder = fetch("checked")
     assert (folder / "chair" / "a.off").read_text() == "OFF a"

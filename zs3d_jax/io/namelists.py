@@ -5,10 +5,10 @@ import re
 from collections.abc import Iterable
 from pathlib import Path
 
-from zs3d_jax.errors import InputError
-from zs3d_jax.names import name_key
-from zs3d_jax.progress import log
-from zs3d_jax.textfiles import read_text
+from zs3d_jax.io.errors import InputError
+from zs3d_jax.io.names import name_key
+from zs3d_jax.io.progress import log
+from zs3d_jax.io.textfiles import read_text
 
 HEADING = re.compile(
     r"(?=.)(unseen|test(?=room))?(class(es)?|rooms?|labels?|category)?(names?|ids?|index)?:?"

@@ -6,7 +6,7 @@ import uuid
 from collections.abc import Iterable, Iterator
 from pathlib import Path
 
-from zs3d_jax.errors import InputError
+from zs3d_jax.io.errors import InputError
 
 
 def check_output(path: str | Path, inputs: Iterable[str | Path] = ()) -> None:

@@ -7,9 +7,7 @@ import pytest
 from tests.layouts import put
 from zs3d_jax.data.generated import ROOM_CLASSES, SHAPE_CLASSES
 from zs3d_jax.data.layouts import catalogue
-from zs3d_jax.data.store import Rooms, Shapes
-from zs3d_jax.errors import InputError
-from zs3d_jax.splits import (
+from zs3d_jax.data.splits import (
     ClassName,
     Split,
     class_table,
@@ -18,6 +16,8 @@ from zs3d_jax.splits import (
     shipped_splits,
     split_from_unseen,
 )
+from zs3d_jax.data.store import Rooms, Shapes
+from zs3d_jax.io.errors import InputError
 
 
 def shapes_of(classes, per_class=1):

@@ -1,0 +1,1 @@
+"""Errors, names, progress, and small files: what every other layer uses."""
