@@ -1,22 +1,54 @@
-"""Small text files that people write: flagfiles, splits, class lists, hints."""
+"""The one place where bytes become text: UTF-8, or whatever a byte-order mark says."""
 
+import io
+from collections.abc import Iterator
 from pathlib import Path
+from typing import IO
 
 import webencodings
 
 from zs3d_jax.io.errors import InputError
 
-MAX_TEXT_BYTES = 16 * 2**20
+MAX_TEXT_BYTES = 16 * 2**20  # Far more than any list, hint sheet or flagfile that a person writes.
+BLOCK_BYTES = 2**20
+
+
+def _decoder(errors: str) -> io.IncrementalNewlineDecoder:
+    return io.IncrementalNewlineDecoder(webencodings.IncrementalDecoder("utf-8", errors), translate=True)
+
+
+def decode(content: bytes, errors: str = "replace") -> str:
+    """The text, with CR and CRLF as LF. By default a byte that is not text becomes U+FFFD."""
+    return _decoder(errors).decode(content, final=True)
+
+
+def text_blocks(file: IO[bytes]) -> Iterator[str]:
+    """The rest of a file of any size, as `decode` gives it, in blocks of whole lines that each end in LF."""
+    decoder, unfinished = _decoder("replace"), []
+    while content := file.read(BLOCK_BYTES):
+        lines, line_end, rest = decoder.decode(content).rpartition("\n")
+        if line_end:
+            yield "".join([*unfinished, lines, line_end])
+            unfinished.clear()
+        unfinished.append(rest)
+    if last := "".join(unfinished) + decoder.decode(b"", final=True):
+        yield last.removesuffix("\n") + "\n"
+
+
+def text_lines(file: IO[bytes]) -> Iterator[str]:
+    """The lines of `text_blocks`, without their ends."""
+    for block in text_blocks(file):
+        yield from block[:-1].split("\n")
 
 
 def read_text(path: str | Path) -> str:
-    """The file's text: UTF-8, or whatever its byte-order mark says."""
+    """A small file that a person wrote. Its names must be exact, so a byte that is not text is an error."""
     try:
         with open(path, "rb") as file:
             content = file.read(MAX_TEXT_BYTES + 1)
         if len(content) > MAX_TEXT_BYTES:
             raise InputError(f"{path} is over the limit of {MAX_TEXT_BYTES >> 20} MB; is it the right file?")
-        return webencodings.decode(content, "utf-8", errors="strict")[0]
+        return decode(content, "strict")
     except UnicodeDecodeError as error:
         raise InputError(f"{path} is not UTF-8 text (byte {error.start}). Save it as UTF-8.") from None
     except OSError as error:
