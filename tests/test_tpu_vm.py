@@ -46,7 +46,7 @@ def test_the_worker_gets_the_project_the_flagfile_and_the_user_s_exact_words(lau
     arguments = (worker / "arguments").read_text().split("\0")[:-1]
     assert arguments == ["train", "--flagfile=.zs3d_jax/run.flags", "--distributed=auto", *AWKWARD]
     assert (worker / ".zs3d_jax/run.flags").read_text() == "--seed=3\n"
-    assert (worker / ".zs3d_jax/source/zs3d_jax/errors.py").is_file()
+    assert (worker / ".zs3d_jax/source/zs3d_jax/__init__.py").is_file()
     assert "./source[gcs] jax[tpu]" in (worker / "uv.log").read_text()
 
 
