@@ -7,7 +7,7 @@ from typing import Any, ClassVar
 
 from zs3d_jax.io.errors import InputError
 
-AXES = ("x", "y", "z")
+AXES = ("x", "y", "z", "-x", "-y", "-z")
 UNIT_NAMES = ("m", "cm", "mm", "in", "ft")
 
 

@@ -1,8 +1,9 @@
 import numpy as np
 import pytest
 
+from zs3d_jax.data.axes import UNITS, to_z_up
 from zs3d_jax.data.cloud import Cloud
-from zs3d_jax.data.geometry import UNITS, normalise_shape, shape_points, to_z_up
+from zs3d_jax.data.geometry import normalise_shape, shape_points
 from zs3d_jax.io.errors import InputError
 
 POINTS = np.random.default_rng(0).normal(size=(500, 3))

@@ -11,9 +11,9 @@ import numpy as np
 from zs3d_jax.cli.predict import Options
 from zs3d_jax.cli.predict_files import check_outputs, input_files, read_input, up_axis
 from zs3d_jax.data import store
+from zs3d_jax.data.axes import UNITS, to_z_up
 from zs3d_jax.data.cloud import Cloud
 from zs3d_jax.data.files import check_cloud_output, write_labelled
-from zs3d_jax.data.geometry import UNITS, to_z_up
 from zs3d_jax.io.errors import InputError
 from zs3d_jax.io.names import name_key
 from zs3d_jax.io.progress import log

@@ -25,13 +25,13 @@ from zs3d_jax.io.progress import log
 CONVERSION = 1
 
 
-def open_dataset(path: str | Path, *, up_axis: str | None = None, units: str = "m") -> Shapes | Rooms:
+def open_dataset(path: str | Path, *, up_axis: str | None = None, units: str | None = None) -> Shapes | Rooms:
     """A prepared file, or a folder, which is converted into the cache unless it is there and unchanged."""
     path = _existing(path)
     if not path.is_dir():
         return _load_prepared(path, up_axis, units)
     folder, read = recognise(path)
-    key = hashlib.sha256(repr((str(folder), up_axis or None, units)).encode()).hexdigest()[:16]
+    key = hashlib.sha256(repr((str(folder), up_axis or None, units or None)).encode()).hexdigest()[:16]
     cached = cache_folder("datasets") / f"{folder.name[:40]}-{key}.h5"
     with FileLock(cached.with_suffix(".lock")):
         stamp = _stamp(folder)
@@ -41,7 +41,7 @@ def open_dataset(path: str | Path, *, up_axis: str | None = None, units: str = "
 
 
 def prepare(
-    source: str | Path, out: str | Path, *, up_axis: str | None = None, units: str = "m"
+    source: str | Path, out: str | Path, *, up_axis: str | None = None, units: str | None = None
 ) -> Shapes | Rooms:
     """Converts `source` to the file `out`, which may replace only an earlier prepared file."""
     source, out = _existing(source), Path(out).expanduser()
@@ -145,9 +145,9 @@ def _existing(path: str | Path) -> Path:
     return Path(path).expanduser().resolve()
 
 
-def _load_prepared(path: Path, up_axis: str | None, units: str) -> Shapes | Rooms:
+def _load_prepared(path: Path, up_axis: str | None, units: str | None) -> Shapes | Rooms:
     dataset = store.load(path)
-    if up_axis not in (None, "", "z") or units != "m":
+    if up_axis not in (None, "", "z") or units not in (None, "", "m"):
         log.warning("%s is already z up and in metres, so --up_axis and --units do not apply to it.", path)
     return dataset
 

@@ -10,6 +10,7 @@ from zs3d_jax.data.cloud import Cloud
 
 TICK = 1e-4  # Metres. Rounding to it gives the same numbers in any unit and at any offset.
 STRAY = 0.1  # Percent of the points at each end of an axis that may be strays.
+FLOOR_NOISE = 0.1  # Metres. Models are trained with z = 0 at the underside of a floor this rough.
 CHUNK = 2**17
 SURFACE_NEIGHBOURS = 16
 
@@ -35,7 +36,7 @@ def thin(ticks: np.ndarray, size: float) -> np.ndarray:
 
 @dataclasses.dataclass(frozen=True, eq=False)
 class Scan:
-    """M points in order of x. The origin is the lowest corner of all but stray points, so z is height."""
+    """M points in order of x. x and y start at the room's corner, and z is height above its floor."""
 
     xyz: np.ndarray  # (M, 3) float32
     rgb: np.ndarray | None  # (M, 3) uint8
@@ -45,10 +46,13 @@ class Scan:
 
     @classmethod
     def of(cls, cloud: Cloud, voxel_size: float) -> "Scan":
+        """For one room of a `Building`: finite points in metres, z up, with the floor at z = 0."""
         ticks = to_ticks(cloud.xyz)
         kept = thin(ticks, voxel_size)
         kept = kept[np.argsort(ticks[kept, 0], kind="stable")]
         low, high = np.percentile(ticks[kept], [STRAY, 100 - STRAY], axis=0, method="nearest")
+        floor = round(-cloud.xyz[:, 2].min() / TICK)
+        low[2] = low[2] if abs(low[2] - floor) <= FLOOR_NOISE / TICK else floor
         xyz = (ticks[kept] - low).astype(np.float32) * np.float32(TICK)
         extent = np.maximum((high - low) * TICK, voxel_size).astype(np.float32)
         return cls(xyz, None if cloud.rgb is None else cloud.rgb[kept], kept, extent, low)

@@ -66,7 +66,7 @@ class ShapeModel:
         hints: HintSource = None,
         joint: bool = False,
         vectors: str = "",
-        up_axis: str = "z",
+        up_axis: str | None = None,
     ) -> Classification | list[Classification]:
         """One shape (a Cloud or an (N, 3) array), or a list of them. The default names are the run's own."""
         query = self.query(classes, hints, vectors)
@@ -88,7 +88,7 @@ class ShapeModel:
             )
         return query
 
-    def sample(self, cloud: Cloud, up_axis: str) -> np.ndarray:
+    def sample(self, cloud: Cloud, up_axis: str | None) -> np.ndarray:
         return shape_points(cloud, max(SAMPLED_POINTS, self.config.points), up_axis)
 
     def answer(self, shapes: np.ndarray, query: Query, joint: bool) -> list[Classification]:

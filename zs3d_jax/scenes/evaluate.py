@@ -8,6 +8,7 @@ import numpy as np
 from zs3d_jax import metrics
 from zs3d_jax.data.scans import to_ticks, voxel_keys
 from zs3d_jax.data.store import Rooms
+from zs3d_jax.data.upright import split_scan
 from zs3d_jax.io.progress import track
 from zs3d_jax.runtime.devices import map_over_hosts
 from zs3d_jax.scenes.labeller import Labeller
@@ -27,7 +28,11 @@ def evaluate_rooms(model: RoomModel, rooms: Rooms, trial: Trial) -> tuple[dict[s
 
     def score(index: int) -> dict[str, Any]:
         cloud = rooms.read(index)
-        truth, (predictions, confidence) = table[cloud.labels], labeller(cloud)
+        truth, building = table[cloud.labels], split_scan(cloud)
+        found = [labeller(room.cloud) for room in building.rooms]
+        settings = zip(*(room.predictions for room in found), strict=True)
+        predictions = metrics.Predictions(*(building.gather(labels, -1) for labels in settings))
+        confidence = building.gather([room.confidence for room in found], 0)
         first = np.unique(voxel_keys(to_ticks(cloud.xyz), VOXEL), return_index=True)[1]
         in_voxels = metrics.Predictions(*(labels[first] for labels in predictions))
         scores: dict[str, Any] = {

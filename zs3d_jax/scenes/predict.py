@@ -7,7 +7,7 @@ from typing import Any
 import numpy as np
 
 from zs3d_jax.data.cloud import Cloud, as_cloud
-from zs3d_jax.data.geometry import room_points
+from zs3d_jax.data.upright import upright_scan
 from zs3d_jax.io.errors import InputError
 from zs3d_jax.io.names import name_key
 from zs3d_jax.queries import HintSource, Query, chosen_hints, typed_names
@@ -40,8 +40,8 @@ class RoomModel:
         *,
         hints: HintSource = None,
         vectors: str = "",
-        up_axis: str = "z",
-        units: str = "m",
+        up_axis: str | None = None,
+        units: str | None = None,
     ) -> Segmentation:
         """A Cloud, or an (N, 3) or (N, 6) array. `classes` add to the seen ones; the default is the run's unseen."""
         return self.apply(self.labeller(classes, hints, vectors), as_cloud(points), "given", up_axis, units)
@@ -59,12 +59,14 @@ class RoomModel:
         query = Query.of(run, names, chosen_hints(run, hints, names), vectors)
         return Labeller(run, self.variables, query, len(run.known))
 
-    def apply(self, labeller: Labeller, cloud: Cloud, name: str, up_axis: str, units: str) -> Segmentation:
+    def apply(
+        self, labeller: Labeller, cloud: Cloud, name: str, up_axis: str | None, units: str | None
+    ) -> Segmentation:
         self.check_colour(cloud.rgb is not None, f"The room {name}")
-        xyz, finite = room_points(name, cloud.xyz, up_axis, units)
-        found = labeller(Cloud(xyz, cloud.rgb if cloud.rgb is None else cloud.rgb[finite]))
-        labels, confidence = np.full(len(finite), -1, np.int32), np.zeros(len(finite), np.float32)
-        labels[finite], confidence[finite] = found.predictions.generalized, found.confidence
+        building = upright_scan(cloud, up_axis, units, name)
+        found = [labeller(room.cloud) for room in building.rooms]
+        labels = building.gather([room.predictions.generalized for room in found], -1).astype(np.int32)
+        confidence = building.gather([room.confidence for room in found], 0)
         classes = [*self.run.labels, *labeller.new.labels, *[OTHER] * labeller.has_other]
         return Segmentation(labels, confidence, classes, labeller.new.labels)
 

@@ -7,12 +7,13 @@ import numpy as np
 
 from zs3d_jax.data.scans import Scan
 from zs3d_jax.data.store import Rooms
+from zs3d_jax.data.upright import split_scan
 from zs3d_jax.io.locations import cache_folder
 from zs3d_jax.io.outputs import atomic_path
 from zs3d_jax.scenes.config import SceneConfig
 
 POINTS_IN_MEMORY = 8_000_000  # About 350 MB.
-VERSION = 1  # Raise this when `Scan` changes, so that cached rooms are made again.
+VERSION = 2  # Raise this when `Scan` changes, so that cached rooms are made again.
 
 
 class ThinnedRooms:
@@ -38,7 +39,9 @@ class ThinnedRooms:
         return scan, arrays["labels"]
 
     def _thin(self, index: int) -> dict[str, np.ndarray]:
-        cloud = self.rooms.read(index)
+        cloud = max(
+            (room.cloud for room in split_scan(self.rooms.read(index)).rooms), key=lambda c: len(c.xyz)
+        )
         assert cloud.labels is not None
         scan = Scan.of(cloud, self.config.voxel_size)
         arrays = vars(scan) | {"labels": cloud.labels[scan.kept].astype(np.int16)}

@@ -8,8 +8,9 @@ import numpy as np
 from zs3d_jax.data import store
 from zs3d_jax.data.cloud import Cloud
 from zs3d_jax.data.files import read_cloud
-from zs3d_jax.data.geometry import room_points, shape_points
+from zs3d_jax.data.geometry import shape_points
 from zs3d_jax.data.layouts.source import RoomSource, ShapeSource
+from zs3d_jax.data.upright import upright_scan
 from zs3d_jax.io.errors import InputError
 from zs3d_jax.io.progress import log, track
 
@@ -17,7 +18,7 @@ SHAPE_POINTS = 2048
 
 
 def convert(
-    source: ShapeSource | RoomSource, out: Path, up_axis: str | None, units: str, stamp: str = ""
+    source: ShapeSource | RoomSource, out: Path, up_axis: str | None, units: str | None, stamp: str = ""
 ) -> None:
     if isinstance(source, RoomSource):
         store.save_rooms(out, source.about, _rooms(source, up_axis or "z", units), source.test_rooms, stamp)
@@ -42,12 +43,14 @@ def _shapes(source: ShapeSource, up_axis: str) -> np.ndarray:
     return points
 
 
-def _rooms(source: RoomSource, up_axis: str, units: str) -> Iterator[tuple[str, Cloud]]:
+def _rooms(source: RoomSource, up_axis: str, units: str | None) -> Iterator[tuple[str, Cloud]]:
     colourless, labelled = [], False
     for name in track(list(source.rooms), "Preparing rooms"):
         cloud = source.rooms[name]()
         assert cloud.labels is not None
-        xyz, finite = room_points(name, cloud.xyz, up_axis, units)
+        building = upright_scan(cloud, up_axis, units, name)
+        finite = building.index >= 0
+        xyz = building.xyz[finite]
         colourless += [name] if cloud.rgb is None else []
         labelled |= bool((cloud.labels[finite] >= 0).any())
         yield name, Cloud(xyz, None if cloud.rgb is None else cloud.rgb[finite], cloud.labels[finite])

@@ -1,0 +1,34 @@
+"""Up axes and units, by name."""
+
+import math
+
+import numpy as np
+
+from zs3d_jax.io.errors import InputError
+
+UNITS: dict[str, float] = {"m": 1.0, "cm": 0.01, "mm": 0.001, "in": 0.0254, "ft": 0.3048}
+# For each up axis, the stored axes that become x, y and z, and their signs. None of them mirrors.
+TURNS = {
+    "z": ((0, 1, 2), (1, 1, 1)),
+    "y": ((0, 2, 1), (1, -1, 1)),
+    "x": ((2, 1, 0), (-1, 1, 1)),
+    "-z": ((0, 1, 2), (1, -1, -1)),
+    "-y": ((0, 2, 1), (1, 1, -1)),
+    "-x": ((2, 1, 0), (1, 1, -1)),
+}
+
+
+def to_z_up(xyz: np.ndarray, up_axis: str) -> np.ndarray:
+    """Turns (..., 3) points by quarters, without mirroring, so that `up_axis` becomes z."""
+    if up_axis not in TURNS:
+        raise InputError(f"The up axis is {up_axis!r}. Choose x, y or z, or -x, -y or -z.")
+    order, signs = TURNS[up_axis]
+    return xyz if up_axis == "z" else xyz[..., order] * np.array(signs, np.int8)
+
+
+def metres_in(units: str | float) -> float:
+    """The length of a unit, which is given by name or as that length."""
+    metres = UNITS.get(units, math.nan) if isinstance(units, str) else float(units)
+    if not 0 < metres < math.inf:
+        raise InputError(f"Unknown units {units!r}. Set --units to one of: {', '.join(UNITS)}.")
+    return metres

@@ -1,0 +1,45 @@
+"""The move from a scan's own coordinates to metres with z up, and back."""
+
+import dataclasses
+import functools
+
+import numpy as np
+
+from zs3d_jax.data.axes import metres_in, to_z_up
+
+
+@dataclasses.dataclass(frozen=True, eq=False)
+class Frame:
+    """Turns `up_axis` to z, scales to metres, and then levels about `pivot`. The default moves nothing."""
+
+    up_axis: str = "z"
+    units: str | float = "m"
+    levelling: np.ndarray = dataclasses.field(default_factory=lambda: np.eye(3))  # Its last row is up.
+    pivot: np.ndarray = dataclasses.field(default_factory=lambda: np.zeros(3))  # In metres, after the turn.
+
+    @property
+    def tilt(self) -> float:
+        """The angle that levelling takes out, in degrees."""
+        return float(np.degrees(np.arccos(min(self.levelling[2, 2], 1))))
+
+    @functools.cached_property
+    def rotation(self) -> np.ndarray:
+        """(3, 3): a direction in the input, as a row, times this is that direction upright."""
+        return to_z_up(np.eye(3), self.up_axis) @ self.levelling.T
+
+    def to_upright(self, xyz: np.ndarray) -> np.ndarray:
+        """(..., 3) -> (..., 3). Points that need no move are returned as they are, not copied."""
+        xyz, metres = np.asarray(xyz, np.float64), metres_in(self.units)
+        if not self.tilt:
+            return to_z_up(xyz if metres == 1 else xyz * metres, self.up_axis)
+        with np.errstate(invalid="ignore"):  # An infinite coordinate makes its row NaN.
+            moved = xyz @ (self.rotation * metres)
+        moved += self._shift
+        return moved
+
+    def to_input(self, xyz: np.ndarray) -> np.ndarray:
+        return (np.asarray(xyz, np.float64) - self._shift) @ self.rotation.T / metres_in(self.units)
+
+    @property
+    def _shift(self) -> np.ndarray:
+        return self.pivot - self.levelling @ self.pivot
