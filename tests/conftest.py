@@ -8,8 +8,10 @@ os.environ["JAX_DISABLE_MOST_OPTIMIZATIONS"] = "1"
 
 import jax
 
-from tests import tiny
+from tests import tiny, tiny_siglip
 from zs3d_jax.data import generated
+from zs3d_jax.features import siglip
+from zs3d_jax.io.errors import InputError
 from zs3d_jax.io.progress import log
 
 SHARED = Path(__file__).resolve().parents[2] / "shared" / "data"
@@ -36,6 +38,24 @@ def private_cache(tmp_path_factory):
     ):
         os.environ[f"JAX_{option.upper()}"] = str(value)
         jax.config.update(f"jax_{option}", value)
+
+
+@pytest.fixture(scope="session", autouse=True)
+def tiny_pictures(tmp_path_factory):
+    """Every test, and every process that it starts, gets a tiny random image-text model."""
+    os.environ[siglip.FOLDER_VARIABLE] = str(tiny_siglip.write(tmp_path_factory.mktemp("siglip")))
+    return siglip.load_siglip()
+
+
+@pytest.fixture
+def real_pictures(monkeypatch):
+    """The published image-text model in place of the tiny one."""
+    monkeypatch.delenv(siglip.FOLDER_VARIABLE)
+    try:
+        assert siglip.load_siglip().image_config.image_size == 224
+    except InputError as error:
+        pytest.skip(str(error))
+    return siglip.load_siglip()
 
 
 @pytest.fixture(autouse=True)

@@ -1,0 +1,1 @@
+"""What describes a shape or a region: point networks, local geometry, pictures and their cache."""

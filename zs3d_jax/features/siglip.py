@@ -1,0 +1,209 @@
+"""The pretrained image-text model: its files, and unit embeddings of sentences and pictures."""
+
+import dataclasses
+import functools
+import json
+import os
+import re
+from collections.abc import Sequence
+from pathlib import Path
+from typing import Any
+
+import flax.linen as nn
+import jax
+import jax.numpy as jnp
+import numpy as np
+from flax import traverse_util
+
+from zs3d_jax.features.cache import Cache, content_key
+from zs3d_jax.io.errors import InputError
+from zs3d_jax.io.progress import log, track
+from zs3d_jax.nn.siglip import ImageTower, TextTower, TowerConfig
+
+REPOSITORY = "google/siglip-base-patch16-224"
+REVISION = "7fd15f0689c79d79e38b1c2e2e2370a7bf2761ed"
+FOLDER_VARIABLE = "ZS3D_SIGLIP"  # Names a folder with FILES, to use in place of the download.
+FILES = ("config.json", "tokenizer.json", "model.safetensors")
+# Each call has one of these sizes, so it compiles once and no result depends on its neighbours.
+SENTENCES_PER_CALL, SETS_PER_CALL = 4, 64
+
+
+def load_siglip() -> "Siglip":
+    """The published model, or the one in `$ZS3D_SIGLIP`. Nothing is read until it is needed, and then once."""
+    return _siglip(os.environ.get(FOLDER_VARIABLE) or None)
+
+
+@functools.lru_cache(maxsize=2)
+def _siglip(folder: str | None) -> "Siglip":
+    return Siglip(Path(folder).expanduser() if folder else None)
+
+
+class Siglip:
+    """Embeddings are float32 unit vectors of one space, so a product of two is their cosine."""
+
+    def __init__(self, folder: Path | None = None) -> None:
+        self.folder = folder
+
+    @functools.cached_property
+    def identity(self) -> str:
+        """Tells one model from another in a cache's keys."""
+        if self.folder is None:
+            return REVISION
+        weights = self._file("model.safetensors")
+        return f"{weights.resolve()} {weights.stat().st_size} {weights.stat().st_mtime_ns}"
+
+    @functools.cached_property
+    def image_config(self) -> TowerConfig:
+        return self._config("vision_config")
+
+    def embed_texts(self, sentences: Sequence[str]) -> np.ndarray:
+        """(S, D) for English sentences. Results are kept on disk, so each is computed once."""
+        cache = Cache("sentences")
+        keys = {sentence: content_key(self.identity, sentence) for sentence in sentences}
+        known = cache.get(list(keys.values()))
+        new = [sentence for sentence, key in keys.items() if key not in known]
+        for start in track(range(0, len(new), SENTENCES_PER_CALL), "Reading names") if new else ():
+            batch = new[start : start + SENTENCES_PER_CALL]
+            ids = np.array([tokens.ids for tokens in map(self._tokenizer.encode, batch)], np.int32)
+            vectors = _run(*self._text_tower, "__call__", np.resize(ids, (SENTENCES_PER_CALL, ids.shape[1])))
+            for sentence, vector in zip(batch, unit(np.asarray(vectors)), strict=False):
+                known[keys[sentence]] = {"vector": vector}
+                cache.put(keys[sentence], known[keys[sentence]])
+        return np.array([known[keys[sentence]]["vector"] for sentence in sentences])
+
+    def embed_names(self, names: Sequence[str], prompts: Sequence[str]) -> np.ndarray:
+        """(C, D): the mean over prompts such as "a photo of a {}". Underscores and hyphens read as spaces."""
+        words = [re.sub(r"[_\-\s]+", " ", name).strip().lower() for name in names]
+        vectors = self.embed_texts([prompt.format(word) for word in words for prompt in prompts])
+        return unit(vectors.reshape(len(names), len(prompts), -1).mean(axis=1))
+
+    def embed_pictures(self, pictures: Sequence[np.ndarray] | np.ndarray) -> np.ndarray:
+        """(H, W, 3) uint8 pictures -> (B, D). Sides are multiples of 16, and 224 is what the model knows."""
+        # On a CPU one picture already fills the matrix kernels: a batch is no faster.
+        started = [_run(*self._image_tower, "__call__", picture[None]) for picture in pictures]
+        return unit(np.concatenate(started))
+
+    def patch_tokens(self, picture: np.ndarray) -> np.ndarray:
+        """(H, W, 3) uint8 -> (H / 16, W / 16, D), for `pool` or `embed_tokens`. They are not embeddings."""
+        tokens = np.asarray(_run(*self._image_tower, "tokens", picture[None]))
+        return tokens.reshape(len(picture) // self.image_config.patch_size, -1, tokens.shape[-1])
+
+    def pool(self, tokens: np.ndarray, weights: np.ndarray) -> np.ndarray:
+        """(P, D) tokens and (R, P) weights -> (R, D), with the head's own attention times each row of weights."""
+        calls = (_run(*self._image_tower, "pool", tokens[None], rows[None])[0] for rows in _calls(weights))
+        return unit(np.concatenate(list(calls))[: len(weights)])
+
+    def embed_tokens(self, means: np.ndarray) -> np.ndarray:
+        """(R, D) weighted means of patch tokens -> (R, D): the head, with those weights as its attention."""
+        alone = np.ones((SETS_PER_CALL, 1, 1), np.float32)
+        calls = (_run(*self._image_tower, "pool", rows[:, None], alone)[:, 0] for rows in _calls(means))
+        return unit(np.concatenate(list(calls))[: len(means)])
+
+    @functools.cached_property
+    def _image_tower(self) -> tuple[nn.Module, Any]:
+        return ImageTower(self.image_config), self._parameters("vision_model.")
+
+    @functools.cached_property
+    def _text_tower(self) -> tuple[nn.Module, Any]:
+        return TextTower(self._config("text_config")), self._parameters("text_model.")
+
+    @functools.cached_property
+    def _tokenizer(self) -> Any:
+        import tokenizers
+
+        path, length = self._file("tokenizer.json"), self._config("text_config").max_position_embeddings
+        try:
+            tokenizer = tokenizers.Tokenizer.from_file(str(path))
+        except Exception as error:  # the library raises Exception itself
+            raise _damaged(path, error) from None
+        tokenizer.enable_truncation(length)
+        tokenizer.enable_padding(length=length, pad_id=tokenizer.token_to_id("</s>"))
+        return tokenizer
+
+    def _config(self, tower: str) -> TowerConfig:
+        path = self._file("config.json")
+        try:
+            given = json.loads(path.read_bytes())[tower]
+        except (ValueError, KeyError) as error:
+            raise _damaged(path, error) from None
+        return TowerConfig(
+            **{f.name: given[f.name] for f in dataclasses.fields(TowerConfig) if f.name in given}
+        )
+
+    def _parameters(self, prefix: str) -> Any:
+        """One tower's tensors, as its module's tree. The other tower's are not read."""
+        import safetensors
+
+        path = self._file("model.safetensors")
+        try:
+            with safetensors.safe_open(path, "numpy") as file:
+                names = [name for name in file.keys() if name.startswith(prefix)]  # noqa: SIM118
+                tensors = {
+                    _parameter_name(name.removeprefix(prefix)): jnp.asarray(
+                        file.get_tensor(name), jnp.float32
+                    )
+                    for name in names
+                }
+        except safetensors.SafetensorError as error:
+            raise _damaged(path, error) from None
+        if not tensors:
+            raise _damaged(path, f"it has no {prefix}")
+        return traverse_util.unflatten_dict(tensors, sep=".")
+
+    def _file(self, name: str) -> Path:
+        if self.folder is None:
+            return _download()[name]
+        if not (self.folder / name).is_file():
+            raise InputError(
+                f"${FOLDER_VARIABLE} is {self.folder}, which has no {name}. Unset it, or give a folder with "
+                f"{', '.join(FILES)} from https://huggingface.co/{REPOSITORY}."
+            )
+        return self.folder / name
+
+
+def unit(vectors: np.ndarray) -> np.ndarray:
+    """Scaled to length 1 along the last axis. Zeros stay zeros."""
+    return vectors / np.linalg.norm(vectors, axis=-1, keepdims=True).clip(1e-12)
+
+
+@functools.partial(jax.jit, static_argnums=(0, 2))
+def _run(tower: nn.Module, parameters: Any, method: str, *inputs: Any) -> Any:
+    return tower.apply({"params": parameters}, *inputs, method=method)
+
+
+def _calls(rows: np.ndarray) -> np.ndarray:
+    """(R, X) -> (calls, SETS_PER_CALL, X), padded with repeats."""
+    calls = max(1, -(-len(rows) // SETS_PER_CALL))
+    return np.resize(rows.astype(np.float32), (calls, SETS_PER_CALL, rows.shape[1]))
+
+
+def _parameter_name(name: str) -> str:
+    """The checkpoint nests a few tensors one level deeper than the modules do."""
+    name = re.sub(r"^embeddings\.(\w+)\.", r"\1_", name)
+    return name.replace("layers.", "layers_").replace("head.attention.", "head.")
+
+
+def _download() -> dict[str, Path]:
+    """All the files at once, so that everything works offline afterwards. The hub's client draws the progress."""
+    import huggingface_hub
+
+    paths = {}
+    for name in FILES:
+        path = huggingface_hub.try_to_load_from_cache(REPOSITORY, name, revision=REVISION)
+        if not isinstance(path, str):
+            log.info("Downloading %s of %s (815 MB in all, once) from huggingface.co", name, REPOSITORY)
+            try:
+                path = huggingface_hub.hf_hub_download(REPOSITORY, name, revision=REVISION)
+            except Exception as error:  # the client passes on its HTTP library's errors, which share no base
+                raise InputError(
+                    f"Cannot get {name} of {REPOSITORY} from huggingface.co ({type(error).__name__}). Check "
+                    f"the connection, or set ${FOLDER_VARIABLE} to a folder with {', '.join(FILES)}."
+                ) from None
+        paths[name] = Path(path)
+    return paths
+
+
+def _damaged(path: Path, cause: object) -> InputError:
+    return InputError(
+        f"{path} is not a sound file of {REPOSITORY} ({cause}). Delete it and get a fresh copy."
+    )

@@ -1,0 +1,169 @@
+"""SigLIP's two towers (Zhai et al. 2023), which put pictures and sentences in one space.
+
+Parameters have the names and layout of the published checkpoint, so loading it converts nothing.
+Shapes: B (pictures or sentences), P (patches or tokens), D (width), R (sets of patches).
+"""
+
+import dataclasses
+import math
+
+import flax.linen as nn
+import jax
+import jax.numpy as jnp
+from jax import Array, lax
+
+_random = nn.initializers.normal(0.02)
+
+
+@dataclasses.dataclass(frozen=True)
+class TowerConfig:
+    """The checkpoint's own fields. The defaults are those of the base model."""
+
+    hidden_size: int = 768
+    intermediate_size: int = 3072
+    num_hidden_layers: int = 12
+    num_attention_heads: int = 12
+    image_size: int = 224
+    patch_size: int = 16
+    vocab_size: int = 32000
+    max_position_embeddings: int = 64
+
+
+class Linear(nn.Module):
+    features: int
+
+    @nn.compact
+    def __call__(self, x: Array) -> Array:
+        weight = self.param("weight", _random, (self.features, x.shape[-1]))
+        return x @ weight.T + self.param("bias", nn.initializers.zeros, (self.features,))
+
+
+class LayerNorm(nn.Module):
+    @nn.compact
+    def __call__(self, x: Array) -> Array:
+        weight = self.param("weight", nn.initializers.ones, x.shape[-1:])
+        bias = self.param("bias", nn.initializers.zeros, x.shape[-1:])
+        return jax.nn.standardize(x, variance=x.var(-1, keepdims=True), epsilon=1e-6) * weight + bias
+
+
+class Mlp(nn.Module):
+    hidden: int
+
+    @nn.compact
+    def __call__(self, x: Array) -> Array:
+        return Linear(x.shape[-1], name="fc2")(nn.gelu(Linear(self.hidden, name="fc1")(x)))
+
+
+def attend(queries: Array, keys: Array, values: Array, heads: int, weights: Array | None = None) -> Array:
+    """(B, Q, D), (B, P, D), (B, P, D) -> (B, Q, D). A key of weight w, in (B, Q or 1, P), counts as w copies."""
+    queries, keys, values = (x.reshape(*x.shape[:2], heads, -1) for x in (queries, keys, values))
+    # XLA's fast CPU kernels want each head's matrices laid out plainly, and the barrier keeps them so.
+    queries, keys, values = lax.optimization_barrier(
+        (
+            queries.swapaxes(1, 2) / math.sqrt(keys.shape[-1]),
+            keys.transpose(0, 2, 3, 1),
+            values.swapaxes(1, 2),
+        )
+    )
+    logits = queries @ keys
+    if weights is not None:
+        logits += jnp.log(weights + 1e-30)[:, None]
+    shares = jnp.exp(logits - logits.max(-1, keepdims=True))
+    mixed = (shares @ values / shares.sum(-1, keepdims=True)).swapaxes(1, 2)
+    return mixed.reshape(*mixed.shape[:2], -1)
+
+
+class SelfAttention(nn.Module):
+    heads: int
+
+    @nn.compact
+    def __call__(self, x: Array) -> Array:
+        queries, keys, values = (Linear(x.shape[-1], name=f"{part}_proj")(x) for part in "qkv")
+        return Linear(x.shape[-1], name="out_proj")(attend(queries, keys, values, self.heads))
+
+
+class Block(nn.Module):
+    config: TowerConfig
+
+    @nn.compact
+    def __call__(self, x: Array) -> Array:
+        attention = SelfAttention(self.config.num_attention_heads, name="self_attn")
+        x += attention(LayerNorm(name="layer_norm1")(x))
+        return x + Mlp(self.config.intermediate_size, name="mlp")(LayerNorm(name="layer_norm2")(x))
+
+
+class Encoder(nn.Module):
+    config: TowerConfig
+
+    @nn.compact
+    def __call__(self, x: Array) -> Array:
+        for number in range(self.config.num_hidden_layers):
+            x = Block(self.config, name=f"layers_{number}")(x)
+        return x
+
+
+class PoolingHead(nn.Module):
+    """One learnt query attends to the patches."""
+
+    config: TowerConfig
+
+    @nn.compact
+    def __call__(self, tokens: Array, weights: Array) -> Array:
+        """(B, P, D) tokens and (B, R, P) weights -> (B, R, D)."""
+        width = self.config.hidden_size
+        probe = self.param("probe", _random, (1, 1, width))
+        kernels = self.param("in_proj_weight", _random, (3 * width, width)).reshape(3, width, width)
+        biases = self.param("in_proj_bias", nn.initializers.zeros, (3 * width,)).reshape(3, width)
+        query, keys, values = (x @ kernels[i].T + biases[i] for i, x in enumerate((probe, tokens, tokens)))
+        x = attend(query, keys, values, self.config.num_attention_heads, weights)
+        x = Linear(width, name="out_proj")(x)
+        return x + Mlp(self.config.intermediate_size, name="mlp")(LayerNorm(name="layernorm")(x))
+
+
+class ImageTower(nn.Module):
+    config: TowerConfig
+
+    def setup(self) -> None:
+        width, patch = self.config.hidden_size, self.config.patch_size
+        count = (self.config.image_size // patch) ** 2
+        self.kernel = self.param("patch_embedding_weight", _random, (width, 3, patch, patch))
+        self.bias = self.param("patch_embedding_bias", nn.initializers.zeros, (width,))
+        self.positions = self.param("position_embedding_weight", _random, (count, width))
+        self.encoder = Encoder(self.config)
+        self.post_layernorm = LayerNorm()
+        self.head = PoolingHead(self.config)
+
+    def __call__(self, pictures: Array) -> Array:
+        """(B, H, W, 3) colours from 0 to 255 -> (B, D)."""
+        tokens = self.tokens(pictures)
+        return self.pool(tokens, jnp.ones((len(tokens), 1, tokens.shape[1])))[:, 0]
+
+    def tokens(self, pictures: Array) -> Array:
+        """(B, H, W, 3) -> (B, P, D), row by row. H and W are any multiples of the patch's size."""
+        width, patch = self.config.hidden_size, self.config.patch_size
+        count, rows, columns = len(pictures), pictures.shape[1] // patch, pictures.shape[2] // patch
+        patches = (pictures / 127.5 - 1).reshape(count, rows, patch, columns, patch, 3)
+        patches = patches.transpose(0, 1, 3, 5, 2, 4).reshape(count, rows * columns, -1)
+        side = self.config.image_size // patch
+        positions = jax.image.resize(
+            self.positions.reshape(side, side, width), (rows, columns, width), "bicubic", antialias=False
+        )
+        x = patches @ self.kernel.reshape(width, -1).T + self.bias + positions.reshape(-1, width)
+        return self.post_layernorm(self.encoder(x))
+
+    def pool(self, tokens: Array, weights: Array) -> Array:
+        """(B, P, D) tokens and (B, R, P) weights -> (B, R, D): an embedding for each weighted set of patches."""
+        return self.head(tokens, weights)
+
+
+class TextTower(nn.Module):
+    config: TowerConfig
+
+    @nn.compact
+    def __call__(self, ids: Array) -> Array:
+        """(B, P) token ids, padded to the full length -> (B, D). As in training, the padding is not masked."""
+        width = self.config.hidden_size
+        words = self.param("token_embedding_weight", _random, (self.config.vocab_size, width))
+        positions = self.param("position_embedding_weight", _random, (ids.shape[1], width))
+        x = Encoder(self.config, name="encoder")(words[ids] + positions)
+        return Linear(width, name="head")(LayerNorm(name="final_layer_norm")(x[:, -1]))
