@@ -135,7 +135,7 @@ QUIRKS = {
     "glued.off": b"OFF5 2 0\n" + PYRAMID_ROWS + b"4 0 1 2 3\n3 0 1 4\n",
     "windows.off": b"\xef\xbb\xbf# by me\r\nOFF\r\n\r\n5 2 0 # n\r\n"
     + PYRAMID_ROWS
-    + b"4 0 1 2 3 .5 0 0\n\n3 0 1 4",
+    + b"4 0 1 2 3 7\n\n3 0 1 4",
     "coloured.off": b"COFF\n5 2 0\n"
     + PYRAMID_ROWS.replace(b"\n", b" 1.0 0.2 0 1\n")
     + b"4 0 1 2 3\n3 0 1 4\n",
@@ -226,7 +226,9 @@ def overpromising(count):
         "text.ply": MESHES["text.ply"].replace(b"vertex 42", b"vertex " + digits),
         "a.stl": patched(MESHES["a.stl"], 80, count),
         "a.glb": glb(
-            lambda tree: tree["accessors"].append({"count": count, "componentType": 5126, "type": "VEC3"})
+            lambda tree: tree["accessors"].__setitem__(
+                1, {"count": count, "componentType": 5126, "type": "VEC3"}
+            )
         ),
         "a.npy": SCANS["a.npy"].replace(b"(42, 7), }" + b" " * 10, (b"(%d, 7), }" % count).ljust(20)),
         "a.pcd": SCANS["a.pcd"].replace(b"POINTS 42", b"POINTS " + digits),
@@ -265,8 +267,8 @@ REFUSED = {
     "wide.npy": (npy(np.zeros((3, 100))), "one point a row"),
     "index.off": (QUIRKS["glued.off"].replace(b"1 4", b"1 5"), "not among its 5 vertices"),
     "index.obj": (b"v 0 0 0\nv 1 0 0\nv 0 1 0\nf 0 1 2\n", "not among its 3 vertices"),
-    "linked.glb": (glb(lambda tree: tree["buffers"][0].update(uri="other.bin")), "another file"),
-    "draco.glb": (glb(lambda tree: tree.update(extensionsRequired=["KHR_draco_mesh_compression"])), "Draco"),
+    "linked.glb": (glb(lambda tree: tree["buffers"][0].update(uri="other.bin")), "other.bin.*missing"),
+    "meshopt.glb": (glb(lambda tree: tree.update(extensionsRequired=["EXT_meshopt_compression"])), "meshopt"),
     "page.ply": (b"<html>Not found</html>", "does not start with `ply`"),
     "a.e57": (b"ASTM", "not in a known format"),
 }

@@ -7,7 +7,7 @@ import pytest
 import trimesh
 
 from zs3d_jax.data.cloud import Cloud
-from zs3d_jax.data.files import check_cloud_output, las, ply, read_cloud, write_labelled
+from zs3d_jax.data.files import check_cloud_output, las, ply_writing, read_cloud, write_labelled
 from zs3d_jax.io.errors import InputError
 
 RANDOM = np.random.default_rng(0)
@@ -102,7 +102,7 @@ def test_a_failed_write_leaves_the_old_file(tmp_path, monkeypatch):
         path.write_bytes(b"half")
         raise OSError(28, "No space left on device")
 
-    monkeypatch.setattr(ply, "write_ply", fill_the_disk)
+    monkeypatch.setattr(ply_writing, "write_ply", fill_the_disk)
     (tmp_path / "out.ply").write_bytes(b"old")
     with pytest.raises(InputError, match="No space left"):
         write(tmp_path / "out.ply", Cloud(SURVEY))

@@ -5,7 +5,13 @@ from typing import Any
 
 import numpy as np
 
+from zs3d_jax.data.paint import Paint
 from zs3d_jax.io.errors import InputError
+
+# The range of colours is judged on this many rows, spread through the cloud.
+RANGE_ROWS = 100_000
+# Fewer points than this, as in a marker or a test, may well share a real colour.
+MIN_POINTS_FOR_VARIED_COLOUR = 100
 
 
 @dataclasses.dataclass(frozen=True, eq=False)
@@ -19,6 +25,11 @@ class Cloud:
     up_axis: str | None = None  # As the file states it: x, y, z, -x, -y or -z.
     units: str | float | None = None  # As the file states them: m, cm, mm, in, ft, or else metres a unit.
     withheld: np.ndarray | None = None  # (N,) bool: points that the file marks as noise or deleted
+    paint: Paint | None = None  # A row a face. `rgb` then holds its colour at the vertices.
+    # The file's other columns, (N,) or (N, K), under its own names. Labelled output keeps them.
+    attributes: dict[str, np.ndarray] = dataclasses.field(default_factory=dict)
+    classes: tuple[str, ...] | None = None  # The names of the labels, as the file states them.
+    model_labelled: bool = False  # Whether the file says that this program wrote its labels.
 
     def __post_init__(self) -> None:
         object.__setattr__(self, "xyz", np.asarray(self.xyz, np.float64))
@@ -27,16 +38,45 @@ class Cloud:
 
 
 def to_rgb8(colours: np.ndarray) -> np.ndarray:
-    """Colours in 0-1, 0-255 or 16 bits as uint8. The brightest value tells the range."""
+    """(N, 3) colours in 0-1, or of 8, 10, 12 or 16 bits, as uint8. Values beyond the range are clipped."""
     if colours.dtype == np.uint8:
         return colours
-    values = np.nan_to_num(colours.astype(np.float32), copy=False, posinf=0, neginf=0)
-    brightest = values.max(initial=0)
-    if brightest < 1.5:  # Resampling leaves some 0-1 colours a little above 1.
-        values *= 255
-    elif brightest > 256:
-        values //= 256  # Undoes both ways of widening a byte: times 256 and times 257.
+    with np.errstate(over="ignore"):
+        values = np.nan_to_num(colours.astype(np.float32), copy=False, posinf=0, neginf=0)
+        levels = _levels(values)
+        if levels == 1:
+            values *= 255
+        elif levels > 256:
+            values //= levels // 256  # Undoes both ways of widening a byte: times 256 and times 257.
     return values.round(out=values).clip(0, 255, out=values).astype(np.uint8)
+
+
+def _levels(values: np.ndarray) -> int:
+    """The range of the colours, from the brightest value once the top 1% are set aside as strays."""
+    sample = values[:: len(values) // RANGE_ROWS + 1]
+    lit = np.sort(sample[sample > 0] if sample.any() else values[values > 0])
+    if not len(lit):
+        return 256
+    strays = (len(lit) + 90) // 100  # None among fewer than ten values.
+    lit = lit[: len(lit) - strays]
+    # Resampling leaves some colours a little above their range.
+    if lit[-1] < 1.5:
+        return 1
+    if lit[-1] < 384:
+        return 256
+    widened_bytes = not (lit % 256).any() or not (lit % 257).any()
+    return 2**16 if widened_bytes or lit[-1] >= 2**12 else 2**12 if lit[-1] >= 2**10 else 2**10
+
+
+def has_placeholder_colour(cloud: Cloud) -> bool:
+    """Whether every point has the one colour that a tool fills in when it has measured none."""
+    if cloud.rgb is None or cloud.paint is not None or len(cloud.rgb) < 2:
+        return False
+    first = cloud.rgb[0]
+    if (cloud.rgb[:RANGE_ROWS] != first).any() or (cloud.rgb != first).any():
+        return False
+    is_scan = cloud.faces is None and len(cloud.rgb) >= MIN_POINTS_FOR_VARIED_COLOUR
+    return is_scan or first.tolist() in ([0, 0, 0], [255, 255, 255])
 
 
 def as_cloud(points: Any) -> Cloud:
@@ -50,4 +90,5 @@ def as_cloud(points: Any) -> Cloud:
         raise InputError(f"The points are not an array of numbers. {fix}") from None
     if table.ndim != 2 or table.shape[1] not in (3, 6) or not len(table):
         raise InputError(f"The points have shape {table.shape}. {fix}")
-    return Cloud(table[:, :3], table[:, 3:] if table.shape[1] == 6 else None)
+    cloud = Cloud(table[:, :3], table[:, 3:] if table.shape[1] == 6 else None)
+    return Cloud(cloud.xyz) if has_placeholder_colour(cloud) else cloud

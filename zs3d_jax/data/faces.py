@@ -5,6 +5,7 @@ from typing import NamedTuple
 import numpy as np
 
 from zs3d_jax.data.cloud import Cloud
+from zs3d_jax.data.paint import blend
 
 
 class Samples(NamedTuple):
@@ -31,6 +32,8 @@ def sample_faces(mesh: Cloud, count: int, random: np.random.Generator) -> Sample
 
 def colours_at(mesh: Cloud, face: np.ndarray, weights: np.ndarray) -> np.ndarray | None:
     """(S,) faces and (S, 3) barycentric weights -> (S, 3) uint8, or None for a mesh with no colour."""
+    if mesh.paint is not None:
+        return mesh.paint.at(face, weights)
     if mesh.rgb is None or mesh.faces is None:
         return None
-    return np.einsum("nc,ncd->nd", weights, mesh.rgb[mesh.faces[face]]).round().astype(np.uint8)
+    return blend(mesh.rgb[mesh.faces[face]], weights)

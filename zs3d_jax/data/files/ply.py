@@ -1,168 +1,150 @@
-"""PLY. trimesh rounds ASCII survey coordinates to float32 and refuses binary faces of mixed sizes."""
+"""What a PLY's elements mean: points, faces, strips, colours, textures, splats and class names."""
 
+import collections
 import dataclasses
-import itertools
-import struct
+import re
 import urllib.parse
-from collections.abc import Iterator, Sequence
 from pathlib import Path
 from typing import IO
 
 import numpy as np
 
-from zs3d_jax.data.cloud import Cloud
-from zs3d_jax.data.files.columns import find_roles, named_columns, to_cloud
-from zs3d_jax.data.files.polygons import fan, fan_triangles, read_faces, read_rows
-from zs3d_jax.data.files.source import MAX_HEADER_BYTES, FormatError, bytes_left, check_promise
+from zs3d_jax.data.cloud import Cloud, has_placeholder_colour, to_rgb8
+from zs3d_jax.data.files import splats
+from zs3d_jax.data.files.columns import CHANNELS, find_roles, named_columns, to_cloud
+from zs3d_jax.data.files.linked import load_image
+from zs3d_jax.data.files.parts import check_corners, rows_by_value, with_paints
+from zs3d_jax.data.files.ply_elements import Table, read_header, read_tables, records
+from zs3d_jax.data.files.polygons import polygon_of, ranks, strips, triangulate
+from zs3d_jax.data.files.ragged import Lists, as_indices
+from zs3d_jax.data.files.source import FormatError
+from zs3d_jax.data.paint import WHITE, Paint, Texture
 
-BYTE_ORDERS = {"ascii": "", "binary_little_endian": "<", "binary_big_endian": ">"}
-# Codes that numpy and struct share. The first name of each is the one that every reader knows.
-TYPES = {
-    "char": "b", "uchar": "B", "short": "h", "ushort": "H", "int": "i", "uint": "I",
-    "int8": "b", "uint8": "B", "int16": "h", "uint16": "H", "int32": "i", "uint32": "I",
-    "float": "f", "double": "d", "float16": "e", "float32": "f", "float64": "d", "int64": "q", "uint64": "Q",
-}  # fmt: skip
-
-
-@dataclasses.dataclass(frozen=True)
-class Element:
-    name: str
-    count: int
-    types: dict[str, str] = dataclasses.field(default_factory=dict)
-    list_sizes: dict[str, str] = dataclasses.field(default_factory=dict)  # The type of each list's length.
-
-    @property
-    def corner_list(self) -> str:
-        return max(self.list_sizes, key=lambda name: name.startswith("vertex_ind"))
+MODEL_LABELLED = "comment model-labelled by zs3d_jax"
+CLASS_COMMENT = re.compile(r"comment label (\d{1,9}) (\S*)")
+TEXTURE_COMMENT = re.compile(r"comment\s+TextureFile\s+(.+)", re.IGNORECASE)
+UV_NAMES = (("s", "t"), ("u", "v"), ("texture_u", "texture_v"), ("texture_s", "texture_t"))
 
 
 def read_ply(file: IO[bytes], path: Path) -> Cloud:
-    order, elements = _read_header(file)
-    lines = filter(bytes.strip, file)
-    vertices = faces = None
-    for element in elements:
-        check_promise(element.count, bytes_left(file), f"{element.name} rows")
-        if not element.count:
-            continue
-        if element.name == "vertex":
-            vertices = _binary_scalars(file, element, order) if order else _text_scalars(lines, element)
-        elif element.name == "face" and order:
-            faces = _binary_faces(file, element, order)
-        elif element.name == "face":
-            faces = read_faces(lines, element.count, skip=list(element.types).index(element.corner_list))
-        elif order:
-            _binary_scalars(file, element, order)
-        else:
-            check_promise(element.count, sum(1 for _ in itertools.islice(lines, element.count)), "rows")
-    return Cloud(np.empty((0, 3))) if vertices is None else to_cloud(named_columns(vertices), path, faces)
+    header = read_header(file)
+    tables = read_tables(file, header)
+    if "vertex" not in tables:
+        return Cloud(np.empty((0, 3)))
+    vertices = (
+        splats.unpacked(tables) if "packed_position" in tables["vertex"].names else tables["vertex"].scalars
+    )
+    cloud = to_cloud(named_columns(_with_one_colour_type(vertices)), path)
+    if set(splats.BASE_COLOUR) <= set(vertices.dtype.names or ()):
+        cloud = dataclasses.replace(cloud, rgb=splats.to_rgb(_stacked(vertices, splats.BASE_COLOUR)))
+    images = [found[1] for line in header.comments if (found := TEXTURE_COMMENT.fullmatch(line))]
+    return dataclasses.replace(
+        _with_faces(cloud, tables, images, path),
+        classes=_class_names(header.comments),
+        model_labelled=MODEL_LABELLED in header.comments,
+    )
 
 
-def _read_header(file: IO[bytes]) -> tuple[str, list[Element]]:
-    if not file.readline(80).strip().lower().endswith(b"ply"):
-        raise FormatError("does not start with `ply`. Give it the ending of its real format.")
-    order, elements = "", []
-    while file.tell() < MAX_HEADER_BYTES and (line := file.readline(MAX_HEADER_BYTES)):
-        match line.decode(errors="replace").split():
-            case ["format", encoding, *_]:
-                order = BYTE_ORDERS[encoding]
-            case ["element", name, count]:
-                elements.append(Element(name, int(count)))
-            case ["property", "list", size, kind, name]:
-                elements[-1].types[name], elements[-1].list_sizes[name] = TYPES[kind], TYPES[size]
-            case ["property", kind, *words]:
-                name = " ".join(words)
-                while name in elements[-1].types:  # CloudCompare can save two fields under one name.
-                    name += "_"
-                elements[-1].types[name] = TYPES[kind]
-            case ["end_header"]:
-                return order, elements
-    raise FormatError("is cut short: its header has no end. Copy or export it again.")
+def corner_list(table: Table) -> str:
+    """The name of the list that holds a face's or a strip's vertices."""
+    if not table.lists:
+        raise FormatError("has faces without a list of their vertices. Export it again.")
+    return max(table.lists, key=lambda name: name.startswith("vertex_ind"))
 
 
-def _text_scalars(lines: Iterator[bytes], element: Element) -> np.ndarray:
-    names = list(itertools.takewhile(lambda name: name not in element.list_sizes, element.types))
-    roles = find_roles(names).values()
-    # Text keeps all its digits, whatever type the header declares; unused columns take one byte.
-    kinds = [
-        ("u1" if element.types[name] == "B" else "f8") if i in roles else "S1" for i, name in enumerate(names)
-    ]
-    return read_rows(lines, element.count, np.dtype(list(zip(names, kinds, strict=True))))
+def _class_names(comments: list[str]) -> tuple[str, ...] | None:
+    pieces = collections.defaultdict(list)  # A long name takes several lines.
+    for found in filter(None, map(CLASS_COMMENT.fullmatch, comments)):
+        pieces[int(found[1])].append(found[2])
+    if not pieces or list(pieces) != list(range(len(pieces))):
+        return None
+    return tuple(urllib.parse.unquote("".join(name)) for name in pieces.values())
 
 
-def _binary_scalars(file: IO[bytes], element: Element, order: str) -> np.ndarray:
-    records = _uniform_records(file, element, order)
-    if records is not None:
-        return records
-    names = [name for name in element.types if name not in element.list_sizes]
-    rows = (_binary_row(file, element, order) for _ in range(element.count))
-    fields = [(name, element.types[name]) for name in names]
-    return np.fromiter((tuple(row[name][0] for name in names) for row in rows), fields)
+def _stacked(table: np.ndarray, names: tuple[str, ...] | list[str]) -> np.ndarray:
+    return np.column_stack([table[name] for name in names])
 
 
-def _binary_faces(file: IO[bytes], element: Element, order: str) -> np.ndarray:
-    name = element.corner_list
-    records = _uniform_records(file, element, order)
-    if records is not None:
-        return fan(records[f"{name} size"].astype(np.int64), records[name].ravel())
-    return fan_triangles(_binary_row(file, element, order)[name] for _ in range(element.count))
+def _channel_names(table: np.ndarray) -> list[str]:
+    names = list(table.dtype.names or ())
+    roles = find_roles(names)
+    return [names[roles[channel]] for channel in CHANNELS] if set(CHANNELS) <= set(roles) else []
 
 
-def _uniform_records(file: IO[bytes], element: Element, order: str) -> np.ndarray | None:
-    """All rows at once, or None if their lists differ in length."""
-    start = file.tell()
-    first = _binary_row(file, element, order)
-    file.seek(start)
-    fields: list[tuple] = []
-    for name, kind in element.types.items():
-        if name in element.list_sizes:
-            fields += [
-                (f"{name} size", order + element.list_sizes[name]),
-                (name, order + kind, (len(first[name]),)),
-            ]
-        else:
-            fields.append((name, order + kind))
-    room = bytes_left(file) // np.dtype(fields).itemsize
-    if not element.list_sizes:
-        check_promise(element.count, room, f"{element.name} rows")
-    if element.count <= room:
-        records = np.fromfile(file, fields, element.count)
-        if all((records[f"{name} size"] == len(first[name])).all() for name in element.list_sizes):
-            return records
-    file.seek(start)
+def _with_one_colour_type(table: np.ndarray) -> np.ndarray:
+    """Where bytes are mixed with other types, each of those has a range of its own."""
+    channels = _channel_names(table)
+    if len({table[name].dtype == np.uint8 for name in channels}) < 2:
+        return table
+    columns = {name: table[name] for name in table.dtype.names or ()}
+    for name in channels:
+        values = table[name]
+        are_bytes = values.dtype.kind != "f" and np.array_equal(values, values.astype(np.uint8))
+        columns[name] = values.astype(np.uint8) if are_bytes else to_rgb8(values[:, None])[:, 0]
+    return records(columns, len(table))
+
+
+def _with_faces(cloud: Cloud, tables: dict[str, Table], images: list[str], path: Path) -> Cloud:
+    faces, polygon, triangles = np.empty((0, 3), np.int64), None, None
+    if "face" in tables:
+        sizes, corners = tables["face"].lists[corner_list(tables["face"])]
+        triangles = triangulate(cloud.xyz, sizes, corners := as_indices(corners))
+        faces, polygon = corners[triangles], polygon_of(triangles, sizes)
+    if "tristrips" in tables:
+        faces = np.concatenate(
+            [faces, _strip_faces(tables["tristrips"].lists[corner_list(tables["tristrips"])])]
+        )
+    check_corners(faces, len(cloud.xyz))
+    mesh, groups = dataclasses.replace(cloud, faces=faces), []
+    if polygon is not None and (cloud.rgb is None or has_placeholder_colour(mesh)):
+        rgb = _face_colours(tables)
+        groups += (
+            [] if rgb is None else [(np.arange(len(polygon)), Paint.of(len(polygon), rgb[polygon, None]))]
+        )
+    if images and (uv := _corner_uv(tables, faces, triangles)) is not None:
+        number = np.zeros(len(uv), np.int64)
+        if polygon is not None and "texnumber" in tables["face"].names:
+            number[: len(polygon)] = tables["face"].scalars["texnumber"][polygon]
+        number[np.isnan(uv).any(axis=(1, 2))] = -1
+        for index, rows in rows_by_value(number).items():
+            if 0 <= index < len(images) and (pixels := load_image(path, images[index])) is not None:
+                groups.append((rows, Paint.of(len(rows), WHITE, Texture(pixels), uv[rows])))
+    return with_paints(mesh, groups)
+
+
+def _strip_faces(rows: Lists) -> np.ndarray:
+    """-1 starts a new strip. Strips also join by repeating a vertex, in triangles that are not real."""
+    corners = as_indices(rows.values)
+    strip = np.cumsum((corners == -1) | (ranks(rows.sizes) == 0))[corners != -1]
+    faces = corners[corners != -1][strips(np.bincount(strip))]
+    return faces[(faces != np.roll(faces, 1, axis=1)).all(axis=1)]
+
+
+def _face_colours(tables: dict[str, Table]) -> np.ndarray | None:
+    """Each polygon's own colour, or else its material's. All white is what tools write for none."""
+    table = tables["face"].scalars
+    if "material" in tables and "material_index" in tables["face"].names and not _channel_names(table):
+        check_corners(
+            index := as_indices(table["material_index"]), len(tables["material"].scalars), "materials"
+        )
+        table = tables["material"].scalars[index]
+    if not (channels := _channel_names(table)):
+        return None
+    rgb = to_rgb8(_stacked(_with_one_colour_type(table), channels))
+    return None if (rgb == 255).all() else rgb
+
+
+def _corner_uv(
+    tables: dict[str, Table], faces: np.ndarray, triangles: np.ndarray | None
+) -> np.ndarray | None:
+    """(F, 3, 2) texture coordinates, from the faces or else the vertices. NaN where a face has none."""
+    if triangles is not None and (texcoord := tables["face"].lists.get("texcoord")):
+        sizes = tables["face"].lists[corner_list(tables["face"])].sizes
+        mapped = texcoord.sizes == 2 * sizes
+        uv = np.full((sizes.sum(), 2), np.nan, np.float32)
+        uv[np.repeat(mapped, sizes)] = texcoord.rows(mapped).values.reshape(-1, 2)
+        return uv[triangles]
+    for names in UV_NAMES:
+        if set(names) <= set(tables["vertex"].names):
+            return _stacked(tables["vertex"].scalars, names)[faces]
     return None
-
-
-def _binary_row(file: IO[bytes], element: Element, order: str) -> dict[str, tuple]:
-    def take(count: int, kind: str) -> tuple:
-        size = count * struct.calcsize(order + kind)
-        if not 0 <= size <= MAX_HEADER_BYTES or len(content := file.read(size)) < size:
-            raise FormatError(f"is cut short or damaged in its {element.name} rows. Copy or export it again.")
-        return struct.unpack(f"{order}{count}{kind}", content)
-
-    return {
-        name: take(take(1, element.list_sizes[name])[0] if name in element.list_sizes else 1, kind)
-        for name, kind in element.types.items()
-    }
-
-
-def write_ply(path: Path, vertices: np.ndarray, faces: np.ndarray | None, classes: Sequence[str]) -> None:
-    """Little-endian `vertices` records as binary PLY, with a comment for each class."""
-    type_names = {code: name for name, code in reversed(TYPES.items())}
-    header = ["ply", "format binary_little_endian 1.0"]
-    for index, name in enumerate(classes):
-        # Readers have short line buffers, and some search the whole header for its last word.
-        escaped = urllib.parse.quote(name, errors="replace").replace("end_header", "end%5Fheader")
-        header.append(f"comment label {index} {escaped[:200]}")
-    header.append(f"element vertex {len(vertices)}")
-    header += [
-        f"property {type_names[vertices[name].dtype.char]} {name}" for name in vertices.dtype.names or ()
-    ]
-    if faces is not None:
-        header += [f"element face {len(faces)}", "property list uchar int vertex_indices"]
-    with open(path, "wb") as file:
-        file.write("\n".join([*header, "end_header", ""]).encode("ascii"))
-        vertices.tofile(file)
-        if faces is not None:
-            rows = np.empty(len(faces), [("size", "u1"), ("corners", "<i4", 3)])
-            rows["size"], rows["corners"] = 3, faces
-            rows.tofile(file)

@@ -1,29 +1,87 @@
-"""Faces of any number of corners, as triangles."""
+"""Polygons, fans and strips as triangles.
 
-import array
+Polygons lie end to end in one array of corners, with a size for each. Triangles are (F, 3) positions in that
+array, so that they pick texture coordinates and colours as well as vertices.
+"""
+
 import itertools
-from collections.abc import Iterable, Sequence
+from collections.abc import Iterable
 
 import numpy as np
 
-from zs3d_jax.data.files.source import FormatError, check_promise
+from zs3d_jax.data.files.parts import check_corners
+from zs3d_jax.data.files.source import check_promise
+
+# Ears that miss more of a polygon than this mean that it crosses itself or is far from flat. It stays a fan.
+MAX_AREA_ERROR = 0.05
 
 
-def fan_triangles(polygons: Iterable[Sequence[int]]) -> np.ndarray:
-    sizes, corners = array.array("q"), array.array("q")
-    for polygon in polygons:
-        sizes.append(len(polygon))
-        corners.extend(polygon)
-    return fan(np.asarray(sizes), np.asarray(corners))
+def fan(sizes: np.ndarray) -> np.ndarray:
+    """Triangles around each polygon's first corner."""
+    last, rank = _third_corners_on(sizes)
+    return np.stack([last - rank, last - 1, last], axis=1)
 
 
-def fan(sizes: np.ndarray, corners: np.ndarray) -> np.ndarray:
-    """(F, 3) triangles around each polygon's first corner. `corners` holds the polygons end to end."""
+def strips(sizes: np.ndarray) -> np.ndarray:
+    """A triangle for every three corners in a row, all facing the same way."""
+    last, rank = _third_corners_on(sizes)
+    odd = rank % 2
+    return np.stack([last - 2 + odd, last - 1 - odd, last], axis=1)
+
+
+def ranks(sizes: np.ndarray) -> np.ndarray:
+    """Each corner's place in its own polygon: sizes 2, 3 give 0 1 0 1 2."""
+    return np.arange(sizes.sum()) - np.repeat(np.cumsum(sizes) - sizes, sizes)
+
+
+def polygon_of(triangles: np.ndarray, sizes: np.ndarray) -> np.ndarray:
+    return np.repeat(np.arange(len(sizes)), sizes)[triangles[:, 0]]
+
+
+def _third_corners_on(sizes: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
+    rank = ranks(sizes)
+    return np.flatnonzero(rank >= 2), rank[rank >= 2]
+
+
+def triangulate(xyz: np.ndarray, sizes: np.ndarray, corners: np.ndarray) -> np.ndarray:
+    """Triangles that cover the polygons exactly, in their order. `corners` are rows of `xyz`."""
+    check_corners(corners, len(xyz))
     if (sizes == 3).all():
-        return corners.reshape(-1, 3).astype(np.int64)
-    first = np.repeat(np.cumsum(sizes) - sizes, sizes)
-    last = np.flatnonzero(np.arange(len(corners)) - first >= 2)
-    return corners[np.stack([first[last], last - 1, last], axis=1)].astype(np.int64)
+        return np.arange(len(corners)).reshape(-1, 3)
+
+    def vector_areas(triangles: np.ndarray) -> tuple[np.ndarray, np.ndarray, np.ndarray]:
+        """Each triangle's polygon and its area as a vector, and their sum for each polygon: its normal."""
+        polygon = polygon_of(triangles, sizes)
+        first, second, third = (xyz[corners[column]] for column in triangles.T)
+        areas = np.cross(second - first, third - first)
+        return polygon, areas, np.stack([np.bincount(polygon, axis, len(sizes)) for axis in areas.T], axis=1)
+
+    fans = fan(sizes)
+    polygon, areas, normals = vector_areas(fans)
+    lengths = np.linalg.norm(normals, axis=1)
+    # A fan is right unless one of its triangles faces backwards by more than rounding.
+    concave = np.unique(polygon[np.vecdot(areas, normals[polygon]) < -1e-9 * lengths[polygon] ** 2])
+    if not len(concave):
+        return fans
+    starts = np.cumsum(sizes) - sizes
+    ears = np.concatenate(
+        [starts[i] + cut_ears(xyz[corners[starts[i] :][: sizes[i]]], [sizes[i]], normals[i]) for i in concave]
+    )
+    ear_polygon, _, covered = vector_areas(ears)
+    is_cut = np.linalg.norm(covered - normals, axis=1) < MAX_AREA_ERROR * lengths
+    triangles = np.concatenate([fans[~is_cut[polygon]], ears[is_cut[ear_polygon]]])
+    return triangles[np.argsort(polygon_of(triangles, sizes), kind="stable")]
+
+
+def cut_ears(points: np.ndarray, ring_ends: list[int], normal: np.ndarray) -> np.ndarray:
+    """Triangles that face along `normal`, for one flat outline and any holes that follow it in `points`."""
+    import mapbox_earcut
+
+    axis = int(np.abs(normal).argmax())
+    flat = np.ascontiguousarray((points - points[0])[:, [(axis + 1) % 3, (axis + 2) % 3]])
+    triangles = mapbox_earcut.triangulate_float64(flat, np.array(ring_ends, np.uint32)).reshape(-1, 3)
+    # Earcut's triangles always run anticlockwise.
+    return triangles[:, :: 1 if normal[axis] > 0 else -1].astype(np.int64)
 
 
 def read_rows(lines: Iterable[bytes], count: int, fields: np.dtype) -> np.ndarray:
@@ -36,25 +94,3 @@ def read_rows(lines: Iterable[bytes], count: int, fields: np.dtype) -> np.ndarra
     records = np.loadtxt(itertools.chain([first], rows), fields, usecols=used, ndmin=1)
     check_promise(count, len(records), "vertices")
     return records
-
-
-def read_faces(lines: Iterable[bytes], count: int, skip: int = 0) -> np.ndarray:
-    """Triangles from the next `count` lines: `skip` other values, a size, and that many corners."""
-    rows = list(itertools.islice(lines, count))
-    check_promise(count, len(rows), "faces")
-    try:
-        table = np.loadtxt(rows, np.int64, usecols=range(skip, skip + 4), ndmin=2) if rows else None
-        if table is not None and (table[:, 0] == 3).all():
-            return table[:, 1:].copy()
-    except ValueError:
-        pass  # Some face has under three corners, or is broken: the slow way tells which.
-    return fan_triangles(_corners(row.split()[skip:]) for row in rows)
-
-
-def _corners(values: list[bytes]) -> list[int]:
-    size = int(values[0])
-    if not 0 <= size < len(values):
-        raise FormatError(
-            f"is cut short or damaged: a face lacks some of its {size} corners. Export it again."
-        )
-    return [int(value) for value in values[1 : size + 1]]

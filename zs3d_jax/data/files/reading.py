@@ -5,17 +5,21 @@ from pathlib import Path
 
 import numpy as np
 
-from zs3d_jax.data.cloud import Cloud
-from zs3d_jax.data.files import arrays, las, meshes, ply, table, text
+from zs3d_jax.data.cloud import Cloud, has_placeholder_colour
+from zs3d_jax.data.files import arrays, gltf, las, meshes, obj, ply, splats, table, text
+from zs3d_jax.data.files.parts import check_corners
 from zs3d_jax.data.files.source import FormatError, check_limit, format_of, open_source
 from zs3d_jax.io.errors import InputError
+from zs3d_jax.io.progress import log
 
 READERS = {
     ".off": meshes.read_off,
     ".ply": ply.read_ply,
-    ".obj": meshes.read_obj,
+    ".obj": obj.read_obj,
     ".stl": meshes.read_stl,
-    ".glb": meshes.read_glb,
+    **dict.fromkeys((".glb", ".gltf"), gltf.read_gltf),
+    ".spz": splats.read_spz,
+    ".splat": splats.read_splat,
     **dict.fromkeys((".xyz", ".txt", ".csv", ".pts"), text.read_text_cloud),
     ".npy": arrays.read_npy,
     ".pcd": arrays.read_pcd,
@@ -36,17 +40,29 @@ def read_cloud(path: str | Path) -> Cloud:
         raise InputError(f"{path} is a folder. Name a point or mesh file.")
     if format_of(path) not in READERS:
         raise InputError(f"{path} is not in a known format. Export it as one of {', '.join(READERS)}.")
-    with open_source(path) as file:
-        cloud = READERS[format_of(path)](file, path)
-        check_limit(len(cloud.xyz))
-        if not len(cloud.xyz):
-            raise FormatError("is empty: it holds no points. Export it again.")
-        if cloud.faces is None or not len(cloud.faces):
-            return dataclasses.replace(cloud, faces=None)
-        if cloud.faces.min() < 0 or cloud.faces.max() >= len(cloud.xyz):
-            raise FormatError(
-                f"has a face that is not among its {len(cloud.xyz):,} vertices. Export it again."
-            )
+    try:
+        # Files may hold NaN and infinite numbers, which stay in place without a warning from numpy.
+        with open_source(path) as file, np.errstate(all="ignore"):
+            return _checked(READERS[format_of(path)](file, path), path)
+    except MemoryError:
+        pass  # Raising from here would keep the reader's arrays alive.
+    raise InputError(
+        f"{path} does not fit in this machine's memory. Thin or split it, or use a larger machine."
+    )
+
+
+def _checked(cloud: Cloud, path: Path) -> Cloud:
+    check_limit(len(cloud.xyz))
+    if not len(cloud.xyz):
+        raise FormatError("is empty: it holds no points. Export it again.")
+    if cloud.faces is None or not len(cloud.faces):
+        cloud = dataclasses.replace(cloud, faces=None, paint=None)
+    else:
+        check_corners(cloud.faces, len(cloud.xyz))
+    if has_placeholder_colour(cloud):
+        if cloud.faces is None:
+            log.warning("%s: every point has the same colour, so it is read as having none", path)
+        return dataclasses.replace(cloud, rgb=None)
     return cloud
 
 

@@ -6,7 +6,7 @@ from pathlib import Path
 import numpy as np
 
 from zs3d_jax.data.cloud import Cloud
-from zs3d_jax.data.files import las, ply
+from zs3d_jax.data.files import las, ply_writing
 from zs3d_jax.data.files.columns import AXES, CHANNELS, Columns
 from zs3d_jax.data.files.source import format_of
 from zs3d_jax.io.errors import InputError
@@ -47,7 +47,9 @@ def write_labelled(
     try:
         with atomic_path(path) as temporary:
             if ending == ".ply":
-                ply.write_ply(temporary, _ply_vertices(cloud, class_rgb, results), cloud.faces, classes)
+                ply_writing.write_ply(
+                    temporary, _ply_vertices(cloud, class_rgb, results), cloud.faces, classes, source
+                )
             elif ending == ".npy":
                 with open(temporary, "wb") as file:
                     np.save(file, _records(_named(AXES, cloud.xyz) | _named(CHANNELS, cloud.rgb) | results))

@@ -1,0 +1,133 @@
+"""The container of glTF 2.0: its JSON, its buffers, and the arrays that accessors cut from them."""
+
+import base64
+import json
+import struct
+import urllib.parse
+from pathlib import Path
+from typing import IO, Any
+
+import numpy as np
+
+from zs3d_jax.data.files.linked import linked_file
+from zs3d_jax.data.files.source import FormatError, check_limit, check_promise
+
+COMPONENTS = {5120: "i1", 5121: "u1", 5122: "<i2", 5123: "<u2", 5125: "<u4", 5126: "<f4"}
+WIDTHS = {"SCALAR": 1, "VEC2": 2, "VEC3": 3, "VEC4": 4, "MAT4": 16}
+DRACO = "KHR_draco_mesh_compression"
+# Extensions that we follow, or that change neither the shape nor its base colour. Each is a prefix.
+KNOWN_EXTENSIONS = (
+    DRACO, "KHR_mesh_quantization", "EXT_mesh_gpu_instancing", "KHR_node_visibility", "KHR_texture_transform",
+    "KHR_texture_basisu", "EXT_texture_webp", "EXT_texture_avif", "MSFT_texture_dds", "KHR_materials_",
+    "KHR_lights_", "EXT_lights_", "KHR_xmp", "KHR_animation_pointer",
+)  # fmt: skip
+
+
+class Document:
+    def __init__(self, file: IO[bytes], path: Path) -> None:
+        self.path = path
+        content = memoryview(file.read())
+        text, self._binary = _chunks(content) if content[:4] == b"glTF" else (content, memoryview(b""))
+        try:
+            self.tree: dict[str, Any] = json.loads(bytes(text))
+        except ValueError:
+            raise FormatError("is cut short, or is not glTF. Copy or export it again.") from None
+        self._buffers: dict[int, memoryview] = {}
+        self._size = len(content)
+        _check_version(str(self.tree["asset"].get("version", "1.0")))
+        for name in self.tree.get("extensionsRequired", ()):
+            if not name.startswith(KNOWN_EXTENSIONS):
+                raise FormatError(
+                    f"needs the glTF extension {name[:80]}, which is not supported. Export it without that."
+                )
+
+    def item(self, kind: str, index: int) -> dict[str, Any]:
+        if not 0 <= index < len(self.tree.get(kind, ())):
+            raise FormatError(f"is damaged: it lacks entry {index} of its {kind}. Export it again.")
+        return self.tree[kind][index]
+
+    def linked(self, uri: str) -> bytes:
+        if not uri.startswith("data:"):
+            return linked_file(self.path, urllib.parse.unquote(uri)).read_bytes()
+        kind, _, payload = uri.partition(",")
+        content = urllib.parse.unquote_to_bytes(payload)
+        return base64.b64decode(content + b"==") if kind.endswith(";base64") else content
+
+    def view(self, index: int) -> memoryview:
+        view = self.item("bufferViews", index)
+        start, buffer = view.get("byteOffset", 0), self._buffer(view["buffer"])
+        if not 0 <= start <= start + view["byteLength"] <= len(buffer):
+            raise FormatError("is cut short: a buffer is smaller than it says. Copy or export it again.")
+        return buffer[start : start + view["byteLength"]]
+
+    def array(self, index: int, decoded: np.ndarray | None = None) -> np.ndarray:
+        """An accessor's (count, width) values: floats if it is normalised. Draco's come `decoded`."""
+        accessor = self.item("accessors", index)
+        count, width = accessor["count"], WIDTHS[accessor["type"]]
+        kind = np.dtype(COMPONENTS[accessor["componentType"]])
+        check_limit(count, "values")
+        if decoded is not None:
+            values = decoded
+        elif "bufferView" in accessor:
+            values = self._strided(accessor, count, width, kind)
+        else:  # All zeros, which take no room in the file. No real mesh has more of them than it has bytes.
+            room = self._size + sum(len(self._buffer(i)) for i in range(len(self.tree.get("buffers", ()))))
+            check_promise(count, room, "values")
+            values = np.zeros((count, width), kind)
+        if sparse := accessor.get("sparse"):
+            index_kind = np.dtype(COMPONENTS[sparse["indices"]["componentType"]])
+            rows = self._strided(sparse["indices"], sparse["count"], 1, index_kind)[:, 0]
+            values = values.copy()
+            values[rows] = self._strided(sparse["values"], sparse["count"], width, kind)
+        if accessor.get("normalized") and values.dtype.kind in "iu":
+            return np.maximum(values / np.iinfo(kind).max, -1)
+        return values
+
+    def attributes(self, primitive: dict[str, Any]) -> dict[str, np.ndarray]:
+        """A primitive's arrays by name, with its corners under `indices` if it has any."""
+        arrays, decoded = {}, {}
+        if draco := extension(primitive, DRACO):
+            import DracoPy
+
+            mesh = DracoPy.decode(bytes(self.view(draco["bufferView"])))
+            by_id = {attribute["unique_id"]: attribute["data"] for attribute in mesh.attributes}
+            decoded = {name: by_id[unique_id] for name, unique_id in draco["attributes"].items()}
+            if isinstance(mesh, DracoPy.DracoMesh):
+                arrays["indices"] = np.ravel(mesh.faces)
+        elif "indices" in primitive:
+            arrays["indices"] = self.array(primitive["indices"]).ravel()
+        for name, index in primitive["attributes"].items():
+            if name.startswith(("POSITION", "COLOR_0", "TEXCOORD_", "JOINTS_", "WEIGHTS_")):
+                arrays[name] = self.array(index, decoded.get(name))
+        return arrays
+
+    def _buffer(self, index: int) -> memoryview:
+        if index not in self._buffers:
+            uri = self.item("buffers", index).get("uri")
+            self._buffers[index] = memoryview(self.linked(uri) if uri else self._binary)
+        return self._buffers[index]
+
+    def _strided(self, place: dict[str, Any], count: int, width: int, kind: np.dtype) -> np.ndarray:
+        size, start = width * kind.itemsize, place.get("byteOffset", 0)
+        stride = max(size, self.item("bufferViews", place["bufferView"]).get("byteStride", 0))
+        view = self.view(place["bufferView"])
+        check_promise(count, max(0, (len(view) - start - size) // stride + 1), "values")
+        return np.ndarray((count, width), kind, view, start, (stride, kind.itemsize))
+
+
+def extension(item: dict[str, Any], name: str) -> dict[str, Any]:
+    return item.get("extensions", {}).get(name, {})
+
+
+def _check_version(version: str) -> None:
+    if version.partition(".")[0] != "2":
+        raise FormatError(f"is glTF {version[:20]}, and only glTF 2.0 is read. Convert or export it as that.")
+
+
+def _chunks(content: memoryview) -> tuple[memoryview, memoryview]:
+    """The JSON and the binary chunk of a GLB."""
+    version, size, json_size = struct.unpack_from("<III", content, 4)
+    _check_version(f"{version}.0")
+    if max(size, 20 + json_size) > len(content):
+        raise FormatError("is cut short. Copy or export it again.")
+    return content[20 : 20 + json_size], content[20 + json_size + 8 :]

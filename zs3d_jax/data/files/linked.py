@@ -1,0 +1,75 @@
+"""The buffers, materials and images that a mesh file names. Only its own folder is ever opened."""
+
+import io
+import os
+import re
+import warnings
+from collections.abc import Callable
+from pathlib import Path, PurePosixPath
+
+import numpy as np
+
+from zs3d_jax.data.files.source import FormatError
+from zs3d_jax.io.progress import log
+
+# Larger images are reduced to this, which is 50 MB each: a scan may have dozens of 8,192 pixels a side.
+MAX_TEXTURE_SIDE = 4096
+# Pillow knows many more, and hands some of them to other programs.
+IMAGE_FORMATS = ("PNG", "JPEG", "WEBP", "AVIF", "BMP", "TIFF", "GIF", "DDS", "PPM", "TGA")
+URL = re.compile(r"[a-z][a-z0-9+.-]+://", re.IGNORECASE)
+
+
+def linked_file(path: Path, name: str) -> Path:
+    """The file that `path` calls `name`, which must lie in or below `path`'s folder once links are followed."""
+    if URL.match(name) and not name.lower().startswith("file:"):
+        raise FormatError(f"names the URL {name[:200]!r}, which is never opened. Put that file beside it.")
+    given = PurePosixPath(re.sub(r"(?i)^file:/*|^[a-z]:(?=/)", "/", name.replace("\\", "/")))
+    outside = False
+    for folder in dict.fromkeys((path.parent.resolve(), path.resolve().parent)):
+        # Exporters often write the path that a file had on their own machine, and copy it beside the mesh.
+        for relative in given, given.name:
+            found = _inside(folder, folder / relative)
+            if found and found.is_file():
+                return found
+            outside |= found is None
+    if outside:
+        raise FormatError(
+            f"names {name[:200]!r}, which is outside its own folder and so is never opened. Put that file beside it."
+        )
+    raise FormatError(f"needs {name[:200]!r}, which is missing. Put that file beside it.")
+
+
+def _inside(folder: Path, file: Path) -> Path | None:
+    # The name is judged before the disk is asked: on Windows, just looking up //host/share contacts the host.
+    if not Path(os.path.normpath(file)).is_relative_to(folder):
+        return None
+    resolved = Path(os.path.realpath(file))
+    return resolved if resolved.is_relative_to(folder) else None
+
+
+def load_image(path: Path, name: str, content: Callable[[], bytes] | None = None) -> np.ndarray | None:
+    """(H, W, 3) pixels of an image that is in `path` (as `content`) or beside it.
+
+    The shape is still sound without its image, so one that cannot be read gives a warning and None.
+    """
+    from PIL import Image
+
+    try:
+        source = io.BytesIO(content()) if content else linked_file(path, name)
+        Image.init()
+        known = [kind for kind in IMAGE_FORMATS if kind in Image.OPEN]
+        with warnings.catch_warnings(action="ignore"), Image.open(source, formats=known) as image:
+            image.thumbnail((MAX_TEXTURE_SIDE, MAX_TEXTURE_SIDE), Image.Resampling.NEAREST)
+            if image.mode.startswith("I;16"):  # Pillow would clip 16-bit grey to white.
+                return np.repeat((np.asarray(image) >> 8).astype(np.uint8)[..., None], 3, axis=2)
+            return np.asarray(image.convert("RGB"))
+    except FormatError as error:
+        log.warning("%s %s It is read without that texture.", path, error)
+    except (OSError, ValueError, SyntaxError, Image.DecompressionBombError):
+        log.warning(
+            "%s is read without its texture %r, which is damaged, too large or of a kind such as KTX2. "
+            "Save it as PNG or JPEG.",
+            path,
+            name[:200],
+        )
+    return None

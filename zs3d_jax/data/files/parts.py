@@ -1,0 +1,129 @@
+"""Builds one mesh from the parts of a scene, each with its own place and material."""
+
+import dataclasses
+import itertools
+from collections.abc import Sequence
+from pathlib import Path
+
+import numpy as np
+
+from zs3d_jax.data.axes import UNITS
+from zs3d_jax.data.cloud import Cloud
+from zs3d_jax.data.files.source import FormatError, check_limit
+from zs3d_jax.data.paint import UNCOLOURED, Paint
+from zs3d_jax.io.progress import log
+
+# A vertex takes its colour from this far inside a face: on a texture's very edge it would wrap around.
+INSET = 1e-5
+# A few lines of nested instances can describe billions. Each costs about 0.1 ms to place.
+MAX_PARTS = 250_000
+
+Placed = tuple[Cloud, np.ndarray]  # A part, and (4, 4) or (K, 4, 4) matrices that put it in the scene.
+
+
+def check_corners(corners: np.ndarray, count: int, what: str = "vertices") -> None:
+    if corners.size and not 0 <= corners.min() <= corners.max() < count:
+        raise FormatError(f"has a face that is not among its {count:,} {what}. Export it again.")
+
+
+def check_parts(count: int) -> None:
+    if count > MAX_PARTS:
+        raise FormatError(
+            f"has over {MAX_PARTS:,} parts, which is the limit. Merge them, or split the scene."
+        )
+
+
+def warn_left_out(path: Path, what: str, scene: Sequence[Placed]) -> None:
+    """Lines and curves have no surface to name. A file with nothing else is refused."""
+    if not scene:
+        raise FormatError(f"holds only {what}, which are not supported. Export faces or points.")
+    log.warning("%s: its %s are left out; only faces and points are read", path, what)
+
+
+def painted(mesh: Cloud, paint: Paint | None) -> Cloud:
+    """The mesh with `paint` on its faces. Each vertex takes its colour from a face that it belongs to."""
+    if paint is None or mesh.faces is None or not len(mesh.faces):
+        return mesh
+    check_corners(mesh.faces, len(mesh.xyz))
+    corner = np.full(len(mesh.xyz), -1)
+    corner[mesh.faces.ravel()[::-1]] = np.arange(mesh.faces.size)[::-1]
+    used = corner >= 0
+    weights = np.eye(3) * (1 - 3 * INSET) + INSET
+    rgb = _colours(mesh).copy()
+    rgb[used] = paint.at(corner[used] // 3, weights[corner[used] % 3])
+    return dataclasses.replace(mesh, rgb=rgb, paint=paint)
+
+
+def with_paints(mesh: Cloud, groups: Sequence[tuple[np.ndarray, Paint]]) -> Cloud:
+    """Paints each group of faces, given by their rows. Faces in no group keep their vertices' colours."""
+    if not groups or mesh.faces is None:
+        return mesh
+    check_corners(mesh.faces, len(mesh.xyz))
+    row = np.full(len(mesh.faces), -1)
+    grouped = np.concatenate([faces for faces, _ in groups])
+    row[grouped] = np.arange(len(grouped))
+    bare = np.flatnonzero(row < 0)
+    row[bare] = len(grouped) + np.arange(len(bare))
+    rest = Paint.of(len(bare), _colours(mesh)[mesh.faces[bare]])
+    return painted(mesh, Paint.joined([*(paint for _, paint in groups), rest])[row])
+
+
+def rows_by_value(values: np.ndarray) -> dict[int, np.ndarray]:
+    """The rows that hold each value, such as the faces of each material."""
+    order = np.argsort(values, kind="stable")
+    distinct, starts = np.unique(values[order], return_index=True)
+    return dict(zip(distinct.tolist(), np.split(order, starts[1:]), strict=False))
+
+
+def assembled(scene: Sequence[Placed], up_axis: str | None, units: str | float | None) -> Cloud:
+    """Every part in its place, in the order given."""
+    check_limit(sum(len(part.xyz) * (matrices.size // 16) for part, matrices in scene))
+    check_limit(sum(len(_faces(part)) * (matrices.size // 16) for part, matrices in scene), "faces")
+    whole = joined([_copies(part, matrices.reshape(-1, 4, 4)) for part, matrices in scene])
+    return dataclasses.replace(whole, up_axis=up_axis, units=units)
+
+
+def joined(parts: Sequence[Cloud]) -> Cloud:
+    if len(parts) <= 1:
+        return parts[0] if parts else Cloud(np.empty((0, 3)))
+    for part in parts:
+        check_corners(_faces(part), len(part.xyz))
+    offsets = itertools.accumulate((len(part.xyz) for part in parts), initial=0)
+    faces = np.concatenate([_faces(part) + offset for part, offset in zip(parts, offsets, strict=False)])
+    rgb = paint = None
+    if any(part.rgb is not None for part in parts):
+        rgb = np.concatenate([_colours(part) for part in parts])
+    if any(part.paint for part in parts):
+        paint = Paint.joined(
+            [part.paint or Paint.of(len(_faces(part)), _colours(part)[_faces(part)]) for part in parts]
+        )
+    return Cloud(np.concatenate([part.xyz for part in parts]), rgb, faces=faces, paint=paint)
+
+
+def named_units(metres: float) -> str | float:
+    """The usual name of a unit that is `metres` long, or else that length."""
+    if not 0 < metres < np.inf:
+        raise FormatError(f"says that its unit is {metres} metres long. Export it again.")
+    return next((name for name, size in UNITS.items() if np.isclose(metres, size, 1e-6, 0)), metres)
+
+
+def _copies(part: Cloud, matrices: np.ndarray) -> Cloud:
+    count, faces = len(matrices), _faces(part)
+    check_corners(faces, len(part.xyz))
+    xyz = part.xyz @ matrices[:, :3, :3].transpose(0, 2, 1) + matrices[:, None, :3, 3]
+    if count == 1:
+        return dataclasses.replace(part, xyz=xyz[0], faces=faces)
+    return Cloud(
+        xyz.reshape(-1, 3),
+        None if part.rgb is None else np.tile(part.rgb, (count, 1)),
+        faces=(faces + len(part.xyz) * np.arange(count)[:, None, None]).reshape(-1, 3),
+        paint=part.paint and part.paint[np.tile(np.arange(len(faces)), count)],
+    )
+
+
+def _faces(part: Cloud) -> np.ndarray:
+    return np.empty((0, 3), np.int64) if part.faces is None else np.asarray(part.faces, np.int64)
+
+
+def _colours(part: Cloud) -> np.ndarray:
+    return np.broadcast_to(np.array(UNCOLOURED, np.uint8), part.xyz.shape) if part.rgb is None else part.rgb
