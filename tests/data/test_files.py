@@ -270,7 +270,7 @@ REFUSED = {
     "linked.glb": (glb(lambda tree: tree["buffers"][0].update(uri="other.bin")), "other.bin.*missing"),
     "meshopt.glb": (glb(lambda tree: tree.update(extensionsRequired=["EXT_meshopt_compression"])), "meshopt"),
     "page.ply": (b"<html>Not found</html>", "does not start with `ply`"),
-    "a.e57": (b"ASTM", "not in a known format"),
+    "a.rcp": (b"ASTM", "not in a known format"),
 }
 
 

@@ -2,6 +2,7 @@ import numpy as np
 import pytest
 
 from zs3d_jax.data.files import read_cloud, read_table, table
+from zs3d_jax.io import textfiles
 from zs3d_jax.io.errors import InputError
 
 RANDOM = np.random.default_rng(0)
@@ -131,7 +132,8 @@ def test_an_ambiguous_file_gives_the_cause(save, text, cause):
     "row", [b"1.5 2.\x105 3.5 9 9 9", b"1.5 2.5\x1a3.5 9 9 9", b"1.5 \xff 3.5 9 9 9", b"1.5 2"]
 )
 def test_a_corrupt_row_is_skipped_and_reported(save, caplog, monkeypatch, line, row):
-    monkeypatch.setattr(table, "BLOCK_CHARACTERS", 2048)
+    monkeypatch.setattr(textfiles, "BLOCK_BYTES", 2048)
+    monkeypatch.setattr(table, "SMALL_BLOCK_CHARACTERS", 256)
     lines = rows(XYZ, RGB).encode().splitlines()
     lines[line - 1] = row
     values = read_table(save(b"\r\n".join(lines)))
@@ -166,3 +168,117 @@ def test_raw_s3dis_matches_numpy(shared_data):
     path = next((shared_data / "s3dis_raw").rglob("column_1.txt"))
     np.testing.assert_array_equal(read_table(path), np.loadtxt(path))
     np.testing.assert_array_equal(read_cloud(path).rgb, np.loadtxt(path)[:, 3:])
+
+
+GRID = np.indices((15, 20)).reshape(2, -1).T
+GAPPED_IDS = 1001 + np.cumsum(RANDOM.integers(1, 9, 300))
+
+
+@pytest.mark.parametrize(
+    "columns",
+    [
+        (GAPPED_IDS, XYZ),
+        (GAPPED_IDS, (XYZ * 1000).round(), RGB),
+        (RANDOM.permutation(GAPPED_IDS), XYZ, RGB),
+        (GAPPED_IDS[:5], XYZ[:5]),
+        (GRID, XYZ),
+        (GRID[:, ::-1] + 40, XYZ + 100, RGB),
+        (LABELS % 2, GRID, XYZ),
+    ],
+    ids=range(7),
+)
+def test_ids_rows_and_columns_are_never_taken_for_coordinates(save, tmp_path, columns):
+    np.save(tmp_path / "scan.npy", np.column_stack(columns))
+    for path in save(rows(*columns)), tmp_path / "scan.npy":
+        with pytest.raises(InputError, match=r"is ambiguous.*Name every column"):
+            read_cloud(path)
+
+
+@pytest.mark.parametrize("extra", [(), (RGB,), (RGB / 255,), (NORMALS,), (FRACTION,)], ids=range(5))
+def test_heights_on_a_grid_of_whole_numbers_are_coordinates(save, extra):
+    np.testing.assert_array_equal(read_cloud(save(rows(GRID, XYZ[:, 2], *extra))).xyz[:, :2], GRID)
+
+
+@pytest.mark.parametrize(
+    ("header", "units"),
+    [
+        ("x y z", None),
+        ("X (ft) Y (ft) Z (ft)", "ft"),
+        ("Easting [US survey ft] Northing [US survey ft] Elevation [ftUS]", "ft"),
+        ("x_mm y_mm z_mm", "mm"),
+        ("X Y Z(Metres)", "m"),
+        ("x(km) y(km) z(km)", 1000),
+        ("x(east) y(north) z(up)", None),
+    ],
+)
+def test_a_heading_states_the_unit_and_the_points_stay_as_stored(save, header, units):
+    cloud = read_cloud(save(f"{header}\n{rows(XYZ)}"))
+    assert cloud.units == units
+    np.testing.assert_array_equal(cloud.xyz, XYZ)
+
+
+@pytest.mark.parametrize(
+    ("header", "cause"),
+    [
+        ("x(ft) y(ft) z(m)", "y in ft and z in m"),
+        ("x(deg) y(deg) z(m)", "projected CRS"),
+        ("ncols 3\nnrows 300", "Esri grid"),
+    ],
+)
+def test_axes_that_share_no_unit_are_refused(save, header, cause):
+    with pytest.raises(InputError, match=cause):
+        read_cloud(save(f"{header}\n{rows(XYZ)}", "scan.asc"))
+
+
+@pytest.mark.parametrize(
+    ("name", "columns", "attributes"),
+    [
+        ("a.asc", (XYZ, RGB), []),
+        ("a.xyzrgb", (XYZ, RGB / 255), []),
+        ("a.xyzirgb", (XYZ, BYTE, RGB), ["intensity"]),
+        ("a.xyzrgbn", (XYZ, RGB, NORMALS), ["nx", "ny", "nz"]),
+        ("a.xyzi", (XYZ, LABELS), ["intensity"]),
+    ],
+)
+def test_an_ending_can_name_the_columns(save, name, columns, attributes):
+    cloud = read_cloud(save(rows(*columns), name))
+    assert (list(cloud.attributes), cloud.labels) == (attributes, None)
+    np.testing.assert_array_equal(cloud.rgb, None if name == "a.xyzi" else RGB)
+
+
+def test_pts_may_hold_several_scans(save, caplog):
+    lines = rows(XYZ, SIGNED, RGB).splitlines(keepends=True)
+    text = "".join(
+        f"{len(part)}\n" + "".join(part) for part in (lines[:3], lines[3:8], lines[8:250], lines[250:])
+    )
+    cloud = read_cloud(save(text, "scans.pts"))
+    np.testing.assert_array_equal(np.c_[cloud.xyz, cloud.attributes["intensity"]], np.c_[XYZ, SIGNED])
+    assert not caplog.text
+    with pytest.raises(InputError, match="cut short"):
+        read_cloud(save(text.removesuffix("".join(lines[-20:])), "scans.pts"))
+
+
+def test_empty_cells_never_take_the_slow_way(save, monkeypatch):
+    monkeypatch.delattr(table._Parser, "_rows")
+    cloud = read_cloud(save("x,y,z,label,note\n" + "1.5,2,3,,\n1.5,,3,NA,a\n1.5,2,3,4,\n" * 99))
+    assert cloud.labels.tolist() == [-1, -1, 4] * 99
+
+
+@pytest.mark.parametrize("seed", range(30))
+def test_any_dialect_and_order_of_named_columns_gives_back_every_value(save, monkeypatch, seed):
+    random = np.random.default_rng(seed)
+    monkeypatch.setattr(textfiles, "BLOCK_BYTES", int(random.integers(500, 20_000)))
+    count, delimiter = random.integers(1, 300), str(random.choice([",", ";", "\t", "|", " ", "  ", ", "]))
+    xyz = random.normal(size=(count, 3)) * 10.0 ** random.integers(-3, 7)
+    values = dict(zip("xyz", xyz.T, strict=True)) | {"label": LABELS[:count], "range": FRACTION[:count]}
+    mark = "," if "," not in delimiter and random.random() < 0.4 else "."
+    cells = {name: [repr(value).replace(".", mark) for value in values[name].tolist()] for name in values}
+    cells["tag"] = [f'"P {index}"' for index in range(count)]
+    names = list(random.permutation(list(cells)))
+    lines = [delimiter.join(row) for row in [names, *zip(*(cells[name] for name in names), strict=True)]]
+    lines.insert(random.integers(len(lines)), str(random.choice(["", "# note"])))
+    text = str(random.choice(["\n", "\r\n", "\r"])).join(lines)
+    cloud = read_cloud(save(text.encode(random.choice(["utf-8", "utf-8-sig", "utf-16"]))))
+    np.testing.assert_array_equal(np.c_[cloud.xyz, cloud.labels], np.c_[xyz, LABELS[:count]])
+    np.testing.assert_array_equal(cloud.attributes["range"], FRACTION[:count])
+    assert cloud.attributes["tag"].tolist() == [f"P {index}" for index in range(count)]

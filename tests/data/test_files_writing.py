@@ -115,3 +115,84 @@ def test_the_input_and_unknown_endings_are_refused(tmp_path):
         write(path, Cloud(SURVEY), source=path)
     with pytest.raises(InputError, match=r"\.ply, \.las"):
         check_cloud_output(tmp_path / "out.ply.gz")
+
+
+ATTRIBUTES = {
+    "nx": RANDOM.normal(size=25).astype(np.float32),
+    "intensity": RANDOM.integers(0, 4096, 25),
+    "gps_time": RANDOM.uniform(1e8, 2e8, 25),
+    "label": np.arange(25) + 100,
+    "confidence": np.arange(25) / 32,
+}
+
+
+def write_input(path):
+    columns = dict(zip("xyz", SURVEY.round(2).T, strict=True)) | ATTRIBUTES
+    records = np.rec.fromarrays(list(columns.values()), names=list(columns))
+    if path.suffix == ".npy":
+        np.save(path, records)
+    elif path.suffix == ".las":
+        data = laspy.create(point_format=1)
+        data.header.offsets = SURVEY[0].round()
+        data.add_extra_dims([laspy.ExtraBytesParams(name, "f4") for name in ("nx", "label", "confidence")])
+        for name, values in columns.items():
+            setattr(data, name, values)
+        data.write(path)
+    else:
+        header = (
+            " ".join(columns)
+            if path.suffix == ".txt"
+            else f"FIELDS {' '.join(columns)}\nPOINTS 25\nDATA ascii"
+        )
+        np.savetxt(path, records, "%.17g", header=header, comments="")
+    return path
+
+
+@pytest.mark.parametrize("ending", [".ply", ".laz", ".npy"])
+@pytest.mark.parametrize("name", ["in.txt", "in.pcd", "in.npy", "in.las"])
+def test_every_attribute_survives_in_any_format_for_the_points_kept(tmp_path, name, ending):
+    source, out, keep = write_input(tmp_path / name), tmp_path / f"out{ending}", LABELS != 1
+    cloud, extra = read_cloud(source), {"instance": np.arange(25)}
+    write_labelled(out, cloud, LABELS, CONFIDENCE, CLASSES, COLOURS, source, extra=extra, keep=keep)
+    result = read_cloud(out)
+    renamed = {f"original_{n}" if n in ("label", "confidence") else n: v for n, v in ATTRIBUTES.items()}
+    for attribute, values in (renamed | extra | {"confidence": CONFIDENCE}).items():
+        np.testing.assert_array_equal(result.attributes[attribute], values[keep], attribute)
+    np.testing.assert_allclose(result.xyz, cloud.xyz[keep], rtol=0, atol=2e-9)
+    np.testing.assert_array_equal(result.labels, LABELS[keep])
+
+
+@pytest.mark.parametrize("ending", [".ply", ".las", ".npy"])
+def test_an_output_names_its_classes_and_says_that_a_model_labelled_it(tmp_path, ending):
+    classes = (*CLASSES, *(f"{index:0100}" for index in range(997)))
+    write_labelled(tmp_path / f"a{ending}", Cloud(SURVEY), LABELS, CONFIDENCE, classes, np.ones((1000, 3)))
+    cloud, plain = read_cloud(tmp_path / f"a{ending}"), read_cloud(write_input(tmp_path / "b.las"))
+    assert (cloud.classes, cloud.model_labelled, plain.classes, plain.model_labelled) == (
+        classes,
+        True,
+        None,
+        False,
+    )
+
+
+@pytest.mark.parametrize("ending", [".ply", ".las", ".npy"])
+def test_awkward_attributes_are_kept_or_named_and_labelling_again_loses_none(tmp_path, caplog, ending):
+    awkward = [
+        "Température (°C)",
+        "温度",
+        "湿度",
+        "n" * 40,
+        "n" * 41,
+        "X",
+        "user_data",
+        "bit_fields",
+        "scalar_Label",
+    ]
+    attributes = {name: np.full(25, 1000.5 + index) for index, name in enumerate(awkward)}
+    attributes |= {"pair": np.full((25, 2), 7), "note": np.full(25, "é", object)}
+    first = write(tmp_path / f"first{ending}", Cloud(SURVEY, attributes=attributes))
+    again = read_cloud(write(tmp_path / f"again{ending}", read_cloud(first), first, LABELS[::-1] // 2))
+    kept = {values.flat[0] for values in again.attributes.values()}
+    assert kept >= {7, *(1000.5 + np.arange(len(awkward)))}
+    assert "é" in kept if ending == ".npy" else "the text of 'note'" in caplog.text
+    np.testing.assert_array_equal(np.c_[again.xyz.round(6), again.labels], np.c_[SURVEY, LABELS[::-1] // 2])

@@ -2,7 +2,7 @@ import pytest
 
 from tests.layouts import put
 from zs3d_jax.io.errors import InputError
-from zs3d_jax.io.namelists import read_classes, read_names
+from zs3d_jax.io.namelists import read_classes, read_entries, read_names, read_rows
 
 
 @pytest.mark.parametrize(
@@ -23,7 +23,7 @@ def test_class_lists_as_people_save_them(tmp_path, text):
 @pytest.mark.parametrize(
     ("text", "message"),
     [
-        ("Our classes\n0 floor\n1 wall", "but not 'Our classes'"),
+        ("Office\n0 floor\n1 wall", "but not 'Office'"),
         ("floor\nwall\n7,door", "but not 'floor'"),
         ("0,floor\n1,", "no name for the label 1"),
         ("1 floor\n1 wall", "'1' twice"),
@@ -37,3 +37,73 @@ def test_a_list_that_would_shift_labels_is_refused(tmp_path, text, message):
 
 def test_a_name_that_looks_like_a_heading_stays_inside_a_list(tmp_path):
     assert read_names(put(tmp_path / "names.txt", "bottle\nlabel\ncap")) == ["bottle", "label", "cap"]
+
+
+@pytest.mark.parametrize(
+    "text",
+    [
+        "id,name\n2,floor\n5,pipe #2\n",
+        "2,floor\n5,pipe #2\n",
+        "floor;2\npipe #2;5\n",
+        ",name\n2,floor\n5,pipe #2\n",
+        ",0\n2,floor\n5,pipe #2\n",
+        ",trainId,name,count\n0,2,floor,90\n1,5,pipe #2,70\n",
+        "label,category,class name\n2,structure,floor\n5,services,pipe #2\n",
+        "2 floor # level\n5 pipe #2\n",
+        "2. floor\n5) pipe #2\n",
+        "Office classes\n-----\n2: floor\n5: pipe #2\n",
+        "2,floor,255,0,0\n5,pipe #2,0,0,255\n",
+    ],
+)
+def test_numbers_are_labels_and_never_classes(tmp_path, text):
+    path = put(tmp_path / "classes.txt", text)
+    assert (read_names(path), read_classes(path)) == (["floor", "pipe #2"], {2: "floor", 5: "pipe #2"})
+
+
+@pytest.mark.parametrize(
+    "start", ["0\n", "name\n", "Our classes\n", "Things to find:\n\n", "# label\n", "name\n- "]
+)
+def test_a_plain_title_or_heading_shifts_nothing(tmp_path, start):
+    assert read_classes(put(tmp_path / "classes.txt", start + "floor\nroom")) == {0: "floor", 1: "room"}
+
+
+@pytest.mark.parametrize(
+    ("text", "message"),
+    [
+        ("label\nfloor\nwall", "'label', which could be a class or a title"),
+        ("Room\nfloor\nwall", "class or a title"),
+        ("Office survey\nfloor\nwall", "class or a title"),
+        ("Office\n\nFloor\nWall", "class or a title"),
+        ("S3DIS labels\nFloor\nWall", "class or a title"),
+        ("floor\nsofa, couch\nwall", "'sofa, couch' on one line"),
+        ("id,label,name\n1,4,floor\n2,9,wall", "'id' and 'label'"),
+    ],
+)
+def test_a_list_that_could_mean_two_things_is_refused(tmp_path, text, message):
+    with pytest.raises(InputError, match=message):
+        read_classes(put(tmp_path / "classes.txt", text))
+
+
+@pytest.mark.parametrize(
+    "names",
+    [
+        ["2 seater sofa", "3 seater sofa"],
+        ["3 seater sofa"],
+        ["pipe 1", "pipe 2", "wall"],
+        ["door #B", "wall"],
+    ],
+)
+def test_a_number_may_be_part_of_a_name(tmp_path, names):
+    path = put(tmp_path / "classes.txt", "\n".join(names))
+    assert read_names(path) == list(read_classes(path).values()) == names
+
+
+def test_rooms_keep_their_numbers_and_known_names_are_no_heading(tmp_path):
+    assert read_entries(put(tmp_path / "a.txt", "room\n1 hall\n2 office\n101")) == [
+        "1 hall",
+        "2 office",
+        "101",
+    ]
+    assert read_entries(put(tmp_path / "a.txt", "id,room\n1,hall\n2,office")) == ["hall", "office"]
+    assert read_rows(put(tmp_path / "a.txt", "label\ncap"), known=["cap", "Label"]) == [["label"], ["cap"]]
+    assert read_rows(put(tmp_path / "a.txt", "id,name\n1,cap\n2,lid"), known=["cap"]) == [["cap"], ["lid"]]

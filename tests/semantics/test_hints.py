@@ -110,3 +110,37 @@ def test_a_mapping_merges_by_whole_rows_and_survives_json(tmp_path):
 def test_a_mapping_is_checked_like_a_file(mapping):
     with pytest.raises(InputError, match=r"hints\['tab"):
         hints_from_mapping(mapping, "objects", KNOWN)
+
+
+@pytest.mark.parametrize(
+    "content",
+    [
+        "name,min_height,max_height\ntable,40 cm,85 centimetres\n",
+        "name,Minimum height in cm,max height (Millimeters)\ntable,40,850\n",
+        "name;min_height;max_height;unit\ntable;40;85;cm\n",
+    ],
+)
+def test_a_unit_may_stand_in_a_cell_a_heading_or_a_column(tmp_path, content):
+    assert read(tmp_path, content).rows == {"table": (0.4, 0.85, None)}
+
+
+def test_centimetres_without_a_unit_are_refused_wherever_they_would_matter(tmp_path):
+    for task, row in ("scenes", "table,40,85,"), ("objects", "table,120,80,75 cm"):
+        with pytest.raises(InputError, match="unlikely in metres"):
+            read(tmp_path, HEADERS[task] + row, task)
+    assert hints_from_mapping({"wall": (0, "30 m", None)}, "scenes", KNOWN).rows["wall"][1] == 30
+    assert hints_from_mapping({"table": (120, 80, 75)}, "objects", KNOWN).rows["table"] == (120, 80, 75)
+
+
+@pytest.mark.parametrize("pair", [("table", "Tables"), ("bench", "benches"), ("book shelf", "bookshelves")])
+def test_a_hint_serves_the_singular_and_the_plural(pair):
+    for hinted, asked in pair, pair[::-1]:
+        hints = hints_from_mapping({hinted: (1, 2, 3)}, "objects", [asked])
+        assert hints.table([asked]).tolist() == [[1, 2, 3]]
+        later = hints_from_mapping({asked: (4, 5, 6)}, "objects", [asked])
+        assert hints.merged(later).table([hinted]).tolist() == [[4, 5, 6]]
+
+
+def test_shipped_hints_serve_plurals_but_spectacles_are_not_a_glass():
+    assert read_hints("s3dis", "scenes", ["tables"]).table(["tables"]).tolist() == [[0.4, 0.85, 0.7]]
+    assert np.isnan(hints_from_mapping({"glass": (1, 1, 2)}, "objects", ["glass"]).table(["glasses"])).all()

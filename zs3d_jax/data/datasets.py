@@ -16,7 +16,7 @@ from zs3d_jax.data.layouts.convert import convert
 from zs3d_jax.data.store import Rooms, Shapes
 from zs3d_jax.io.errors import InputError
 from zs3d_jax.io.locations import cache_folder
-from zs3d_jax.io.namelists import read_names
+from zs3d_jax.io.namelists import read_entries
 from zs3d_jax.io.names import name_key, suggestion
 from zs3d_jax.io.outputs import atomic_path, check_output
 from zs3d_jax.io.progress import log
@@ -91,7 +91,7 @@ def summary(dataset: Shapes | Rooms) -> str:
 def scored_rooms(rooms: Rooms, test_rooms_file: str | Path | None, test_area: int) -> np.ndarray:
     """(R,): the rooms in the given file, else in the data's own list, else in the area, else a fifth."""
     if test_rooms_file:
-        return _named_rooms(rooms, read_names(test_rooms_file), str(test_rooms_file))
+        return _named_rooms(rooms, read_entries(test_rooms_file), str(test_rooms_file))
     if rooms.test_rooms:
         return _named_rooms(rooms, list(rooms.test_rooms), "The data's test_rooms.txt")
     fix = "Name the test rooms in a file, one a line, and pass it as --test_rooms."

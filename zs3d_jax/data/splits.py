@@ -86,7 +86,7 @@ def load_split(name_or_path: str, dataset: Shapes | Rooms) -> Split:
             f"The split {name!r} is neither a file nor a known name{suggestion(name, known)}. "
             f"{HOW_TO_WRITE}, or choose from: {', '.join(known)}."
         )
-    return _complete(_require_unseen(_read_split(path)), dataset)
+    return _complete(_require_unseen(_read_split(path, dataset.classes)), dataset)
 
 
 def split_from_unseen(names: Iterable[str], dataset: Shapes | Rooms) -> Split:
@@ -155,11 +155,11 @@ def _class_name(entry: str) -> ClassName:
     return ClassName((entry[:1] + label).strip(), words.strip())
 
 
-def _read_split(path: Path) -> Split:
+def _read_split(path: Path, classes: Sequence[str]) -> Split:
     sides: dict[str, list[ClassName]] = {"seen": [], "unseen": []}
     settings: dict[str, Any] = {}
     side = "unseen"
-    for cell in (cell for row in read_rows(path) for cell in row):
+    for cell in (cell for row in read_rows(path, classes) for cell in row):
         key, colon, value = (part.strip() for part in cell.partition(":"))
         key = key.lower()
         if key.strip("[]") in sides:

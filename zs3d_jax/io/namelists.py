@@ -8,68 +8,70 @@ from pathlib import Path
 from zs3d_jax.io.errors import InputError
 from zs3d_jax.io.names import name_key
 from zs3d_jax.io.progress import log
+from zs3d_jax.io.tables import find_delimiter, split_cells
 from zs3d_jax.io.textfiles import read_text
 
+Rows = list[list[str]]
+
 HEADING = re.compile(
-    r"(?=.)(unseen|test(?=room))?(class(es)?|rooms?|labels?|category)?(names?|ids?|index)?:?"
+    r"(?=.)(unseen|test(?=room))?(class(es)?|rooms?|labels?|categor(y|ies))?"
+    r"(names?|ids?|index|no\.?|nr\.?|number|code|value)?:?"
 )
-LABEL = r"(?P<label>-?\d+)(\.0*)?"
-
-
-def read_rows(path: str | Path) -> list[list[str]]:
-    """The filled cells of each line, without `#` comments. Of a table with headings, only names and ids."""
-    rows = [_cells(line, path) for line in read_text(path).splitlines()]
-    for number, row in enumerate(rows[:5]):
-        columns = [column for column, cell in enumerate(row) if HEADING.fullmatch(name_key(cell))]
-        below = [cells for cells in rows[number + 1 :] if any(cells)]
-        starts_table = number == 0 or not any(rows[number - 1]) or len(columns) > 1
-        is_table = len(columns) == sum(map(bool, row)) or all(len(cells) == len(row) for cells in below)
-        if columns and below and starts_table and is_table:
-            log.info("%s: line %d is taken as a heading.", path, number + 1)
-            has_others = len(columns) < sum(map(bool, row))
-            rows = [[cells[column] for column in columns] for cells in below] if has_others else below
-            break
-    return [[cell for cell in row if cell] for row in rows if any(row)]
-
-
-def _cells(line: str, path: str | Path) -> list[str]:
-    line = re.sub(r'(^"?|\s)#.*|^sep=.$', "", line)
-    delimiter = next((mark for mark in "\t;" if mark in line.strip()), ",")
-    try:
-        cells = next(csv.reader([line], delimiter=delimiter, skipinitialspace=True))
-    except csv.Error as error:
-        raise InputError(f"{path} is not a list of names ({error}). Write one name a line.") from None
-    return [" ".join(cell.split()) for cell in cells]
+# Headings that are also the names of things, so that alone on the first line they could be either.
+THINGS = ("label", "labels", "room", "rooms", "id", "index", "number", "code", "value")
+TITLE = re.compile(r".*(\b(classes|categories|(class|label) (names|list))\b.*|:)", re.IGNORECASE)
+MAYBE_TITLE = re.compile(r".*\b(labels|list|legend|names|dataset|export|report)\b.*", re.IGNORECASE)
+# `pipe #2` and `door #B` are names.
+COMMENT = re.compile(r'^\s*"?#.*|\s#(?!\d|[A-Z]\d*\b).*|^sep=.$|^\s*[-=*_]{3,}\s*$|^\s*[-*•]\s+(?!\d)')
+NUMBER = r"(?P<label>-?\d+)(\.0*)?"
+NUMBER_FIRST = re.compile(rf"{NUMBER}\)?(\s+-)?[\s:=]+(?P<name>.+)")
+NUMBER_LAST = re.compile(rf"(?P<name>.+?)[\s:=]+{NUMBER}")
+HEADING_LINES = 6  # A heading comes within this many lines, after any titles.
+HOW_TO_WRITE = "Write one name a line, or on every line a label and a name, as in `3 chair`."
 
 
 def read_names(path: str | Path) -> list[str]:
-    names = [cell for row in read_rows(path) for cell in row]
-    if not names:
-        raise InputError(f"{path} lists no names. Write one name a line.")
-    return names
+    """Class names in the file's order, without any numbers that the list gives them."""
+    rows = _class_rows(path)
+    # `floor 0` begins a numbering, and `boeing 747` does not.
+    numbered = _numbered(rows, path, may_end_in_label=bool(re.search(r"[\s:=][01]$", rows[0][-1])))
+    return [name for _, name in numbered] if numbered else [cell for row in rows for cell in row]
 
 
 def read_classes(path: str | Path) -> dict[int, str]:
     """Class names by label: counted from 0, unless every line gives its number (`3 chair`, `chair,3`)."""
-    rows = read_rows(path)
-    lines = [" ".join(row) for row in rows]
-    fix = "Write one name a line, or on every line a label and a name, as in `3 chair`."
-    if bare := [line for line in lines if re.fullmatch(LABEL, line)]:
-        raise InputError(f"{path} has no name for the label {bare[0]}. {fix}")
-    for pattern in (rf"{LABEL}[\s:=]+(?P<name>.+)", rf"(?P<name>.+?)[\s:=]+{LABEL}"):
-        found = {line: match for line in lines if (match := re.fullmatch(pattern, line))}
-        # One name such as `3 seater sofa` is no numbering, but a number in a cell of its own is.
-        in_own_cell = any(match["label"] in row for row in rows if (match := found.get(" ".join(row))))
-        if len(found) > len(lines) / 2 or in_own_cell:
-            if odd := [line for line in lines if line not in found]:
-                raise InputError(f"{path} numbers some lines, but not {odd[0]!r}. {fix}")
-            numbered = [(int(found[line]["label"]), found[line]["name"]) for line in lines]
-            break
-    else:
-        numbered = list(enumerate(read_names(path)))
+    rows = _class_rows(path)
+    if bare := [row[0] for row in rows if all(map(_is_number, row))]:
+        raise InputError(f"{path} has no name for the label {bare[0]}. {HOW_TO_WRITE}")
+    numbered = _numbered(rows, path, may_end_in_label=True)
+    if not numbered:
+        first, *others = names = [cell for row in rows for cell in row]
+        if len(rows) > 1 and (crowded := [row for row in rows if len(row) > 1]):
+            raise InputError(
+                f"{path} has {', '.join(crowded[0])!r} on one line, which could be one class or several. "
+                + HOW_TO_WRITE
+            )
+        if " " in first and first != first.lower() and len(others) > 1 and " ".join(others).islower():
+            raise _class_or_title(path, first)
+        numbered = list(enumerate(names))
     check_distinct([str(label) for label, _ in numbered if label >= 0], path)
     check_distinct([name for _, name in numbered], path)
     return {label: name for label, name in sorted(numbered) if label >= 0}
+
+
+def read_entries(path: str | Path) -> list[str]:
+    """The names of rooms or files, in which a number is part of the name."""
+    rows, is_table = _below_heading(_read_lines(path), path)
+    return [cell for row in _require_names(rows, path) for cell in (row[-1:] if is_table else row)]
+
+
+def read_rows(path: str | Path, known: Iterable[str] = ()) -> Rows:
+    """The filled cells of each line, without heading or numbering. A `known` name is taken as it stands."""
+    keys = set(map(name_key, known))
+    rows, _ = _below_heading(_read_lines(path), path, keys)
+    if any(name_key(cell) in keys for row in rows for cell in row if cell[0].isdecimal()):
+        return rows
+    return [[name] for _, name in _numbered(rows, path, may_end_in_label=False)] or rows
 
 
 def check_distinct(names: Iterable[str], where: str | Path) -> None:
@@ -78,3 +80,115 @@ def check_distinct(names: Iterable[str], where: str | Path) -> None:
         if name_key(name) in keys:
             raise InputError(f"{where} has {name!r} twice. Keep one, or rename the other.")
         keys.add(name_key(name))
+
+
+def _read_lines(path: str | Path) -> Rows:
+    """The cells of each line that is not a comment. Each has its own delimiter, as in a list typed by hand."""
+    lines = [COMMENT.sub("", line) for line in read_text(path).splitlines() if not line.startswith("#")]
+    try:
+        return [[" ".join(c.split()) for c in split_cells(line, find_delimiter([line]))] for line in lines]
+    except csv.Error as error:
+        raise InputError(f"{path} is not a list of names ({error}). Write one name a line.") from None
+
+
+def _class_rows(path: str | Path) -> Rows:
+    """The rows of a list of classes. A first line that could be either a class or a title is refused."""
+    lines = _read_lines(path)
+    rows, has_heading = _below_heading(lines, path, THINGS)
+    if has_heading or len(_require_names(rows, path)) == 1 or len(rows[0]) > 1:
+        return _require_names(rows, path)
+    (first,), rest = rows[0], rows[1:]
+    if NUMBER_FIRST.fullmatch(first):
+        return rows
+    # pandas heads a column that has no name with `0`.
+    if TITLE.fullmatch(first) or (first == "0" and not _is_number(rest[0][0])):
+        log.info("%s: %r is taken as a title.", path, first)
+        return rest
+    blanks = "".join("x" if any(cells) else " " for cells in lines).strip()
+    stands_apart = re.fullmatch("x +xx+", blanks) and (" " in first or first != first.lower())
+    is_count = first == str(len(rest)) and not _is_number(rest[0][0])
+    if name_key(first) in THINGS or MAYBE_TITLE.fullmatch(first) or stands_apart or is_count:
+        raise _class_or_title(path, first)
+    return rows
+
+
+def _class_or_title(path: str | Path, first: str) -> InputError:
+    return InputError(
+        f"{path} starts with {first!r}, which could be a class or a title. If it is a title, put # before it. "
+        f"If it is a class, number every line, as in `0 {first}`."
+    )
+
+
+def _below_heading(lines: Rows, path: str | Path, names: Iterable[str] = ()) -> tuple[Rows, bool]:
+    """The filled cells of each row, and whether there is a heading. None of `names` is a heading alone."""
+    for number, line in enumerate(lines[:HEADING_LINES]):
+        filled = [cell for cell in line if cell]
+        is_pandas = line == ["", "0"]  # Its heading for an index and one column without a name.
+        columns = [i for i, cell in enumerate(line) if HEADING.fullmatch(name_key(cell))] or [1] * is_pandas
+        below = [cells for cells in lines[number + 1 :] if any(cells)]
+        if not columns or not below or (len(filled) == 1 == len(line) and name_key(line[0]) in names):
+            continue
+        starts_table = not any(lines[number - 1] if number else ()) or len(columns) > 1
+        is_aligned = all(len(cells) == len(line) for cells in below)
+        if starts_table and (is_aligned or len(columns) == len(filled)) and not _is_number(line[0]):
+            log.info("%s: %r is taken as a heading.", path, ", ".join(filled))
+            if len(line) > 1 and not any(any(cells[len(line) :]) for cells in below):
+                below = _label_and_name(line, columns, below, path)
+            return _filled(below), True
+    return _filled(lines), False
+
+
+def _label_and_name(header: list[str], columns: list[int], rows: Rows, path: str | Path) -> Rows:
+    """Of a table's columns, the one that holds the names, after any that numbers them."""
+    table = [[(row[i : i + 1] or [""])[0] for row in rows] for i in range(len(header))]
+    numeric = [i for i, cells in enumerate(table) if any(cells) and all(map(_is_number, filter(None, cells)))]
+    texts = [i for i in columns if i not in numeric] or columns[-1:]
+    texts = [i for i in texts if "name" in header[i].casefold()] or texts
+    labels = [i for i in numeric if i not in texts and (i in columns or header[i].casefold().endswith("id"))]
+    labels = [i for i in labels if name_key(header[i]) != "index"] or labels
+    if not labels and 0 in numeric and 0 not in texts and not header[0]:
+        labels = [0]  # pandas' index
+    for rivals in texts, labels:
+        if any(table[i] != table[rivals[0]] for i in rivals):
+            listed = " and ".join(repr(header[i]) for i in rivals)
+            raise InputError(f"{path} has the columns {listed}, and either could be meant. Keep one of them.")
+    return [list(cells) for cells in zip(*(table[i] for i in labels[:1] + texts[:1]), strict=True)]
+
+
+def _numbered(rows: Rows, path: str | Path, may_end_in_label: bool) -> list[tuple[int, str]]:
+    """Each row's label and name, or nothing if the list is not numbered."""
+    mixed = [row for row in rows if 0 < sum(map(_is_number, row)) < len(row)]
+    if mixed and len(rows) == 1 and len(rows[0]) > 2:
+        raise InputError(f"{path} has names and numbers on one line. {HOW_TO_WRITE}")
+    patterns = [NUMBER_FIRST, NUMBER_LAST] if may_end_in_label else [NUMBER_FIRST]
+    if mixed:  # A number in a cell of its own is surely a label.
+        patterns = [NUMBER_LAST if len(mixed[0]) == 2 and _is_number(mixed[0][1]) else NUMBER_FIRST]
+    for pattern in patterns:
+        lines = [_without_further_numbers(row) if pattern is NUMBER_FIRST else " ".join(row) for row in rows]
+        numbered = [(int(match["label"]), match["name"]) for match in map(pattern.fullmatch, lines) if match]
+        # `3 seater sofa` is no numbering, alone or with `2 seater sofa`, and nor are `pipe 1` and `pipe 2`.
+        if mixed or len({name for _, name in numbered}) > max(1, len(rows) / 2):
+            if odd := [line for line in lines if not pattern.fullmatch(line)]:
+                raise InputError(f"{path} numbers some lines, but not {odd[0]!r}. {HOW_TO_WRITE}")
+            return numbered
+    return []
+
+
+def _without_further_numbers(row: list[str]) -> str:
+    """A row as one line. After a label and a name, numbers are colours or counts."""
+    is_labelled = _is_number(row[0]) or NUMBER_FIRST.fullmatch(row[0])
+    return " ".join(row[:1] + [cell for cell in row[1:] if not (is_labelled and _is_number(cell))])
+
+
+def _is_number(cell: str) -> bool:
+    return re.fullmatch(NUMBER, cell) is not None
+
+
+def _filled(lines: Rows) -> Rows:
+    return [[cell for cell in cells if cell] for cells in lines if any(cells)]
+
+
+def _require_names(rows: Rows, path: str | Path) -> Rows:
+    if not rows:
+        raise InputError(f"{path} lists no names. Write one name a line.")
+    return rows

@@ -3,12 +3,29 @@
 import difflib
 import re
 import unicodedata
-from collections.abc import Iterable
+from collections.abc import Collection, Iterable
+
+# Plural endings, each with its singular. A rule that misfires makes a word that no list has.
+PLURALS = (
+    ("s", ""), ("ses", "s"), ("xes", "x"), ("ches", "ch"), ("shes", "sh"), ("oes", "o"), ("ies", "y"),
+    ("ves", "f"), ("ves", "fe"), ("people", "person"), ("men", "man"), ("mice", "mouse"), ("feet", "foot"),
+)  # fmt: skip
+NOT_PLURALS = ("glasses", "shorts", "drawers")  # Each names another thing than its singular does.
 
 
 def name_key(name: str) -> str:
     """What `Night Stand`, `night_stand` and `nightstand` have in common."""
     return re.sub(r"[\s_\-]+", "", unicodedata.normalize("NFKC", name).casefold())
+
+
+def same_thing(name: str, keys: Collection[str]) -> str | None:
+    """The `name_key` among `keys` that is this name's, else that of its singular or plural."""
+    key = name_key(name)
+    changes = [*PLURALS, *(pair[::-1] for pair in PLURALS)]
+    forms = [
+        key.removesuffix(old) + new for old, new in changes if key.endswith(old) and key not in NOT_PLURALS
+    ]
+    return key if key in keys else next((f for f in forms if f in keys and f not in NOT_PLURALS), None)
 
 
 def suggestion(name: str, known: Iterable[str]) -> str:

@@ -24,7 +24,7 @@ def decode(content: bytes, errors: str = "replace") -> str:
 
 def text_blocks(file: IO[bytes]) -> Iterator[str]:
     """The rest of a file of any size, as `decode` gives it, in blocks of whole lines that each end in LF."""
-    decoder, unfinished = _decoder("replace"), []
+    decoder, unfinished = _decoder("replace"), list[str]()
     while content := file.read(BLOCK_BYTES):
         lines, line_end, rest = decoder.decode(content).rpartition("\n")
         if line_end:

@@ -8,10 +8,11 @@ from typing import Any
 
 import numpy as np
 
+from zs3d_jax.io import sheets
 from zs3d_jax.io.errors import InputError
 from zs3d_jax.io.locations import shipped
-from zs3d_jax.io.names import name_key, suggestion
-from zs3d_jax.semantics.hint_sheets import COLUMNS, SHARE, Row, parse_number, read_sheet
+from zs3d_jax.io.names import name_key, same_thing, suggestion
+from zs3d_jax.semantics.hint_sheets import COLUMNS, SHARE, Row, hint_row, read_sheet
 
 SHIPPED = {"modelnet40": "objects", "s3dis": "scenes"}
 Values = tuple[float | None, ...]
@@ -24,15 +25,17 @@ class Hints:
     rows: dict[str, Values]  # by `name_key`, in the order of `COLUMNS[task]`; lengths are in metres
 
     def table(self, names: Sequence[str]) -> np.ndarray:
-        """(C, 3) float64, NaN where nothing is known."""
-        rows = [self.rows.get(name_key(name), (None,) * 3) for name in names]
+        """(C, 3) float64, NaN where nothing is known. `tables` takes the row of `table` if it has none."""
+        keys = [same_thing(name, self.rows) for name in names]
+        rows = [(None,) * 3 if key is None else self.rows[key] for key in keys]
         return np.array(rows, np.float64).reshape(-1, 3)
 
     def merged(self, other: "Hints") -> "Hints":
         """Both sets of rows. A class in both takes its whole row from `other`."""
         if other.task != self.task:
             raise InputError(f"{other.name} has hints for {other.task}. Give hints for {self.task}.")
-        return Hints("+".join(dict.fromkeys([self.name, other.name])), self.task, self.rows | other.rows)
+        kept = {key: row for key, row in self.rows.items() if same_thing(key, other.rows) is None}
+        return Hints("+".join(dict.fromkeys([self.name, other.name])), self.task, kept | other.rows)
 
     def to_json(self) -> dict[str, Any]:
         """A value for `json.dumps`, which comes back equal from `json.loads`."""
@@ -73,7 +76,7 @@ def hints_from_mapping(mapping: Mapping[str, Any], task: str, known: Iterable[st
         if not isinstance(given, Mapping) or not set(given) <= set(columns):
             raise InputError(f"{place} is {given!r}. Give {', '.join(columns)}, as a dict or three values.")
         cells = {column: "" if value is None else str(value) for column, value in given.items()}
-        rows.append(Row(place, str(name), [parse_number(cells.get(c, ""), c, place) for c in columns]))
+        rows.append(hint_row(sheets.Row(place, {"name": str(name), **cells}), task))
     _check_known(rows, known)
     return _checked("mapping", task, rows)
 
@@ -111,7 +114,7 @@ def _check_known(rows: list[Row], known: Iterable[str]) -> None:
     unknown = [
         f"{row.place}: unknown class{suggestion(row.label, names)}."
         for row in rows
-        if name_key(row.label) not in keys
+        if same_thing(row.label, keys) is None
     ]
     if unknown:
         raise InputError(f"{' '.join(unknown)} Correct or remove it. The classes are: {', '.join(names)}.")

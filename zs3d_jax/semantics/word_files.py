@@ -1,6 +1,5 @@
 """word2vec (text, binary) and GloVe files, plain or gzipped, read one row at a time."""
 
-import codecs
 import gzip
 import io
 import itertools
@@ -13,6 +12,7 @@ import numpy as np
 
 from zs3d_jax.io.errors import InputError
 from zs3d_jax.io.progress import progress
+from zs3d_jax.io.textfiles import decode
 
 MAX_WIDTH = 16_384
 MAX_LINE_BYTES = 32 * MAX_WIDTH
@@ -53,9 +53,8 @@ def _rows(
     lines = enumerate(iter(lambda: stream.readline(MAX_LINE_BYTES), b""), 1)
     lines_with_text = ((number, line) for number, line in lines if not line.isspace())
     number, first = next(lines_with_text, (1, b""))
-    first = first.removeprefix(codecs.BOM_UTF8)
     promised, binary = None, False
-    if header := re.fullmatch(rb"\s*(\d+)\s+(\d+)\s*", first):
+    if header := re.fullmatch(r"\s*(\d+)\s+(\d+)\s*", decode(first)):
         promised, width = map(int, header.groups())
         number, first = next(lines_with_text, (number, b""))
         binary = _numbers_at_end(first) < min(width, 2)
@@ -70,7 +69,7 @@ def _rows(
         rows = _text_rows(itertools.chain([(number, first)], lines_with_text), width)
     count = 0
     for count, (token, numbers) in enumerate(rows, 1):
-        word, vector = token.decode(errors="replace"), None
+        word, vector = decode(token), None
         if wanted(word):
             vector = np.frombuffer(numbers, "<f4") if binary else _parse(numbers)
             if len(vector) != width or not np.isfinite(vector).all():

@@ -17,6 +17,7 @@ from zs3d_jax.semantics.word_files import read_rows
 
 COMMON_ROWS = 20_000
 SEPARATORS = re.compile(r"[\s_\-]+")
+PUNCTUATION = re.compile(r"[()\[\]/,#]")  # As in `car_(sedan)`, `sofa/couch` and `pipe #2`.
 
 
 def spelling(word: str) -> str:
@@ -44,7 +45,8 @@ class WordTable:
     @classmethod
     def read(cls, path: Path, label: str, names: Iterable[str]) -> "WordTable":
         """Keeps the first `COMMON_ROWS` rows, which are the commonest words, and what `names` may need."""
-        keys = {key for name in names for key in (name_key(name), *words_of(name))}
+        forms = [form for name in names for form in (name, PUNCTUATION.sub(" ", name))]
+        keys = {key for form in forms for key in (name_key(form), *words_of(form))}
         omitted, rows_seen = array.array("I"), 0
 
         def wanted(word: str) -> bool:
@@ -78,6 +80,9 @@ class WordTable:
         rows = [self._row(words)]
         if rows == [None] and _digest(name_key(name)) not in self.omitted:
             rows = [self._row([word]) for word in words]
+            is_omitted = any(_digest(word) in self.omitted for word in words if PUNCTUATION.search(word))
+            if None in rows and PUNCTUATION.search(name) and not is_omitted:
+                return self.look_up(PUNCTUATION.sub(" ", name))
         if not rows or None in rows:
             return None
         mean = self.vectors[np.array(rows)].mean(axis=0, dtype=np.float64)

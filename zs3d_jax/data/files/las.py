@@ -1,127 +1,143 @@
-"""LAS and LAZ, a million points at a time."""
+"""Reads LAS and LAZ, a million points at a time."""
 
-import copy
+import contextlib
+import dataclasses
 import json
+import re
+import shutil
 import struct
-from collections.abc import Iterable, Sequence
+import tempfile
+from collections.abc import Iterator
 from pathlib import Path
 from typing import IO, Any
 
 import numpy as np
 
 from zs3d_jax.data.cloud import Cloud
-from zs3d_jax.data.files.columns import AXES, CHANNELS, find_roles, to_cloud
-from zs3d_jax.data.files.source import FormatError, bytes_left, check_limit, check_promise, open_source
-from zs3d_jax.io.errors import InputError
+from zs3d_jax.data.files.columns import AXES, CHANNELS, to_cloud, with_roles
+from zs3d_jax.data.files.las_crs import stated_frame
+from zs3d_jax.data.files.source import FormatError, bytes_left, check_limit, check_promise
+from zs3d_jax.io.textfiles import decode
 
 CHUNK_POINTS = 1_000_000
-RESULT_TYPES = {"label": "i4", "confidence": "f4"}
-OUR_RECORDS = "zs3d_jax"
-MAX_RECORD_BYTES = 65535
-
-
-def _open(file: IO[bytes]) -> Any:
-    import laspy
-
-    size, start = bytes_left(file), file.read(247)
-    if not start.startswith(b"LASF"):
-        raise FormatError("does not start with `LASF`. Give it the ending of its real format.")
-    # laspy trusts the offset of the points and the counts of (extended) variable-length records.
-    offset, records = struct.unpack_from("<II", start, 96)
-    extended_records = struct.unpack_from("<I", start, 243)[0] if start[25] >= 4 else 0
-    if max(offset, 54 * (records + extended_records)) > size:
-        raise FormatError("is cut short or has a damaged header. Copy or export it again.")
-    file.seek(0)
-    reader = laspy.open(file, closefd=False)
-    header = reader.header
-    check_limit(header.point_count)
-    if not header.are_points_compressed:
-        check_promise(header.point_count, (size - offset) // header.point_format.size)
-    return reader
+OUR_RECORDS = "zs3d_jax"  # They hold the class names, and mark the labels as a model's.
+EXTRA_BYTES_RECORD = ("LASF_Spec", 4)
+NOISE_CLASSES = (7, 18)  # Low and high noise.
+# How the extra bytes record describes one dimension. No-data, min and max are in the dimension's kind of number.
+DESCRIPTOR = np.dtype([
+    ("reserved", "V2"), ("type", "u1"), ("options", "u1"), ("name", "S32"), ("unused", "V4"),
+    ("no_data", "<u8", 3), ("min", "<u8", 3), ("max", "<u8", 3), ("scale", "<f8", 3), ("offset", "<f8", 3),
+    ("description", "S32"),
+])  # fmt: skip
+DAMAGED_HEADER = "is cut short or has a damaged header. Copy or export it again."
 
 
 def read_las(file: IO[bytes], path: Path) -> Cloud:
-    with _open(file) as reader:
-        names = [*AXES, *reader.header.point_format.dimension_names]
-        dimensions = {role: names[position] for role, position in find_roles(names).items()}
-        chunks = [
-            {role: np.array(points[name]) for role, name in dimensions.items()}
-            for points in reader.chunk_iterator(CHUNK_POINTS)
+    with open_las(file) as reader:
+        header = reader.header
+        up_axis, units = stated_frame(header)
+        names = [
+            *AXES,
+            *(name for name in header.point_format.dimension_names if name not in ("X", "Y", "Z")),
         ]
-        check_promise(reader.header.point_count, sum(len(chunk["x"]) for chunk in chunks))
+        chunks = [
+            {name: np.array(points[name]) for name in names} for points in reader.chunk_iterator(CHUNK_POINTS)
+        ]
+        check_promise(header.point_count, sum(len(chunk["x"]) for chunk in chunks))
     if not chunks:
         return Cloud(np.empty((0, 3)))
-    columns = {role: np.concatenate([chunk.pop(role) for chunk in chunks]) for role in dimensions}
-    # The format has these fields whether or not anything filled them.
-    if dimensions["label"] == "classification" and not columns["label"].any():
-        del columns["label"]
-    if "red" in columns and not any(columns[channel].any() for channel in CHANNELS):
-        del columns["red"]
-    return to_cloud(columns, path)
+    columns = {name: np.concatenate([chunk.pop(name) for chunk in chunks]) for name in names}
+    withheld = columns["withheld"].astype(bool) | np.isin(columns["classification"], NOISE_CLASSES)
+    # The format has its standard fields whether or not anything filled them.
+    has_colour = any(columns[channel].any() for channel in CHANNELS if channel in columns)
+    for name in header.point_format.standard_dimension_names:
+        if name in columns and not (has_colour if name in CHANNELS else columns[name].any()):
+            del columns[name]
+    columns = with_roles(columns)
+    ours = b"".join(record.record_data for record in header.vlrs if record.user_id == OUR_RECORDS)
+    return dataclasses.replace(
+        to_cloud(columns, path),
+        up_axis=up_axis,
+        units=units,
+        withheld=withheld if withheld.any() else None,
+        classes=tuple(map(str, json.loads(ours))) if ours else None,
+        model_labelled=bool(ours),
+    )
 
 
-def write_las(path: Path, cloud: Cloud, added: dict[str, np.ndarray], classes: Sequence[str]) -> None:
-    """A new file, at the finest decimal step whose 32-bit integers span the cloud."""
+@contextlib.contextmanager
+def open_las(file: IO[bytes]) -> Iterator[Any]:
+    """A laspy reader, after checking the counts and offsets that laspy takes on trust."""
     import laspy
 
-    finite = np.isfinite(cloud.xyz).all(axis=1)
-    low, high = (
-        (cloud.xyz[finite].min(axis=0), cloud.xyz[finite].max(axis=0)) if finite.any() else np.zeros((2, 3))
-    )
-    header = laspy.LasHeader(version="1.4", point_format=7)
-    header.global_encoding.wkt = True  # Required of this point format.
-    header.offsets = ((low + high) / 2).round()
-    header.scales = 10.0 ** np.ceil(np.log10(((high - low) / 2 + 1) / 2e9))
-
-    def chunk(start: int) -> Any:
-        rows = slice(start, start + CHUNK_POINTS)
-        points = laspy.ScaleAwarePointRecord.zeros(len(finite[rows]), header=header)
-        # LAS has no NaN: such a point keeps its row, at a corner of the bounds, marked as withheld.
-        xyz = np.where(finite[rows, None], cloud.xyz[rows], low)
-        points.X, points.Y, points.Z = ((xyz - header.offsets) / header.scales).round().astype(np.int32).T
-        points.withheld = ~finite[rows]
-        points.return_number = points.number_of_returns = np.ones(len(xyz), np.uint8)
-        return points
-
-    _write(path, header, map(chunk, range(0, len(finite), CHUNK_POINTS)), added, classes)
-
-
-def extend_las(path: Path, source: Path, added: dict[str, np.ndarray], classes: Sequence[str]) -> None:
-    """A copy of `source`, with its scale, offset, coordinate system and dimensions."""
-    with open_source(source) as file, _open(file) as reader:
-        if reader.header.point_count != len(added["label"]):
-            raise InputError(f"{source} has changed since it was read. Run the command again.")
-        _write(path, reader.header, reader.chunk_iterator(CHUNK_POINTS), added, classes)
+    size = bytes_left(file)
+    if file.read(4) != b"LASF":
+        raise FormatError("does not start with `LASF`. Give it the ending of its real format.")
+    with contextlib.ExitStack() as stack:
+        if repairs := dict(_text_repairs(file, size)):
+            original, file = file, stack.enter_context(tempfile.TemporaryFile())
+            original.seek(0)
+            shutil.copyfileobj(original, file)
+            for position, text in repairs.items():
+                file.seek(position)
+                file.write(text)
+        file.seek(0)
+        reader = stack.enter_context(laspy.open(file, closefd=False))
+        header = reader.header
+        check_limit(header.point_count)
+        if header.are_points_compressed:
+            reader.laz_backend = _laz_backend(file, header, size)
+        else:
+            check_promise(
+                header.point_count, (size - header.offset_to_point_data) // header.point_format.size
+            )
+        yield reader
 
 
-def _write(
-    path: Path, template: Any, chunks: Iterable[Any], added: dict[str, np.ndarray], classes: Sequence[str]
-) -> None:
+def _laz_backend(file: IO[bytes], header: Any, size: int) -> Any:
+    """The parallel decoder if the file has a sound table of chunks. On a wrong one it would end the process."""
     import laspy
 
-    # A COPC index describes the source's bytes, and would be wrong for the copy.
-    stale = ("copc", OUR_RECORDS)
-    extended_records = [record for record in template.evlrs or () if record.user_id not in stale]
-    header = copy.deepcopy(template)
-    header.vlrs = [record for record in header.vlrs if record.user_id not in stale]
-    header.remove_extra_dims(
-        [name for name in header.point_format.extra_dimension_names if name in RESULT_TYPES]
-    )
-    header.add_extra_dims([laspy.ExtraBytesParams(name, kind) for name, kind in RESULT_TYPES.items()])
-    if len(names := json.dumps(list(classes)).encode()) <= MAX_RECORD_BYTES:
-        header.vlrs.append(laspy.VLR(OUR_RECORDS, 1, "Class names, as JSON", names))
-    added = {
-        name: values for name, values in added.items() if name in set(header.point_format.dimension_names)
-    }
-    with laspy.open(path, "w", header=header, do_compress=path.suffix.lower() == ".laz") as writer:
-        start = 0
-        for chunk in chunks:
-            points = laspy.ScaleAwarePointRecord.zeros(len(chunk), header=header)
-            for name in set(chunk.array.dtype.names) - set(added):
-                points.array[name] = chunk.array[name]
-            for name, values in added.items():
-                points.array[name] = values[start : start + len(chunk)]
-            writer.write_points(points)
-            start += len(chunk)
-        if extended_records:
-            writer.write_evlrs(laspy.vlrs.vlrlist.VLRList(extended_records))
+    compressor, chunk_points = struct.unpack_from("<H10xI", header.vlrs.get("LasZipVlr")[0].record_data)
+    if compressor == 1:  # Before LASzip 2.0 there were no chunks.
+        return laspy.LazBackend.Laszip
+    (table,) = _unpack_at(file, header.offset_to_point_data, "<q")
+    if table == -1:  # A writer that could not seek put the table's place last.
+        (table,) = _unpack_at(file, size - 8, "<q")
+    is_sound = header.offset_to_point_data < table <= size - 8 and _unpack_at(file, table + 4, "<I")[0] < size
+    if not is_sound:
+        raise FormatError("is cut short: the index at its end is missing. Copy or export it again.")
+    file.seek(header.offset_to_point_data)
+    has_huge_chunks = CHUNK_POINTS < chunk_points < 2**32 - 1  # The last value means that their sizes vary.
+    return laspy.LazBackend.Lazrs if has_huge_chunks else laspy.LazBackend.LazrsParallel
+
+
+def _text_repairs(file: IO[bytes], size: int) -> Iterator[tuple[int, bytes]]:
+    """Positions and ASCII stand-ins for the few texts in which laspy cannot take an accent."""
+    (minor,), (header_size, points_start, count) = _unpack_at(file, 25, "B"), _unpack_at(file, 94, "<HII")
+    extended = _unpack_at(file, 235, "<QI") if minor >= 4 else (0, 0)
+    if points_start > size:
+        raise FormatError(DAMAGED_HEADER)
+    for (position, records), form in ((header_size, count), "<2x16sHH32s"), (extended, "<2x16sHQ32s"):
+        for _ in range(records):
+            user, kind, length, description = _unpack_at(file, position, form)
+            content = position + struct.calcsize(form)
+            if content + length > size:
+                raise FormatError(DAMAGED_HEADER)
+            texts = {position + 2: user} | ({content - 32: description} if "Q" in form else {})
+            if (decode(user.partition(b"\0")[0]), kind) == EXTRA_BYTES_RECORD:
+                for start in range(content, content + length, DESCRIPTOR.itemsize):
+                    places = {place: _unpack_at(file, place, "32s")[0] for place in (start + 4, start + 160)}
+                    texts |= {place: text for place, text in places.items() if "\ufffd" in decode(text)}
+            for place, text in texts.items():
+                if not text.partition(b"\0")[0].isascii():
+                    yield place, re.sub(rb"[\x80-\xff]", b"_", text)
+            position = content + length
+
+
+def _unpack_at(file: IO[bytes], position: int, form: str) -> tuple:
+    file.seek(0)
+    if position + struct.calcsize(form) > bytes_left(file):
+        raise FormatError(DAMAGED_HEADER)
+    file.seek(position)
+    return struct.unpack(form, file.read(struct.calcsize(form)))

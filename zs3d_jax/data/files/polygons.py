@@ -4,13 +4,9 @@ Polygons lie end to end in one array of corners, with a size for each. Triangles
 array, so that they pick texture coordinates and colours as well as vertices.
 """
 
-import itertools
-from collections.abc import Iterable
-
 import numpy as np
 
 from zs3d_jax.data.files.parts import check_corners
-from zs3d_jax.data.files.source import check_promise
 
 # Ears that miss more of a polygon than this mean that it crosses itself or is far from flat. It stays a fan.
 MAX_AREA_ERROR = 0.05
@@ -82,15 +78,3 @@ def cut_ears(points: np.ndarray, ring_ends: list[int], normal: np.ndarray) -> np
     triangles = mapbox_earcut.triangulate_float64(flat, np.array(ring_ends, np.uint32)).reshape(-1, 3)
     # Earcut's triangles always run anticlockwise.
     return triangles[:, :: 1 if normal[axis] > 0 else -1].astype(np.int64)
-
-
-def read_rows(lines: Iterable[bytes], count: int, fields: np.dtype) -> np.ndarray:
-    """The next `count` lines as records; values beyond the fields are passed over."""
-    rows = itertools.islice(lines, count)
-    if (first := next(rows, None)) is None:
-        check_promise(count, 0, "vertices")
-        return np.empty(0, fields)
-    used = range(len(fields.names or ()))
-    records = np.loadtxt(itertools.chain([first], rows), fields, usecols=used, ndmin=1)
-    check_promise(count, len(records), "vertices")
-    return records

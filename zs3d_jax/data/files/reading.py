@@ -6,7 +6,7 @@ from pathlib import Path
 import numpy as np
 
 from zs3d_jax.data.cloud import Cloud, has_placeholder_colour
-from zs3d_jax.data.files import arrays, gltf, las, meshes, obj, ply, splats, table, text
+from zs3d_jax.data.files import arrays, colmap, gltf, las, meshes, obj, pcd, ply, splats, stations, text
 from zs3d_jax.data.files.parts import check_corners
 from zs3d_jax.data.files.source import FormatError, check_limit, format_of, open_source
 from zs3d_jax.io.errors import InputError
@@ -20,9 +20,12 @@ READERS = {
     **dict.fromkeys((".glb", ".gltf"), gltf.read_gltf),
     ".spz": splats.read_spz,
     ".splat": splats.read_splat,
-    **dict.fromkeys((".xyz", ".txt", ".csv", ".pts"), text.read_text_cloud),
+    **dict.fromkeys(text.ENDINGS, text.read_text_cloud),
     ".npy": arrays.read_npy,
-    ".pcd": arrays.read_pcd,
+    ".pcd": pcd.read_pcd,
+    ".e57": stations.read_e57,
+    ".ptx": stations.read_ptx,
+    "points3D.bin": colmap.read_colmap_binary,
     **dict.fromkeys((".las", ".laz"), las.read_las),
 }
 
@@ -64,11 +67,3 @@ def _checked(cloud: Cloud, path: Path) -> Cloud:
             log.warning("%s: every point has the same colour, so it is read as having none", path)
         return dataclasses.replace(cloud, rgb=None)
     return cloud
-
-
-def read_table(path: str | Path) -> np.ndarray:
-    """The (N, C) float64 numbers of a text file, with no meaning given to the columns."""
-    path = Path(path)
-    with open_source(path) as file:
-        layout = table.find_layout(file)
-        return np.stack(table.read_columns(file, path, layout, layout.number_columns()), axis=1)

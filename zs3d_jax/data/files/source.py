@@ -1,6 +1,7 @@
 """Opens an input within the limits, and puts its name on whatever goes wrong."""
 
 import contextlib
+import errno
 import gzip
 import os
 import tempfile
@@ -23,8 +24,9 @@ class FormatError(Exception):
 
 
 def format_of(path: Path) -> str:
-    """The ending in lower case, apart from any `.gz`."""
-    return Path(path.name.lower().removesuffix(".gz")).suffix
+    """The ending in lower case, apart from any `.gz`. `.bin` says nothing, so COLMAP's file goes by its name."""
+    name = path.name.lower().removesuffix(".gz")
+    return "points3D.bin" if name == "points3d.bin" else Path(name).suffix
 
 
 @contextlib.contextmanager
@@ -39,7 +41,12 @@ def open_source(path: Path) -> Iterator[IO[bytes]]:
         raise InputError(f"{path} {error}") from None
     except (InputError, ImportError, MemoryError):
         raise
-    except Exception as error:  # Parsers report damage with any exception at all.
+    except BaseException as error:
+        # Parsers report damage with any exception at all, and those in Rust with one that is not an Exception.
+        if not isinstance(error, Exception) and type(error).__name__ != "PanicException":
+            raise
+        if isinstance(error, OSError) and error.errno in (errno.ENOSPC, errno.EIO):
+            raise InputError(f"Cannot read or unpack {path}: {error.strerror}. Check the disk.") from None
         if isinstance(error, OSError) and error.filename:
             raise InputError(f"Cannot open {error.filename}: {error.strerror}. Check the path.") from None
         detail = str(error).partition("\n")[0].partition("; use `usecols`")[0][:200] or type(error).__name__
@@ -51,7 +58,12 @@ def open_source(path: Path) -> Iterator[IO[bytes]]:
 @contextlib.contextmanager
 def _decompressed(path: Path) -> Iterator[IO[bytes]]:
     limit = min(MAX_DECOMPRESSED_BYTES, max(ALWAYS_DECOMPRESSED_BYTES, MAX_EXPANSION * path.stat().st_size))
-    with gzip.open(path) as packed, tempfile.NamedTemporaryFile() as unpacked:
+    # Some readers open the file again by name, which Windows forbids for a NamedTemporaryFile.
+    with (
+        gzip.open(path) as packed,
+        tempfile.TemporaryDirectory() as folder,
+        open(Path(folder) / path.stem, "w+b") as unpacked,
+    ):
         while block := packed.read(2**20):
             if unpacked.tell() + len(block) > limit:
                 raise FormatError(

@@ -2,6 +2,7 @@
 
 import dataclasses
 import functools
+from collections.abc import Sequence
 from pathlib import Path
 
 import numpy as np
@@ -23,6 +24,7 @@ from zs3d_jax.data.layouts.source import (
 from zs3d_jax.data.store import About
 from zs3d_jax.io.errors import InputError
 from zs3d_jax.io.namelists import check_distinct, read_classes
+from zs3d_jax.io.names import name_key
 from zs3d_jax.io.progress import log
 
 SIDES = ("train", "val", "test")
@@ -65,8 +67,7 @@ def read_scans(folder: Path) -> RoomSource:
     if twice := [name for name in ids if ids.count(name) > 1]:
         raise InputError(f"{folder} has the scan {twice[0]!r} in two formats. Keep one of them there.")
     rooms = {
-        name: functools.partial(_read_scan, path, list(classes))
-        for name, (_, path) in zip(ids, files, strict=True)
+        name: functools.partial(_read_scan, path, classes) for name, (_, path) in zip(ids, files, strict=True)
     }
     held_out = "test" if any(side == "test" for side, _ in files) else "val"
     test_rooms = [name for name, (side, _) in zip(ids, files, strict=True) if side == held_out]
@@ -74,12 +75,37 @@ def read_scans(folder: Path) -> RoomSource:
     return RoomSource(about, rooms, own_test_rooms(folder, test_rooms))
 
 
-def _read_scan(path: Path, known: list[int]) -> Cloud:
+def _read_scan(path: Path, classes: dict[int, str]) -> Cloud:
     cloud = read_cloud(path)
     if cloud.labels is None:
         log.warning("%s has no label property or column, so all its points are unlabelled.", path)
         return dataclasses.replace(cloud, labels=np.full(len(cloud.xyz), -1))
-    return dataclasses.replace(cloud, labels=index_labels(cloud.labels, known, path, NAME_THE_LABELS))
+    labels = cloud.labels
+    if cloud.model_labelled:
+        log.warning("%s is model-labelled: a score on it measures agreement with that model.", path)
+    if cloud.classes:
+        labels = _labels_by_name(labels, cloud.classes, classes, path)
+    elif np.array_equal(labels, cloud.attributes.get("classification", ())):
+        # Classes 7 and 18 of LAS are then what classes.txt says, not noise.
+        flags = cloud.attributes.get("withheld")
+        cloud = dataclasses.replace(cloud, withheld=None if flags is None else flags.astype(bool))
+    return dataclasses.replace(cloud, labels=index_labels(labels, classes, path, NAME_THE_LABELS))
+
+
+def _labels_by_name(
+    labels: np.ndarray, names: Sequence[str], classes: dict[int, str], path: Path
+) -> np.ndarray:
+    """The labels of a file that names its own classes, in the numbers of classes.txt."""
+    numbers = {name_key(name): label for label, name in classes.items()}
+    result = labels.copy()
+    for label in np.unique(labels[(labels >= 0) & (labels < len(names))]):
+        key = name_key(names[label])
+        if key not in numbers and key != "other":
+            raise InputError(f"{path} has points of {names[label]!r}, which classes.txt lacks. Add it there.")
+        result[labels == label] = numbers.get(key, -1)
+    if len(added := labels[labels >= len(names)]):
+        raise InputError(f"{path} names {len(names)} classes, but has the label {added[0]}. Label it again.")
+    return result
 
 
 def _sided_files(folder: Path) -> list[tuple[str, Path]]:

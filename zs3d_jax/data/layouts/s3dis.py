@@ -19,7 +19,7 @@ from zs3d_jax.data.layouts.source import (
     own_test_rooms,
 )
 from zs3d_jax.io.errors import InputError
-from zs3d_jax.io.namelists import read_names
+from zs3d_jax.io.namelists import read_entries
 
 LABELS = {name: label for label, name in enumerate(S3DIS)} | {"stairs": S3DIS.index("clutter")}
 OTHER_CLASSES = "S3DIS has labels 0 to 12. For other classes, add a classes.txt that names them."
@@ -46,7 +46,7 @@ def read_blocks(folder: Path) -> RoomSource:
             if shape[2:] != (9,) or file["label"].shape != shape[:2]:
                 raise InputError(f"{path} has `data` of shape {shape}. It should be blocks x points x 9.")
             blocks += [(path, row) for row in range(shape[0])]
-    names = read_names(folder / "room_filelist.txt")
+    names = read_entries(folder / "room_filelist.txt")
     if len(names) != len(blocks):
         raise InputError(
             f"{folder}/room_filelist.txt has {len(names)} lines for {len(blocks)} blocks. "

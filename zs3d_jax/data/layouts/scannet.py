@@ -10,14 +10,14 @@ from zs3d_jax.data.files import read_cloud
 from zs3d_jax.data.layouts.catalogue import SCANNET_NYU40_IDS, about_scannet
 from zs3d_jax.data.layouts.source import RoomSource, matching, own_test_rooms
 from zs3d_jax.io.errors import InputError
-from zs3d_jax.io.namelists import read_names
+from zs3d_jax.io.namelists import read_entries
 
 
 def read(folder: Path) -> RoomSource:
     scans = [path.parent for path in matching(folder, "scans/*/*_vh_clean_2*.ply")]
     rooms = {scan.name: functools.partial(_read_scan, scan) for scan in scans}
     lists = matching(folder, "scannetv2_val.txt") + matching(folder, "*/scannetv2_val.txt")
-    val = [name for name in read_names(lists[0]) if name in rooms] if lists else []
+    val = [name for name in read_entries(lists[0]) if name in rooms] if lists else []
     return RoomSource(about_scannet(len(rooms)), rooms, own_test_rooms(folder, val))
 
 

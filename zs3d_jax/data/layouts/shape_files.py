@@ -9,7 +9,7 @@ from zs3d_jax.data.layouts.catalogue import MCGILL, about_shapes, sized_name
 from zs3d_jax.data.layouts.source import ShapeSource, cloud_files, matching, stem
 from zs3d_jax.data.store import About
 from zs3d_jax.io.errors import InputError
-from zs3d_jax.io.namelists import read_names
+from zs3d_jax.io.namelists import read_entries
 from zs3d_jax.io.textfiles import read_text
 
 MCGILL_FOLDERS = {name + ending: name for name in MCGILL for ending in ("", "s", "es")}
@@ -25,7 +25,7 @@ def number_classes(names: list[str]) -> tuple[list[str], np.ndarray]:
 def read_resampled(folder: Path) -> ShapeSource:
     # The archive has the lists of both ModelNet10 and ModelNet40.
     prefix = "modelnet40" if matching(folder, "modelnet40_t*.txt") else "modelnet10"
-    train, test = (read_names(folder / f"{prefix}_{side}.txt") for side in ("train", "test"))
+    train, test = (read_entries(folder / f"{prefix}_{side}.txt") for side in ("train", "test"))
     ids = train + test
     names = [shape.rpartition("_")[0] for shape in ids]
     classes, labels = number_classes(names)

@@ -13,7 +13,7 @@ from zs3d_jax.data.cloud import Cloud
 from zs3d_jax.data.files import is_cloud_file
 from zs3d_jax.data.store import About
 from zs3d_jax.io.errors import InputError
-from zs3d_jax.io.namelists import read_names
+from zs3d_jax.io.namelists import read_entries
 
 NOTES = re.compile(r"(readme|licen[cs]e|notes?|classes|(test|train)_rooms)\b", re.IGNORECASE)
 
@@ -67,12 +67,12 @@ def stem(path: Path) -> str:
 
 def own_test_rooms(folder: Path, otherwise: Sequence[str] = ()) -> Sequence[str]:
     listed = folder / "test_rooms.txt"
-    return read_names(listed) if listed.exists() else otherwise
+    return read_entries(listed) if listed.exists() else otherwise
 
 
 def listed_files(listing: Path) -> list[Path]:
     """The files that a list names, beside it: the folders in its entries are those of its maker's machine."""
-    paths = [listing.with_name(re.split(r"[/\\]", name.rstrip("/\\"))[-1]) for name in read_names(listing)]
+    paths = [listing.with_name(re.split(r"[/\\]", name.rstrip("/\\"))[-1]) for name in read_entries(listing)]
     if missing := [path.name for path in paths if not path.exists()]:
         raise InputError(f"{listing} lists files that are not beside it: {', '.join(missing)}. Restore them.")
     return paths

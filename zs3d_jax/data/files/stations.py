@@ -1,0 +1,147 @@
+"""E57 and PTX: one scan from each place where a scanner stood, with the pose that joins it to the others."""
+
+import dataclasses
+import itertools
+from collections.abc import Iterator
+from pathlib import Path
+from typing import IO, Any
+
+import numpy as np
+
+from zs3d_jax.data.cloud import Cloud
+from zs3d_jax.data.files.columns import AXES, CHANNELS, NORMALS, Columns, to_cloud
+from zs3d_jax.data.files.source import FormatError, bytes_left, check_limit, check_promise
+from zs3d_jax.data.files.table import take_rows
+from zs3d_jax.io.tables import leading_numbers
+from zs3d_jax.io.textfiles import text_lines
+
+PTX_COLUMNS = (*AXES, "intensity", *CHANNELS)
+CARTESIAN = ("cartesianX", "cartesianY", "cartesianZ")
+SPHERICAL = ("sphericalRange", "sphericalAzimuth", "sphericalElevation")
+E57_COLOURS = ("colorRed", "colorGreen", "colorBlue")
+E57_NORMALS = ("nor:normalX", "nor:normalY", "nor:normalZ")
+MISSING_COLOUR = 128  # Mid grey, for a scan without colour among scans with it.
+
+
+def read_ptx(file: IO[bytes], path: Path) -> Cloud:
+    size, lines = bytes_left(file), filter(str.strip, text_lines(file))
+    scans: list[Columns] = []
+    # A header is the grid's columns and rows, the scanner's position and three axes, and a 4 x 4 pose.
+    while header := list(itertools.islice(lines, 10)):
+        if len(header) < 10 or not (header[0].strip().isdecimal() and header[1].strip().isdecimal()):
+            raise FormatError(
+                f"is cut short or has no PTX header for scan {len(scans) + 1}. Export it again."
+            )
+        count, pose = int(header[0]) * int(header[1]), leading_numbers(header[6:], 3, 3)
+        check_promise(count, size)
+        table = take_rows(lines, len(PTX_COLUMNS), count, least=3)
+        table[~table[:, :3].any(axis=1)] = np.nan  # `0 0 0` is a ray that hit nothing.
+        scan = dict(zip(PTX_COLUMNS, table.T, strict=True))
+        scan = {name: values for name, values in scan.items() if not np.isnan(values).all()}
+        scans.append(scan | _named(AXES, table[:, :3] @ pose[:3] + pose[3]))
+    return _joined(scans, path)
+
+
+def read_e57(file: IO[bytes], path: Path) -> Cloud:
+    import pye57
+
+    if file.read(8) != b"ASTM-E57":
+        raise FormatError("does not start with `ASTM-E57`. Give it the ending of its real format.")
+    # Not `pye57.E57`, whose reader drops invalid points and cannot take 16-bit colours or normals.
+    image = pye57.libe57.ImageFile(str(file.name), "r")
+    try:
+        headers = pye57.ScanHeader.from_data3d(image.root()["data3D"])
+        check_limit(sum(header.point_count for header in headers))
+        scans = [_e57_scan(image, header) for header in headers if header.point_count]
+    finally:
+        image.close()
+    return dataclasses.replace(_joined(scans, path), units="m")
+
+
+def _e57_scan(image: Any, header: Any) -> Columns:
+    fields = dict(_e57_fields(image, header))
+    if all(name in fields for name in CARTESIAN):
+        xyz, state = _stacked(fields, CARTESIAN), fields.pop("cartesianInvalidState", 0)
+    else:
+        (distance, azimuth, elevation), state = (
+            _stacked(fields, SPHERICAL).T,
+            fields.pop("sphericalInvalidState", 0),
+        )
+        level = distance * np.cos(elevation)
+        xyz = np.stack(
+            [level * np.cos(azimuth), level * np.sin(azimuth), distance * np.sin(elevation)], axis=1
+        )
+    xyz[np.broadcast_to(state, len(xyz)) != 0] = np.nan
+    rotation, translation = _e57_pose(header.node)
+    scan = _named(AXES, xyz @ rotation.T + translation)
+    if all(name in fields for name in E57_NORMALS):
+        scan |= _named(NORMALS, _stacked(fields, E57_NORMALS) @ rotation.T)
+    if all(name in fields for name in E57_COLOURS):
+        rgb = _stacked(fields, E57_COLOURS)
+        low, high = (
+            _e57_value(header.node, f"colorLimits/colorRed{end}", 0) for end in ("Minimum", "Maximum")
+        )
+        # Some writers declare 16 bits and store bytes.
+        if high > low and not 1 < rgb.max() <= 255 < high:
+            rgb = (rgb - low) * (255 / (high - low))
+        scan |= _named(CHANNELS, rgb)
+    return scan | fields
+
+
+def _e57_fields(image: Any, header: Any) -> Iterator[tuple[str, np.ndarray]]:
+    """Every field of numbers, as float64."""
+    from pye57 import libe57
+
+    prototype = libe57.StructureNode(header.points.prototype())
+    numeric = (libe57.IntegerNode, libe57.ScaledIntegerNode, libe57.FloatNode)
+    names = [name for name in header.point_fields if isinstance(prototype[name], numeric)]
+    arrays, buffers = [np.empty(header.point_count) for _ in names], libe57.VectorSourceDestBuffer()
+    for name, values in zip(names, arrays, strict=True):
+        buffers.append(libe57.SourceDestBuffer(image, name, values, len(values), True, True))
+    reader = header.points.reader(buffers)
+    try:
+        check_promise(header.point_count, reader.read())
+    finally:
+        reader.close()
+    return zip(names, arrays, strict=True)
+
+
+def _e57_pose(scan: Any) -> tuple[np.ndarray, np.ndarray]:
+    """The (3, 3) rotation and (3,) translation. Their parts are found by name, as writers order them freely."""
+    from scipy.spatial.transform import Rotation
+
+    quaternion = [_e57_value(scan, f"pose/rotation/{part}", 0) for part in "xyzw"]
+    rotation = Rotation.from_quat(quaternion).as_matrix() if any(quaternion) else np.eye(3)
+    return rotation, np.array([_e57_value(scan, f"pose/translation/{axis}", 0) for axis in AXES])
+
+
+def _e57_value(node: Any, path: str, default: float) -> float:
+    for name in path.split("/"):
+        if not node.isDefined(name):
+            return default
+        node = node[name]
+    return float(node.scaledValue() if hasattr(node, "scaledValue") else node.value())
+
+
+def _stacked(fields: Columns, names: tuple[str, ...]) -> np.ndarray:
+    return np.stack([fields.pop(name) for name in names], axis=1)
+
+
+def _named(names: tuple[str, ...], table: np.ndarray) -> Columns:
+    return dict(zip(names, table.T, strict=True))
+
+
+def _joined(scans: list[Columns], path: Path) -> Cloud:
+    """One cloud, with a `scan` attribute if there are several. What only some scans have is NaN in the rest."""
+    if not scans:
+        return Cloud(np.empty((0, 3)))
+    sizes, columns = [len(scan["x"]) for scan in scans], {}
+    for name in dict.fromkeys(name for scan in scans for name in scan):
+        filler = MISSING_COLOUR if name in CHANNELS else np.nan
+        parts = [
+            scan.pop(name, np.broadcast_to(filler, size)) for scan, size in zip(scans, sizes, strict=True)
+        ]
+        columns[name] = np.concatenate(parts)
+    if len(scans) > 1:
+        columns["scan"] = np.repeat(np.arange(len(scans), dtype=np.int32), sizes)
+    return to_cloud(columns, path)
