@@ -44,6 +44,7 @@ def test_a_name_that_looks_like_a_heading_stays_inside_a_list(tmp_path):
     [
         "id,name\n2,floor\n5,pipe #2\n",
         "2,floor\n5,pipe #2\n",
+        "```csv\nid,name\n2,floor\n5,pipe #2\n```\n",
         "floor;2\npipe #2;5\n",
         ",name\n2,floor\n5,pipe #2\n",
         ",0\n2,floor\n5,pipe #2\n",
@@ -61,7 +62,8 @@ def test_numbers_are_labels_and_never_classes(tmp_path, text):
 
 
 @pytest.mark.parametrize(
-    "start", ["0\n", "name\n", "Our classes\n", "Things to find:\n\n", "# label\n", "name\n- "]
+    "start",
+    ["0\n", "name\n", "Our classes\n", "Our classes\nname\n", "Things to find:\n\n", "# label\n", "name\n- "],
 )
 def test_a_plain_title_or_heading_shifts_nothing(tmp_path, start):
     assert read_classes(put(tmp_path / "classes.txt", start + "floor\nroom")) == {0: "floor", 1: "room"}
@@ -75,6 +77,11 @@ def test_a_plain_title_or_heading_shifts_nothing(tmp_path, start):
         ("Office survey\nfloor\nwall", "class or a title"),
         ("Office\n\nFloor\nWall", "class or a title"),
         ("S3DIS labels\nFloor\nWall", "class or a title"),
+        ("room,\nfloor,\nwall,", "class or a title"),
+        ("Office\nname\nFloor\nWall", "class or a title"),
+        ("id,name\n", "lists no names"),
+        ('name\n"coffee\ntable"\nwall', "quote is left open"),
+        ("id,name\n1,floor\n2,wall\nand,door", "but not 'and door'"),
         ("floor\nsofa, couch\nwall", "'sofa, couch' on one line"),
         ("id,label,name\n1,4,floor\n2,9,wall", "'id' and 'label'"),
     ],
@@ -107,3 +114,8 @@ def test_rooms_keep_their_numbers_and_known_names_are_no_heading(tmp_path):
     assert read_entries(put(tmp_path / "a.txt", "id,room\n1,hall\n2,office")) == ["hall", "office"]
     assert read_rows(put(tmp_path / "a.txt", "label\ncap"), known=["cap", "Label"]) == [["label"], ["cap"]]
     assert read_rows(put(tmp_path / "a.txt", "id,name\n1,cap\n2,lid"), known=["cap"]) == [["cap"], ["lid"]]
+
+
+@pytest.mark.parametrize("text", ["name\nlabel\nroom", "0 label\n1 room", "label,0\nroom,1"])
+def test_a_first_class_may_be_named_like_a_heading(tmp_path, text):
+    assert read_classes(put(tmp_path / "classes.txt", text)) == {0: "label", 1: "room"}

@@ -29,7 +29,7 @@ def test_text_and_numbers_are_found_by_heading_with_all_their_digits(tmp_path, t
 @pytest.mark.parametrize(
     ("text", "cause"),
     [
-        ("x,name\n1,a", "no header row that names x, y, name"),
+        ("x,name\n1,a", "no header row.*x, y, name"),
         ("x,y,name\n1,,a", r"row 2 \('a'\): the y is missing"),
         ("x,y,name\n1,two,a", "y is 'two'"),
         ("x y name\n1 2 coffee table", "more numbers or cells"),

@@ -2,7 +2,7 @@
 
 import csv
 import re
-from collections.abc import Iterable
+from collections.abc import Collection, Iterable
 from pathlib import Path
 
 from zs3d_jax.io.errors import InputError
@@ -22,7 +22,7 @@ THINGS = ("label", "labels", "room", "rooms", "id", "index", "number", "code", "
 TITLE = re.compile(r".*(\b(classes|categories|(class|label) (names|list))\b.*|:)", re.IGNORECASE)
 MAYBE_TITLE = re.compile(r".*\b(labels|list|legend|names|dataset|export|report)\b.*", re.IGNORECASE)
 # `pipe #2` and `door #B` are names.
-COMMENT = re.compile(r'^\s*"?#.*|\s#(?!\d|[A-Z]\d*\b).*|^sep=.$|^\s*[-=*_]{3,}\s*$|^\s*[-*•]\s+(?!\d)')
+COMMENT = re.compile(r'^\s*("?#|```).*|\s#(?!\d|[A-Z]\d*\b).*|^sep=.$|^\s*[-=*_]{3,}\s*$|^\s*[-*•]\s+(?!\d)')
 NUMBER = r"(?P<label>-?\d+)(\.0*)?"
 NUMBER_FIRST = re.compile(rf"{NUMBER}\)?(\s+-)?[\s:=]+(?P<name>.+)")
 NUMBER_LAST = re.compile(rf"(?P<name>.+?)[\s:=]+{NUMBER}")
@@ -32,7 +32,7 @@ HOW_TO_WRITE = "Write one name a line, or on every line a label and a name, as i
 
 def read_names(path: str | Path) -> list[str]:
     """Class names in the file's order, without any numbers that the list gives them."""
-    rows = _class_rows(path)
+    rows = _class_rows(_read_lines(path), path)
     # `floor 0` begins a numbering, and `boeing 747` does not.
     numbered = _numbered(rows, path, may_end_in_label=bool(re.search(r"[\s:=][01]$", rows[0][-1])))
     return [name for _, name in numbered] if numbered else [cell for row in rows for cell in row]
@@ -40,20 +40,18 @@ def read_names(path: str | Path) -> list[str]:
 
 def read_classes(path: str | Path) -> dict[int, str]:
     """Class names by label: counted from 0, unless every line gives its number (`3 chair`, `chair,3`)."""
-    rows = _class_rows(path)
+    # A title would shift every label here, so even a weak sign of one counts.
+    rows = _class_rows(_read_lines(path), path, doubt_capitals=True)
     if bare := [row[0] for row in rows if all(map(_is_number, row))]:
         raise InputError(f"{path} has no name for the label {bare[0]}. {HOW_TO_WRITE}")
     numbered = _numbered(rows, path, may_end_in_label=True)
     if not numbered:
-        first, *others = names = [cell for row in rows for cell in row]
         if len(rows) > 1 and (crowded := [row for row in rows if len(row) > 1]):
             raise InputError(
                 f"{path} has {', '.join(crowded[0])!r} on one line, which could be one class or several. "
                 + HOW_TO_WRITE
             )
-        if " " in first and first != first.lower() and len(others) > 1 and " ".join(others).islower():
-            raise _class_or_title(path, first)
-        numbered = list(enumerate(names))
+        numbered = list(enumerate(cell for row in rows for cell in row))
     check_distinct([str(label) for label, _ in numbered if label >= 0], path)
     check_distinct([name for _, name in numbered], path)
     return {label: name for label, name in sorted(numbered) if label >= 0}
@@ -86,51 +84,57 @@ def _read_lines(path: str | Path) -> Rows:
     """The cells of each line that is not a comment. Each has its own delimiter, as in a list typed by hand."""
     lines = [COMMENT.sub("", line) for line in read_text(path).splitlines() if not line.startswith("#")]
     try:
+        if any(line.count('"') == 1 and re.search(r'(^|[,;\t])"', line) for line in lines):
+            raise csv.Error("a quote is left open")
         return [[" ".join(c.split()) for c in split_cells(line, find_delimiter([line]))] for line in lines]
     except csv.Error as error:
         raise InputError(f"{path} is not a list of names ({error}). Write one name a line.") from None
 
 
-def _class_rows(path: str | Path) -> Rows:
+def _class_rows(lines: Rows, path: str | Path, doubt_capitals: bool = False) -> Rows:
     """The rows of a list of classes. A first line that could be either a class or a title is refused."""
-    lines = _read_lines(path)
     rows, has_heading = _below_heading(lines, path, THINGS)
     if has_heading or len(_require_names(rows, path)) == 1 or len(rows[0]) > 1:
         return _require_names(rows, path)
-    (first,), rest = rows[0], rows[1:]
+    (first,), rest = rows[0], [" ".join(row) for row in rows[1:]]
     if NUMBER_FIRST.fullmatch(first):
         return rows
     # pandas heads a column that has no name with `0`.
-    if TITLE.fullmatch(first) or (first == "0" and not _is_number(rest[0][0])):
+    if TITLE.fullmatch(first) or (first == "0" and not _is_number(rest[0])):
         log.info("%s: %r is taken as a title.", path, first)
-        return rest
-    blanks = "".join("x" if any(cells) else " " for cells in lines).strip()
-    stands_apart = re.fullmatch("x +xx+", blanks) and (" " in first or first != first.lower())
-    is_count = first == str(len(rest)) and not _is_number(rest[0][0])
-    if name_key(first) in THINGS or MAYBE_TITLE.fullmatch(first) or stands_apart or is_count:
-        raise _class_or_title(path, first)
+        return _class_rows(lines[list(map(any, lines)).index(True) + 1 :], path)
+    has_gap = re.fullmatch("x +xx+", "".join("x" if any(cells) else " " for cells in lines).strip())
+    is_phrase, has_capital = " " in first, first != first.lower()
+    signs_of_a_title = (
+        name_key(first) in THINGS or MAYBE_TITLE.fullmatch(first),
+        HEADING.fullmatch(name_key(rest[0])) and name_key(rest[0]) not in THINGS,
+        first == str(len(rest)) and not _is_number(rest[0]),
+        has_gap and (is_phrase or has_capital),
+        doubt_capitals and is_phrase and has_capital and len(rest) > 1 and "".join(rest).islower(),
+    )
+    if any(signs_of_a_title):
+        raise InputError(
+            f"{path} starts with {first!r}, which could be a class or a title. If it is a title, "
+            "put # before it. If it is a class, put a line `name` above it."
+        )
     return rows
 
 
-def _class_or_title(path: str | Path, first: str) -> InputError:
-    return InputError(
-        f"{path} starts with {first!r}, which could be a class or a title. If it is a title, put # before it. "
-        f"If it is a class, number every line, as in `0 {first}`."
-    )
-
-
-def _below_heading(lines: Rows, path: str | Path, names: Iterable[str] = ()) -> tuple[Rows, bool]:
+def _below_heading(lines: Rows, path: str | Path, names: Collection[str] = ()) -> tuple[Rows, bool]:
     """The filled cells of each row, and whether there is a heading. None of `names` is a heading alone."""
     for number, line in enumerate(lines[:HEADING_LINES]):
-        filled = [cell for cell in line if cell]
-        is_pandas = line == ["", "0"]  # Its heading for an index and one column without a name.
-        columns = [i for i, cell in enumerate(line) if HEADING.fullmatch(name_key(cell))] or [1] * is_pandas
-        below = [cells for cells in lines[number + 1 :] if any(cells)]
-        if not columns or not below or (len(filled) == 1 == len(line) and name_key(line[0]) in names):
+        filled, below = (
+            [cell for cell in line if cell],
+            [cells for cells in lines[number + 1 :] if any(cells)],
+        )
+        columns = [i for i, cell in enumerate(line) if HEADING.fullmatch(name_key(cell))]
+        if line == ["", "0"]:  # pandas' heading for an index and one column without a name.
+            columns = [1]
+        elif not columns or any(map(_is_number, line)) or (len(filled) == 1 and name_key(line[0]) in names):
             continue
         starts_table = not any(lines[number - 1] if number else ()) or len(columns) > 1
-        is_aligned = all(len(cells) == len(line) for cells in below)
-        if starts_table and (is_aligned or len(columns) == len(filled)) and not _is_number(line[0]):
+        is_aligned = below and all(len(cells) == len(line) for cells in below)
+        if starts_table and (is_aligned or len(columns) == len(filled)):
             log.info("%s: %r is taken as a heading.", path, ", ".join(filled))
             if len(line) > 1 and not any(any(cells[len(line) :]) for cells in below):
                 below = _label_and_name(line, columns, below, path)
@@ -141,7 +145,7 @@ def _below_heading(lines: Rows, path: str | Path, names: Iterable[str] = ()) -> 
 def _label_and_name(header: list[str], columns: list[int], rows: Rows, path: str | Path) -> Rows:
     """Of a table's columns, the one that holds the names, after any that numbers them."""
     table = [[(row[i : i + 1] or [""])[0] for row in rows] for i in range(len(header))]
-    numeric = [i for i, cells in enumerate(table) if any(cells) and all(map(_is_number, filter(None, cells)))]
+    numeric = [i for i, cells in enumerate(table) if 2 * sum(map(_is_number, cells)) >= len(cells)]
     texts = [i for i in columns if i not in numeric] or columns[-1:]
     texts = [i for i in texts if "name" in header[i].casefold()] or texts
     labels = [i for i in numeric if i not in texts and (i in columns or header[i].casefold().endswith("id"))]

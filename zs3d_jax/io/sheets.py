@@ -86,7 +86,7 @@ def read_sheet(path: str | Path, columns: Mapping[str, Sequence[str]], required:
     ]
     start = max(range(len(found)), key=lambda index: len(found[index]), default=None)
     if start is None or not found[start] >= set(required):
-        raise InputError(f"{path} has no header row that names {', '.join(required)}. Start it with one.")
+        raise InputError(f"{path} has no header row. Start it with one that has: {', '.join(required)}")
     line, header = table[start]
     positions = _positions(header, known, f"{path}, row {line}")
     units = {column: parse_heading(header[index])[1] for column, index in positions.items()}
@@ -124,7 +124,7 @@ def _read_cells(path: str | Path) -> tuple[str, list[tuple[int, list[str]]]]:
 
 def _is_data(cells: list[str], header: list[str]) -> bool:
     """Not so for a comment, a repeated header or a line ruled under it."""
-    return cells != header and bool("".join(cells).strip("-=:")) and not re.match("#(?!N/A)", cells[0])
+    return cells != header and bool("".join(cells).strip("-=:")) and not re.match("#(?!N/A)|```", cells[0])
 
 
 def _grouping(cells: list[str], delimiter: str) -> str:

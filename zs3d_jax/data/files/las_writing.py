@@ -13,7 +13,7 @@ import numpy as np
 from zs3d_jax.data.cloud import Cloud
 from zs3d_jax.data.files import las
 from zs3d_jax.data.files.attributes import kept_attributes, names_beside
-from zs3d_jax.data.files.columns import AXES, CHANNELS, Columns
+from zs3d_jax.data.files.columns import AXES, CHANNELS, Columns, column_key
 from zs3d_jax.data.files.las_crs import local_wkt
 from zs3d_jax.data.files.source import open_source
 from zs3d_jax.io.errors import InputError
@@ -42,9 +42,7 @@ def write_las(
         metres = METRES[cloud.units] if isinstance(cloud.units, str) else float(cloud.units)
         header.vlrs.append(laspy.vlrs.known.WktCoordinateSystemVlr(local_wkt(metres)))
     attributes = kept_attributes(cloud, results, path)
-    standard = {
-        name: attributes.pop(name) for name in list(attributes) if _fits(header, name, attributes[name])
-    }
+    standard = _take_standard(header, attributes)
     names = names_beside(
         attributes, [*AXES, *header.point_format.dimension_names, *header.point_format.dtype().names]
     )
@@ -114,14 +112,17 @@ def _header_and_chunks(source: Path) -> Any:
             yield points.array
 
 
-def _fits(header: Any, name: str, values: np.ndarray) -> bool:
-    """Whether a standard dimension of this name can hold the values exactly."""
-    if name not in header.point_format.dimension_names or name in ("X", "Y", "Z", *CHANNELS):
-        return False
-    dimension = header.point_format.dimension_by_name(name)
-    return name == "gps_time" or (
-        values.dtype.kind != "f" and dimension.min <= values.min() and values.max() <= dimension.max
-    )
+def _take_standard(header: Any, attributes: Columns) -> Columns:
+    """Moves out of `attributes` those that a standard dimension of the same name can hold exactly."""
+    free = {column_key(dimension.name): dimension for dimension in header.point_format.dimensions}
+    standard = {}
+    for name, values in list(attributes.items()):
+        if (key := column_key(name)) in free and key not in (*AXES, *CHANNELS):
+            dimension = free.pop(key)
+            in_range = dimension.min <= values.min() and values.max() <= dimension.max
+            if dimension.name == "gps_time" or (in_range and not (values % 1).any()):
+                standard[dimension.name] = attributes.pop(name).astype(dimension.dtype or np.uint8)
+    return standard
 
 
 def _write(

@@ -4,17 +4,18 @@ import collections
 import dataclasses
 import itertools
 import re
+import unicodedata
 from collections.abc import Collection, Iterator
 from pathlib import Path
 from typing import IO
 
 import numpy as np
 
-from zs3d_jax.data.files.source import FormatError, check_limit, check_promise, open_source
+from zs3d_jax.data.files.source import MAX_HEADER_BYTES, FormatError, check_limit, check_promise, open_source
 from zs3d_jax.io import tables
 from zs3d_jax.io.progress import log
 from zs3d_jax.io.tables import MISSING, is_numeric, split_cells
-from zs3d_jax.io.textfiles import text_blocks, text_lines
+from zs3d_jax.io.textfiles import decode, text_blocks
 
 DELIMITERS = (*tables.MARKS, tables.SPACES)
 LAYOUT_LINES = 200
@@ -58,16 +59,16 @@ def read_table(path: str | Path) -> np.ndarray:
         return np.stack([columns[i] for i in numbers], axis=1)
 
 
-def first_lines(file: IO[bytes]) -> list[str]:
+def _first_lines(file: IO[bytes]) -> list[str]:
     file.seek(0)
-    lines = list(itertools.islice(text_lines(file), LAYOUT_LINES))
-    if max(map(len, lines), default=0) > MAX_LINE_CHARACTERS:
+    lines = decode(file.read(MAX_HEADER_BYTES)).split("\n", LAYOUT_LINES)[:LAYOUT_LINES]
+    if max(map(len, lines)) > MAX_LINE_CHARACTERS:
         raise FormatError("has a line far too long for a point. Save it as text with one point a line.")
     return lines
 
 
 def find_layout(file: IO[bytes]) -> Layout:
-    lines = first_lines(file)
+    lines = _first_lines(file)
     texts = [COMMENT.split(line)[0] for line in lines]
     # Every fifth line is enough to tell the delimiter, and a dataset has thousands of files.
     delimiter = tables.find_delimiter(texts[::5] if len(lines) == LAYOUT_LINES else texts, DELIMITERS)
@@ -167,7 +168,8 @@ class _Parser:
         if not self.is_number[column]:
             return cell
         try:
-            return float((cell.replace(",", ".") if self.commas_are_decimal else cell).replace("\u2212", "-"))
+            text = unicodedata.normalize("NFKC", cell).replace("\u2212", "-")
+            return float(text.replace(",", ".") if self.commas_are_decimal else text)
         except ValueError:
             if cell.casefold() in MISSING or column not in self.needed:
                 return np.nan
