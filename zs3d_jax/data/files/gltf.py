@@ -3,7 +3,7 @@
 import collections
 import dataclasses
 import functools
-from collections.abc import Iterator
+from collections.abc import Iterator, Sequence
 from pathlib import Path
 from typing import IO, Any
 
@@ -13,9 +13,8 @@ from scipy.spatial.transform import Rotation
 from zs3d_jax.data.cloud import Cloud
 from zs3d_jax.data.files.gltf_colours import Materials
 from zs3d_jax.data.files.gltf_data import DRACO, Document, extension
-from zs3d_jax.data.files.parts import Placed, assembled, check_corners, check_parts, warn_left_out
+from zs3d_jax.data.files.parts import Placed, assembled, check_corners, check_parts, walk, warn_left_out
 from zs3d_jax.data.files.polygons import fan, strips
-from zs3d_jax.data.files.source import FormatError
 
 POINTS, TRIANGLES, STRIP, FAN = 0, 4, 5, 6
 LINES = (1, 2, 3)
@@ -59,19 +58,17 @@ def _walk(document: Document) -> Iterator[tuple[int, dict[str, Any], np.ndarray]
         roots = document.item("scenes", tree.get("scene", 0)).get("nodes", ())
     else:
         roots = sorted(set(range(len(nodes))).difference(*(node.get("children", ()) for node in nodes)))
-    waiting, visits = [(root, np.eye(4), 1) for root in reversed(roots)], 0
-    while waiting:
-        index, above, depth = waiting.pop()
-        check_parts(visits := visits + 1)
-        if depth > len(nodes):
-            raise FormatError("is damaged: a node contains itself. Export it again.")
-        node = document.item("nodes", index)
-        if extension(node, "KHR_node_visibility").get("visible", True):
-            matrix = above @ (
-                np.reshape(node["matrix"], (4, 4)).T if "matrix" in node else _transforms(node)[0]
-            )
-            yield index, node, matrix
-            waiting += [(child, matrix, depth + 1) for child in reversed(node.get("children", ()))]
+
+    def visible(indices: Sequence[int]) -> list[int]:
+        states = (extension(document.item("nodes", index), "KHR_node_visibility") for index in indices)
+        return [index for index, state in zip(indices, states, strict=True) if state.get("visible", True)]
+
+    def transform(index: int) -> np.ndarray:
+        node = nodes[index]
+        return np.reshape(node["matrix"], (4, 4)).T if "matrix" in node else _transforms(node)[0]
+
+    for index, matrix in walk(visible(roots), lambda i: visible(nodes[i].get("children", ())), transform):
+        yield index, nodes[index], matrix
 
 
 def _transforms(given: dict[str, Any]) -> np.ndarray:

@@ -22,10 +22,15 @@ class Materials:
         # Many parts share a texture, and many textures an image.
         self.texture = functools.cache(self._texture)
         self.image = functools.cache(self._image)
+        self.states_colour = any(
+            any(_base_colour(material)) for material in document.tree.get("materials", ())
+        )
 
     def apply(self, part: Cloud, primitive: dict[str, Any], arrays: dict[str, np.ndarray]) -> Cloud:
         material = self.document.item("materials", primitive["material"]) if "material" in primitive else {}
         factor, reference = _base_colour(material)
+        if "material" in primitive and factor is None and not reference and self.states_colour:
+            factor = [1, 1, 1]  # Exporters leave white out, as the default. With no other colour it is none.
         uv = _coordinates(reference, arrays) if reference else None
         texture = None if uv is None else self.texture(reference["index"])
         if factor is None and texture is None and "COLOR_0" not in arrays:

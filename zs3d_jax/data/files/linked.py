@@ -4,11 +4,14 @@ import io
 import os
 import re
 import warnings
+import zipfile
 from collections.abc import Callable
 from pathlib import Path, PurePosixPath
+from typing import IO
 
 import numpy as np
 
+from zs3d_jax.data.files import source
 from zs3d_jax.data.files.source import FormatError
 from zs3d_jax.io.progress import log
 
@@ -47,6 +50,17 @@ def _inside(folder: Path, file: Path) -> Path | None:
     return resolved if resolved.is_relative_to(folder) else None
 
 
+def open_archive(file: IO[bytes]) -> zipfile.ZipFile:
+    """A zipped package, under the limits of a gzipped file. No member is read beyond its stated size."""
+    roomy = max(source.ALWAYS_DECOMPRESSED_BYTES, source.MAX_EXPANSION * source.bytes_left(file))
+    limit, archive = min(source.MAX_DECOMPRESSED_BYTES, roomy), zipfile.ZipFile(file)
+    if sum(member.file_size for member in archive.infolist()) > limit:
+        raise FormatError(
+            f"decompresses to over {limit >> 20:,} MB, the limit for a file of its size. Split it."
+        )
+    return archive
+
+
 def load_image(path: Path, name: str, content: Callable[[], bytes] | None = None) -> np.ndarray | None:
     """(H, W, 3) pixels of an image that is in `path` (as `content`) or beside it.
 
@@ -55,10 +69,10 @@ def load_image(path: Path, name: str, content: Callable[[], bytes] | None = None
     from PIL import Image
 
     try:
-        source = io.BytesIO(content()) if content else linked_file(path, name)
+        stored = io.BytesIO(content()) if content else linked_file(path, name)
         Image.init()
         known = [kind for kind in IMAGE_FORMATS if kind in Image.OPEN]
-        with warnings.catch_warnings(action="ignore"), Image.open(source, formats=known) as image:
+        with warnings.catch_warnings(action="ignore"), Image.open(stored, formats=known) as image:
             image.thumbnail((MAX_TEXTURE_SIDE, MAX_TEXTURE_SIDE), Image.Resampling.NEAREST)
             if image.mode.startswith("I;16"):  # Pillow would clip 16-bit grey to white.
                 return np.repeat((np.asarray(image) >> 8).astype(np.uint8)[..., None], 3, axis=2)

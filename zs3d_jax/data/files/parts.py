@@ -2,8 +2,9 @@
 
 import dataclasses
 import itertools
-from collections.abc import Sequence
+from collections.abc import Callable, Iterator, Sequence
 from pathlib import Path
+from typing import TypeVar
 
 import numpy as np
 
@@ -17,7 +18,9 @@ from zs3d_jax.io.progress import log
 INSET = 1e-5
 # A few lines of nested instances can describe billions. Each costs about 0.1 ms to place.
 MAX_PARTS = 250_000
+MAX_DEPTH = 1000  # Real scenes nest a few dozen nodes deep; only a loop goes further.
 
+Node = TypeVar("Node")
 Placed = tuple[Cloud, np.ndarray]  # A part, and (4, 4) or (K, 4, 4) matrices that put it in the scene.
 
 
@@ -31,6 +34,20 @@ def check_parts(count: int) -> None:
         raise FormatError(
             f"has over {MAX_PARTS:,} parts, which is the limit. Merge them, or split the scene."
         )
+
+
+def walk(
+    roots: Sequence[Node], children: Callable[[Node], Sequence[Node]], transform: Callable[[Node], np.ndarray]
+) -> Iterator[tuple[Node, np.ndarray]]:
+    """A scene's nodes, parents first, each with its (4, 4) place. A shared node comes once for each use."""
+    waiting, visits = [(root, np.eye(4), 1) for root in reversed(roots)], 0
+    while waiting:
+        node, above, depth = waiting.pop()
+        check_parts(visits := visits + 1)
+        if depth > MAX_DEPTH:
+            raise FormatError("is damaged: one of its parts contains itself. Export it again.")
+        yield node, (matrix := above @ transform(node))
+        waiting += [(child, matrix, depth + 1) for child in reversed(children(node))]
 
 
 def warn_left_out(path: Path, what: str, scene: Sequence[Placed]) -> None:

@@ -6,7 +6,22 @@ from pathlib import Path
 import numpy as np
 
 from zs3d_jax.data.cloud import Cloud, has_placeholder_colour
-from zs3d_jax.data.files import arrays, colmap, gltf, las, meshes, obj, pcd, ply, splats, stations, text
+from zs3d_jax.data.files import (
+    arrays,
+    collada,
+    colmap,
+    gltf,
+    las,
+    meshes,
+    obj,
+    pcd,
+    ply,
+    splats,
+    stations,
+    text,
+    threemf,
+    usd,
+)
 from zs3d_jax.data.files.parts import check_corners
 from zs3d_jax.data.files.source import FormatError, check_limit, format_of, open_source
 from zs3d_jax.io.errors import InputError
@@ -18,6 +33,9 @@ READERS = {
     ".obj": obj.read_obj,
     ".stl": meshes.read_stl,
     **dict.fromkeys((".glb", ".gltf"), gltf.read_gltf),
+    ".dae": collada.read_collada,
+    ".3mf": threemf.read_3mf,
+    **dict.fromkeys((".usd", ".usda", ".usdc", ".usdz"), usd.read_usd),
     ".spz": splats.read_spz,
     ".splat": splats.read_splat,
     **dict.fromkeys(text.ENDINGS, text.read_text_cloud),

@@ -1,0 +1,135 @@
+"""USD and USDZ scenes, composed by Pixar's own library (the `usd` extra)."""
+
+import os
+import posixpath
+import shutil
+import tempfile
+from collections.abc import Iterator
+from pathlib import Path
+from typing import IO, Any
+
+import numpy as np
+
+from zs3d_jax.data.cloud import Cloud
+from zs3d_jax.data.files.linked import URL, linked_file, open_archive
+from zs3d_jax.data.files.parts import Placed, assembled, check_parts, named_units, warn_left_out
+from zs3d_jax.data.files.source import FormatError, check_limit, format_of
+
+LAYER_ENDINGS = (".usd", ".usda", ".usdc")
+
+
+def read_usd(file: IO[bytes], path: Path) -> Cloud:
+    try:
+        import pxr  # noqa: F401
+    except ImportError:
+        raise FormatError("is USD, which needs the extra `usd`: pip install 'zs3d_jax[usd]'.") from None
+    if path.suffix.lower() in LAYER_ENDINGS:
+        return _read_stage(path.resolve(), path)
+    # The library opens files by name. Windows cannot delete one that it still has mapped.
+    with tempfile.TemporaryDirectory(ignore_cleanup_errors=True) as temporary:
+        folder = Path(temporary).resolve()
+        if format_of(path) == ".usdz":
+            archive = open_archive(file)
+            archive.extractall(folder)
+            first = next(member for member in archive.infolist() if not member.is_dir())
+            return _read_stage(Path(archive.extract(first, folder)), path, folder)
+        with open(layer := folder / f"layer{format_of(path)}", "wb") as copy:
+            shutil.copyfileobj(file, copy)
+        return _read_stage(layer, path)
+
+
+def _read_stage(root: Path, path: Path, folder: Path | None = None) -> Cloud:
+    from pxr import Tf, Usd, UsdGeom
+
+    from zs3d_jax.data.files.usd_shapes import Shapes
+
+    anchor = (folder or root.parent) / root.name
+
+    def asset(layer: Any, name: str) -> Path:
+        """The file that a layer names, from where that layer lies."""
+        below = Path(os.path.relpath(Path(layer.realPath).parent, anchor.parent)).as_posix()
+        return linked_file(anchor, name if URL.match(name) else posixpath.join(below, name))
+
+    try:
+        layers = _checked_layers(root, asset)
+        stage = Usd.Stage.Open(layers[0])
+        if errors := stage.GetCompositionErrors():
+            raise FormatError(
+                f"has parts that cannot be put together ({str(errors[0])[:200]}). Export it again."
+            )
+        shapes = Shapes(path, asset)
+        scene = list(_placed(stage.GetPseudoRoot(), np.eye(4)[None], shapes))
+    except Tf.ErrorException as error:
+        raise ValueError(" ".join(str(error).rpartition(" : ")[2].split())) from None
+    if shapes.has_curves:
+        warn_left_out(path, "curves", scene)
+    return assembled(
+        scene, UsdGeom.GetStageUpAxis(stage).lower(), named_units(UsdGeom.GetStageMetersPerUnit(stage))
+    )
+
+
+def _checked_layers(root: Path, asset: Any) -> list[Any]:
+    """Opens every layer that `root` draws on. The library itself would follow a name anywhere."""
+    from pxr import Sdf
+
+    files, layers = [root], []
+    for file in files:
+        if file.suffix.lower() not in LAYER_ENDINGS:
+            raise FormatError(
+                f"draws on {file.name!r}, a kind of layer that is not supported. Export it flattened."
+            )
+        if not (layer := Sdf.Layer.FindOrOpen(str(file))):
+            raise FormatError("is not USD. Give it the ending of its real format.")
+        layers.append(layer)
+        specs: list[Any] = []
+        layer.Traverse(Sdf.Path.absoluteRootPath, specs.append)
+        prims = (
+            layer.GetPrimAtPath(spec)
+            for spec in specs
+            if spec.IsPrimPath() or spec.IsPrimVariantSelectionPath()
+        )
+        if any(prim and prim.HasInfo("clips") for prim in prims):
+            raise FormatError("uses value clips, which are not supported. Export it flattened.")
+        for name in filter(None, layer.GetCompositionAssetDependencies()):
+            found = asset(layer, name)
+            if "`" in name or found != Path(os.path.normpath(Path(layer.realPath).parent / name)).resolve():
+                raise FormatError(
+                    f"names {name[:200]!r}, which is not in its own folder. Export it flattened."
+                )
+            files += [] if found in files else [found]
+    return layers
+
+
+def _placed(top: Any, above: np.ndarray, shapes: Any) -> Iterator[Placed]:
+    """The visible shapes at and below the prim `top`, whose parent is at each of the (K, 4, 4) `above`."""
+    from pxr import Usd, UsdGeom
+
+    time, waiting, visits = Usd.TimeCode.EarliestTime(), [(top, above)], 0
+    while waiting:
+        prim, matrices = waiting.pop()
+        check_parts(visits := visits + 1)
+        if (drawn := UsdGeom.Imageable(prim)) and (
+            drawn.GetVisibilityAttr().Get(time) == "invisible"
+            or drawn.GetPurposeAttr().Get() in ("guide", "proxy")
+        ):
+            continue
+        if movable := UsdGeom.Xformable(prim):
+            local = np.array(movable.GetLocalTransformation(time)).T
+            matrices = (above if movable.GetResetXformStack() else matrices) @ local
+        if instancer := UsdGeom.PointInstancer(prim):
+            places = instancer.ComputeInstanceTransformsAtTime(
+                time, time, instancer.ExcludeProtoXform, instancer.IgnoreMask
+            )
+            chosen = np.array(instancer.GetProtoIndicesAttr().Get(time) or [])
+            shown = np.array(instancer.ComputeMaskAtTime(time) or [True] * len(chosen), bool)
+            for index, target in enumerate(instancer.GetPrototypesRel().GetForwardedTargets()):
+                if len(copies := np.reshape(places, (-1, 4, 4))[(chosen == index) & shown].mT):
+                    check_limit(len(matrices) * len(copies), "instances")
+                    prototype = prim.GetStage().GetPrimAtPath(target)
+                    yield from _placed(prototype, (matrices[:, None] @ copies).reshape(-1, 4, 4), shapes)
+            continue
+        if prim.IsA(UsdGeom.Gprim) and (part := shapes.read(prim)):
+            yield part, matrices
+        wanted = Usd.TraverseInstanceProxies(Usd.PrimIsActive & Usd.PrimIsLoaded & ~Usd.PrimIsAbstract)
+        children = [child for child in prim.GetFilteredChildren(wanted) if child.HasDefiningSpecifier()]
+        waiting += [(child, matrices) for child in reversed(children)]
