@@ -2,7 +2,7 @@ import numpy as np
 import pytest
 
 from tests.meshes import area, columns, ply, read
-from zs3d_jax.data.files import ply_writing, read_cloud
+from zs3d_jax.data.files import ply_writing, read_cloud, write_labelled
 from zs3d_jax.data.files.ply_elements import read_header, read_tables, records
 
 LADDER = np.array([[x, y, 0] for x in range(4) for y in (0, 1)], np.float32)
@@ -76,3 +76,23 @@ def test_class_names_come_back_whole_and_old_comments_stay(tmp_path):
     assert (cloud.classes, cloud.model_labelled) == (classes, True)
     header = path.read_bytes().partition(b"end_header")[0].decode().splitlines()
     assert {*comments[:2], "comment original_label 0 old"} <= set(header)
+
+
+@pytest.mark.parametrize("encoding", ["ascii", "binary_big_endian"])
+def test_labelling_a_ply_loses_no_column(tmp_path, encoding):
+    own = columns("nx ny nz intensity confidence", np.arange(40).reshape(8, 5) / 4) | {
+        "label": ("i2", [9] * 8)
+    }
+    white = columns("red green blue", np.full((8, 3), 255), "u1")
+    elements = {"vertex": columns("x y z", LADDER) | own | white, "face": ELEMENTS["face"]}
+    cloud, labels, out = (
+        read(tmp_path, "in.ply", ply(elements, encoding)),
+        np.arange(8) % 2,
+        tmp_path / "out.ply",
+    )
+    write_labelled(out, cloud, labels, np.ones(8), ["a", "b"], np.eye(2, 3), tmp_path / "in.ply")
+    np.testing.assert_array_equal(read_cloud(out).labels, labels)
+    written = rows(out)
+    assert written["face"] == rows(tmp_path / "in.ply")["face"]
+    for name, (_, values) in (own | white).items():
+        assert written["vertex"].get(f"original_{name}", written["vertex"][name]) == list(values)

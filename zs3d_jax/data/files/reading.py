@@ -22,6 +22,7 @@ from zs3d_jax.data.files import (
     threemf,
     usd,
 )
+from zs3d_jax.data.files.columns import CHANNELS
 from zs3d_jax.data.files.parts import check_corners
 from zs3d_jax.data.files.source import FormatError, check_limit, format_of, open_source
 from zs3d_jax.io.errors import InputError
@@ -80,8 +81,9 @@ def _checked(cloud: Cloud, path: Path) -> Cloud:
         cloud = dataclasses.replace(cloud, faces=None, paint=None)
     else:
         check_corners(cloud.faces, len(cloud.xyz))
-    if has_placeholder_colour(cloud):
+    if cloud.rgb is not None and has_placeholder_colour(cloud):
         if cloud.faces is None:
             log.warning("%s: every point has the same colour, so it is read as having none", path)
-        return dataclasses.replace(cloud, rgb=None)
+        kept = {f"original_{name}": values for name, values in zip(CHANNELS, cloud.rgb.T, strict=True)}
+        return dataclasses.replace(cloud, rgb=None, attributes=kept | cloud.attributes)
     return cloud

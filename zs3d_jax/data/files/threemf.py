@@ -97,7 +97,9 @@ class Package:
     def __init__(self, archive: zipfile.ZipFile, path: Path) -> None:
         self.archive, self.path = archive, path
         self.names = {_part_key(name): name for name in archive.namelist()}
-        self.model, self.mesh, self.texture = map(functools.cache, (self._model, self._mesh, self._texture))
+        self.model = functools.cache(self._model)
+        self.mesh = functools.cache(self._mesh)
+        self.texture = functools.cache(self._texture)
 
     def open(self, name: str) -> IO[bytes]:
         if _part_key(name) not in self.names:

@@ -51,12 +51,9 @@ class Shapes:
             return None
         if kind in SOLIDS:
             solid = SOLIDS[kind](value)
-            xyz = np.roll(
-                solid.vertices,
-                {"X": 1, "Y": 2}.get(value("axis") if prim.HasAttribute("axis") else "Z", 0),
-                axis=1,
-            )
-            return self._mesh(prim, xyz, np.full(len(solid.faces), 3), np.ravel(solid.faces), np.empty(0))
+            axis = value("axis") if prim.HasAttribute("axis") else "Z"
+            turned = np.roll(np.asarray(solid.vertices), "ZXY".index(axis), axis=1)
+            return self._mesh(prim, turned, np.full(len(solid.faces), 3), np.ravel(solid.faces), np.empty(0))
         if kind not in ("Mesh", "Points"):
             raise FormatError(f"holds a {kind}, which is not supported. Export it as a mesh.")
         xyz = np.array(value("points") or [], np.float64).reshape(-1, 3)
