@@ -9,8 +9,9 @@ import numpy as np
 from numpy.lib import format as npy
 
 from zs3d_jax.data.cloud import Cloud
-from zs3d_jax.data.files.columns import guess_columns, named_columns, to_cloud
+from zs3d_jax.data.files.columns import named_columns, to_cloud
 from zs3d_jax.data.files.source import MAX_HEADER_BYTES, FormatError, bytes_left, check_promise
+from zs3d_jax.data.files.unnamed_columns import guess_columns
 
 MAX_COLUMNS = 64
 CLASSES_MARK = (

@@ -16,19 +16,13 @@ import numpy as np
 from zs3d_jax.data.cloud import Cloud
 from zs3d_jax.data.files.columns import AXES, CHANNELS, to_cloud, with_roles
 from zs3d_jax.data.files.las_crs import stated_frame
+from zs3d_jax.data.files.las_extra_bytes import DESCRIPTOR, EXTRA_BYTES_RECORD
 from zs3d_jax.data.files.source import FormatError, bytes_left, check_limit, check_promise
 from zs3d_jax.io.textfiles import decode
 
 CHUNK_POINTS = 1_000_000
 OUR_RECORDS = "zs3d_jax"  # They hold the class names, and mark the labels as a model's.
-EXTRA_BYTES_RECORD = ("LASF_Spec", 4)
 NOISE_CLASSES = (7, 18)  # Low and high noise.
-# How the extra bytes record describes one dimension. No-data, min and max are in the dimension's kind of number.
-DESCRIPTOR = np.dtype([
-    ("reserved", "V2"), ("type", "u1"), ("options", "u1"), ("name", "S32"), ("unused", "V4"),
-    ("no_data", "<u8", 3), ("min", "<u8", 3), ("max", "<u8", 3), ("scale", "<f8", 3), ("offset", "<f8", 3),
-    ("description", "S32"),
-])  # fmt: skip
 DAMAGED_HEADER = "is cut short or has a damaged header. Copy or export it again."
 
 

@@ -15,14 +15,20 @@ from zs3d_jax.data.files import las
 from zs3d_jax.data.files.attributes import kept_attributes, names_beside
 from zs3d_jax.data.files.columns import AXES, CHANNELS, Columns, column_key
 from zs3d_jax.data.files.las_crs import local_wkt
+from zs3d_jax.data.files.las_extra_bytes import (
+    DESCRIPTOR,
+    EXTRA_BYTES_RECORD,
+    descriptors_of,
+    set_range,
+    stored_range,
+)
 from zs3d_jax.data.files.source import open_source
 from zs3d_jax.io.errors import InputError
 from zs3d_jax.io.tables import METRES
 
 MAX_RECORD_BYTES = 65535
-MAX_EXTRA_DIMENSIONS = MAX_RECORD_BYTES // las.DESCRIPTOR.itemsize
+MAX_EXTRA_DIMENSIONS = MAX_RECORD_BYTES // DESCRIPTOR.itemsize
 NEW_POINT_FORMAT = 7  # The smallest of LAS 1.4's own that has colours.
-HAS_NO_DATA, HAS_RANGE = 0b001, 0b110  # Bits of a descriptor's options.
 
 
 def write_las(
@@ -157,11 +163,11 @@ def _write(
                     points[name] = values.astype(np.uint16) * 257
             points = points[keep[rows]]
             for descriptor, (name, found) in zip(descriptors, ranges.items(), strict=True):
-                found.extend(_range(points[name], descriptor))
+                found.extend(stored_range(points[name], descriptor))
             writer.write_points(laspy.PackedPointRecord(points, header.point_format))
         for descriptor, found in zip(descriptors, ranges.values(), strict=True):
-            _set_range(descriptor, found)
-        writer.header.vlrs.get_by_id(las.EXTRA_BYTES_RECORD[0], [4])[0].record_data = descriptors.tobytes()
+            set_range(descriptor, found)
+        writer.header.vlrs.get_by_id(EXTRA_BYTES_RECORD[0], [4])[0].record_data = descriptors.tobytes()
         if extended := [record for record in template.evlrs or () if _still_holds(record)]:
             writer.write_evlrs(laspy.vlrs.vlrlist.VLRList(extended))
 
@@ -183,29 +189,24 @@ def _output_header(
     header.version = max(header.version, laspy.header.Version.from_str(needed))
     header.remove_extra_dims([dimension.name for dimension in old])
     header.add_extra_dims(list(map(laspy.ExtraBytesParams, names, types)))
-    # laspy's own record forgets no-data values and gets ranges wrong, so it is replaced by a plain one.
-    descriptors = _descriptors(header).copy()
-    described = {descriptor["name"]: descriptor for descriptor in _descriptors(template)}
+    # A plain record takes the place of laspy's, which it would rewrite.
+    descriptors = descriptors_of(header).copy()
+    described = {descriptor["name"]: descriptor for descriptor in descriptors_of(template)}
     for index, dimension in enumerate(old):
         descriptors[index] = described.get(dimension.name.encode(), descriptors[index])
     descriptors["name"] = [name.encode() for name in names]
     header.vlrs[:] = [
         *filter(_still_holds, header.vlrs),
-        laspy.VLR(*las.EXTRA_BYTES_RECORD, "Extra bytes", descriptors.tobytes()),
+        laspy.VLR(*EXTRA_BYTES_RECORD, "Extra bytes", descriptors.tobytes()),
         *_class_records(classes),
     ]
     return header, descriptors
 
 
-def _descriptors(header: Any) -> np.ndarray:
-    records = header.vlrs.get("ExtraBytesVlr")
-    return np.frombuffer(b"".join(record.record_data_bytes() for record in records), las.DESCRIPTOR)
-
-
 def _still_holds(record: Any) -> bool:
     """A COPC index describes the source's bytes, and would be wrong for the copy."""
     is_replaced = (
-        record.user_id == las.OUR_RECORDS or (record.user_id, record.record_id) == las.EXTRA_BYTES_RECORD
+        record.user_id == las.OUR_RECORDS or (record.user_id, record.record_id) == EXTRA_BYTES_RECORD
     )
     return not is_replaced and record.user_id != "copc"
 
@@ -218,24 +219,3 @@ def _class_records(classes: Sequence[str]) -> Iterator[Any]:
         yield laspy.VLR(
             las.OUR_RECORDS, 1, "Model-labelled classes, as JSON", names[start:][:MAX_RECORD_BYTES]
         )
-
-
-def _range(values: np.ndarray, descriptor: np.void) -> list[np.ndarray]:
-    """The least and greatest stored values that are data, in the descriptor's 64-bit types. Empty if none is."""
-    if not descriptor["type"] or not len(values):  # Type 0 is plain bytes.
-        return []
-    table = values.reshape(len(values), -1).astype(f"<{values.dtype.kind}8")
-    is_data = np.isfinite(table)
-    if descriptor["options"] & HAS_NO_DATA:
-        is_data &= table != descriptor["no_data"].view(table.dtype)[: table.shape[1]].astype(values.dtype)
-    table = table[is_data.all(axis=1)]
-    return [table.min(axis=0), table.max(axis=0)] if len(table) else []
-
-
-def _set_range(descriptor: np.void, found: list[np.ndarray]) -> None:
-    if found:
-        descriptor["options"] |= HAS_RANGE
-        for field, ends in ("min", np.min(found, axis=0)), ("max", np.max(found, axis=0)):
-            descriptor[field][: len(ends)] = ends.view("<u8")
-    elif descriptor["type"]:
-        descriptor["options"] &= 255 - HAS_RANGE

@@ -13,10 +13,8 @@ from zs3d_jax.data.cloud import Cloud
 from zs3d_jax.data.files import colmap
 from zs3d_jax.data.files.columns import (
     AXES,
-    NAME_THE_COLUMNS,
     Columns,
     find_roles,
-    guess_columns,
     stated_units,
     to_cloud,
     unused_name,
@@ -24,6 +22,7 @@ from zs3d_jax.data.files.columns import (
 )
 from zs3d_jax.data.files.source import FormatError, check_promise, format_of
 from zs3d_jax.data.files.table import DELIMITERS, Layout, find_layout, read_columns
+from zs3d_jax.data.files.unnamed_columns import NAME_THE_COLUMNS, guess_columns
 from zs3d_jax.io.tables import METRES, parse_heading, split_cells
 
 # Endings that spell out their columns. A file with another number of columns is read like any other.
