@@ -1,6 +1,7 @@
 """Runs small enough for tests, through the real command line."""
 
 import contextlib
+import dataclasses
 import io
 import json
 import os
@@ -13,10 +14,12 @@ import jax
 import numpy as np
 
 from zs3d_jax.cli import main
+from zs3d_jax.data import store
 from zs3d_jax.runtime.loop import Stages
 from zs3d_jax.runtime.workdir import Workdir
 
 ROOT = Path(__file__).parents[1]
+HIDDEN = ("cup", "sofa", "table", "wardrobe", "clutter", "new_a", "new_b")
 SHAPES = ("--narrow=16", "--points=32", "--k=4", "--centres=4", "--batch_size=8", "--rehearsals=1")
 ROOMS = (
     *("--narrow=16", "--points=64", "--k=4", "--batch_size=4", "--voxel_size=0.12", "--feature_blocks=64"),
@@ -101,6 +104,29 @@ def assert_same_weights(first, second):
     assert first.keys() == second.keys() and len(first) > 20
     for name in first:
         np.testing.assert_array_equal(first[name], second[name], name)
+
+
+def permuted(source, out):
+    """The dataset with the training labels of its unseen classes and clutter shuffled among their items."""
+    data, random = store.load(source), np.random.default_rng(0)
+    hidden = [index for index, name in enumerate(data.classes) if name in HIDDEN]
+
+    def shuffle(labels, chosen):
+        chosen, labels = chosen & np.isin(labels, hidden), labels.copy()
+        labels[chosen] = random.permutation(labels[chosen])
+        return labels
+
+    if isinstance(data, store.Shapes):
+        store.save_shapes(out, data, data.points, shuffle(data.labels, ~data.is_test), data.is_test, data.ids)
+    else:
+        rooms = {name: data.read(index) for index, name in enumerate(data.ids)}
+        rooms = {
+            n: dataclasses.replace(r, labels=shuffle(r.labels, n not in data.test_rooms))
+            for n, r in rooms.items()
+        }
+        store.save_rooms(out, data, rooms.items(), data.test_rooms)
+    assert store.load(out).fingerprint != data.fingerprint
+    return out
 
 
 def snapshot(folder):

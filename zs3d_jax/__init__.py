@@ -1,29 +1,52 @@
 """Zero-shot recognition of 3D point clouds."""
 
-import os
-from typing import TYPE_CHECKING
+import importlib
+from typing import TYPE_CHECKING, Any
 
 from zs3d_jax.io.errors import InputError
+from zs3d_jax.io.settings import setting
 
 if TYPE_CHECKING:
+    from zs3d_jax.api.functions import evaluate, load, load_dataset, load_split, train
+    from zs3d_jax.api.model import Model
     from zs3d_jax.data.cloud import Cloud
-    from zs3d_jax.objects.predict import ShapeModel
-    from zs3d_jax.scenes.predict import RoomModel
+    from zs3d_jax.data.files import read_cloud
+    from zs3d_jax.data.training import TrainingRooms, TrainingShapes
+    from zs3d_jax.methods.method import Method, Predictor
+    from zs3d_jax.semantics.vocabulary import Vocabulary
 
-__all__ = ["InputError", "load", "read_cloud"]
+__all__ = [
+    "Cloud",
+    "InputError",
+    "Method",
+    "Model",
+    "Predictor",
+    "TrainingRooms",
+    "TrainingShapes",
+    "Vocabulary",
+    "evaluate",
+    "load",
+    "load_dataset",
+    "load_split",
+    "read_cloud",
+    "setting",
+    "train",
+]
 
-# Both import on first use, which keeps `zs3d --help` quick.
+_MODULES = {
+    "api.functions": ("evaluate", "load", "load_dataset", "load_split", "train"),
+    "api.model": ("Model",),
+    "data.cloud": ("Cloud",),
+    "data.files": ("read_cloud",),
+    "data.training": ("TrainingRooms", "TrainingShapes"),
+    "methods.method": ("Method", "Predictor"),
+    "semantics.vocabulary": ("Vocabulary",),
+}
 
 
-def load(workdir: str | os.PathLike) -> "ShapeModel | RoomModel":
-    """A trained run's model, which has `classify` for shapes or `segment` for rooms."""
-    from zs3d_jax import tasks
-
-    return tasks.load(workdir)
-
-
-def read_cloud(path: str | os.PathLike) -> "Cloud":
-    """A mesh or point file's `xyz`, and its `rgb`, `labels` and `faces`, each None if absent."""
-    from zs3d_jax.data import files
-
-    return files.read_cloud(os.fspath(path))
+def __getattr__(name: str) -> Any:
+    """Each name is imported on first use, which keeps `zs3d --help` and `read_cloud` quick."""
+    for module, names in _MODULES.items():
+        if name in names:
+            return getattr(importlib.import_module(f"{__name__}.{module}"), name)
+    raise AttributeError(f"module {__name__!r} has no attribute {name!r}")

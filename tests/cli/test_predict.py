@@ -1,6 +1,7 @@
 import csv
 import json
 import shutil
+import tracemalloc
 
 import numpy as np
 import pytest
@@ -10,6 +11,7 @@ from tests import layouts
 from tests.tiny import refused, zs3d
 from zs3d_jax.data.cloud import Cloud
 from zs3d_jax.data.generated import make_room, make_shape
+from zs3d_jax.data.upright import upright_scan
 
 ROOM = make_room(np.random.default_rng(5), (5, 4, 2.6), 0.07)
 ROOM = Cloud(ROOM.xyz.round(3), ROOM.rgb, ROOM.labels)
@@ -30,8 +32,7 @@ def shapes(tmp_path):
 def label(room_run):
     """Labels a cloud, with one compiled model."""
     model = zs3d_jax.load(room_run.path)
-    labeller = model.labeller(["couch", "table"], None, "")
-    return lambda cloud, up_axis="z", units="m": model.apply(labeller, cloud, "test", up_axis, units)
+    return lambda cloud, **options: model.segment(cloud, ["couch", "table"], **options)
 
 
 def test_a_moved_run_names_a_folder_of_shapes_as_the_api_does(shape_run, shapes, tmp_path):
@@ -189,3 +190,40 @@ def test_the_raw_s3dis_room_is_prepared_and_segmented(shared_data, room_run, lab
     expected = label(room).labels
     assert np.mean(label(Cloud(room.xyz + SURVEY, room.rgb)).labels == expected) >= 0.99
     assert np.mean(label(Cloud(room.xyz * 1000, room.rgb), units="mm").labels == expected) >= 0.99
+
+
+@pytest.mark.parametrize("run", ["shape_run", "room_run"])
+def test_a_folder_is_answered_alike_for_shapes_and_scans(run, request, tmp_path):
+    given = {"workdir": request.getfixturevalue(run).path, "input": tmp_path / "in"}
+    layouts.put(tmp_path / "in" / "good.ply", layouts.ply(ROOM))
+    layouts.put(tmp_path / "in" / "model.fbx", "?")
+    reply = zs3d("predict", "--json", **given)
+    assert [row["file"] for row in reply.json()] == [
+        str(tmp_path / "in" / "good.ply")
+    ] and "model.fbx" in reply.err
+    layouts.put(tmp_path / "in" / "a_bad.off", layouts.box_off()[:30])
+    reply = zs3d("predict", "--json", **given)
+    refused(reply, "1 of 2", "a_bad.off")
+    assert len(json.loads(reply.out)) == 1
+
+
+def test_outputs_inside_the_input_folder_are_not_taken_for_scans(room_run, tmp_path):
+    layouts.put(tmp_path / "a.ply", layouts.ply(ROOM))
+    for _ in range(2):
+        assert (
+            len(zs3d("predict", "--json", workdir=room_run.path, input=tmp_path, out=tmp_path / "out").json())
+            == 1
+        )
+
+
+def test_a_thousand_names_are_scored_a_few_points_at_a_time(room_run):
+    rooms = zs3d_jax.load(room_run.path).rooms
+    names = rooms.vocabulary(["couch"])
+    many = names[np.r_[: len(names), [len(names) - 1] * 999]]
+    building = upright_scan(ROOM)
+    expected = rooms.label(building, names).labels
+    tracemalloc.start()
+    labels = rooms.label(building, many).labels
+    peak = tracemalloc.get_traced_memory()[1]
+    tracemalloc.stop()
+    assert np.array_equal(labels.clip(max=len(names)), expected) and peak < 150 * 2**20

@@ -1,4 +1,3 @@
-import dataclasses
 import json
 import shutil
 
@@ -6,42 +5,18 @@ import numpy as np
 import pytest
 
 from tests import tiny
-from tests.tiny import refused, zs3d
-from zs3d_jax.cli import flags
+from tests.tiny import permuted, refused, zs3d
 from zs3d_jax.data import store
 from zs3d_jax.data.cloud import Cloud
+from zs3d_jax.io import flags
 from zs3d_jax.semantics.lexicon import Lexicon
 
 RUNS = ["shape_run", "conse_run", "room_run", "pfnet_run"]
-UNSEEN = {"shapes": ["cup", "sofa", "table", "wardrobe"], "rooms": ["table", "sofa", "clutter"]}
 
 
 @pytest.fixture(params=RUNS)
 def run(request):
     return request.getfixturevalue(request.param)
-
-
-def permuted(source, out):
-    """The dataset with its hidden training labels shuffled among their items."""
-    data, random = store.load(source), np.random.default_rng(0)
-
-    def shuffle(labels, chosen):
-        hidden = [data.classes.index(name) for name in UNSEEN[source.stem]]
-        chosen, labels = chosen & np.isin(labels, hidden), labels.copy()
-        labels[chosen] = random.permutation(labels[chosen])
-        return labels
-
-    if isinstance(data, store.Shapes):
-        store.save_shapes(out, data, data.points, shuffle(data.labels, ~data.is_test), data.is_test, data.ids)
-    else:
-        rooms = {name: data.read(index) for index, name in enumerate(data.ids)}
-        rooms = {
-            n: dataclasses.replace(r, labels=shuffle(r.labels, n not in data.test_rooms))
-            for n, r in rooms.items()
-        }
-        store.save_rooms(out, data, rooms.items(), data.test_rooms)
-    assert store.load(out).fingerprint != data.fingerprint
-    return out
 
 
 def test_results_follow_the_contract_and_beat_chance(run):
@@ -64,14 +39,6 @@ def test_every_test_item_is_scored_once(shape_run, room_run, rooms_file):
     assert np.sum(room_run.results["confusion"]["generalized"]) == store.load(rooms_file).sizes[-1]
 
 
-def test_the_same_seed_gives_the_same_weights_whatever_the_unseen_training_labels(
-    run, shapes_file, rooms_file, tmp_path
-):
-    source = shapes_file if run.results["protocol"]["task"] == "objects" else rooms_file
-    assert run.train(tmp_path / "run", data=permuted(source, tmp_path / "data.h5")).json() == run.results
-    tiny.assert_same_weights(run.path, tmp_path / "run")
-
-
 def test_unlabelled_points_teach_without_their_true_labels(room_run, rooms_file, tmp_path):
     for name, data in (("a", rooms_file), ("b", permuted(rooms_file, tmp_path / "data.h5"))):
         given = {"data": data, "backbone_from": room_run.path, "hints": "s3dis", "rehearsals": 0}
@@ -85,12 +52,6 @@ def test_another_seed_gives_other_weights(conse_run, tmp_path):
     conse_run.train(tmp_path / "run", seed=1).json()
     first, second = tiny.weights(conse_run.path), tiny.weights(tmp_path / "run")
     assert not any(np.array_equal(first[name], second[name]) for name in first if "kernel" in name)
-
-
-def test_evaluate_gives_the_same_scores_at_any_batch_size_and_changes_nothing(run):
-    before = tiny.snapshot(run.path)
-    assert zs3d("evaluate", "--json", workdir=run.path, batch_size=7).json() == run.results
-    assert tiny.snapshot(run.path) == before
 
 
 def test_hints_and_joint_refinement_are_named_in_the_protocol(shape_run, conse_run, pfnet_run):
@@ -125,6 +86,18 @@ def test_evaluate_refuses_what_the_run_has_trained_on(conse_run, room_run, tmp_p
     )
 
 
+def test_evaluate_on_other_classes_suggests_naming_them(conse_run, tmp_path):
+    about, points = (
+        store.About("other", None, True, ("mug", "piano")),
+        np.random.default_rng(0).random((2, 64, 3)),
+    )
+    store.save_shapes(tmp_path / "other.h5", about, points, np.arange(2), np.ones(2, bool), list("ab"))
+    refused(zs3d("evaluate", workdir=conse_run.path, data=tmp_path / "other.h5"), "--unseen")
+    assert zs3d(
+        "evaluate", "--json", workdir=conse_run.path, data=tmp_path / "other.h5", unseen="mug,piano"
+    ).json()["unseen"]
+
+
 @pytest.mark.parametrize("preset", flags.presets())
 def test_every_preset_runs_when_shrunk(preset, shapes_file, rooms_file, words, tmp_path):
     small, data = (tiny.SHAPES, shapes_file) if preset.startswith("objects") else (tiny.ROOMS, rooms_file)
@@ -141,6 +114,17 @@ def test_a_borrowed_backbone_is_copied_and_may_gain_classes(pfnet_run, tmp_path)
     ]["seen"]
     shutil.rmtree(tmp_path / "lender")
     assert zs3d("evaluate", "--json", workdir=tmp_path / "same").json()["protocol"]["shared_backbone"]
+
+
+def test_rehearsals_are_borrowed_only_from_a_run_with_the_same_seed(shape_run, tmp_path):
+    for seed in (0, 1):
+        shape_run.train(tmp_path / f"{seed}", backbone_from=shape_run.path, seed=seed).json()
+        assert (tmp_path / f"{seed}" / "checkpoints" / "rehearsal1").exists() == (seed == 1)
+
+
+def test_one_preset_serves_every_method_and_a_run_records_only_its_own_settings(pfnet_run, room_run):
+    configs = [json.loads((run.path / "run.json").read_text())["config"] for run in (pfnet_run, room_run)]
+    assert ["beta" in config for config in configs] == [True, False] and "--hidden=16" in room_run.flags
 
 
 def test_a_backbone_that_would_leak_or_does_not_fit_is_refused(pfnet_run, conse_run, words, tmp_path):

@@ -4,12 +4,15 @@ import pytest
 
 from tests import layouts, tiny
 from tests.tiny import refused, zs3d
-from zs3d_jax import tasks
-from zs3d_jax.cli import flags, sweep, train
 from zs3d_jax.data.generated import SHAPE_CLASSES
 from zs3d_jax.data.splits import load_split
+from zs3d_jax.experiments import sweep
 from zs3d_jax.experiments.grids import grid_names, read_grid
+from zs3d_jax.io import flags
 from zs3d_jax.reporting.sweep_report import GRIDS
+from zs3d_jax.runs import training
+from zs3d_jax.runs.scoring import open_data
+from zs3d_jax.runs.settings import configured, training_flags
 
 
 @pytest.fixture(autouse=True)
@@ -17,9 +20,7 @@ def small_presets(monkeypatch):
     whole = sweep.preset_flags
 
     def small(name):
-        return whole(name) | flags.parse(
-            tiny.SHAPES if name.startswith("objects") else tiny.ROOMS, *train.KINDS
-        )
+        return whole(name) | flags.parse(tiny.SHAPES if "objects_" in name else tiny.ROOMS, *training_flags())
 
     monkeypatch.setattr(sweep, "preset_flags", small)
 
@@ -44,7 +45,7 @@ def test_every_grid_has_tables_and_valid_cells_at_both_sizes():
     assert set(grid_names()) == set(GRIDS)
     for cell in (cell for grid in GRIDS for size in ("cpu", "paper") for cell in read_grid(grid, size, [0])):
         given = sweep.preset_flags(cell.preset) | cell.settings
-        assert tasks.TASKS[given.pop("task")].config(**given).method == cell.settings["method"]
+        assert configured(given, given["task"], "data")[0].method == cell.settings["method"]
 
 
 def test_shards_divide_the_sixteen_cells_and_a_dry_run_writes_nothing(shape_sweep, tmp_path):
@@ -54,10 +55,10 @@ def test_shards_divide_the_sixteen_cells_and_a_dry_run_writes_nothing(shape_swee
 
 
 def test_a_sweep_carries_on_past_a_failure_and_repeats_nothing(shape_sweep, monkeypatch, tmp_path):
-    where, real = "encoder=pointnet,pooling=max,vectors=word2vec", tasks.train
+    where, real = "encoder=pointnet,pooling=max,vectors=word2vec", training.train
     with monkeypatch.context() as patch:
         patch.setattr(
-            tasks, "train", lambda run, data: 1 / 0 if run.config.method == "conse" else real(run, data)
+            training, "train", lambda run, data: 1 / 0 if run.settings.method == "conse" else real(run, data)
         )
         first = shape_sweep(where=where)
     assert first.status == 1 and "cells failed: conse-pointnet-max" in first.err
@@ -86,9 +87,9 @@ def test_bad_input_is_reported_before_any_training(shape_sweep, changes, word, t
     assert not (tmp_path / "out").exists()
 
 
-def test_the_scannet_grid_runs_on_scans_in_its_layout_and_shares_backbones(tmp_path):
+def test_the_scannet_grid_runs_on_scans_in_its_layout_and_shares_backbones_but_not_between_seeds(tmp_path):
     layouts.write_scannet(tmp_path / "scannet")
-    split = load_split("scannet_16_3", tasks.open_data(str(tmp_path / "scannet")))
+    split = load_split("scannet_16_3", open_data(str(tmp_path / "scannet")))
     words = tiny.write_words(
         tmp_path / "words.txt", {n.words.replace(" ", "_") for n in split.seen + split.unseen}
     )
@@ -98,10 +99,6 @@ def test_the_scannet_grid_runs_on_scans_in_its_layout_and_shares_backbones(tmp_p
     protocols = [
         json.loads(file.read_text())["protocol"] for file in (tmp_path / "out").glob("*/results.json")
     ]
-    assert sorted(p["method"] for p in protocols if p["shared_backbone"]) == [
-        "pfnet",
-        "supervised",
-        "supervised",
-    ]
+    assert sorted(p["method"] for p in protocols if p["shared_backbone"]) == ["supervised", "supervised"]
     assert zs3d("report", runs=tmp_path / "out", out=tmp_path / "t.md").status == 0
     assert "66.1" in (tmp_path / "t.md").read_text()

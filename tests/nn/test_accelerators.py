@@ -7,11 +7,12 @@ import numpy as np
 import pytest
 
 from zs3d_jax.experiments import workloads
+from zs3d_jax.features.room_network import RoomNetwork
+from zs3d_jax.features.shape_network import ShapeNetwork
+from zs3d_jax.methods.devise import hinge_rank_loss
+from zs3d_jax.methods.pfnet import gan
 from zs3d_jax.nn.encoders import Dgcnn
-from zs3d_jax.objects.model import ShapeNetwork
 from zs3d_jax.runtime import supervised
-from zs3d_jax.scenes import gan
-from zs3d_jax.scenes.backbone import RoomNetwork, hinge_rank_loss
 
 KEY = jax.random.PRNGKey(0)
 NETWORKS = {

@@ -5,13 +5,12 @@ import jax.numpy as jnp
 import numpy as np
 import pytest
 
+from zs3d_jax.features.shape_network import ShapeNetwork, ShapeSettings
 from zs3d_jax.nn.edge_conv import EdgeConv
 from zs3d_jax.nn.encoders import Dgcnn
-from zs3d_jax.nn.knn import knn
+from zs3d_jax.nn.neighbours import knn
 from zs3d_jax.nn.pointwise import LocalGlobalLayer, SharedLayer
 from zs3d_jax.nn.pooling import MaxPooling, NetVlad
-from zs3d_jax.objects.config import ObjectConfig
-from zs3d_jax.objects.model import ShapeNetwork
 
 RANDOM = np.random.default_rng(0)
 CLOUDS = RANDOM.normal(1, 1, (3, 280, 5)).astype(np.float32)
@@ -119,7 +118,7 @@ def test_knn_finds_the_nearest_points(count, k, offset):
 )
 def test_encoders_ignore_point_order(network):
     encoder, _, pooling = network.partition(" ")
-    config = pooling and ObjectConfig(encoder=encoder, pooling=pooling, narrow=8, k=4, centres=4)
+    config = pooling and ShapeSettings(encoder=encoder, pooling=pooling, narrow=8, k=4, centres=4)
     module = ShapeNetwork(config, 5) if config else Dgcnn(4, 8)
     points, order = CLOUDS[:, :48, :3], RANDOM.permutation(48)
     apply = jax.jit(lambda x: module.init_with_output(jax.random.key(0), x, False)[0][1])

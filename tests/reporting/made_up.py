@@ -4,7 +4,7 @@ import io
 
 import numpy as np
 
-from zs3d_jax import metrics
+from zs3d_jax.evaluation import metrics
 from zs3d_jax.runtime.workdir import Workdir
 from zs3d_jax.semantics.lexicon import Lexicon
 from zs3d_jax.semantics.word_table import WordTable

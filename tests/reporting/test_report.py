@@ -9,7 +9,7 @@ import pytest
 from markdown_it import MarkdownIt
 
 from tests.reporting.made_up import AWKWARD, add_cell, box_room, results, write_run
-from zs3d_jax import metrics
+from zs3d_jax.evaluation import metrics
 from zs3d_jax.io.errors import InputError
 from zs3d_jax.reporting import published
 from zs3d_jax.reporting.report import write_report

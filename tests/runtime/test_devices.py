@@ -72,11 +72,11 @@ def test_the_sharded_step_gathers_nothing():
     script = """
 import jax, numpy as np
 from zs3d_jax.runtime import devices, loop, supervised
-from zs3d_jax.scenes.backbone import RoomNetwork
-from zs3d_jax.scenes.config import SceneConfig
+from zs3d_jax.features.room_network import RoomNetwork
+from zs3d_jax.features.room_network import RoomSettings
 
 mesh, key = devices.global_mesh(), jax.random.PRNGKey(0)
-init = supervised.initialiser(RoomNetwork(SceneConfig(narrow=16, k=4), 3), 9, supervised.optimiser(0.1, 0, 9))
+init = supervised.initialiser(RoomNetwork(RoomSettings(narrow=16, k=4), 3), 9, supervised.optimiser(0.1, 0, 9))
 state, batch = jax.eval_shape(init, key), devices.split_rows((np.zeros((4, 64, 9), "f"), np.zeros((4, 64), "i")), mesh)
 with jax.set_mesh(mesh):
     step = loop.jit_step(supervised.supervised_step(supervised.cross_entropy()))

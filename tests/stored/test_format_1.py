@@ -1,6 +1,7 @@
 """Runs and prepared files as the first release wrote them (see write_format_1.py) still open."""
 
 import json
+import shutil
 import tarfile
 from pathlib import Path
 
@@ -30,14 +31,42 @@ def stored(request, unpacked, monkeypatch):
     return Path(request.param), json.loads(Path("answers.json").read_text())[request.param]
 
 
-def test_a_stored_run_gives_its_answers_and_is_left_as_it_was(stored, tmp_path):
+def assert_same_scores(results, recorded):
+    """Rooms are now levelled and cut by their walls, which moves a few of their points' labels."""
+    tolerance = 1e-6 if recorded["protocol"]["task"] == "objects" else 1.5
+    for side in ("seen", "unseen", "generalized"):
+        assert results[side] == pytest.approx(recorded[side], abs=tolerance)
+    assert results["protocol"].items() >= recorded["protocol"].items() and results.keys() >= recorded.keys()
+
+
+def test_a_stored_run_predicts_scores_and_reports_as_it_did_and_is_left_as_it_was(stored, tmp_path):
     (run, recorded), before = stored, tiny.snapshot(stored[0])
     for hints, answers in recorded["answers"].items():
         given = {"workdir": run, "hints": hints}
+        assert_same_scores(zs3d("evaluate", "--json", **given).json(), answers["evaluate"])
         if run.name.startswith("objects"):
             rows = zs3d("predict", "--json", input="shapes", **given).json()
-            assert [row["label"] for row in rows] == [row["label"] for row in answers["predict"]]
+            for row, expected in zip(rows, answers["predict"], strict=True):
+                assert row["scores"] == pytest.approx(expected["scores"], abs=1e-3)
         else:
             zs3d("predict", "--json", input="room.npy", out=tmp_path / "out.npy", **given).json()
             assert np.mean(np.load(tmp_path / "out.npy")["label"] == answers["predict"]) > 0.97
+    assert zs3d("report", runs=run, out=tmp_path / "report.md").status == 0
+    assert ("fully supervised" in (tmp_path / "report.md").read_text()) == run.name.endswith("supervised")
     assert tiny.snapshot(run) == before
+
+
+def test_a_stored_run_resumes_and_lends_its_backbone(stored, tmp_path):
+    run, recorded = stored
+    recipe = tiny.Recipe((*recorded["flags"], "--vectors=words.txt"), run)
+    copy = shutil.copytree(run, tmp_path / "copy")
+    stages = {stage.name: stage for stage in (copy / "checkpoints").iterdir()}
+    last = next(stages[name] for name in ("calibration", "gan", "backbone") if name in stages)
+    shutil.rmtree(max(last.iterdir(), key=lambda step: int(step.name)))
+    resumed = recipe.train(copy).json()
+    assert resumed["seen"]["top1"] == pytest.approx(recipe.results["seen"]["top1"], abs=6)
+    if last.name == "calibration":  # Fitted again, from the stored rehearsals.
+        assert_same_scores(resumed, recipe.results)
+    assert zs3d("evaluate", "--json", workdir=copy).json() == resumed
+    borrowed = recipe.train(tmp_path / "borrowed", backbone_from=run).json()
+    assert borrowed["seen"]["top1"] == pytest.approx(recipe.results["seen"]["top1"], abs=6)

@@ -4,9 +4,9 @@ import dataclasses
 import json
 from collections.abc import Sequence
 
-from zs3d_jax.cli import flags
-from zs3d_jax.config import Settings, listed, setting
 from zs3d_jax.experiments.benchmark import WORKLOADS, benchmark, benchmark_text
+from zs3d_jax.io import flags
+from zs3d_jax.io.settings import Settings, listed, setting
 
 
 @dataclasses.dataclass(frozen=True)

@@ -3,11 +3,15 @@
 import json
 from typing import Any
 
-from zs3d_jax.config import setting
+from zs3d_jax.io.settings import setting
 
 
 def distributed_flag() -> Any:
     return setting("", "Run on several hosts: `auto` (asks the cluster), or HOST:PORT,PROCESSES,INDEX.")
+
+
+def method_flag() -> Any:
+    return setting("", "For a run of your own method: its package.module:Name again.")
 
 
 def start_jax(distributed: str = "") -> None:

@@ -5,10 +5,9 @@ import shlex
 from collections.abc import Sequence
 from pathlib import Path
 
-from zs3d_jax.cli import flags
 from zs3d_jax.cli.common import print_results, start_jax
-from zs3d_jax.cli.sweep import preset_flags
-from zs3d_jax.config import Settings, setting
+from zs3d_jax.io import flags
+from zs3d_jax.io.settings import Settings, setting
 
 
 @dataclasses.dataclass(frozen=True)
@@ -24,9 +23,7 @@ def run(arguments: Sequence[str]) -> None:
     from zs3d_jax.experiments.demo import demo
 
     out, pages = Path(options.out).expanduser(), []
-    for results, page in demo(
-        out, preset_flags, {"vectors": options.vectors, "max_steps": options.max_steps}
-    ):
+    for results, page in demo(out, vectors=options.vectors, max_steps=options.max_steps):
         print_results(results, as_json=False)
         print()
         pages.append(page)

@@ -1,23 +1,29 @@
-"""Score a trained run again, on its own data or on other data."""
+"""Score a trained run on its own data or on other data, or score another tool's labels."""
 
 import dataclasses
 from collections.abc import Sequence
 
-from zs3d_jax.cli import flags
-from zs3d_jax.cli.common import distributed_flag, print_results, start_jax
-from zs3d_jax.config import EvaluationConfig, setting
+from zs3d_jax.cli.common import distributed_flag, method_flag, print_results, start_jax
+from zs3d_jax.evaluation.settings import EvaluationSettings
+from zs3d_jax.io import flags
+from zs3d_jax.io.settings import setting
 
 
 @dataclasses.dataclass(frozen=True)
-class Options(EvaluationConfig):
+class Options(EvaluationSettings):
     workdir: str = setting("", "The run's folder. Nothing in it is changed.")
+    method: str = method_flag()
+    predictions: str = setting(
+        "", "Another tool's labels for --data: a table of shapes, or a folder of rooms."
+    )
     distributed: str = distributed_flag()
     json: bool = setting(False, "Print the scores as JSON.")
 
 
 def run(arguments: Sequence[str]) -> None:
-    options = flags.build(Options, flags.parse(arguments, Options), "workdir")
-    start_jax(options.distributed)
-    from zs3d_jax import tasks
+    given = flags.build(Options, flags.parse(arguments, Options)).values()
+    as_json = given.pop("json")
+    start_jax(given.pop("distributed"))
+    from zs3d_jax.api.functions import evaluate
 
-    print_results(tasks.evaluate(options.workdir, options), options.json)
+    print_results(evaluate(**given), as_json)

@@ -7,7 +7,7 @@ from collections.abc import Sequence
 
 from absl.logging import get_absl_logger
 
-from zs3d_jax.cli import flags
+from zs3d_jax.io import flags
 from zs3d_jax.io.errors import InputError, RunStoppedError
 from zs3d_jax.io.names import suggestion
 from zs3d_jax.io.progress import log

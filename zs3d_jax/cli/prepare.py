@@ -3,16 +3,16 @@
 import dataclasses
 from collections.abc import Sequence
 
-from zs3d_jax.cli import flags
-from zs3d_jax.config import AXES, UNIT_NAMES, Settings, setting
+from zs3d_jax.io import flags
+from zs3d_jax.io.settings import Settings, setting, units_setting, up_axis_setting
 
 
 @dataclasses.dataclass(frozen=True)
 class Options(Settings):
     source: str = setting("", "A dataset's folder, or `modelnet40` to download it.")
     out: str = setting("", "The file to write, such as data.h5.")
-    up_axis: str = setting("", "The data's up axis. Default: its layout's.", choices=("", *AXES))
-    units: str = setting("m", "The unit of a scan's coordinates.", choices=UNIT_NAMES)
+    up_axis: str = up_axis_setting()
+    units: str = units_setting()
 
 
 def run(arguments: Sequence[str]) -> None:
@@ -21,4 +21,4 @@ def run(arguments: Sequence[str]) -> None:
     from zs3d_jax.io.downloads import dataset_path
 
     source = dataset_path(options.source)
-    print(summary(prepare(source, options.out, up_axis=options.up_axis or None, units=options.units)))
+    print(summary(prepare(source, options.out, up_axis=options.up_axis or None, units=options.units or None)))

@@ -3,8 +3,8 @@
 import dataclasses
 from collections.abc import Sequence
 
-from zs3d_jax.cli import flags
-from zs3d_jax.config import Settings, setting
+from zs3d_jax.io import flags
+from zs3d_jax.io.settings import Settings, setting
 
 
 @dataclasses.dataclass(frozen=True)

@@ -1,11 +1,10 @@
 """Run every cell of a paper's table or figure."""
 
 from collections.abc import Sequence
-from typing import Any
 
-from zs3d_jax.cli import flags, train
 from zs3d_jax.cli.common import start_jax
-from zs3d_jax.experiments.config import SweepConfig as Options
+from zs3d_jax.experiments.settings import SweepSettings as Options
+from zs3d_jax.io import flags
 from zs3d_jax.io.errors import RunStoppedError
 
 
@@ -15,14 +14,10 @@ def run(arguments: Sequence[str]) -> None:
     from zs3d_jax.experiments.sweep import STATUSES, sweep
 
     failed = []
-    for outcome in sweep(options, preset_flags):
+    for outcome in sweep(options):
         print(f"{outcome.folder}: {outcome.status}", flush=True)
         failed += [outcome.folder] * (outcome.status not in STATUSES)
     if failed:
         raise RunStoppedError(
             f"These cells failed: {', '.join(failed)}. Repeat the command to try them again."
         )
-
-
-def preset_flags(name: str) -> dict[str, Any]:
-    return flags.parse([f"--flagfile={flags.preset_path(name)}"], *train.KINDS)

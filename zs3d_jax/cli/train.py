@@ -3,53 +3,47 @@
 import dataclasses
 from collections.abc import Sequence
 
-from zs3d_jax.cli import flags
 from zs3d_jax.cli.common import distributed_flag, print_results, start_jax
-from zs3d_jax.config import RunConfig, Settings, setting
-from zs3d_jax.io.errors import InputError
-from zs3d_jax.objects.config import ObjectConfig
-from zs3d_jax.scenes.config import SceneConfig
+from zs3d_jax.io import flags
+from zs3d_jax.io.settings import Settings, TrainingSettings, setting
+from zs3d_jax.methods import METHODS, is_own, own_method, shipped_methods
+from zs3d_jax.runs.settings import RunSettings, training_flags
+
+SUBJECTS = {"objects": "shapes", "scenes": "rooms"}
 
 
 @dataclasses.dataclass(frozen=True)
 class Options(Settings):
     workdir: str = setting("", "The run's folder, local or gs://. The same command resumes it.")
-    task: str = setting(
-        "", "Checked against the data, which tells the task.", choices=("", "objects", "scenes")
-    )
     distributed: str = distributed_flag()
     json: bool = setting(False, "Print the scores as JSON.")
 
 
-KINDS = (Options, ObjectConfig, SceneConfig)
-
-
 def describe() -> str:
-    shared = [field.name for field in dataclasses.fields(RunConfig) if field.name != "method"]
-    return (
-        f"  {'--flagfile':29} A file of flags, or a preset: {', '.join(flags.presets())}.\n"
-        f"{flags.describe(Options)}\n{flags.describe(RunConfig, ['method'])}\n\n"
-        f"For shapes:\n{flags.describe(ObjectConfig, shared)}\n\nFor rooms:\n{flags.describe(SceneConfig, shared)}"
-    )
+    """The shared flags; then for each task, those of all its methods, and each method with its own."""
+    parts = [f"  {'--flagfile':29} A file of flags, or a preset: {', '.join(flags.presets())}."]
+    parts += [flags.describe(kind) for kind in (Options, RunSettings, TrainingSettings)]
+    for task, subject in SUBJECTS.items():
+        methods = dict(zip(METHODS[task], shipped_methods(task), strict=True))
+        common = set.intersection(*(set(method.flags()) for method in methods.values()))
+        first = next(iter(methods.values()))
+        parts += [
+            f"\nFor {subject}:",
+            flags.describe(first, first.flags().keys() - common | TrainingSettings.flags().keys()),
+        ]
+        for name, method in methods.items():
+            parts += [f"\n--method={name}, for {subject}. {method.__doc__}", flags.describe(method, common)]
+    return "\n".join(filter(None, parts))
 
 
 def run(arguments: Sequence[str]) -> None:
-    given = flags.parse(arguments, *KINDS)
-    options, shared = flags.build(Options, given, "workdir"), flags.build(RunConfig, given, "data")
-    start_jax(options.distributed)
-    from zs3d_jax import tasks
+    start_jax(flags.peek(arguments, "distributed"))  # Before a user's method can touch a device.
+    method = flags.peek(arguments, "method")
+    given = flags.parse(
+        arguments, *training_flags(), *([own_method(method)] if is_own(method) else []), Options
+    )
+    options, data = flags.build(Options, given, "workdir"), flags.build(RunSettings, given, "data").data
+    from zs3d_jax.api.functions import train
 
-    dataset = tasks.open_data(shared.data, shared.up_axis, shared.units)
-    kind = tasks.task_of(dataset).config
-    if options.task not in ("", kind.task):
-        raise InputError(
-            f"The flags are for {options.task}, but {dataset.name} is data for {kind.task}. "
-            f"Use a preset such as --flagfile={kind.task}_best."
-        )
-    known = {field.name for settings in (Options, kind) for field in dataclasses.fields(settings)}
-    if foreign := sorted(given.keys() - known):
-        raise InputError(
-            f"--{foreign[0]} does not apply to {kind.task}, the task of {dataset.name}. Remove it."
-        )
-    run = tasks.plan(flags.build(kind, given), options.workdir, dataset)
-    print_results(tasks.train(run, dataset), options.json)
+    rest = {name: value for name, value in given.items() if name not in (*Options.flags(), "data")}
+    print_results(train(data, options.workdir, **rest), options.json)

@@ -1,13 +1,14 @@
 """Both pipelines on generated furniture and rooms, which need no download of data."""
 
-from collections.abc import Callable, Iterator
+from collections.abc import Iterator
 from pathlib import Path
 from typing import Any
 
 import numpy as np
 
-from zs3d_jax import tasks
+from zs3d_jax.api.functions import train
 from zs3d_jax.data import generated
+from zs3d_jax.io.flags import preset_path
 from zs3d_jax.io.outputs import atomic_path
 from zs3d_jax.io.progress import log
 from zs3d_jax.reporting.report import write_report
@@ -16,9 +17,7 @@ SHAPES_A_CLASS, ROOMS = 80, 12
 EXAMPLES = ("cup", "sofa", "table", "wardrobe")
 
 
-def demo(
-    out: Path, presets: Callable[[str], dict[str, Any]], overrides: dict[str, Any]
-) -> Iterator[tuple[dict[str, Any], Path]]:
+def demo(out: Path, **flags: Any) -> Iterator[tuple[dict[str, Any], Path]]:
     """Yields each task's results and its page. A second call resumes."""
     writers = {
         "objects": lambda path: generated.write_shapes(path, SHAPES_A_CLASS),
@@ -30,9 +29,7 @@ def demo(
         if not data.exists():
             log.info("Generating data for %s", task)
             write(data)
-        flags: dict[str, Any] = presets(f"{task}_demo") | overrides | {"data": str(data)}
-        config, dataset = tasks.TASKS[flags.pop("task")].config(**flags), tasks.open_data(str(data))
-        results = tasks.train(tasks.plan(config, out / task, dataset), dataset)
+        results = train(data, out / task, flagfile=preset_path(f"{task}_demo"), **flags)
         write_report(out / task, page)
         yield results, page
 

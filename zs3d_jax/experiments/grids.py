@@ -53,6 +53,17 @@ def read_grid(name: str, size: str, seeds: Sequence[int]) -> list[Cell]:
     return cells
 
 
+def with_method(cells: list[Cell], method: str) -> list[Cell]:
+    """The cells, and for each split and seed one more: `method`, with the first cell's preset and vectors."""
+    added: dict[tuple[str, int], Cell] = {}
+    for cell in cells:
+        kept = {key: cell.settings[key] for key in ("split", "vectors") if key in cell.settings}
+        added.setdefault(
+            (kept.get("split", ""), cell.seed), dataclasses.replace(cell, settings={"method": method} | kept)
+        )
+    return cells + list(added.values())
+
+
 def narrowed(cells: list[Cell], conditions: Sequence[str]) -> list[Cell]:
     """Those that meet every `setting=value`."""
     for condition in conditions:

@@ -13,21 +13,20 @@ import numpy as np
 
 from zs3d_jax.data.generated import make_room
 from zs3d_jax.data.scans import Scan
-from zs3d_jax.objects.backbone import shape_batches
-from zs3d_jax.objects.config import ObjectConfig
-from zs3d_jax.objects.model import ShapeNetwork
+from zs3d_jax.features.blocks import block_inputs, cover
+from zs3d_jax.features.room_network import RoomNetwork
+from zs3d_jax.features.shape_backbone import shape_batches
+from zs3d_jax.features.shape_network import ShapeNetwork, ShapeSettings
+from zs3d_jax.methods.pfnet import gan
+from zs3d_jax.methods.pfnet.method import PfNet
 from zs3d_jax.runtime import devices, loop, supervised
 from zs3d_jax.runtime.memory import release_freed_memory
 from zs3d_jax.runtime.workdir import Workdir
-from zs3d_jax.scenes import gan
-from zs3d_jax.scenes.backbone import RoomNetwork
-from zs3d_jax.scenes.blocks import block_inputs, cover
-from zs3d_jax.scenes.config import SceneConfig
 
 Call = Callable[[], object]  # Does the work once, and waits for it.
 
-SHAPES = ObjectConfig(method="conse", points=1024, batch_size=16, align=False)
-ROOMS = SceneConfig(method="pfnet", points=4096, batch_size=4, narrow=1, k=20, surfaces=False)
+SHAPES = ShapeSettings(points=1024, batch_size=16, align=False)
+ROOMS = PfNet(points=4096, batch_size=4, narrow=1, k=20, surfaces=False)
 VECTORS = np.random.default_rng(0).normal(0, 300**-0.5, (30, 300)).astype(np.float32)
 ROOM_CLASSES = 10
 
@@ -80,7 +79,7 @@ def whole_room() -> tuple[Call, int]:
 def loop_seconds(name: str, steps: int) -> float:
     """The time of a step inside the real loop, with its batches, augmentation, checks and reports."""
     network, (points, labels) = network_of(name), batch_of(name)
-    batches, asked = shape_batches(network.config, points, labels), []
+    batches, asked = shape_batches(network.settings, points, labels), []
 
     def rows(step: int, numbers: range) -> Any:
         asked.append(time.perf_counter())

@@ -1,1 +1,1 @@
-"""What describes a shape or a region: point networks, local geometry, pictures and their cache."""
+"""What networks and the image model make of shapes and rooms."""

@@ -5,7 +5,7 @@ import jax.numpy as jnp
 from jax import Array
 
 from zs3d_jax.nn.edge_conv import EdgeConv
-from zs3d_jax.nn.knn import knn
+from zs3d_jax.nn.neighbours import knn
 from zs3d_jax.nn.pointwise import LocalGlobalLayer, SharedLayer
 from zs3d_jax.nn.pooling import MaxPooling
 

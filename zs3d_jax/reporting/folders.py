@@ -8,9 +8,9 @@ from typing import Any
 
 import numpy as np
 
-from zs3d_jax import runs
 from zs3d_jax.io.errors import InputError
 from zs3d_jax.reporting.run_tables import Results
+from zs3d_jax.runs.record import SAMPLES, VECTORS, read_record, read_results
 from zs3d_jax.runtime.workdir import Workdir
 from zs3d_jax.semantics.lexicon import Lexicon
 
@@ -33,16 +33,10 @@ class Cell:
         return self.results if own else self.elsewhere.get(str(split))
 
 
-def read_results(workdir: Workdir) -> Results:
-    if not workdir.has(runs.RESULTS):
-        raise InputError(f"{workdir.path} has no {runs.RESULTS} yet. Repeat its train command to finish it.")
-    return workdir.read_json(runs.RESULTS)
-
-
 def read_samples(workdir: Workdir) -> dict[str, np.ndarray] | None:
-    if not workdir.has(runs.SAMPLES):
+    if not workdir.has(SAMPLES):
         return None
-    path = workdir.path / runs.SAMPLES
+    path = workdir.path / SAMPLES
     try:
         return dict(np.load(io.BytesIO(path.read_bytes()), allow_pickle=False))
     except (ValueError, OSError, EOFError, zipfile.BadZipFile):
@@ -59,8 +53,8 @@ def read_histories(workdir: Workdir) -> dict[str, list[dict[str, float]]]:
 
 def read_class_vectors(workdir: Workdir) -> np.ndarray:
     """(seen + unseen, D)."""
-    split = runs.read_record(workdir)["split"]
-    lexicon = Lexicon.from_bytes((workdir.path / runs.VECTORS).read_bytes())
+    split = read_record(workdir)["split"]
+    lexicon = Lexicon.from_bytes((workdir.path / VECTORS).read_bytes())
     return lexicon.embed([name["words"] for name in split["seen"] + split["unseen"]])
 
 
@@ -70,7 +64,7 @@ def read_cells(sweep: Workdir) -> list[Cell]:
         workdir = Workdir(marker.parent)
         about = workdir.read_json(CELL)
         others = {
-            file.stem.removeprefix("results."): workdir.read_json(file.name)
+            file.stem.removeprefix("results."): read_results(workdir, file.name)
             for file in workdir.path.glob("results.*.json")
         }
         cells.append(

@@ -10,7 +10,9 @@ NAMES_ONLY = "class names only"
 
 
 def side_information(protocol: Protocol) -> str:
-    if protocol["method"] == "supervised":
+    if protocol.get("other_tool"):
+        return "not known (another tool's labels, the same for every set of names)"
+    if protocol.get("unseen_labels"):
         return "all labels (fully supervised, not zero-shot)"
     extras = {
         "hints": "class hints",
@@ -32,6 +34,8 @@ def describe(protocols: Sequence[Protocol]) -> str:
 
 
 def describe_run(protocol: Protocol) -> str:
+    if protocol.get("other_tool"):
+        return printable(f"Labels: {protocol['method']}. ") + describe([protocol])
     hints = (
         f", hints {protocol['hints_file']}" if protocol.get("hints") and protocol.get("hints_file") else ""
     )

@@ -10,7 +10,7 @@ from zs3d_jax.reporting import formats, pages
 from zs3d_jax.reporting.plots import Plot
 from zs3d_jax.reporting.run_report import run_document
 from zs3d_jax.reporting.sweep_report import sweep_document
-from zs3d_jax.runs import RECORD, read_record
+from zs3d_jax.runs.record import RECORD, read_record
 from zs3d_jax.runtime.workdir import Workdir
 
 ENDINGS = (".html", ".md", ".csv", ".tex")

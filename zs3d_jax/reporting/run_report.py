@@ -8,11 +8,12 @@ from zs3d_jax.reporting import folders, plots, viewer
 from zs3d_jax.reporting.formats import Document
 from zs3d_jax.reporting.plots import Plot
 from zs3d_jax.reporting.run_tables import PER_CLASS, Results, per_class_table, scores_table, side_names
+from zs3d_jax.runs.record import read_results
 from zs3d_jax.runtime.workdir import Workdir
 
 
 def run_document(workdir: Workdir, with_pictures: bool) -> Document:
-    results = folders.read_results(workdir)
+    results = read_results(workdir)
     scores, each_class = scores_table(results), per_class_table(results)
     title = f"Run {workdir.path.name}" + (" (generated data)" if results["protocol"].get("generated") else "")
     if not with_pictures:
@@ -42,7 +43,7 @@ def _samples(workdir: Workdir, results: Results) -> viewer.View | None:
     samples = folders.read_samples(workdir)
     if samples is None or not len(samples["truth"]):
         return None
-    zero_shot = results["protocol"]["method"] != "supervised"
+    zero_shot = not results["protocol"]["unseen_labels"]
     names = [*results["per_class"], "other"]
     unseen = [zero_shot and not row["seen"] for row in results["per_class"].values()] + [False]
     truth, prediction = samples["truth"], samples["prediction"]

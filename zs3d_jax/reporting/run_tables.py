@@ -5,7 +5,7 @@ from typing import Any
 
 import numpy as np
 
-from zs3d_jax import metrics
+from zs3d_jax.evaluation import metrics
 from zs3d_jax.reporting.protocol import describe_run
 from zs3d_jax.reporting.tables import Row, Score, Table
 
@@ -40,12 +40,12 @@ def chance(results: Results) -> Results:
     matrices = counts[:, None] * guesses[:, None]
     scores = metrics.summarise(matrices, names, seen, matrices)
     top_t = dict.fromkeys(results.get("top_t", ()), look_up(scores, "unseen.top1"))
-    return scores | {"all": {"top1": 100 / len(names)}, "top_t": top_t}
+    return scores | {"top_t": top_t}
 
 
 def side_names(results: Results) -> dict[bool, str]:
     """By whether a class is seen. A supervised model has no unseen class."""
-    supervised = results["protocol"]["method"] == "supervised"
+    supervised = results["protocol"].get("unseen_labels")
     return {True: "seen", False: "held out elsewhere" if supervised else "unseen"}
 
 

@@ -12,7 +12,7 @@ from zs3d_jax.reporting.plots import Plot
 from zs3d_jax.reporting.protocol import NAMES_ONLY, describe
 from zs3d_jax.reporting.run_tables import STRICT
 from zs3d_jax.reporting.tables import Row, Score, Table
-from zs3d_jax.runs import read_record
+from zs3d_jax.runs.record import read_record
 
 METHODS = {"supervised": "supervised", "baseline": "baseline", "pfnet": "PFNet"}
 S3DIS = ("s3dis_10_2", "s3dis_8_4", "s3dis_6_6")
@@ -99,7 +99,7 @@ def best(cells: Sequence[Cell]) -> Iterator[Table | Plot]:
                 labels = [split, f"ours, {seeds[0].settings['vectors']}"]
                 rows.append(Row(labels, [score(seeds, key) for key in keys.values()]))
             if protocol == NAMES_ONLY:
-                rows += _references(split)
+                rows += references(split)
         caveats = [Z_COLUMNS, STRICT, OUR_SPLITS if splits & set(order) else ""]
         if protocol == NAMES_ONLY and splits & published.SCENE_REFERENCES.keys():
             caveats.append(
@@ -114,7 +114,7 @@ def best(cells: Sequence[Cell]) -> Iterator[Table | Plot]:
         )
 
 
-def _references(split: str) -> list[Row]:
+def references(split: str) -> list[Row]:
     quoted: dict[str, Sequence[float | None]] = {
         name: (None, None, hiou, None) for name, hiou in published.SCENE_REFERENCES.get(split, {}).items()
     }

@@ -4,10 +4,12 @@ import dataclasses
 from collections.abc import Callable, Iterator, Sequence
 
 from zs3d_jax.io.errors import InputError
+from zs3d_jax.methods import is_own
 from zs3d_jax.reporting import folders, object_grids, scene_grids
 from zs3d_jax.reporting.folders import Cell
 from zs3d_jax.reporting.formats import Document
 from zs3d_jax.reporting.plots import Plot
+from zs3d_jax.reporting.side_by_side import methods_side_by_side
 from zs3d_jax.reporting.tables import Table
 from zs3d_jax.runtime.workdir import Workdir
 
@@ -44,6 +46,9 @@ def sweep_document(sweep: Workdir) -> Document:
         for budget, group in (budgets or {"": []}).items():
             suffix = f" ({budget})" if len(budgets) > 1 else ""
             parts += [dataclasses.replace(part, title=part.title + suffix) for part in GRIDS[name](group)]
+    if any(is_own(cell.settings["method"]) for cell in cells):
+        for budget, group in _by_budget(iter(cells)).items():
+            parts += methods_side_by_side(group, budget)
     subtitle = f"{len(cells)} finished runs. Scores are in percent; a blank cell was not run."
     return Document(f"Sweep {sweep.path.name}", parts, subtitle)
 

@@ -54,16 +54,39 @@ class Resident:
     load: Callable[[], Any]
 
 
+class Held:
+    """Stands in for a stage's checkpoints where there is no folder: the last state, in memory."""
+
+    saved: dict[str, Any] | None = None
+
+    def save(self, step: int, state: Any, finished: bool) -> None:
+        self.saved = {"step": step, "state": serialization.to_state_dict(state), "finished": finished}
+
+    def resume(self) -> dict[str, Any] | None:
+        return self.saved
+
+    def final(self) -> dict[str, Any]:
+        assert self.saved and self.saved["finished"], "The stage has not been trained."
+        return self.saved["state"]
+
+
 @dataclasses.dataclass(frozen=True)
 class Stages:
-    """Runs the named stages of one run, and skips those that are finished."""
+    """Runs the named stages of one run, and skips those that are finished. With no folder, it saves nothing."""
 
-    workdir: Workdir
+    workdir: Workdir | None = None
     seed: int = 0
     checkpoint_seconds: float = 60
+    held: dict[str, Held] = dataclasses.field(default_factory=dict, repr=False)
 
-    def checkpoints(self, name: str) -> Checkpoints:
+    def checkpoints(self, name: str) -> Checkpoints | Held:
+        if self.workdir is None:
+            return self.held.setdefault(name, Held())
         return Checkpoints(self.workdir.path / "checkpoints" / name)
+
+    def final(self, name: str) -> dict[str, Any]:
+        """What a finished stage ended with, as nested dicts of arrays."""
+        return self.checkpoints(name).final()
 
     def key(self, name: str) -> Array:
         return jax.random.fold_in(jax.random.PRNGKey(self.seed), zlib.crc32(name.encode()))
@@ -171,7 +194,9 @@ class _Journal:
         self.step, self.state = start, state
         self.saved_step, self.saved_at = start or -1, time.monotonic()
         self.file = f"history/{name}.json"
-        earlier = stages.workdir.read_json(self.file) if stages.workdir.has(self.file) else []
+        earlier = (
+            stages.workdir.read_json(self.file) if stages.workdir and stages.workdir.has(self.file) else []
+        )
         self.history = [row for row in earlier if row["step"] <= start]
         self.logged = len(self.history)
 
@@ -199,11 +224,16 @@ class _Journal:
             self.saved_step, self.saved_at = self.step, time.monotonic()
 
     def _write(self) -> None:
+        if workdir := self.stages.workdir:
+            workdir.write_json(self.file, self.history)
+        self.stages.checkpoints(self.name).save(self.step, self.state, finished=self.step == self.steps)
+        if workdir:
+            self._write_events(workdir)
+
+    def _write_events(self, workdir: Workdir) -> None:
         from tensorboardX import SummaryWriter
 
-        self.stages.workdir.write_json(self.file, self.history)
-        self.stages.checkpoints(self.name).save(self.step, self.state, finished=self.step == self.steps)
-        with SummaryWriter(os.fspath(self.stages.workdir.path / "tensorboard" / self.name)) as writer:
+        with SummaryWriter(os.fspath(workdir.path / "tensorboard" / self.name)) as writer:
             for row in self.history[self.logged :]:
                 for metric in row.keys() - {"step"}:
                     writer.add_scalar(metric, row[metric], row["step"])

@@ -1,0 +1,65 @@
+import jax
+import numpy as np
+import pytest
+
+from zs3d_jax.methods.devise import hinge_rank_loss
+from zs3d_jax.methods.pfnet import gan
+from zs3d_jax.methods.pfnet.classifier import Classifier, fit_classifier
+from zs3d_jax.methods.pfnet.losses import gradient_penalty, semantic_loss
+from zs3d_jax.methods.pfnet.settings import PfNetSettings
+
+CONFIG = PfNetSettings(
+    hidden=32, noise=4, gan_batch_size=64, gan_learning_rate=0.003, classifier_batch_size=64
+)
+RANDOM, KEY = np.random.default_rng(0), jax.random.PRNGKey(0)
+VECTORS = np.float32([[1, 0, 0], [0, 1, 0], [0, 0, 1], [0.9, 0.1, 0], [0, 0.1, 0.9]])
+CENTRES, LABELS = 2 * np.eye(3, 6, dtype="f"), np.arange(600) % 3
+EXAMPLES = gan.Examples.of(CENTRES[LABELS] + RANDOM.normal(0, 0.3, (600, 6)).astype("f"), LABELS, VECTORS)
+
+
+def new_gan():
+    return jax.jit(lambda: gan.init_gan(CONFIG, 6, 3, gan.gan_optimiser(CONFIG), KEY))()
+
+
+def test_the_gradient_penalty_of_a_linear_critic_has_a_closed_form():
+    slope, (real, fake) = RANDOM.normal(size=6), RANDOM.normal(size=(2, 5, 6))
+    penalty = gradient_penalty(lambda x: x @ slope + 3, real, fake, RANDOM.random((5, 1)))
+    np.testing.assert_allclose(penalty, np.full(5, (np.linalg.norm(slope) - 1) ** 2), rtol=1e-5)
+    flat = jax.grad(lambda w: gradient_penalty(lambda x: x @ w, real, fake, 0.5).sum())(np.zeros(6))
+    assert np.isfinite(flat).all()
+
+
+def test_the_losses_follow_their_formulas():
+    logits, labels = np.log([[0.5, 0.2, 0.3], [0.1, 0.8, 0.1]]), np.array([0, 1])
+    np.testing.assert_allclose(semantic_loss(logits, labels, 2), -np.log([0.5, 0.8]) + [0.3, 0.1], rtol=1e-5)
+    np.testing.assert_allclose(
+        hinge_rank_loss(np.array([[0.3, 0.25, 0.5, 0]]), np.array([0])), [0.35], rtol=1e-5
+    )
+
+
+@pytest.mark.parametrize("part", gan.Gan._fields)
+def test_each_update_changes_only_its_own_state(part):
+    updates = {
+        "critic": lambda *given: gan.update_critic(*given)[0],
+        "generator": lambda *given: gan.update_generator(*given, 3, 0.1),
+        "regularizer": lambda *given: gan.update_regularizer(*given, 3)[0],
+    }
+    before = new_gan()
+    after = jax.jit(lambda state, data: updates[part](state, gan.draw(CONFIG, data, KEY), VECTORS))(
+        before, EXAMPLES
+    )
+    for name, old, new in zip(gan.Gan._fields, before, after, strict=True):
+        assert jax.tree.all(jax.tree.map(np.array_equal, old.params, new.params)) == (name != part)
+        assert jax.tree.all(jax.tree.map(np.array_equal, old, new)) == (name != part)
+
+
+def test_generated_features_teach_a_classifier_names_that_had_no_example():
+    def train(state, data):
+        step = gan.gan_step(CONFIG, 3)
+        return jax.lax.scan(lambda state, key: step(state, data, key), state, jax.random.split(KEY, 300))[0]
+
+    generator = jax.jit(train)(new_gan(), EXAMPLES).generator.params
+    classifier = fit_classifier(CONFIG, generator, VECTORS[3:], [500, 500])
+    real = EXAMPLES.labels != 1
+    named = Classifier(2).apply(classifier, EXAMPLES.features[real]).argmax(1)
+    assert np.mean(named == EXAMPLES.labels[real] // 2) > 0.95

@@ -1,0 +1,1 @@
+"""The Python interface. The commands are a thin layer over it."""

@@ -1,0 +1,90 @@
+"""The commands as Python functions. Their keyword arguments are the commands' flags."""
+
+import os
+from collections.abc import Mapping
+from typing import Any
+
+from zs3d_jax.api.model import Model
+from zs3d_jax.data import splits
+from zs3d_jax.evaluation.other_tools import evaluate_predictions
+from zs3d_jax.evaluation.protocol import Dataset, EvaluationSet, chosen_split
+from zs3d_jax.evaluation.settings import EvaluationSettings
+from zs3d_jax.io.errors import InputError
+from zs3d_jax.io.names import suggestion
+from zs3d_jax.methods.method import Method
+from zs3d_jax.runs import training
+from zs3d_jax.runs.run import Location, open_run
+from zs3d_jax.runs.scoring import evaluate_run, open_data
+from zs3d_jax.runs.settings import preset_flags
+
+MethodSource = str | type[Method]
+
+
+def load(workdir: Location, *, method: MethodSource = "") -> Model:
+    """A trained run's model. A run of your own method needs that `method` again."""
+    return Model.of_run(open_run(workdir, _method_name(method)))
+
+
+def load_dataset(path: Location, *, up_axis: str = "", units: str = "") -> Dataset:
+    """A dataset's folder, a prepared file, or `modelnet40`, as `Shapes` or `Rooms`."""
+    return open_data(path, up_axis, units)
+
+
+def load_split(dataset: Dataset, split: Location = "", *, unseen: Any = "") -> splits.Split:
+    """A shipped split or a file; or the `unseen` names; or by default the dataset's own."""
+    return chosen_split(_as_flag(split), _as_flag(unseen), dataset)
+
+
+def train(
+    data: Location | Dataset,
+    workdir: Location,
+    *,
+    method: MethodSource = "",
+    flagfile: Location = "",
+    **flags: Any,
+) -> dict[str, Any]:
+    """Trains or resumes a run, and returns its scores. `load(workdir)` then gives the model."""
+    given = (preset_flags(os.fspath(flagfile)) if flagfile else {}) | _as_flags(flags)
+    given |= {"method": _method_name(method)} if method else {}
+    if not isinstance(data, Dataset):
+        given["data"] = os.fspath(data)
+        data = open_data(data, given.get("up_axis", ""), given.get("units", ""))
+    return training.train(training.plan(given, workdir, data), data)
+
+
+def evaluate(
+    workdir: Location = "",
+    *,
+    data: Location | Dataset = "",
+    method: MethodSource = "",
+    predictions: Location = "",
+    **flags: Any,
+) -> dict[str, Any]:
+    """The scores of a run, or of another tool's `predictions`."""
+    if unknown := sorted(flags.keys() - EvaluationSettings.flags().keys()):
+        raise InputError(f"Unknown setting {unknown[0]}{suggestion(unknown[0], EvaluationSettings.flags())}.")
+    dataset = data if isinstance(data, Dataset) else None
+    options = EvaluationSettings.from_flags(_as_flags(flags if dataset else flags | {"data": data}))
+    if workdir and predictions:
+        raise InputError("--workdir and --predictions both say what to score. Give one of them.")
+    if workdir:
+        return evaluate_run(open_run(workdir, _method_name(method)), options, dataset)
+    if not (predictions and data):
+        raise InputError("--workdir is missing. Give a run's folder, or --predictions with --data.")
+    dataset = dataset or open_data(options.data, options.up_axis, options.units)
+    test = EvaluationSet.of(dataset, chosen_split(options.split, options.unseen, dataset), options.test_rooms)
+    return evaluate_predictions(predictions, test)
+
+
+def _method_name(method: MethodSource) -> str:
+    return method if isinstance(method, str) else f"{method.__module__}:{method.__qualname__}"
+
+
+def _as_flags(values: Mapping[str, Any]) -> dict[str, Any]:
+    return {name: _as_flag(value) for name, value in values.items() if value is not None}
+
+
+def _as_flag(value: Any) -> Any:
+    if isinstance(value, list | tuple):
+        return ",".join(map(os.fspath, value))
+    return os.fspath(value) if isinstance(value, os.PathLike) else value

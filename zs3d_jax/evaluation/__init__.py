@@ -1,0 +1,1 @@
+"""What is scored, and how: the same for every method."""

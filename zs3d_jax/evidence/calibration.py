@@ -1,0 +1,154 @@
+"""Sets a run's weights on rehearsals: backbones that were trained without some of its seen classes."""
+
+from collections.abc import Callable, Sequence
+from typing import NamedTuple
+
+import numpy as np
+from scipy import optimize, special
+
+from zs3d_jax.evidence.fusion import Calibration, Evidence, Weights, fuse
+from zs3d_jax.evidence.words import word_evidence
+
+ITEMS_A_CLASS = 3  # A class's items are so alike that, against the prior, they count as this many.
+MISFITS = 5  # Percent of items that may be called `other` for scoring low on their own name.
+BIAS_SPREAD = 5.0  # The prior says little of the gate's bias.
+
+
+class Rehearsal(NamedTuple):
+    """M validation items, as one such backbone saw them. Nothing here depends on word vectors."""
+
+    held: np.ndarray  # (C,): whether each of the run's seen classes was held out
+    truth: np.ndarray  # (M,): indices of the run's seen classes
+    right: np.ndarray  # (M,): whether the backbone labelled the item correctly
+    novelty: dict[str, np.ndarray]  # Each (M,).
+    products: np.ndarray  # (M, kept classes)
+    gram: np.ndarray  # (kept classes, kept classes)
+    hints: np.ndarray  # (M, held classes): under hints measured on those classes, and then blurred
+
+    @property
+    def is_new(self) -> np.ndarray:
+        return self.held[self.truth]
+
+    @property
+    def targets(self) -> np.ndarray:
+        """(M,): for a held-out item, its class among the held-out ones."""
+        return (self.held.cumsum() - 1)[self.truth]
+
+    def evidence(self, vectors: np.ndarray, rivals: np.ndarray, hinted: bool) -> dict[str, Evidence]:
+        """For the held-out names. Without hints, `rivals` follow them: wrong names, which have no items."""
+        new = vectors[self.held] if hinted else np.vstack([vectors[self.held], rivals])
+        words = word_evidence(self.products, self.gram, vectors[~self.held], new)
+        return {"words": words} | ({"hints": Evidence(self.hints, words.applies)} if hinted else {})
+
+
+class Outcomes(NamedTuple):
+    """All rehearsals' items, end to end."""
+
+    new: np.ndarray  # Whether the item's class was held out.
+    right: np.ndarray  # Whether it is labelled correctly, given its own side's names.
+    weights: np.ndarray  # Each class of a side weighs the same, and each side sums to 1.
+
+
+Objective = Callable[[Outcomes, np.ndarray], float]  # Of the items that the gate calls new.
+
+
+def calibrate(
+    rehearsals: Sequence[Rehearsal],
+    vectors: np.ndarray,
+    rivals: np.ndarray,
+    prior: Calibration,
+    objective: Objective,
+) -> Calibration:
+    """The most probable weights under `prior`, and the gate's bias that does best on `objective`."""
+    rehearsals = [one for one in rehearsals if len(np.unique(one.is_new)) == 2]
+    if not rehearsals:
+        return prior
+    new = np.concatenate([one.is_new for one in rehearsals])
+    weights = np.concatenate([1 / np.bincount(one.truth)[one.truth] for one in rehearsals])
+    strength = ITEMS_A_CLASS * weights[new].sum()
+    weights /= np.where(new, weights[new].sum(), weights[~new].sum())
+    fitted = prior
+    for hinted in (False, True):
+        offered = [one.evidence(vectors, rivals, hinted) for one in rehearsals]
+        fitted = _with_naming(fitted, rehearsals, offered, strength * weights[new], hinted)
+        own = [one.evidence(vectors, rivals[:0], hinted) for one in rehearsals]
+        inputs = [fitted.gate_inputs(one.novelty, e) for one, e in zip(rehearsals, own, strict=True)]
+        right = [
+            np.where(one.is_new, fitted.named(e).argmax(1) == one.targets, one.right)
+            for one, e in zip(rehearsals, own, strict=True)
+        ]
+        outcomes = Outcomes(new, np.concatenate(right), weights)
+        fitted = _with_gate(fitted, inputs, outcomes, strength, objective, hinted)
+    own_name = [_of_truth(one, e["words"].scores) for one, e in zip(rehearsals, own, strict=True)]
+    least_words = min(0.0, float(np.percentile(np.concatenate(own_name), MISFITS)))
+    return fitted._replace(least=prior.least | {"words": least_words})
+
+
+def _with_naming(
+    prior: Calibration,
+    rehearsals: Sequence[Rehearsal],
+    evidence: Sequence[dict[str, Evidence]],
+    weights: np.ndarray,
+    hinted: bool,
+) -> Calibration:
+    def loss(naming: Weights) -> float:
+        logs = [special.log_softmax(fuse(one, naming).astype(float), axis=1) for one in evidence]
+        return -weights @ np.concatenate(list(map(_of_truth, rehearsals, logs)))
+
+    # Each weight keeps at least a tenth of its prior: a rehearsal that goes badly must not silence its evidence.
+    free = {
+        name: (value / 10, value / 2) for name, value in prior.naming.items() if ("hints" in name) == hinted
+    }
+    return prior._replace(naming=_most_probable(loss, prior.naming, free))
+
+
+def _with_gate(
+    prior: Calibration,
+    inputs: Sequence[dict[str, Evidence]],
+    outcomes: Outcomes,
+    strength: float,
+    objective: Objective,
+    hinted: bool,
+) -> Calibration:
+    def novelty(gate: Weights) -> np.ndarray:
+        return np.concatenate([fuse(one, gate) for one in inputs]).astype(float)
+
+    def loss(gate: Weights) -> float:
+        return -strength * outcomes.weights @ special.log_expit(np.where(outcomes.new, 1, -1) * novelty(gate))
+
+    bias = "bias_with_hints" if hinted else "bias"
+    free = {
+        name: (0.0, value / 2 + 1e-3) for name, value in prior.gate.items() if ("hints" in name) == hinted
+    }
+    gate = _most_probable(loss, prior.gate, free | {bias: (-np.inf, BIAS_SPREAD)})
+    return prior._replace(gate=gate | {bias: gate[bias] - _threshold(novelty(gate), outcomes, objective)})
+
+
+def _of_truth(rehearsal: Rehearsal, scores: np.ndarray) -> np.ndarray:
+    """Each held-out item's score for its own name."""
+    return scores[rehearsal.is_new, rehearsal.targets[rehearsal.is_new]]
+
+
+def _most_probable(
+    loss: Callable[[Weights], float], prior: Weights, free: dict[str, tuple[float, float]]
+) -> Weights:
+    """Moves the `free` weights, each given with its lower bound and the spread of its Gaussian prior."""
+    start, (lowest, spread) = np.array([prior[name] for name in free]), np.array(list(free.values())).T
+
+    def weights(values: np.ndarray) -> Weights:
+        return prior | dict(zip(free, values.tolist(), strict=True))
+
+    def cost(values: np.ndarray) -> float:
+        return loss(weights(values)) + (((values - start) / spread) ** 2).sum() / 2
+
+    # The fusion is in float32, so finite differences need a wide step.
+    return weights(optimize.minimize(cost, start, bounds=optimize.Bounds(lowest), options={"eps": 1e-3}).x)
+
+
+def _threshold(novelty: np.ndarray, outcomes: Outcomes, objective: Objective) -> float:
+    """It gives up 4% to 50% of the seen items, so that neither side can collapse."""
+    seen, shares = ~outcomes.new, np.linspace(0.5, 0.96, 47)
+    candidates = np.quantile(novelty[seen], shares, weights=outcomes.weights[seen], method="inverted_cdf")
+    scores = np.array([objective(outcomes, novelty > candidate) for candidate in candidates])
+    # The middle of the plateau carries over to another backbone better than its peak does.
+    return float(candidates[scores >= 0.98 * scores.max()].mean())

@@ -1,0 +1,76 @@
+"""Weighs the evidence about M items: is each of a seen class, and if not, which of U new names fits?"""
+
+from collections.abc import Mapping
+from typing import NamedTuple
+
+import numpy as np
+
+Weights = dict[str, float]
+
+
+class Evidence(NamedTuple):
+    """What one kind of evidence says."""
+
+    scores: np.ndarray  # (M, U): higher where the name fits the item
+    applies: np.ndarray  # (U,): the names that it says anything about
+
+
+def fuse(evidence: Mapping[str, Evidence], weights: Weights) -> np.ndarray:
+    """(M, U): the weighted sum, over the kinds that apply to each name.
+
+    A kind's weight is `weights[kind]`. For a name that another kind also applies to, `weights["KIND_with_OTHER"]`
+    takes its place, if there is one: words count for less beside a hint, but only for the name that has it.
+    """
+    total = np.zeros((), np.float32)
+    for kind, (scores, applies) in evidence.items():
+        weight = np.asarray(weights[kind])
+        for other, (_, also_applies) in evidence.items():
+            weight = np.where(also_applies, weights.get(f"{kind}_with_{other}", weight), weight)
+        total = total + (weight * applies).astype(np.float32) * scores
+    return total
+
+
+def rows_of(evidence: Mapping[str, Evidence], rows: np.ndarray) -> dict[str, Evidence]:
+    return {kind: Evidence(scores[rows], applies) for kind, (scores, applies) in evidence.items()}
+
+
+class Calibration(NamedTuple):
+    """A model's weights, by name."""
+
+    naming: Weights  # Of each kind of evidence, in choosing among the new names.
+    gate: Weights  # Of each measure of novelty, of the evidence for the best new name, and a `bias`.
+    least: Weights  # A name that scores less than this on a kind of evidence does not fit.
+
+    def named(self, evidence: Mapping[str, Evidence]) -> np.ndarray:
+        """(M, U) logits."""
+        return fuse(evidence, self.naming)
+
+    def novelty(self, measures: Mapping[str, np.ndarray], evidence: Mapping[str, Evidence]) -> np.ndarray:
+        """(M,) logits: positive where a new name should beat every seen class."""
+        return fuse(self.gate_inputs(measures, evidence), self.gate)
+
+    def gate_inputs(
+        self, measures: Mapping[str, np.ndarray], evidence: Mapping[str, Evidence]
+    ) -> dict[str, Evidence]:
+        """Each (M,): the measures of novelty, and the evidence for each item's best new name."""
+        named, always = self.named(evidence), np.array(True)
+        inputs = {name: Evidence(values, always) for name, values in measures.items()}
+        inputs["bias"] = Evidence(np.ones(len(named), np.float32), always)
+        if named.size:
+            items, best = np.arange(len(named)), named.argmax(1)
+            weighed = ((kind, one) for kind, one in evidence.items() if kind in self.gate)
+            inputs |= {kind: Evidence(one.scores[items, best], one.applies[best]) for kind, one in weighed}
+        return inputs
+
+    def fits(self, evidence: Mapping[str, Evidence]) -> np.ndarray:
+        """(M, U): whether the name fits at all. The last kind that applies to a name decides."""
+        fits = np.array(True)
+        for kind, (scores, applies) in evidence.items():
+            fits = np.where(applies, scores >= self.least.get(kind, -np.inf), fits)
+        return fits
+
+
+def both_sides(seen: np.ndarray, new: np.ndarray, novelty: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
+    """(M, C) and (M, U) logits on one scale. Each side's best is measured from 0, so the gate alone picks the side."""
+    seen, new = (side - side.max(1, keepdims=True, initial=-np.inf) for side in (seen, new))
+    return seen, new + novelty[:, None]

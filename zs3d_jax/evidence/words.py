@@ -1,0 +1,25 @@
+"""A name's word vector as evidence, through a closed-form map from words to features."""
+
+import numpy as np
+
+from zs3d_jax.evidence.fusion import Evidence
+from zs3d_jax.features.space import unit
+
+RIDGE = 1.0
+
+
+def word_evidence(products: np.ndarray, gram: np.ndarray, seen: np.ndarray, new: np.ndarray) -> Evidence:
+    """(M, U): each item's cosine with each new name's prototype, less the average seen item's (hubness).
+
+    A prototype is the ridge regression of class means on centred word vectors, `seen` (C, D), at a `new`
+    one (U, D). That is a blend of the means, so the items' `products` with them (M, C) are enough, with
+    the means' products with each other, `gram` (C, C).
+    """
+    present = gram.diagonal() > 0
+    centre = seen[present].mean(0)
+    seen, new, gram = unit(seen[present] - centre), unit(new - centre), gram[present][:, present]
+    blends = np.linalg.solve(seen @ seen.T + RIDGE * np.eye(len(seen)), seen @ new.T)
+    blends -= blends.mean(0)
+    blends /= np.sqrt((gram @ blends * blends).sum(0).clip(0) + 1e-12)
+    scores = (products[:, present] - gram.mean(0)).astype(np.float32) @ blends.astype(np.float32)
+    return Evidence(scores, np.ones(len(new), bool))

@@ -1,0 +1,103 @@
+"""Settings as dataclass fields. Each field is a flag; this module imports nothing slow."""
+
+import dataclasses
+import math
+from collections.abc import Mapping, Sequence
+from typing import Any, Self
+
+from zs3d_jax.io.errors import InputError
+
+AXES = ("x", "y", "z", "-x", "-y", "-z")
+UNIT_NAMES = ("m", "cm", "mm", "in", "ft")
+
+
+@dataclasses.dataclass(frozen=True)
+class Rule:
+    help: str = ""
+    choices: Sequence[str] = ()
+    least: float = -math.inf
+    most: float = math.inf
+    role: str = "method"
+
+    @classmethod
+    def of(cls, field: dataclasses.Field) -> "Rule":
+        return cls(**field.metadata)
+
+
+def setting(default: Any, help: str = "", **rule: Any) -> Any:
+    """A field with a help text, and optionally `choices`, `least`, `most` and a `role`:
+
+    method    part of the run's identity: a resume must repeat it
+    backbone  the same, and `--backbone_from` takes it from the run that trained the backbone
+    input     says where something is: a resume compares the contents, so files may move
+    free      does not affect the weights
+    derived   worked out by the program, and so not a flag
+    """
+    return dataclasses.field(default=default, metadata={"help": help, **rule})
+
+
+def up_axis_setting() -> Any:
+    return setting(
+        "",
+        "The up axis. Default: as the file states it, or as a scan shows it.",
+        choices=("", *AXES),
+        role="input",
+    )
+
+
+def units_setting() -> Any:
+    return setting(
+        "",
+        "A scan's unit. Default: as the file states it, or as the scan shows it.",
+        choices=("", *UNIT_NAMES),
+        role="input",
+    )
+
+
+def listed(text: str) -> list[str]:
+    """The entries of a comma-separated flag."""
+    return [entry.strip() for entry in text.split(",") if entry.strip()]
+
+
+@dataclasses.dataclass(frozen=True)
+class Settings:
+    """Checks each field against its choices and range."""
+
+    def __post_init__(self) -> None:
+        for name, field in self.flags().items():
+            value, rule = getattr(self, name), Rule.of(field)
+            if rule.choices and value not in rule.choices:
+                choices = ", ".join(filter(None, rule.choices))
+                raise InputError(f"--{name}={value} is unknown. Choose from: {choices}.")
+            if isinstance(value, int | float) and not (
+                math.isfinite(value) and rule.least <= value <= rule.most
+            ):
+                upper = f" and at most {rule.most}" if rule.most < math.inf else ""
+                raise InputError(f"--{name}={value} is out of range. Give at least {rule.least}{upper}.")
+
+    @classmethod
+    def flags(cls) -> dict[str, dataclasses.Field]:
+        return {field.name: field for field in dataclasses.fields(cls) if Rule.of(field).role != "derived"}
+
+    @classmethod
+    def from_flags(cls, given: Mapping[str, Any]) -> Self:
+        """From its own flags among those given."""
+        return cls(**{name: given[name] for name in cls.flags() if name in given})
+
+    def values(self, *roles: str) -> dict[str, Any]:
+        """Those of the given roles; by default, every flag's."""
+        flags = self.flags().items()
+        return {
+            name: getattr(self, name) for name, field in flags if not roles or Rule.of(field).role in roles
+        }
+
+
+@dataclasses.dataclass(frozen=True)
+class TrainingSettings(Settings):
+    """What every stage of training needs."""
+
+    seed: int = setting(0, "Seeds every random choice.", least=0, most=2**31 - 1)
+    max_steps: int = setting(0, "Caps the steps of every stage; 0 for no cap.", least=0)
+
+    def capped(self, steps: int) -> int:
+        return min(steps, self.max_steps or steps)

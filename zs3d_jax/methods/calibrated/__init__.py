@@ -1,0 +1,1 @@
+"""Our method: evidence for new names and a novelty gate, weighted on held-out seen classes."""

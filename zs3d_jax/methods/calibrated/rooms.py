@@ -1,0 +1,147 @@
+"""Our method for rooms."""
+
+import dataclasses
+from collections.abc import Iterator
+from typing import Any, ClassVar
+
+import jax
+import numpy as np
+from jax import Array
+from jax.tree_util import Partial
+
+from zs3d_jax.data.scans import Scan
+from zs3d_jax.data.training import Thinned, TrainingRooms
+from zs3d_jax.evidence import heights
+from zs3d_jax.evidence.calibration import Outcomes
+from zs3d_jax.evidence.fusion import Calibration
+from zs3d_jax.evidence.novelty import SeenClasses
+from zs3d_jax.evidence.rooms import LEAST_HINT, GatedRoom
+from zs3d_jax.evidence.words import word_evidence
+from zs3d_jax.features.room_backbone import Layers, RoomBackbone
+from zs3d_jax.io.settings import setting
+from zs3d_jax.methods.calibrated.stages import Validation, restore, train_calibration
+from zs3d_jax.methods.folds import Fold, room_folds
+from zs3d_jax.methods.method import Description, Predictor
+from zs3d_jax.methods.room_methods import RoomMethod, RoomPredictor
+from zs3d_jax.runtime.chunks import Lazy
+from zs3d_jax.runtime.devices import map_over_hosts
+from zs3d_jax.runtime.loop import Stages
+from zs3d_jax.semantics.vocabulary import Vocabulary
+
+SHRINKAGE = 3.0
+RADIUS_POWERS = {
+    "features": 1.0,
+    "geometry": 0.5,
+}  # A floor's geometry hardly varies, so its radius misleads.
+VALIDATED_A_CLASS = 500  # Points from each validation room.
+NEW_SHARE = 0.15  # Of a room's points, assumed: the true share would take the unseen labels.
+
+
+@dataclasses.dataclass(frozen=True)
+class CalibratedRooms(RoomMethod):
+    """Ours: word and hint evidence and a novelty gate, weighted on held-out seen classes."""
+
+    # A wall fits the hint of a door, so hints name a new thing, and have next to no weight in finding it.
+    prior: ClassVar[Calibration] = Calibration(
+        naming={"words": 4, "words_with_hints": 0.7, "hints": 4},
+        gate={"features": 1, "geometry": 1, "bias": -2.6}
+        | {"features_with_hints": 1, "geometry_with_hints": 1, "hints": 0, "bias_with_hints": -2.6},
+        least={"words": -np.inf, "hints": LEAST_HINT},
+    )
+
+    rehearsals: int = setting(2, "Backbones trained without some seen classes.", least=0)
+    rehearsal_steps: int = setting(250, "Steps of each of those.", least=1)
+
+    def train(self, data: TrainingRooms, vocabulary: Vocabulary, stages: Stages) -> None:
+        super().train(data, vocabulary, stages)
+        # A fold holds out few classes, so the unseen names stand beside them as wrong answers.
+        train_calibration(self, data, vocabulary.seen, vocabulary.new, stages)
+
+    def predictor(self, seen: Vocabulary, stages: Stages) -> Predictor:
+        classes, calibration = restore(stages)
+        backbone = self.with_head(Partial(_head, classes), seen, stages)
+        return CalibratedRoomPredictor(backbone, classes, calibration, seen.vectors)
+
+    def seen_classes(self, backbone: RoomBackbone, data: TrainingRooms) -> SeenClasses:
+        layers, labels = backbone.sample(data)
+        layers |= {"features": layers["edges"], "logits": layers["logits"][:, : data.classes]}
+        return SeenClasses.fit(layers, labels, SHRINKAGE, RADIUS_POWERS)
+
+    def folds(self, data: TrainingRooms) -> Iterator[Fold]:
+        return room_folds(data, self.rehearsals)
+
+    def train_fold(self, fold: Fold, stages: Stages, name: str) -> RoomBackbone:
+        return self.train_shorter(fold.training, stages, name, self.rehearsal_steps)
+
+    def validate(self, backbone: RoomBackbone, seen: SeenClasses, fold: Fold) -> Validation:
+        backbone = dataclasses.replace(backbone, head=Partial(_head, seen))
+        predictor = CalibratedRoomPredictor(backbone, seen, self.prior, np.empty(0))
+        scans = range(len(fold.validation))
+        rooms = [
+            room for scan in scans for room in fold.validation.thinned(scan, self.voxel_size, self.surfaces)
+        ]
+        hints = self._guessed_hints(rooms, np.flatnonzero(fold.held))
+
+        def validate(number: int) -> dict[str, Any]:
+            (scan, truth), random = rooms[number], np.random.default_rng([self.seed, 2, number])
+            members = (random.permutation(np.flatnonzero(truth == label)) for label in range(len(fold.held)))
+            rows = np.concatenate([rows[:VALIDATED_A_CLASS] for rows in members])
+            found = predictor.describe_thinned(scan)
+            room: GatedRoom = found["room"]
+            patch, evidence = (
+                room.pooling.patches.index[rows],
+                heights.height_evidence(scan, room.pooling, hints),
+            )
+            novelty = {name: measure[rows].astype(np.float32) for name, measure in room.measures.items()}
+            labelled = room.seen[rows].argmax(1)
+            return Validation(
+                truth[rows], labelled, novelty, found["products"][patch], evidence.scores[patch]
+            )._asdict()
+
+        parts = map_over_hosts(validate, range(len(rooms)))
+        return Validation(**jax.tree.map(lambda *arrays: np.concatenate(arrays), *parts))
+
+    def objective(self, outcomes: Outcomes, called_new: np.ndarray) -> float:
+        """The harmonic mean of the seen classes' recall, and the IoU of the held-out classes taken as one."""
+        found, mistaken = (outcomes.weights @ (called_new & side) for side in (outcomes.new, ~outcomes.new))
+        recall = outcomes.weights @ (outcomes.right & ~called_new & ~outcomes.new)
+        iou = NEW_SHARE * found / (NEW_SHARE + (1 - NEW_SHARE) * mistaken)
+        return 2 * recall * iou / (recall + iou + 1e-12)
+
+    def _guessed_hints(self, rooms: Thinned, classes: np.ndarray) -> np.ndarray:
+        points = np.concatenate([heights.height_and_level(scan) for scan, _ in rooms])
+        truth, random = np.concatenate([labels for _, labels in rooms]), np.random.default_rng([self.seed, 3])
+        members = (points[truth == label] for label in classes)
+        return np.array([heights.guessed_hint(one, random) if len(one) else [np.nan] * 3 for one in members])
+
+
+def _head(seen: SeenClasses, layers: Layers) -> dict[str, Array]:
+    features = seen.space.place(layers["edges"])
+    novelty = seen.novelty(layers | {"features": layers["edges"]})
+    kept = {"features": features, "logits": layers["logits"], "products": features @ seen.space.means.T}
+    return kept | {f"novelty of {name}": measure[..., None] for name, measure in novelty.items()}
+
+
+@dataclasses.dataclass(frozen=True, eq=False)
+class CalibratedRoomPredictor(RoomPredictor):
+    seen: SeenClasses
+    calibration: Calibration
+    seen_vectors: np.ndarray
+
+    def describe_thinned(self, scan: Scan) -> Description:
+        """`features` for each thinned point, the gated `room`, and each patch's `products` with the class means."""
+        points, colour = self.backbone.describe(scan), self.backbone.network.settings.colour
+        measures = {name: points[f"novelty of {name}"] for name in self.seen.usual}
+        room = GatedRoom.of(scan, colour, points["logits"], measures, points.get("gate"))
+        return {
+            "features": points["features"],
+            "scan": scan,
+            "room": room,
+            "products": room.pooling(points["products"]),
+        }
+
+    def score(self, description: Description, vocabulary: Vocabulary) -> Lazy:
+        words = word_evidence(
+            description["products"], self.seen.space.gram, self.seen_vectors, vocabulary.new.vectors
+        )
+        return description["room"].scores(self.calibration, words, vocabulary)

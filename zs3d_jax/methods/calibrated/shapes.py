@@ -1,0 +1,118 @@
+"""Our method for shapes."""
+
+import dataclasses
+from collections.abc import Iterator
+from typing import Any, ClassVar
+
+import numpy as np
+
+from zs3d_jax.data.training import TrainingShapes
+from zs3d_jax.evidence import sizes
+from zs3d_jax.evidence.calibration import Outcomes
+from zs3d_jax.evidence.fusion import Calibration, Evidence, both_sides
+from zs3d_jax.evidence.joint import refine_with_gate
+from zs3d_jax.evidence.novelty import SeenClasses
+from zs3d_jax.evidence.words import word_evidence
+from zs3d_jax.features.shape_backbone import ShapeBackbone
+from zs3d_jax.io.settings import setting
+from zs3d_jax.methods.calibrated.stages import Validation, restore, train_calibration
+from zs3d_jax.methods.folds import Fold, shape_folds
+from zs3d_jax.methods.method import Description, Predictor
+from zs3d_jax.methods.shape_methods import ShapeMethod, ShapePredictor
+from zs3d_jax.runtime.loop import Stages
+from zs3d_jax.semantics.vocabulary import Vocabulary
+
+SHRINKAGE = 1.0
+SHAPES_A_CLASS = 120  # Enough to stand for it.
+SEEN_SCALE = 20.0  # From a cosine with a class mean to a logit.
+
+
+@dataclasses.dataclass(frozen=True)
+class CalibratedShapes(ShapeMethod):
+    """Ours: word and hint evidence and a novelty gate, weighted on held-out seen classes."""
+
+    prior: ClassVar[Calibration] = Calibration(
+        naming={"words": 5, "words_with_hints": 3, "hints": 0.6},
+        gate={"mean": 0.7, "logit": 0.5, "bias": -1}
+        | {"mean_with_hints": 0.7, "logit_with_hints": 0.5, "hints": 0.5, "bias_with_hints": -1.5},
+        least={"words": -np.inf},
+    )
+
+    rehearsals: int = setting(2, "Backbones trained without some seen classes.", least=0, most=3)
+
+    def train(self, data: TrainingShapes, vocabulary: Vocabulary, stages: Stages) -> None:
+        super().train(data, vocabulary, stages)
+        train_calibration(self, data, vocabulary.seen, vocabulary[:0], stages)
+
+    def predictor(self, seen: Vocabulary, stages: Stages) -> Predictor:
+        return CalibratedShapePredictor(self.backbone(seen, stages), *restore(stages), seen.vectors)
+
+    def seen_classes(self, backbone: ShapeBackbone, data: TrainingShapes) -> SeenClasses:
+        some = self._some_of_each_class(data)
+        return SeenClasses.fit(backbone.describe(some.points), some.labels, SHRINKAGE, {})
+
+    def folds(self, data: TrainingShapes) -> Iterator[Fold]:
+        return shape_folds(data, self.rehearsals, self.seed)
+
+    def train_fold(self, fold: Fold, stages: Stages, name: str) -> ShapeBackbone:
+        return self.train_shorter(fold.training, stages, name)
+
+    def validate(self, backbone: ShapeBackbone, seen: SeenClasses, fold: Fold) -> Validation:
+        some = self._some_of_each_class(fold.validation)
+        found = CalibratedShapePredictor(backbone, seen, self.prior, np.empty(0)).describe(some.points)
+        hints = sizes.guessed_hints(found["sides"], some.labels, np.flatnonzero(fold.held), self.seed)
+        evidence = sizes.size_evidence(found["sides"], hints).scores
+        return Validation(some.labels, found["seen"].argmax(1), found["novelty"], found["products"], evidence)
+
+    def objective(self, outcomes: Outcomes, called_new: np.ndarray) -> float:
+        """The harmonic mean of both sides' accuracies."""
+        hits = outcomes.weights * (outcomes.right & (called_new == outcomes.new))
+        seen, new = hits[~outcomes.new].sum(), hits[outcomes.new].sum()
+        return 2 * seen * new / (seen + new + 1e-12)
+
+    def _some_of_each_class(self, data: TrainingShapes) -> TrainingShapes:
+        random = np.random.default_rng([self.seed, 4])
+        members = (
+            random.permutation(np.flatnonzero(data.labels == label)) for label in np.unique(data.labels)
+        )
+        return data[np.concatenate([rows[:SHAPES_A_CLASS] for rows in members])]
+
+
+@dataclasses.dataclass(frozen=True, eq=False)
+class CalibratedShapePredictor(ShapePredictor):
+    seen: SeenClasses
+    calibration: Calibration
+    seen_vectors: np.ndarray
+
+    def describe(self, items: Any) -> Description:
+        layers, space = super().describe(items), self.seen.space
+        features = space.place(layers["features"])
+        return {
+            "features": features,
+            "seen": SEEN_SCALE * space.cosines(features),
+            "novelty": self.seen.novelty(layers),
+            "products": features @ space.means.T,
+            "sides": layers["sides"],
+        }
+
+    def evidence(self, description: Description, new: Vocabulary) -> dict[str, Evidence]:
+        return {
+            "words": word_evidence(
+                description["products"], self.seen.space.gram, self.seen_vectors, new.vectors
+            ),
+            "hints": sizes.size_evidence(description["sides"], new.hints),
+        }
+
+    def score(self, description: Description, vocabulary: Vocabulary, joint: bool = False) -> np.ndarray:
+        evidence = self.evidence(description, vocabulary.new)
+        named, novelty = (
+            self.calibration.named(evidence),
+            self.calibration.novelty(description["novelty"], evidence),
+        )
+        if joint:  # It leaves the order of the seen classes alone: that is already good.
+            cluster = bool(vocabulary.is_new.all() and evidence["hints"].applies.all())
+            named, novelty = refine_with_gate(named, novelty, description["features"], cluster)
+        return vocabulary.arranged(*both_sides(description["seen"], named, novelty))
+
+    def score_together(self, description: Description, vocabulary: Vocabulary) -> np.ndarray:
+        return self.score(description, vocabulary, joint=True)

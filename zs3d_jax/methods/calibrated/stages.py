@@ -1,0 +1,66 @@
+"""The stages that follow the backbone, the same for shapes and rooms."""
+
+import functools
+from collections.abc import Iterable
+from typing import Any, ClassVar, NamedTuple, Protocol
+
+import numpy as np
+
+from zs3d_jax.evidence.calibration import Outcomes, Rehearsal, calibrate
+from zs3d_jax.evidence.fusion import Calibration
+from zs3d_jax.evidence.novelty import SeenClasses
+from zs3d_jax.methods.folds import Fold
+from zs3d_jax.runtime.loop import Stages
+from zs3d_jax.semantics.vocabulary import Vocabulary
+
+
+class Validation(NamedTuple):
+    """M items of a fold's validation side, as its backbone saw them. See `Rehearsal` for the shapes."""
+
+    truth: np.ndarray
+    labelled: np.ndarray  # The best of the classes that the backbone knows.
+    novelty: dict[str, np.ndarray]
+    products: np.ndarray
+    hints: np.ndarray
+
+
+class Task(Protocol):
+    """What differs between shapes and rooms."""
+
+    prior: ClassVar[Calibration]
+
+    def backbone(self, seen: Vocabulary, stages: Stages) -> Any: ...
+
+    def seen_classes(self, backbone: Any, data: Any) -> SeenClasses: ...
+
+    def folds(self, data: Any) -> Iterable[Fold]: ...
+
+    def train_fold(self, fold: Fold, stages: Stages, name: str) -> Any: ...
+
+    def validate(self, backbone: Any, seen: SeenClasses, fold: Fold) -> Validation: ...
+
+    def objective(self, outcomes: Outcomes, called_new: np.ndarray) -> float: ...
+
+
+def train_calibration(task: Task, data: Any, seen: Vocabulary, rivals: Vocabulary, stages: Stages) -> None:
+    """`rivals` are further names that stand beside the held-out ones as wrong answers."""
+
+    def rehearse(fold: Fold, name: str) -> Rehearsal:
+        backbone = task.train_fold(fold, stages, name)
+        kept = task.seen_classes(backbone, fold.training)
+        truth, labelled, novelty, products, hints = task.validate(backbone, kept, fold)
+        right = np.flatnonzero(~fold.held)[labelled] == truth
+        return Rehearsal(fold.held, truth, right, novelty, products, kept.space.gram, hints)
+
+    stages.once("reference", lambda: task.seen_classes(task.backbone(seen, stages), data))
+    rehearsals = [
+        Rehearsal(**stages.once(f"rehearsal{n}_evidence", functools.partial(rehearse, fold, f"rehearsal{n}")))
+        for n, fold in enumerate(task.folds(data), 1)
+    ]
+    stages.once(
+        "calibration", lambda: calibrate(rehearsals, seen.vectors, rivals.vectors, task.prior, task.objective)
+    )
+
+
+def restore(stages: Stages) -> tuple[SeenClasses, Calibration]:
+    return SeenClasses.restore(stages.final("reference")), Calibration(**stages.final("calibration"))

@@ -1,0 +1,38 @@
+"""From any predictor's scores to answers."""
+
+from typing import NamedTuple
+
+import numpy as np
+from scipy import special
+
+from zs3d_jax.methods.method import Description, Predictor
+from zs3d_jax.runtime.chunks import chunks
+from zs3d_jax.semantics.vocabulary import Vocabulary
+
+
+class PointLabels(NamedTuple):
+    labels: np.ndarray  # (N,) columns of the scores: the vocabulary's names, and then `other`
+    confidence: np.ndarray  # (N,)
+    has_other: bool
+
+
+def shape_scores(
+    predictor: Predictor, description: Description, vocabulary: Vocabulary, joint: bool
+) -> np.ndarray:
+    """(M, Q) logits. Seen classes alone gain nothing from `joint`."""
+    score = predictor.score_together if joint and vocabulary.is_new.any() else predictor.score
+    return np.asarray(score(description, vocabulary)[:])
+
+
+def point_labels(
+    predictor: Predictor, description: Description, vocabulary: Vocabulary, allow_other: bool = True
+) -> PointLabels:
+    """For each point of the room that was described."""
+    scores = predictor.score(description, vocabulary)
+    width = scores.shape[1] if allow_other else len(vocabulary)
+    labels, confidence = np.empty(scores.shape[0], np.int32), np.empty(scores.shape[0], np.float32)
+    for rows in chunks(scores):
+        logits = np.asarray(scores[rows], np.float32)[:, :width]
+        labels[rows], confidence[rows] = logits.argmax(1), special.softmax(logits, axis=1).max(1)
+    index = description.get("index", slice(None))
+    return PointLabels(labels[index], confidence[index], width > len(vocabulary))

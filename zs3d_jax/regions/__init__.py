@@ -1,0 +1,1 @@
+"""The parts of a cloud that take one label: patches, surfaces and objects."""

@@ -1,0 +1,100 @@
+"""Small patches of a scan and their graph, along which evidence is shared at a cost linear in the scan."""
+
+import dataclasses
+
+import numpy as np
+from scipy import sparse, spatial
+
+from zs3d_jax.data.scans import Scan
+from zs3d_jax.runtime.chunks import Rows, chunks
+
+SIDE = 0.16  # Of a patch, in metres.
+NEIGHBOURS = 10
+REACH = 1.8 * SIDE
+COLOUR_SPREAD = 0.12
+OWN_SHARE = 0.3  # What a point keeps of its own evidence, so that edges stay sharp.
+POOLING_ROUNDS = 100
+
+
+@dataclasses.dataclass(frozen=True, eq=False)
+class Patches:
+    """A patch is the points of one voxel that face the same way. M points, P patches."""
+
+    index: np.ndarray  # (M,)
+    sizes: np.ndarray  # (P,)
+    touching: sparse.csr_array  # (P, P): near and of like colour
+    flush: sparse.csr_array  # (P, P): those that also lie in one plane
+
+    @classmethod
+    def of(cls, scan: Scan, colour: bool) -> "Patches":
+        keys = np.abs(scan.surface[:, :3]).argmax(1)
+        for axis in scan.xyz.T:
+            cells = np.floor(axis / SIDE).astype(np.int64)
+            keys = keys * (np.ptp(cells) + 1) + cells - cells.min()
+        _, first, index, sizes = np.unique(keys, return_index=True, return_inverse=True, return_counts=True)
+        index, count = index.astype(np.int32), len(sizes)
+        centres = _sums(index, scan.xyz) / sizes[:, None]
+        distances, near = spatial.KDTree(centres).query(
+            centres, NEIGHBOURS, distance_upper_bound=REACH, workers=-1
+        )
+        rows, slots = np.nonzero(np.isfinite(distances))
+        near = near[rows, slots]
+        alike = sizes[near].astype(np.float32)
+        if colour and scan.rgb is not None:
+            tints = _sums(index, scan.rgb) / (255 * sizes[:, None]).astype(np.float32)
+            alike *= np.exp(-sum((tint[rows] - tint[near]) ** 2 for tint in tints.T) / (2 * COLOUR_SPREAD**2))
+        normals = scan.surface[first, :3].T
+        facing = np.abs(sum(normal[rows] * normal[near] for normal in normals))
+        step = sum(n[rows] * (c[rows] - c[near]) for n, c in zip(normals, centres.T, strict=True))
+        flush = alike * facing**2 * np.exp(-((step / 0.05) ** 2)) + 1e-9
+        return cls(
+            index, sizes, *(sparse.csr_array((w, (rows, near)), (count, count)) for w in (alike, flush))
+        )
+
+    def means(self, values: np.ndarray) -> np.ndarray:
+        """(M, C) -> (P, C)."""
+        return _sums(self.index, values) / self.sizes[:, None].astype(np.float32)
+
+    def smoothed(self, values: np.ndarray) -> np.ndarray:
+        """(M, C) -> (M, C): mostly the mean over each point's patch and those flush with it."""
+        around = (self.flush @ self.means(values) / self.flush.sum(1)[:, None]).astype(values.dtype)
+        smoothed = around[self.index]
+        for own, mixed in zip(values.T, smoothed.T, strict=True):
+            mixed += OWN_SHARE * (own - mixed)
+        return smoothed
+
+
+@dataclasses.dataclass(frozen=True, eq=False)
+class Pooling:
+    """Averages evidence over each new thing in a room.
+
+    One point of a door looks like one of a board, and only the whole door reaches the floor. So values diffuse
+    between touching patches that look new, and not through the familiar wall around them.
+    """
+
+    patches: Patches
+    novelty: np.ndarray  # (M,) from 0 to 1: how much each point counts
+
+    def __call__(self, values: Rows) -> np.ndarray:
+        """(M, C) -> (P, C)."""
+        patches = self.patches
+        pooled = np.zeros((len(patches.sizes), values.shape[1]), np.float32)
+        if not pooled.size:
+            return pooled
+        for rows in chunks(values):
+            touched, index = np.unique(patches.index[rows], return_inverse=True)
+            pooled[touched] += _sums(index, values[rows] * self.novelty[rows, None])
+        total = _sums(patches.index, self.novelty[:, None]) + 1e-9
+        links = patches.touching @ sparse.diags_array((total[:, 0] / patches.sizes) ** 2 + 1e-4)
+        links = (sparse.diags_array(1 / links.sum(1)) @ links).astype(np.float32)
+        pooled /= total
+        for _ in range(POOLING_ROUNDS):
+            pooled = links @ pooled
+        return pooled
+
+
+def _sums(index: np.ndarray, values: np.ndarray) -> np.ndarray:
+    sums = np.empty((index.max() + 1, values.shape[1]), np.float32)
+    for column in range(values.shape[1]):
+        sums[:, column] = np.bincount(index, values[:, column])
+    return sums

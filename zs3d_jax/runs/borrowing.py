@@ -1,0 +1,80 @@
+"""`--backbone_from`: a run starts from another's backbone, unless that would leak labels or rooms."""
+
+import dataclasses
+from collections.abc import Iterable, Mapping
+from typing import Any
+
+from zs3d_jax.data.splits import ClassName
+from zs3d_jax.io.errors import InputError
+from zs3d_jax.io.names import name_key
+from zs3d_jax.runs.record import Origin, read_record, same_vectors
+from zs3d_jax.runs.run import Run
+from zs3d_jax.runtime import devices
+from zs3d_jax.runtime.checkpoints import Checkpoints
+from zs3d_jax.runtime.workdir import Workdir
+
+
+def check_unseen(workdir: Workdir, learnt: Iterable[str], unseen: Iterable[ClassName], fix: str) -> None:
+    keys = set(map(name_key, learnt))
+    if leaked := [name.label for name in unseen if name_key(name.label) in keys]:
+        raise InputError(
+            f"The backbone of {workdir.path} was trained on labels of {', '.join(leaked)}, "
+            f"which are unseen here, so the scores would not be zero-shot. {fix}"
+        )
+
+
+def check_rooms(workdir: Workdir, trained: Mapping[str, int], tested: Mapping[str, int], fix: str) -> None:
+    """Rooms are known by their name and their number of points."""
+    if leaked := [name for name, size in tested.items() if trained.get(name) == size]:
+        raise InputError(f"{workdir.path} was trained on the test rooms {', '.join(leaked[:8])}. {fix}")
+
+
+def borrowing(run: Run) -> Run:
+    """`run` with the lender's backbone, and its settings for it. The lender's own method is never imported."""
+    fix = "Leave out --backbone_from, or give another run."
+    lender, method = Workdir.at(run.settings.backbone_from), run.method
+    record = read_record(lender)
+    theirs, names = Origin(**record["backbone"]), method.values("backbone").keys()
+    if record["task"] != method.task:
+        raise InputError(f"{lender.path} is a run for {record['task']}, not {method.task}. {fix}")
+    if not method.reads_unseen_labels:
+        check_unseen(lender, theirs.labels, run.split.unseen, fix)
+    check_rooms(lender, theirs.rooms, run.data["test_rooms"], fix)
+    if method.head != ("words" if theirs.vectors else "classes") or names - record["config"].keys():
+        raise InputError(
+            f"A backbone trained by --method={theirs.method} does not suit {run.settings.method}. {fix}"
+        )
+    if theirs.labels == run.labels and not same_vectors(theirs.vectors, run.backbone.vectors):
+        raise InputError(f"The backbone of {lender.path} was trained with other --vectors. {fix}")
+    settings = {name: record["config"][name] for name in names}
+    if settings.get("colour") and not run.data["has_colour"]:
+        raise InputError(f"The backbone of {lender.path} needs colour, and this data has none. {fix}")
+    _checkpoints(lender, "backbone").final()
+    return dataclasses.replace(run, method=dataclasses.replace(method, **settings)).with_backbone(theirs)
+
+
+def copy_stages(run: Run) -> None:
+    """Copies, so that the run outlives its lender. Rehearsals carry over only if they would come out the same."""
+    lender = Workdir.at(run.settings.backbone_from)
+    rehearsals = (path.name for path in (lender.path / "checkpoints").glob("rehearsal*_evidence"))
+    same = _rehearsed_on(read_record(lender), run) == _rehearsed_on(run.record(), run)
+
+    def copy() -> None:
+        for name in ["backbone", *(rehearsals if same else ())]:
+            theirs, ours = _checkpoints(lender, name), _checkpoints(run.workdir, name)
+            if theirs.steps() and not ours.resume():
+                ours.save(theirs.steps()[-1], theirs.final(), finished=True)
+
+    devices.on_leader(copy)
+
+
+def _rehearsed_on(record: dict[str, Any], run: Run) -> tuple[Any, ...]:
+    """All that a rehearsal depends on. It never sees unlabelled points."""
+    names = ["method", *(run.method.flags().keys() - {"use_unlabelled", "adapt_steps"})]
+    settings = {name: record["config"].get(name) for name in names}
+    labels = [name["label"] for name in record["split"]["seen"]]
+    return settings, labels, record["data"]["fingerprint"], record["data"]["training_rooms"]
+
+
+def _checkpoints(workdir: Workdir, stage: str) -> Checkpoints:
+    return Checkpoints(workdir.path / "checkpoints" / stage)

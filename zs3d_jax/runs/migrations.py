@@ -1,0 +1,75 @@
+"""Reads what format 1 stored as today's format. Nothing in the folder is rewritten.
+
+A format-1 run that has been resumed holds stages of both formats, so a stage is known by its content.
+"""
+
+import dataclasses
+from collections.abc import Callable
+from typing import Any
+
+import numpy as np
+
+from zs3d_jax.runtime.loop import Stages
+
+Tree = dict[str, Any]
+# Format 1 kept two columns of familiarity, the opposite of novelty, with no names.
+MEASURES = {"objects": ("mean", "logit"), "scenes": ("features", "geometry")}
+LEAST_HINT = {"objects": {}, "scenes": {"hints": -0.25}}
+
+
+def record(saved: Tree) -> Tree:
+    """Format 1 stored every method's settings; a method reads only its own."""
+    if saved["format"] > 1:
+        return saved
+    config = saved.get("config", {}) | {"task": saved.get("task")}
+    # `m` was the default, and said nothing of the data.
+    return saved | {"config": config | {"units": "" if config.get("units", "m") == "m" else config["units"]}}
+
+
+def results(saved: Tree) -> Tree:
+    protocol = saved["protocol"]
+    return saved | {"protocol": {"unseen_labels": protocol["method"] == "supervised"} | protocol}
+
+
+@dataclasses.dataclass(frozen=True)
+class MigratedStages(Stages):
+    task: str = ""
+
+    def final(self, name: str) -> Tree:
+        return self._migrated(name, super().final(name))
+
+    def once(self, name: str, compute: Callable[[], Any]) -> Tree:
+        return self._migrated(name, super().once(name, compute))
+
+    def _migrated(self, name: str, state: Tree) -> Tree:
+        measures = MEASURES[self.task]
+        if name == "reference" and state.keys() in ({"space", "usual"}, {"features", "geometry"}):
+            return _seen_classes(state, measures)
+        if name == "calibration" and "least_name" in state:
+            return _calibration(state, measures, LEAST_HINT[self.task])
+        if name.endswith("_evidence") and "familiarity" in state:
+            state = dict(state)
+            state["novelty"] = dict(zip(measures, -state.pop("familiarity").T, strict=True))
+        return state
+
+
+def _seen_classes(state: Tree, measures: tuple[str, str]) -> Tree:
+    if "space" in state:
+        space, modes, usual = state["space"], {}, state["usual"].T
+    else:
+        modes = {name: {k: v for k, v in state[name].items() if k != "usual"} for name in measures}
+        space, usual = modes["features"]["space"], [state[name]["usual"] for name in measures]
+    flipped = {name: one * np.array([-1, 1], np.float32) for name, one in zip(measures, usual, strict=True)}
+    return {"space": space, "modes": modes, "usual": flipped}
+
+
+def _calibration(state: Tree, measures: tuple[str, str], least: Tree) -> Tree:
+    """Row 0 of each table was for names alone, and row 1 for names with hints."""
+    naming, gate = state["naming"], {"hints": state["gate"][1, 2]}
+    for suffix, (first, second, _, bias) in zip(("", "_with_hints"), state["gate"], strict=True):
+        gate |= {measures[0] + suffix: -first, measures[1] + suffix: -second, "bias" + suffix: bias}
+    return {
+        "naming": {"words": naming[0, 0], "words_with_hints": naming[1, 0], "hints": naming[1, 1]},
+        "gate": gate,
+        "least": least | {"words": state["least_name"]},
+    }

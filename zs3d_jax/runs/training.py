@@ -1,0 +1,108 @@
+"""Plans a run, and trains it in its folder."""
+
+import dataclasses
+import io
+import os
+from collections.abc import Callable, Mapping, Sequence
+from typing import Any
+
+import numpy as np
+
+from zs3d_jax.data.datasets import scored_rooms
+from zs3d_jax.data.splits import class_table
+from zs3d_jax.data.store import Rooms, Shapes
+from zs3d_jax.data.training import TrainingRooms, TrainingShapes
+from zs3d_jax.evaluation.protocol import Dataset, chosen_split, task_of
+from zs3d_jax.evaluation.settings import EvaluationSettings
+from zs3d_jax.io.downloads import dataset_path
+from zs3d_jax.io.errors import InputError
+from zs3d_jax.io.progress import log
+from zs3d_jax.runs import borrowing
+from zs3d_jax.runs.record import RESULTS, SAMPLES, Origin, sketch
+from zs3d_jax.runs.resuming import claimed
+from zs3d_jax.runs.run import Location, Run, learnt_classes
+from zs3d_jax.runs.scoring import Scoring, room_sizes
+from zs3d_jax.runs.settings import configured
+from zs3d_jax.runtime import devices
+from zs3d_jax.runtime.workdir import Workdir
+from zs3d_jax.semantics.hints import read_hints
+from zs3d_jax.semantics.lexicon import Lexicon
+
+
+def plan(
+    flags: Mapping[str, Any],
+    workdir: Location,
+    dataset: Dataset,
+    build_lexicon: Callable[[str, Sequence[str]], Lexicon] = Lexicon.build,
+) -> Run:
+    """Checks every input, and writes nothing."""
+    settings, method = configured(flags, task_of(dataset), dataset.name)
+    if settings.data:  # So that `evaluate` finds the data from any directory.
+        settings = dataclasses.replace(settings, data=os.path.abspath(dataset_path(settings.data)))
+    split = chosen_split(settings.split, settings.unseen, dataset)
+    data: dict[str, Any] = {fact: getattr(dataset, fact) for fact in ("name", "fingerprint", "generated")}
+    data |= {"classes": list(dataset.classes), "has_colour": False, "training_rooms": {}, "test_rooms": {}}
+    if isinstance(dataset, Rooms):
+        is_test = scored_rooms(dataset, settings.test_rooms, split.test_area)
+        sides = {"training_rooms": ~is_test, "test_rooms": is_test}
+        data |= {side: room_sizes(dataset, np.flatnonzero(rows)) for side, rows in sides.items()}
+        data["has_colour"] = dataset.has_colour
+    names, learnt = split.seen + split.unseen, learnt_classes(method, split)
+    labels = list(dict.fromkeys([*(name.label for name in names), *dataset.classes]))
+    hints = read_hints(settings.hints, method.task, labels) if settings.hints not in ("", "none") else None
+    lexicon = build_lexicon(settings.vectors, tuple(name.words for name in names))
+    origin = Origin(
+        method=settings.method,
+        seed=method.seed,
+        labels=[name.label for name in learnt],
+        vectors=sketch(lexicon.embed([name.words for name in learnt])) if method.head == "words" else [],
+        data=dataset.fingerprint,
+        rooms=data["training_rooms"],
+        max_steps=method.max_steps,
+    )
+    run = Run(Workdir.at(workdir), settings, method, split, lexicon, hints, data, origin)
+    if settings.backbone_from:
+        run = borrowing.borrowing(run)
+    return dataclasses.replace(run, method=run.method.checked(training_data(run, dataset)))
+
+
+def training_data(run: Run, dataset: Dataset) -> TrainingShapes | TrainingRooms:
+    """The one place where training reads labels: test items and unseen classes go no further."""
+    labels = np.append(run.vocabulary.seen_index, -1)[class_table(run.split, dataset)]
+    if isinstance(dataset, Shapes):
+        shapes = TrainingShapes(dataset.points, labels[dataset.labels], len(run.labels))
+        shapes = shapes[~dataset.is_test & (shapes.labels >= 0)]
+        if len(np.unique(shapes.labels)) < 2:
+            raise InputError(
+                f"{dataset.name} has training shapes for fewer than two seen classes of the split {run.split.name}. "
+                "Train on the dataset of the seen classes, then score this one with `evaluate --data`."
+            )
+        return shapes
+    rows = np.flatnonzero(np.isin(dataset.ids, list(run.data["training_rooms"])))
+    rooms = TrainingRooms.from_dataset(dataset, rows, labels, len(run.labels))
+    if np.count_nonzero(rooms.counts.sum(0)) < 2:
+        raise InputError(
+            f"The {len(rooms)} training rooms of {dataset.name} have labels of fewer than two seen "
+            "classes. Add labelled rooms, or name fewer in --test_rooms."
+        )
+    return rooms
+
+
+def train(run: Run, dataset: Dataset) -> dict[str, Any]:
+    """Trains or resumes a planned run, scores it, and writes its results."""
+    scoring = Scoring.of(run, dataset, EvaluationSettings(test_rooms=run.settings.test_rooms))
+    data = training_data(run, dataset)
+    if isinstance(data, TrainingRooms) and not (totals := data.counts.sum(0)).all():
+        log.warning(
+            "No training room has %s, so that cannot be learnt.", ", ".join(np.array(run.labels)[totals == 0])
+        )
+    with claimed(run):
+        if run.settings.backbone_from:
+            borrowing.copy_stages(run)
+        run.method.train(data, run.vocabulary, run.stages)
+        results, samples = scoring.score(run.predictor())
+        archive = io.BytesIO()
+        np.savez_compressed(archive, **samples)
+        devices.on_leader(lambda: run.workdir.write(SAMPLES, archive.getvalue()))
+        devices.on_leader(lambda: run.workdir.write_json(RESULTS, results))
+    return results
