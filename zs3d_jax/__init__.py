@@ -7,7 +7,7 @@ from zs3d_jax.io.errors import InputError
 from zs3d_jax.io.settings import setting
 
 if TYPE_CHECKING:
-    from zs3d_jax.api.functions import evaluate, load, load_dataset, load_split, train
+    from zs3d_jax.api.functions import evaluate, load, load_dataset, load_split, pretrained, train
     from zs3d_jax.api.model import Model
     from zs3d_jax.data.cloud import Cloud
     from zs3d_jax.data.files import read_cloud
@@ -28,13 +28,14 @@ __all__ = [
     "load",
     "load_dataset",
     "load_split",
+    "pretrained",
     "read_cloud",
     "setting",
     "train",
 ]
 
 _MODULES = {
-    "api.functions": ("evaluate", "load", "load_dataset", "load_split", "train"),
+    "api.functions": ("evaluate", "load", "load_dataset", "load_split", "pretrained", "train"),
     "api.model": ("Model",),
     "data.cloud": ("Cloud",),
     "data.files": ("read_cloud",),

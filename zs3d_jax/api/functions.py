@@ -1,5 +1,6 @@
 """The commands as Python functions. Their keyword arguments are the commands' flags."""
 
+import functools
 import os
 from collections.abc import Mapping
 from typing import Any
@@ -7,22 +8,32 @@ from typing import Any
 from zs3d_jax.api.model import Model
 from zs3d_jax.data import splits
 from zs3d_jax.evaluation.other_tools import evaluate_predictions
-from zs3d_jax.evaluation.protocol import Dataset, EvaluationSet, chosen_split
+from zs3d_jax.evaluation.protocol import Dataset, EvaluationSet, chosen_split, task_of
+from zs3d_jax.evaluation.scoring import Scoring
 from zs3d_jax.evaluation.settings import EvaluationSettings
 from zs3d_jax.io.errors import InputError
 from zs3d_jax.io.names import suggestion
-from zs3d_jax.methods.method import Method
+from zs3d_jax.methods import PRETRAINED, pretrained_for
+from zs3d_jax.methods.method import Method, Predictor
 from zs3d_jax.runs import training
 from zs3d_jax.runs.run import Location, open_run
 from zs3d_jax.runs.scoring import evaluate_run, open_data
 from zs3d_jax.runs.settings import preset_flags
+from zs3d_jax.semantics.vocabulary import Naming
 
 MethodSource = str | type[Method]
 
 
-def load(workdir: Location, *, method: MethodSource = "") -> Model:
+def load(workdir: Location, *, method: MethodSource = "", use_pictures: bool = False) -> Model:
     """A trained run's model. A run of your own method needs that `method` again."""
-    return Model.of_run(open_run(workdir, _method_name(method)))
+    run = open_run(workdir, _method_name(method))
+    part = run.predictor(use_pictures), run.naming  # Read now, so that the folder may go.
+    return Model({run.method.task: lambda: part})
+
+
+def pretrained() -> Model:
+    """The model that needs no training, for shapes and scans. Its first use downloads the image model."""
+    return Model({task: functools.partial(_load_pretrained, task) for task in PRETRAINED})
 
 
 def load_dataset(path: Location, *, up_axis: str = "", units: str = "") -> Dataset:
@@ -60,7 +71,7 @@ def evaluate(
     predictions: Location = "",
     **flags: Any,
 ) -> dict[str, Any]:
-    """The scores of a run, or of another tool's `predictions`."""
+    """The scores of a run, of another tool's `predictions`, or with neither, of the pretrained model."""
     if unknown := sorted(flags.keys() - EvaluationSettings.flags().keys()):
         raise InputError(f"Unknown setting {unknown[0]}{suggestion(unknown[0], EvaluationSettings.flags())}.")
     dataset = data if isinstance(data, Dataset) else None
@@ -69,11 +80,21 @@ def evaluate(
         raise InputError("--workdir and --predictions both say what to score. Give one of them.")
     if workdir:
         return evaluate_run(open_run(workdir, _method_name(method)), options, dataset)
-    if not (predictions and data):
-        raise InputError("--workdir is missing. Give a run's folder, or --predictions with --data.")
+    if not data:
+        raise InputError(
+            "--workdir or --data is missing. Give a run, or data for the pretrained model or --predictions."
+        )
     dataset = dataset or open_data(options.data, options.up_axis, options.units)
-    test = EvaluationSet.of(dataset, chosen_split(options.split, options.unseen, dataset), options.test_rooms)
-    return evaluate_predictions(predictions, test)
+    unseen = options.unseen or ("" if options.split or dataset.default_split else "none")
+    test = EvaluationSet.of(dataset, chosen_split(options.split, unseen, dataset), options.test_rooms)
+    if predictions:
+        return evaluate_predictions(predictions, test)
+    predictor, naming = _load_pretrained(task_of(dataset))
+    return Scoring.of(test, naming, options, {"method": "pretrained"}).score(predictor).results
+
+
+def _load_pretrained(task: str) -> tuple[Predictor, Naming]:
+    return pretrained_for(task).load()
 
 
 def _method_name(method: MethodSource) -> str:

@@ -12,7 +12,6 @@ from zs3d_jax.data.cloud import Cloud, as_cloud
 from zs3d_jax.data.upright import upright_scan
 from zs3d_jax.io.errors import InputError
 from zs3d_jax.methods.method import Predictor
-from zs3d_jax.runs.run import Run
 from zs3d_jax.semantics.vocabulary import HintSource, NameSource, Naming
 
 Part = Callable[[], tuple[Predictor, Naming]]
@@ -23,11 +22,6 @@ class Model:
 
     def __init__(self, parts: Mapping[str, Part]) -> None:
         self.parts = parts
-
-    @classmethod
-    def of_run(cls, run: Run) -> "Model":
-        part = run.predictor(), run.naming  # Read now, so that the folder may go.
-        return cls({run.method.task: lambda: part})
 
     @functools.cached_property
     def shapes(self) -> ShapeModel:

@@ -1,4 +1,4 @@
-"""Score a trained run on its own data or on other data, or score another tool's labels."""
+"""Score a trained run, the pretrained model, or another tool's labels."""
 
 import dataclasses
 from collections.abc import Sequence
@@ -11,7 +11,7 @@ from zs3d_jax.io.settings import setting
 
 @dataclasses.dataclass(frozen=True)
 class Options(EvaluationSettings):
-    workdir: str = setting("", "The run's folder. Nothing in it is changed.")
+    workdir: str = setting("", "A run's folder, which is left unchanged. Default: the pretrained model.")
     method: str = method_flag()
     predictions: str = setting(
         "", "Another tool's labels for --data: a table of shapes, or a folder of rooms."

@@ -3,18 +3,31 @@
 from collections.abc import Sequence
 
 from zs3d_jax.cli.common import start_jax
-from zs3d_jax.cli.predicting.options import Options
+from zs3d_jax.cli.predicting.options import ONLY_FOR, Options
 from zs3d_jax.io import flags
+from zs3d_jax.io.errors import InputError
 
 
 def run(arguments: Sequence[str]) -> None:
-    options = flags.build(Options, flags.parse(arguments, Options), "workdir", "input")
+    options = flags.build(Options, flags.parse(arguments, Options), "input")
+    if not (options.workdir or options.task):
+        raise InputError(
+            "Give --task=objects or --task=scenes for the pretrained model, or a run as --workdir."
+        )
     start_jax()
-    from zs3d_jax.api.functions import load
+    from zs3d_jax.api.functions import load, pretrained
     from zs3d_jax.cli.predicting import scans, shapes
 
-    model = load(options.workdir, method=options.method)
-    if "objects" in model.parts:
+    if options.workdir:
+        model = load(options.workdir, method=options.method, use_pictures=options.use_pictures)
+    else:
+        model = pretrained()
+    task = options.task or next(iter(model.parts))
+    if task not in model.parts:
+        raise InputError(f"{options.workdir} is not a run for {task}. Leave out --task, or give another run.")
+    if unused := [name for name in ONLY_FOR if ONLY_FOR[name] != task and getattr(options, name)]:
+        raise InputError(f"--{unused[0]} does not apply to {task}. Remove it.")
+    if task == "objects":
         shapes.predict(model.shapes, options)
     else:
         scans.predict(model.rooms, options)

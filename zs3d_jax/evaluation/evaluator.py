@@ -14,7 +14,6 @@ from zs3d_jax.data.upright import split_scan
 from zs3d_jax.evaluation import metrics
 from zs3d_jax.evaluation.metrics import Predictions
 from zs3d_jax.evaluation.protocol import EvaluationSet
-from zs3d_jax.io.errors import InputError
 from zs3d_jax.io.progress import track
 from zs3d_jax.methods.labelling import point_labels, shape_scores
 from zs3d_jax.methods.method import Predictor
@@ -38,15 +37,16 @@ def evaluate(
     """`vocabulary` has the names of `test`, in their order."""
     if isinstance(test.dataset, Shapes):
         return _evaluate_shapes(predictor, test, test.dataset, vocabulary, joint)
-    if joint:
-        raise InputError("--joint refines a collection of shapes, and these are rooms. Remove it.")
     return score_rooms(test, lambda _, cloud: _label_room(predictor, cloud, vocabulary, len(test.seen)))
 
 
 def _evaluate_shapes(
     predictor: Predictor, test: EvaluationSet, data: Shapes, vocabulary: Vocabulary, joint: bool
 ) -> Scored:
-    description, truth = predictor.describe(data.points[test.items]), test.table[data.labels[test.items]]
+    description, truth = (
+        predictor.describe(predictor.samples_of(data, test.items)),
+        test.table[data.labels[test.items]],
+    )
 
     def label(predictor: Predictor, first: int, last: int) -> np.ndarray:
         """Only the shapes of the names on offer take part, which matters to joint refinement."""

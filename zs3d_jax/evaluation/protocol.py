@@ -15,6 +15,15 @@ from zs3d_jax.io.names import name_key
 from zs3d_jax.io.settings import listed
 
 Dataset = Shapes | Rooms
+SIDE_INFORMATION = (
+    "hints",
+    "unlabelled",
+    "joint",
+    "pictures",
+    "generated_geometry",
+    "examples",
+    "unseen_labels",
+)
 
 
 def task_of(dataset: Dataset) -> str:
@@ -80,11 +89,5 @@ class EvaluationSet:
         """The `protocol` of the results. `facts` give the method, and any side information that it used."""
         data = {"task": task_of(self.dataset), "data": self.dataset.name, "generated": self.dataset.generated}
         split = {"split": self.split.name, "split_source": self.split.source}
-        unused = dict.fromkeys(["hints", "unlabelled", "joint", "unseen_labels", "shared_backbone"], False)
-        return (
-            data
-            | split
-            | unused
-            | {"vectors": None, "hints_file": None, "seed": None, "max_steps": 0}
-            | facts
-        )
+        blank = {"vectors": None, "hints_file": None, "seed": None, "max_steps": 0, "shared_backbone": False}
+        return data | split | dict.fromkeys(SIDE_INFORMATION, False) | blank | facts

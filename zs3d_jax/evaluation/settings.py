@@ -11,6 +11,10 @@ def hints_setting() -> str:
     )
 
 
+def use_pictures_setting() -> bool:
+    return setting(False, "Add the pretrained model's evidence to the run's.")
+
+
 @dataclasses.dataclass(frozen=True)
 class EvaluationSettings(Settings):
     """What to score on. For a run, whatever is left empty is as in training."""
@@ -22,6 +26,7 @@ class EvaluationSettings(Settings):
     vectors: str = setting("", "The run's own vector sources, for names that the run did not keep.")
     hints: str = hints_setting()
     joint: bool = setting(None, "Shapes: refine the predictions over the whole test set.")
+    use_pictures: bool = use_pictures_setting()
     up_axis: str = up_axis_setting()
     units: str = units_setting()
     batch_size: int = setting(

@@ -22,7 +22,7 @@ from zs3d_jax.runs import training
 from zs3d_jax.runs.record import RECORD, Origin, read_record
 from zs3d_jax.runs.resuming import check_folder
 from zs3d_jax.runs.run import Run, open_run
-from zs3d_jax.runs.scoring import Scoring, evaluate_run, open_data
+from zs3d_jax.runs.scoring import evaluate_run, open_data, plan_scoring
 from zs3d_jax.runs.settings import RunSettings, preset_flags
 from zs3d_jax.runtime.workdir import Workdir
 from zs3d_jax.semantics.lexicon import Lexicon
@@ -85,7 +85,7 @@ def sweep(settings: SweepSettings) -> Iterator[Outcome]:
         jobs.append(job := Job(cell, flags, plan(flags, workdir.path)))
         _check_folder(job.run)
         for other in [] if job.run.method.reads_unseen_labels else elsewhere:
-            Scoring.of(job.run, other.dataset, _options(job, other))
+            plan_scoring(job.run, other.dataset, _options(job, other))
     backbones = list(dict.fromkeys(job.backbone for job in jobs))
     jobs = [job for job in jobs if backbones.index(job.backbone) % shards == shard]
     if not settings.dry_run:

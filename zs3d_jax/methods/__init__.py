@@ -3,6 +3,7 @@
 import importlib
 import os
 import sys
+from types import ModuleType
 from typing import TYPE_CHECKING
 
 from zs3d_jax.io.errors import InputError
@@ -25,6 +26,12 @@ METHODS = {
         "supervised": "supervised:SupervisedRooms",
     },
 }
+# The pretrained model needs no run. Each module has `load()`, and `joined(...)` for `--use_pictures`.
+PRETRAINED = {"objects": "pretrained.shapes", "scenes": "pretrained.rooms"}
+
+
+def pretrained_for(task: str) -> ModuleType:
+    return importlib.import_module(f"{__name__}.{PRETRAINED[task]}")
 
 
 def is_own(name: str) -> bool:

@@ -4,8 +4,11 @@ import abc
 import dataclasses
 from typing import Any, ClassVar, Self
 
+import numpy as np
+
 from zs3d_jax.data.cloud import Cloud
 from zs3d_jax.data.geometry import shape_points
+from zs3d_jax.data.store import Shapes
 from zs3d_jax.evidence.joint import refine
 from zs3d_jax.features.space import unit
 from zs3d_jax.io.settings import TrainingSettings
@@ -42,6 +45,14 @@ class Predictor(abc.ABC):
     def sample(self, cloud: Cloud, up_axis: str | None) -> Any:
         """What `describe` takes of one shape."""
         return shape_points(cloud, SAMPLED_POINTS, up_axis)
+
+    def samples_of(self, data: Shapes, rows: np.ndarray) -> Any:
+        """What `describe` takes of some shapes of a dataset."""
+        return data.points[rows]
+
+    def protocol(self) -> dict[str, Any]:
+        """Side information that it adds to its method's."""
+        return {}
 
     def with_batch_size(self, batch_size: int) -> Self:
         return self

@@ -18,6 +18,9 @@ def side_information(protocol: Protocol) -> str:
         "hints": "class hints",
         "unlabelled": "unlabelled training points",
         "joint": "joint refinement over the test set",
+        "pictures": "a pretrained image model",
+        "generated_geometry": "a network trained on generated rooms",
+        "examples": "examples",
     }
     used = [words for key, words in extras.items() if protocol.get(key)]
     return " + ".join(["class names", *used]) if used else NAMES_ONLY
@@ -36,6 +39,8 @@ def describe(protocols: Sequence[Protocol]) -> str:
 def describe_run(protocol: Protocol) -> str:
     if protocol.get("other_tool"):
         return printable(f"Labels: {protocol['method']}. ") + describe([protocol])
+    if protocol["seed"] is None:
+        return f"Method: {protocol['method']} on {protocol['task']}. " + describe([protocol])
     hints = (
         f", hints {protocol['hints_file']}" if protocol.get("hints") and protocol.get("hints_file") else ""
     )

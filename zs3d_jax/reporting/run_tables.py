@@ -60,6 +60,8 @@ def scores_table(results: Results) -> Table:
         ("all", "all"): ["all.top1", *(f"all.m{metric}" for metric in METRICS)],
     }
     guess = chance(results)
+    if results["protocol"]["task"] == "objects":
+        keys["all", "all"][2:] = ["all."] * (len(METRICS) - 1)  # IoU says little of whole shapes.
 
     def score(key: str) -> Score:
         value = look_up(results, key)

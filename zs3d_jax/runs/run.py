@@ -8,7 +8,7 @@ from typing import Any
 
 from zs3d_jax.data.splits import ClassName, Split
 from zs3d_jax.io.errors import InputError
-from zs3d_jax.methods import find_method, is_own
+from zs3d_jax.methods import find_method, is_own, pretrained_for
 from zs3d_jax.methods.method import Method, Predictor
 from zs3d_jax.runs.migrations import MigratedStages
 from zs3d_jax.runs.record import FORMAT, VECTORS, Origin, read_record, sketch
@@ -54,8 +54,11 @@ class Run:
             self.workdir, self.method.seed, self.settings.checkpoint_seconds, task=self.method.task
         )
 
-    def predictor(self) -> Predictor:
-        return self.method.predictor(self.vocabulary.seen, self.stages)
+    def predictor(self, use_pictures: bool = False) -> Predictor:
+        predictor = self.method.predictor(self.vocabulary.seen, self.stages)
+        if use_pictures:
+            return pretrained_for(self.method.task).joined(predictor, self.vocabulary.seen, self.stages)
+        return predictor
 
     def with_backbone(self, origin: Origin) -> "Run":
         method: Any = self.method

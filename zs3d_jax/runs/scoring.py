@@ -9,15 +9,13 @@ import numpy as np
 from zs3d_jax.data.datasets import open_dataset
 from zs3d_jax.data.splits import Split, class_table, load_split
 from zs3d_jax.data.store import Rooms
-from zs3d_jax.evaluation.evaluator import Scored, evaluate
 from zs3d_jax.evaluation.protocol import Dataset, EvaluationSet, chosen_split, task_of
+from zs3d_jax.evaluation.scoring import Scoring
 from zs3d_jax.evaluation.settings import EvaluationSettings
 from zs3d_jax.io.downloads import dataset_path
 from zs3d_jax.io.errors import InputError
-from zs3d_jax.methods.method import Predictor
 from zs3d_jax.runs import borrowing
 from zs3d_jax.runs.run import Run
-from zs3d_jax.semantics.vocabulary import Vocabulary
 
 
 def open_data(data: str | os.PathLike, up_axis: str = "", units: str = "") -> Dataset:
@@ -28,57 +26,31 @@ def room_sizes(rooms: Rooms, rows: np.ndarray) -> dict[str, int]:
     return {rooms.ids[row]: int(rooms.sizes[row]) for row in rows}
 
 
-@dataclasses.dataclass(frozen=True, eq=False)
-class Scoring:
-    """What a run will be scored on. It is made, and so checked, before any training."""
-
-    test: EvaluationSet
-    vocabulary: Vocabulary
-    protocol: dict[str, Any]
-    batch_size: int
-
-    @classmethod
-    def of(cls, run: Run, dataset: Dataset, options: EvaluationSettings) -> "Scoring":
-        method, joint = run.method, run.settings.joint if options.joint is None else options.joint
-        if task_of(dataset) != method.task:
-            raise InputError(f"This run is for {method.task}, and {dataset.name} is not. Give other --data.")
-        if joint and isinstance(dataset, Rooms):
-            raise InputError("--joint refines a collection of shapes, and this run is for rooms. Remove it.")
-        own_rooms = list(run.data["test_rooms"]) if dataset.fingerprint == run.data["fingerprint"] else []
-        # The seen side is the run's own. A class of the data that is on neither side is not scored.
-        seen = None if method.reads_unseen_labels else run.split.seen
-        test = EvaluationSet.of(
-            dataset, _split(run, dataset, options), options.test_rooms or own_rooms or "", seen
-        )
-        if not method.reads_unseen_labels:
-            fix = "Choose another split, or train a run on this one."
-            borrowing.check_unseen(run.workdir, [*run.backbone.labels, *run.labels], test.unseen, fix)
-        if isinstance(dataset, Rooms):
-            trained, tested = run.backbone.rooms | run.data["training_rooms"], room_sizes(dataset, test.items)
-            borrowing.check_rooms(run.workdir, trained, tested, "Name other rooms in --test_rooms.")
-        vocabulary = run.naming.vocabulary(test.names, options.hints, options.vectors)
-        hints = np.isfinite(vocabulary.new.hints).any() and run.naming.chosen_hints(options.hints, test.names)
-        protocol = test.protocol(
-            method=run.settings.method,
-            vectors=run.lexicon.description,
-            hints=bool(hints),
-            hints_file=hints.name if hints else None,
-            joint=joint,
-            seed=method.seed,
-            max_steps=method.max_steps or run.backbone.max_steps,
-            shared_backbone=bool(run.settings.backbone_from),
-            **method.protocol(),
-        )
-        return cls(test, vocabulary, protocol, options.batch_size)
-
-    def score(self, predictor: Predictor) -> Scored:
-        predictor = predictor.with_batch_size(self.batch_size) if self.batch_size else predictor
-        results, samples = evaluate(predictor, self.test, self.vocabulary, self.protocol["joint"])
-        return Scored(results | {"protocol": self.protocol}, samples)
+def plan_scoring(run: Run, dataset: Dataset, options: EvaluationSettings) -> Scoring:
+    method, joint = run.method, run.settings.joint if options.joint is None else options.joint
+    if task_of(dataset) != method.task:
+        raise InputError(f"This run is for {method.task}, and {dataset.name} is not. Give other --data.")
+    own_rooms = list(run.data["test_rooms"]) if dataset.fingerprint == run.data["fingerprint"] else []
+    # The seen side is the run's own. A class of the data that is on neither side is not scored.
+    seen = None if method.reads_unseen_labels else run.split.seen
+    test = EvaluationSet.of(
+        dataset, _split(run, dataset, options), options.test_rooms or own_rooms or "", seen
+    )
+    if not method.reads_unseen_labels:
+        fix = "Choose another split, or train a run on this one."
+        borrowing.check_unseen(run.workdir, [*run.backbone.labels, *run.labels], test.unseen, fix)
+    if isinstance(dataset, Rooms):
+        trained, tested = run.backbone.rooms | run.data["training_rooms"], room_sizes(dataset, test.items)
+        borrowing.check_rooms(run.workdir, trained, tested, "Name other rooms in --test_rooms.")
+    facts = {"method": run.settings.method, "vectors": run.lexicon.description, "seed": method.seed}
+    facts |= {"max_steps": method.max_steps or run.backbone.max_steps}
+    facts |= {"shared_backbone": bool(run.settings.backbone_from), **method.protocol()}
+    return Scoring.of(test, run.naming, dataclasses.replace(options, joint=joint), facts)
 
 
 def evaluate_run(run: Run, options: EvaluationSettings, dataset: Dataset | None = None) -> dict[str, Any]:
-    return Scoring.of(run, dataset or _data_to_score(run, options), options).score(run.predictor()).results
+    scoring = plan_scoring(run, dataset or _data_to_score(run, options), options)
+    return scoring.score(run.predictor(options.use_pictures)).results
 
 
 def _split(run: Run, dataset: Dataset, options: EvaluationSettings) -> Split:

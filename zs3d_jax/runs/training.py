@@ -21,7 +21,7 @@ from zs3d_jax.runs import borrowing
 from zs3d_jax.runs.record import RESULTS, SAMPLES, Origin, sketch
 from zs3d_jax.runs.resuming import claimed
 from zs3d_jax.runs.run import Location, Run, learnt_classes
-from zs3d_jax.runs.scoring import Scoring, room_sizes
+from zs3d_jax.runs.scoring import plan_scoring, room_sizes
 from zs3d_jax.runs.settings import configured
 from zs3d_jax.runtime import devices
 from zs3d_jax.runtime.workdir import Workdir
@@ -90,7 +90,7 @@ def training_data(run: Run, dataset: Dataset) -> TrainingShapes | TrainingRooms:
 
 def train(run: Run, dataset: Dataset) -> dict[str, Any]:
     """Trains or resumes a planned run, scores it, and writes its results."""
-    scoring = Scoring.of(run, dataset, EvaluationSettings(test_rooms=run.settings.test_rooms))
+    scoring = plan_scoring(run, dataset, EvaluationSettings(test_rooms=run.settings.test_rooms))
     data = training_data(run, dataset)
     if isinstance(data, TrainingRooms) and not (totals := data.counts.sum(0)).all():
         log.warning(

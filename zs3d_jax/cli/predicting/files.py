@@ -82,7 +82,10 @@ class Failures:
 def check_outputs(outputs: Sequence[Path], inputs: Iterable[Path], options: Options) -> None:
     run = Path(options.workdir).expanduser()
     run_files = [path for path in run.glob("*.*") if options.workdir and path.suffix in (".json", ".npz")]
-    others = map(os.path.expanduser, filter(None, [options.hints, options.classes, *listed(options.vectors)]))
+    others = map(
+        os.path.expanduser,
+        filter(None, [options.hints, options.classes, options.examples, *listed(options.vectors)]),
+    )
     protected: list[str | Path] = [*inputs, *run_files, *others]
     for path in outputs:
         check_output(path, protected)

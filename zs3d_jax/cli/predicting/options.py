@@ -3,26 +3,47 @@
 import dataclasses
 
 from zs3d_jax.cli.common import method_flag
-from zs3d_jax.evaluation.settings import hints_setting
+from zs3d_jax.evaluation.settings import hints_setting, use_pictures_setting
 from zs3d_jax.io.settings import Settings, setting, units_setting, up_axis_setting
+
+ONLY_FOR = dict.fromkeys(["joint", "allow_other"], "objects") | dict.fromkeys(
+    ["objects", "keep", "drop"], "scenes"
+)
 
 
 @dataclasses.dataclass(frozen=True)
 class Options(Settings):
-    workdir: str = setting("", "A trained run's folder. Nothing in it is changed.")
+    workdir: str = setting(
+        "", "A trained run's folder, which is left unchanged. Default: the pretrained model."
+    )
+    task: str = setting(
+        "",
+        "Name whole shapes, or label a scan's points. A run knows its own.",
+        choices=("", "objects", "scenes"),
+    )
     method: str = method_flag()
     input: str = setting("", "A mesh or point file, or a folder of them.")
     classes: str = setting(
         "",
-        "Names, comma-separated or in a .txt or .csv file. A scan adds them to the seen classes. Default: the run's.",
+        "Names, comma-separated or in a .txt or .csv file. A run on scans adds them to its seen classes.",
     )
     vectors: str = setting("", "The run's own vector sources, for words that the run did not keep.")
     hints: str = hints_setting()
     joint: bool = setting(False, "Shapes: refine the answers over the whole folder.")
+    examples: str = setting(
+        "", "Shapes: a folder with a folder of shapes for each class. A scan: a CSV of x,y,z,name."
+    )
+    use_pictures: bool = use_pictures_setting()
+    allow_other: bool = setting(
+        None, "Shapes: one that no name fits is `other`. Default: only without a run."
+    )
     up_axis: str = up_axis_setting()
     units: str = units_setting()
     out: str = setting(
         "", "Shapes: a .csv or .json file. A scan: a .ply, .las, .laz or .npy file. Scans: a folder."
     )
+    objects: str = setting("", "A scan: a .csv or .json file with a row for each object. Scans: a folder.")
+    keep: str = setting("", "A scan: --out gets only the points of these classes, comma-separated.")
+    drop: str = setting("", "A scan: --out gets all but the points of these classes.")
     html: str = setting("", "A page with a 3D view. For several scans, a folder.")
     json: bool = setting(False, "Print the answers as JSON.")

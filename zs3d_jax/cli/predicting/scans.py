@@ -31,14 +31,12 @@ class Source(NamedTuple):
 
 
 def predict(model: RoomModel, options: Options) -> None:
-    if options.joint:
-        raise InputError("--joint refines a collection of shapes, and this model is for rooms. Remove it.")
     root = Path(options.input).expanduser()
     is_prepared = root.suffix.lower() in (".h5", ".hdf5") and root.is_file()
     sources = _prepared_rooms(root) if is_prepared else _scan_files(root, model, options)
     outs, pages = _targets(options.out, sources, ".ply"), _targets(options.html, sources, ".html")
-    for out in filter(None, outs):
-        check_cloud_output(out)
+    for target in filter(None, outs):
+        check_cloud_output(target)
     check_outputs([path for path in outs + pages if path], [source.file for source in sources], options)
     vocabulary = model.vocabulary(options.classes or None, options.hints, options.vectors)
     answers, failures = [], Failures(len(sources))
