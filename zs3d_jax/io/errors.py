@@ -5,9 +5,34 @@ class InputError(ValueError):
     """Bad input. The message names the cause and the fix; the command exits with status 2."""
 
 
+class WriteError(InputError):
+    """A file could not be written, as on a full or read-only disk. What was at its path is intact."""
+
+
+class DamagedError(InputError):
+    """A stored file was read, and its content is wrong."""
+
+
+class ReadError(InputError):
+    """A stored file could not be read, which says nothing about its content."""
+
+    @classmethod
+    def of(cls, path: object, error: BaseException) -> "ReadError":
+        return cls(
+            f"Cannot read {path}: {brief(error)}. Nothing was changed. "
+            "Check the disk, the connection and the permissions, then try again."
+        )
+
+
 class RunStoppedError(RuntimeError):
     """Training stopped early and its checkpoints are intact."""
 
     def __init__(self, message: str, exit_status: int = 1) -> None:
         super().__init__(message)
         self.exit_status = exit_status
+
+
+def brief(error: BaseException) -> str:
+    """The start of a library's message, which may run to many lines."""
+    text = getattr(error, "strerror", None) or str(error).strip() or type(error).__name__
+    return text.splitlines()[0][:200].rstrip(".")
