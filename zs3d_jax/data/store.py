@@ -1,19 +1,19 @@
 """The prepared file: one HDF5 schema for every dataset (see docs/data.md)."""
 
-import contextlib
 import dataclasses
 import hashlib
 import json
-from collections.abc import Iterable, Iterator, Sequence
+import zlib
+from collections.abc import Iterable, Sequence
 from pathlib import Path
 from typing import Any
 
 import h5py
 import numpy as np
 
+from zs3d_jax.data import hdf5
 from zs3d_jax.data.cloud import Cloud
-from zs3d_jax.io.errors import InputError
-from zs3d_jax.io.outputs import atomic_path
+from zs3d_jax.io.errors import DamagedError, InputError
 
 VERSION = 1
 VERSION_KEY = "zs3d_format"
@@ -54,7 +54,7 @@ class Rooms(About):
 
     def read(self, index: int) -> Cloud:
         """The whole room in metres, z up; label -1 is no label."""
-        with _reading(self.file.filename):
+        with hdf5.reading(self.file.filename):
             room = self.file[f"rooms/{int(index)}"]
             rgb = room["rgb"][:] if self.has_colour else None
             return Cloud(room["xyz"][:] + room.attrs["origin"], rgb, room["labels"][:].astype(np.int32))
@@ -75,7 +75,7 @@ def save_shapes(
         "is_test": np.asarray(is_test, bool),
     }
     digest = hashlib.sha256(json.dumps([about.classes, ids]).encode())
-    with atomic_path(path) as temporary, h5py.File(temporary, "w", locking=False) as file:
+    with hdf5.writing(path) as (file, _):
         _add_arrays(file, arrays, digest)
         _add_header(file, about, stamp, kind="shapes", ids=ids, fingerprint=digest.hexdigest()[:16])
 
@@ -91,7 +91,7 @@ def save_rooms(
     digest = hashlib.sha256(json.dumps([about.classes, test_rooms]).encode())
     ids: list[str] = []
     counts, sizes, has_colour = [], [], True
-    with atomic_path(path) as temporary, h5py.File(temporary, "w", locking=False) as file:
+    with hdf5.writing(path) as (file, check_written):
         for name, cloud in rooms:
             # float32 is exact enough near an origin, and halves the file; survey coordinates need the shift.
             origin = np.round(cloud.xyz.mean(axis=0), -2) + 0.0
@@ -103,6 +103,7 @@ def save_rooms(
             room.attrs["origin"] = origin
             digest.update(json.dumps([name, origin.tolist()]).encode())
             _add_arrays(room, arrays, digest)
+            check_written()
             ids.append(name)
             sizes.append(len(labels))
             counts.append(np.bincount(labels[labels >= 0], minlength=len(about.classes)))
@@ -114,18 +115,21 @@ def save_rooms(
 
 def load(path: str | Path) -> Shapes | Rooms:
     if source_stamp(path) is None:
-        raise InputError(
+        raise DamagedError(
             f"{path} is not a prepared dataset, or is cut short. "
             "Give the dataset's folder, or a file that `prepare` wrote."
         )
-    with _reading(path):
+    with hdf5.reading(path):
         file = h5py.File(path, locking=False)
         if (version := file.attrs[VERSION_KEY]) > VERSION:
             raise InputError(
                 f"{path} has format version {version}, and this zs3d_jax reads up to {VERSION}. "
                 "Upgrade zs3d_jax, or prepare the data again."
             )
-        header = json.loads(file["header"][()])
+        text = file["header"][()]
+        if file.attrs.get("header_checksum") not in (None, zlib.crc32(text)):  # Early files have none.
+            raise ValueError("its header fails its checksum")
+        header = json.loads(text)
         facts: dict[str, Any] = {k: tuple(v) if isinstance(v, list) else v for k, v in header.items()}
         if facts.pop("kind") == "rooms":
             return Rooms(**facts, sizes=file["sizes"][:], class_counts=file["class_counts"][:], file=file)
@@ -136,9 +140,9 @@ def load(path: str | Path) -> Shapes | Rooms:
 def source_stamp(path: str | Path) -> str | None:
     """The state of the source when the file was written; None unless it is a prepared file."""
     try:
-        with h5py.File(path, locking=False) as file:
+        with hdf5.reading(path), h5py.File(path, locking=False) as file:
             return file.attrs.get("source_stamp", "") if VERSION_KEY in file.attrs else None
-    except OSError:
+    except DamagedError:
         return None
 
 
@@ -150,13 +154,7 @@ def _add_arrays(group: h5py.Group, arrays: dict[str, np.ndarray], digest: Any) -
 
 def _add_header(file: h5py.File, about: About, stamp: str, **facts: Any) -> None:
     described = {field.name: getattr(about, field.name) for field in dataclasses.fields(About)}
-    file["header"] = json.dumps(described | facts)
-    file.attrs.update({VERSION_KEY: VERSION, "source_stamp": stamp})
-
-
-@contextlib.contextmanager
-def _reading(path: str | Path) -> Iterator[None]:
-    try:
-        yield
-    except (OSError, KeyError, json.JSONDecodeError, UnicodeDecodeError) as error:
-        raise InputError(f"{path} is damaged ({error}). Delete it and prepare the data again.") from None
+    file["header"] = text = json.dumps(described | facts)
+    file.attrs.update(
+        {VERSION_KEY: VERSION, "source_stamp": stamp, "header_checksum": zlib.crc32(text.encode())}
+    )

@@ -1,0 +1,82 @@
+"""The cache of datasets converted from their folders. A damaged conversion is made again."""
+
+import contextlib
+import dataclasses
+import os
+import threading
+from collections.abc import Callable
+from pathlib import Path
+
+from filelock import FileLock
+
+from zs3d_jax.data import store
+from zs3d_jax.data.cloud import Cloud
+from zs3d_jax.data.store import Rooms, Shapes
+from zs3d_jax.io.errors import DamagedError, ReadError, WriteError
+from zs3d_jax.io.locations import cache_folder, cache_root, scratch_folder
+from zs3d_jax.io.outputs import write_error
+from zs3d_jax.io.progress import log
+
+PURPOSE = "datasets"
+
+Convert = Callable[[Path], None]
+
+
+def converted(name: str, stamp: str, convert: Convert) -> Shapes | Rooms:
+    """The cache's file `name` if it bears `stamp`; otherwise what `convert(path)` writes, with that stamp."""
+    dataset = _current(cache_root() / PURPOSE / name, stamp) or _convert(name, stamp, convert, reuse=True)
+    if isinstance(dataset, Shapes):
+        return dataset
+    return _CachedRooms(**vars(dataset), convert_again=lambda: _convert(name, stamp, convert, reuse=False))
+
+
+def _current(path: Path, stamp: str) -> Shapes | Rooms | None:
+    with contextlib.suppress(DamagedError, ReadError):
+        if store.source_stamp(path) == stamp:
+            return store.load(path)
+    return None
+
+
+def _convert(name: str, stamp: str, convert: Convert, reuse: bool) -> Shapes | Rooms:
+    path = cache_folder(PURPOSE) / name
+    try:
+        with _locked(path):
+            if reuse and (dataset := _current(path, stamp)):  # Made by the process that held the lock.
+                return dataset
+            convert(path)
+            return store.load(path)
+    except WriteError:
+        path = scratch_folder(PURPOSE, f"it did not take {name}") / name
+        convert(path)
+        return store.load(path)
+
+
+def _locked(path: Path) -> contextlib.AbstractContextManager:
+    try:
+        return FileLock(path.with_suffix(".lock")).acquire()
+    except OSError as error:
+        raise write_error(path, error) from None
+
+
+@dataclasses.dataclass(frozen=True, eq=False)
+class _CachedRooms(Rooms):
+    """Rooms are read as they are needed, so damage may come to light long after the file was opened."""
+
+    convert_again: Callable[[], Shapes | Rooms] = dataclasses.field(repr=False, kw_only=True)
+    replacement: list[Shapes | Rooms] = dataclasses.field(default_factory=list, repr=False, kw_only=True)
+    lock: threading.Lock = dataclasses.field(default_factory=threading.Lock, repr=False, kw_only=True)
+
+    def read(self, index: int) -> Cloud:
+        try:
+            return super().read(index)
+        except DamagedError:
+            with self.lock:
+                if not self.replacement:
+                    log.warning(
+                        "The cached %s is damaged, and is made again.", os.path.basename(self.file.filename)
+                    )
+                    self.replacement.append(self.convert_again())
+            (rooms,) = self.replacement
+            if not isinstance(rooms, Rooms) or rooms.fingerprint != self.fingerprint:
+                raise DamagedError(f"{self.name} changed while it was in use. Repeat the command.") from None
+            return rooms.read(index)
