@@ -11,8 +11,10 @@ import orbax.checkpoint as ocp
 from etils import epath
 from flax import serialization
 
-from zs3d_jax.io.errors import InputError, RunStoppedError
+from zs3d_jax.io.errors import DamagedError, InputError, ReadError, RunStoppedError, brief
 from zs3d_jax.io.progress import log
+from zs3d_jax.runtime.damage import is_damaged, record_checksums
+from zs3d_jax.runtime.workdir import exists, reading
 
 KEPT = 2
 
@@ -24,8 +26,9 @@ class Checkpoints:
     folder: epath.Path
 
     def steps(self) -> list[int]:
-        entries = self.folder.iterdir() if self.folder.exists() else ()
-        return sorted(int(entry.name) for entry in entries if entry.name.isdigit())
+        with reading(self.folder):
+            entries = self.folder.iterdir() if exists(self.folder) else ()
+            return sorted(int(entry.name) for entry in entries if entry.name.isdigit())
 
     def save(self, step: int, state: Any, finished: bool) -> None:
         """Older checkpoints go only once this one is whole."""
@@ -36,23 +39,31 @@ class Checkpoints:
             for leftover in self.folder.glob("*orbax-checkpoint-tmp*"):
                 leftover.rmtree()
             _checkpointer().save(self.folder / str(step), {**tree, "checksum": _checksum(tree)})
+            record_checksums(self.folder / str(step))
         except (OSError, ValueError) as error:  # TensorStore reports a full disk as a ValueError.
             raise RunStoppedError(
-                f"Cannot write a checkpoint in {self.folder}: {str(error).splitlines()[0][:200]}. Earlier "
+                f"Cannot write a checkpoint in {self.folder}: {brief(error)}. Earlier "
                 "checkpoints are intact. Free some space, then repeat the command to resume."
             ) from None
         for old in self.steps()[:-KEPT]:
             (self.folder / str(old)).rmtree()
 
     def resume(self) -> dict[str, Any] | None:
-        """The newest sound checkpoint, as `step`, `state` and `finished`. Damaged ones are set aside."""
+        """The newest sound checkpoint, as `step`, `state` and `finished`. Damaged ones are set aside.
+
+        One that cannot be read raises `ReadError`, and then nothing is set aside.
+        """
+        newest, damaged = None, []
         for step in reversed(self.steps()):
             if (saved := self._read(step)) is not None:
-                return {"step": step, **saved}
+                newest = {"step": step, **saved}
+                break
+            damaged.append(step)
+        for step in damaged:
             aside = self.folder / f"damaged-{step}-{uuid.uuid4().hex[:6]}"
             (self.folder / str(step)).rename(aside)
             log.warning("The checkpoint of step %d is corrupt, and was set aside as %s", step, aside)
-        return None
+        return newest
 
     def final(self) -> dict[str, Any]:
         """The state that the stage ended with. Changes nothing on disk."""
@@ -60,19 +71,24 @@ class Checkpoints:
         steps = self.steps()
         saved: Any = self._read(steps[-1]) if steps else {"finished": False}
         if saved is None:
-            raise InputError(f"The checkpoint {self.folder / str(steps[-1])} is corrupt. {fix}")
+            raise DamagedError(f"The checkpoint {self.folder / str(steps[-1])} is corrupt. {fix}")
         if not saved["finished"]:
             raise InputError(f"Training has not finished: {self.folder} has no final checkpoint. {fix}")
         return saved["state"]
 
     def _read(self, step: int) -> dict[str, Any] | None:
+        """None if the checkpoint is damaged."""
+        path = self.folder / str(step)
         try:
-            tree = _checkpointer().restore(self.folder / str(step))
+            tree = _checkpointer().restore(path)
             checksum = tree.pop("checksum")
         except MemoryError:
             raise
-        except Exception:  # Damage surfaces as whatever error the layer that meets it raises.
-            return None
+        except Exception as error:  # Orbax raises the same types for damage and for a failing disk.
+            with reading(path):
+                if is_damaged(path, error):
+                    return None
+            raise ReadError.of(path, error.__cause__ or error) from None
         return tree if np.array_equal(checksum, _checksum(tree)) else None
 
 

@@ -12,10 +12,28 @@ from typing import Any
 import filelock
 from etils import epath
 
-from zs3d_jax.io.errors import InputError
-from zs3d_jax.io.outputs import atomic_path
+from zs3d_jax.io.errors import DamagedError, InputError, ReadError
+from zs3d_jax.io.outputs import atomic_path, write_error
 
 LEASE_SECONDS = 60
+
+
+@contextlib.contextmanager
+def reading(path: epath.Path) -> Iterator[None]:
+    """Turns a failure of the storage into `ReadError`."""
+    try:
+        yield
+    except (InputError, MemoryError):
+        raise
+    except Exception as error:  # A bucket's client has errors of its own, which are not OSErrors.
+        raise ReadError.of(path, error) from None
+
+
+def exists(path: epath.Path) -> bool:
+    """Raises `ReadError` where `path.exists()` would take a failing disk for an absent file."""
+    with reading(path), contextlib.suppress(FileNotFoundError, NotADirectoryError):
+        return path.exists() or bool(path.stat())
+    return False
 
 
 @dataclasses.dataclass(frozen=True)
@@ -32,7 +50,7 @@ class Workdir:
         return "://" in os.fspath(self.path)
 
     def has(self, name: str) -> bool:
-        return (self.path / name).exists()
+        return exists(self.path / name)
 
     def write(self, name: str, content: bytes) -> None:
         if self.is_remote:  # An object store shows a file only once it is whole.
@@ -44,41 +62,52 @@ class Workdir:
     def write_json(self, name: str, value: Any) -> None:
         self.write(name, (json.dumps(value, indent=1, allow_nan=False) + "\n").encode())
 
+    def read(self, name: str) -> bytes:
+        if not self.has(name):
+            raise DamagedError(f"{self.path / name} is missing. Copy the run again, or retrain.")
+        with reading(self.path / name):
+            return (self.path / name).read_bytes()
+
     def read_json(self, name: str) -> Any:
+        content = self.read(name)
         try:
-            return json.loads((self.path / name).read_bytes())
-        except (OSError, ValueError) as error:
-            raise InputError(
-                f"Cannot read {self.path / name} ({error}). Copy the run again, or retrain."
+            return json.loads(content)
+        except ValueError as error:
+            raise DamagedError(
+                f"{self.path / name} is damaged ({error}). Copy the run again, or retrain."
             ) from None
 
     @contextlib.contextmanager
     def locked(self) -> Iterator[None]:
         """Refuses a second run. A killed run's lock lapses: at once, or on a bucket within a minute."""
         busy = InputError(f"{self.path} is in use by another run. Wait for it, or choose another --workdir.")
-        self.path.mkdir(parents=True, exist_ok=True)
         with self._lease(busy) if self.is_remote else self._file_lock(busy):
             yield
 
     @contextlib.contextmanager
     def _file_lock(self, busy: InputError) -> Iterator[None]:
         try:
+            self.path.mkdir(parents=True, exist_ok=True)
             held = filelock.FileLock(self.path / ".lock").acquire(timeout=0)
         except filelock.Timeout:
             raise busy from None
+        except OSError as error:
+            raise write_error(self.path, error) from None
         with held:
             yield
 
     @contextlib.contextmanager
     def _lease(self, busy: InputError) -> Iterator[None]:
         """A bucket has no locks, so the holder keeps rewriting a file with the time."""
+        self.path.mkdir(parents=True, exist_ok=True)
         if self.has(".lease") and time.time() - self.read_json(".lease") < LEASE_SECONDS:
             raise busy
         done = threading.Event()
 
         def renew() -> None:
             while not done.wait(LEASE_SECONDS / 4):
-                self.write_json(".lease", time.time())
+                with contextlib.suppress(Exception):  # One failed renewal must not end the later ones.
+                    self.write_json(".lease", time.time())
 
         self.write_json(".lease", time.time())
         renewer = threading.Thread(target=renew, daemon=True)
