@@ -11,7 +11,8 @@ from zs3d_jax.features.room_network import RoomNetwork
 from zs3d_jax.features.shape_network import ShapeNetwork
 from zs3d_jax.methods.devise import hinge_rank_loss
 from zs3d_jax.methods.pfnet import gan
-from zs3d_jax.nn.encoders import Dgcnn
+from zs3d_jax.nn.encoders import Dgcnn, EdgeConvNet, PointNet
+from zs3d_jax.nn.pooling import MaxPooling, NetVlad
 from zs3d_jax.runtime import supervised
 
 KEY = jax.random.PRNGKey(0)
@@ -48,6 +49,21 @@ def test_a_training_step_lowers(name, as_accelerator):
     assert ("top_k" in lowered(step, jax.eval_shape(init, KEY), batch, KEY).replace("topk", "top_k")) == (
         name != "pointnet_max"
     )
+
+
+@pytest.mark.parametrize("layer", [Dgcnn(4, 8), EdgeConvNet(4, 8), PointNet(8), MaxPooling(8), NetVlad(8, 2)])
+def test_no_product_of_a_layer_or_its_gradient_is_left_to_bfloat16(layer, as_accelerator):
+    as_accelerator()
+    points = np.zeros((2, 16, 6), "f")
+
+    def total(variables, points):
+        outputs, _ = layer.apply(variables, points, True, mutable=["batch_stats"])
+        return sum(output.sum() for output in jax.tree.leaves(outputs))
+
+    variables = jax.eval_shape(lambda points: layer.init(KEY, points, False), points)
+    program = lowered(jax.value_and_grad(total, (0, 1)), variables, points)
+    products = [line for line in program.splitlines() if "stablehlo.dot_general" in line]
+    assert products and all("precision = [HIGHEST, HIGHEST]" in line for line in products)
 
 
 def test_the_gan_step_lowers():

@@ -12,7 +12,7 @@ from jax.ad_checkpoint import checkpoint_name
 from zs3d_jax.nn.clouds import per_cloud, take, tiles
 from zs3d_jax.nn.norm import Moments, Norm, activate
 from zs3d_jax.nn.pointwise import kernel_init
-from zs3d_jax.nn.products import gram, project
+from zs3d_jax.nn.products import gram, matmul, project
 
 POINTS_A_TILE = 256
 
@@ -62,14 +62,14 @@ def first_layer_moments(x: Array, neighbours: Array, to_neighbour: Array, to_cen
         return degree[:, None], neighbour_mean(cloud, index)
 
     degree, around = per_cloud(summarise, (x, neighbours))
-    mean, square = (x * degree).mean((0, 1)) @ to_neighbour, jnp.zeros(())
+    mean, square = matmul((x * degree).mean((0, 1)), to_neighbour), jnp.zeros(())
     for left, left_kernel, right_kernel in (
         (x * degree, to_neighbour, to_neighbour),
         (around, 2 * to_neighbour, to_centre),
         (x, to_centre, to_centre),
     ):
-        square += (gram(left, x) @ right_kernel * left_kernel).sum(0) / degree.size
-    return mean + origin @ (to_neighbour + to_centre), square - mean**2
+        square += (matmul(gram(left, x), right_kernel) * left_kernel).sum(0) / degree.size
+    return mean + matmul(origin, to_neighbour + to_centre), square - mean**2
 
 
 # The loops over the K neighbours below unroll into one fused pass each.

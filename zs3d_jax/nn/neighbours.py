@@ -6,6 +6,7 @@ import jax.numpy as jnp
 from jax import Array, lax
 
 from zs3d_jax.nn.clouds import largest_divisor, on_cpu, per_cloud, take, tiles
+from zs3d_jax.nn.products import matmul
 
 SCORES_A_TILE = 2**18  # 1 MB: a core's cache.
 GROUP = 4
@@ -23,9 +24,9 @@ def knn(points: Array, k: int) -> Array:
         keys = jnp.concatenate([cloud, -half_norm], -1)
         queries = jnp.concatenate([cloud, jnp.ones_like(half_norm)], -1)
         if not on_cpu():
-            return lax.top_k(jnp.matmul(queries, keys.T, precision="highest"), k)[1]
+            return lax.top_k(matmul(queries, keys.T), k)[1]
         columns = tiles(queries, max(16, min(128, SCORES_A_TILE // count))).swapaxes(1, 2)
-        return lax.map(lambda tile: top_rows(keys @ tile, k).T, columns).reshape(count, k)
+        return lax.map(lambda tile: top_rows(matmul(keys, tile), k).T, columns).reshape(count, k)
 
     return per_cloud(search, (lax.stop_gradient(points),))
 

@@ -8,7 +8,7 @@ import jax
 import jax.numpy as jnp
 from jax import Array, lax
 
-from zs3d_jax.nn.products import covariance
+from zs3d_jax.nn.products import covariance, matmul
 
 MOMENTUM = 0.9  # Flax's 0.99 leaves the running statistics stale in short runs.
 EPSILON = 1e-5
@@ -54,7 +54,7 @@ def projected_moments(x: Array, kernel: Array) -> Moments:
     """The moments of `x @ kernel` without forming it: mean(x) W and diag(W' cov(x) W)."""
     rows = x.reshape(-1, x.shape[-1])
     mean = rows.mean(0)
-    return mean @ kernel, (covariance(rows - mean) @ kernel * kernel).sum(0)
+    return matmul(mean, kernel), (matmul(covariance(rows - mean), kernel) * kernel).sum(0)
 
 
 @functools.partial(jax.custom_vjp, nondiff_argnums=(1,))

@@ -4,7 +4,7 @@ import flax.linen as nn
 from jax import Array
 
 from zs3d_jax.nn.norm import Norm, activate, channel_moments, projected_moments
-from zs3d_jax.nn.products import project
+from zs3d_jax.nn.products import matmul, project
 
 kernel_init = nn.initializers.he_normal()
 
@@ -40,13 +40,13 @@ class LocalGlobalLayer(nn.Module):
     def __call__(self, local: Array, pooled: Array, train: bool) -> Array:
         channels = local.shape[-1]
         kernel = self.param("kernel", kernel_init, (channels + pooled.shape[-1], self.width))
-        local_kernel, context = kernel[:channels], pooled @ kernel[channels:]
+        local_kernel, context = kernel[:channels], matmul(pooled, kernel[channels:])
 
         def moments() -> tuple[Array, Array]:
             # The law of total variance: within clouds, plus between them.
             centres = local.mean(1)
             within = projected_moments(local - centres[:, None], local_kernel)[1]
-            mean, between = channel_moments(centres @ local_kernel + context)
+            mean, between = channel_moments(matmul(centres, local_kernel) + context)
             return mean, within + between
 
         scale, shift = Norm(self.width, name="norm")(moments, train)

@@ -9,18 +9,18 @@ from jax import Array
 from zs3d_jax.nn.clouds import first_match, largest_divisor, per_cloud, take
 from zs3d_jax.nn.norm import Norm, activate, projected_moments
 from zs3d_jax.nn.pointwise import SharedLayer, kernel_init
-from zs3d_jax.nn.products import project
+from zs3d_jax.nn.products import matmul, project
 
 
 @jax.custom_vjp
 def max_projection(x: Array, kernel: Array) -> Array:
     """(N, C), (C, F) -> (F,): the maximum of `x @ kernel` over points. Only the winners are differentiated."""
-    return (x @ kernel).max(0)
+    return matmul(x, kernel).max(0)
 
 
 def _find_winners(x: Array, kernel: Array) -> tuple[Array, tuple[Array, Array, Array]]:
     # The winning group of points first, then the winner within it: only a plain maximum reads all of y.
-    y = x @ kernel
+    y = matmul(x, kernel)
     size, width = largest_divisor(len(x), 32), kernel.shape[1]
     maxima = y.reshape(-1, size, width).max(1)
     best = maxima.max(0)
@@ -63,7 +63,8 @@ class NetVlad(nn.Module):
         centres = self.param("means", nn.initializers.normal(self.width**-0.5), (self.centres, self.width))
         scale, shift = Norm(self.centres, name="norm")(lambda: projected_moments(x, kernel), train)
         assignment = nn.softmax(project(x, kernel * scale) + shift)
-        residuals = jnp.einsum("bnk,bnc->bkc", assignment, x) - assignment.sum(1)[..., None] * centres
+        sums = jnp.einsum("bnk,bnc->bkc", assignment, x, precision="highest")
+        residuals = sums - assignment.sum(1)[..., None] * centres
         return unit(unit(residuals).reshape(len(x), -1))
 
 
