@@ -54,18 +54,28 @@ def test_four_devices_agree_with_one_and_their_checkpoints_restore_on_one(pfnet_
     assert_agree(alone, tmp_path / "run")
 
 
-def test_two_processes_agree_with_one_and_one_of_them_reports(pfnet_run, alone, tmp_path):
+def on_two_processes(run, workdir):
     with socket.socket() as free:
         free.bind(("127.0.0.1", 0))
         address = f"127.0.0.1:{free.getsockname()[1]}"
     given = {"environment": {"JAX_PLATFORMS": "cpu"}, **SHORT}
-    processes = [
-        pfnet_run.start(tmp_path / "run", distributed=f"{address},2,{index}", **given) for index in range(2)
-    ]
-    leader, follower = map(finish, processes)
+    processes = [run.start(workdir, distributed=f"{address},2,{index}", **given) for index in range(2)]
+    try:
+        leader, follower = map(finish, processes)
+    finally:
+        processes[1].kill()
     assert leader.status == follower.status == 0, leader.err + follower.err
     assert "harmonic mean" in leader.out and "harmonic mean" not in follower.out
-    assert_agree(alone, tmp_path / "run")
+    return workdir
+
+
+def test_two_processes_agree_with_one_on_rooms_and_one_of_them_reports(pfnet_run, alone, tmp_path):
+    assert_agree(alone, on_two_processes(pfnet_run, tmp_path / "run"))
+
+
+def test_two_processes_agree_with_one_on_shapes_and_one_of_them_reports(shape_run, tmp_path):
+    shape_run.train(tmp_path / "alone", **SHORT).json()
+    assert_agree(tmp_path / "alone", on_two_processes(shape_run, tmp_path / "run"))
 
 
 def test_the_sharded_step_gathers_nothing():
@@ -99,3 +109,69 @@ def test_only_the_auto_flag_asks_the_cluster(monkeypatch):
     devices.join_cluster("auto")
     devices.join_cluster("127.0.0.1:1,2,1")
     assert calls[0] == ((), {}) and calls[1][1]["cluster_detection_method"] == "deactivate"
+
+
+@pytest.mark.parametrize(
+    ("address", "bound"),
+    [
+        ("node-1:99", "[::]:99"),
+        ("node-1.example:99", "[::]:99"),
+        ("localhost:99", "localhost:99"),
+        ("127.0.0.1:99", "127.0.0.1:99"),
+        ("[::1]:99", "[::1]:99"),
+    ],
+)
+def test_a_host_named_to_the_others_does_not_listen_on_loopback_alone(address, bound, monkeypatch):
+    calls = []
+    monkeypatch.setattr(jax.distributed, "initialize", lambda *given, **named: calls.append(named))
+    devices.join_cluster(f"{address},2,0")
+    assert calls[0]["coordinator_bind_address"] == bound
+
+
+@pytest.mark.parametrize(
+    ("given", "expected"),
+    [
+        ("", f"{devices.DETERMINISTIC}=true"),
+        ("--xla_dump_to=x", f"--xla_dump_to=x {devices.DETERMINISTIC}=true"),
+        (f"{devices.DETERMINISTIC}=false", f"{devices.DETERMINISTIC}=false"),
+    ],
+)
+def test_a_gpu_is_asked_to_be_deterministic_unless_the_user_says_otherwise(given, expected, monkeypatch):
+    monkeypatch.setenv("XLA_FLAGS", given)
+    devices.use_deterministic_ops()
+    devices.use_deterministic_ops()
+    assert os.environ["XLA_FLAGS"] == expected
+
+
+def test_a_damaged_or_unwritable_cache_of_compiled_steps_is_mended_or_done_without_in_silence(tmp_path):
+    script = """
+import os, pathlib, shutil, jax
+from jax.experimental.compilation_cache import compilation_cache
+from zs3d_jax.runtime import devices
+
+devices.use_deterministic_ops()  # XLA would abort on a flag that it does not know.
+devices.use_compilation_cache()
+jax.config.update("jax_persistent_cache_min_compile_time_secs", 0)
+root, double = pathlib.Path(os.environ["ZS3D_CACHE"]), jax.jit(lambda x: 2 * x)
+
+def compile_again():
+    jax.clear_caches()
+    assert double(2.0) == 4
+
+compile_again()
+(entry,) = root.glob("compiled/*lambda*")
+for _ in range(2):
+    os.truncate(entry, 20)
+    compile_again()
+    assert entry.stat().st_size > 20
+shutil.rmtree(root)
+root.write_text("a file in the folder's place")
+compile_again()
+compilation_cache.reset_cache()
+compile_again()
+"""
+    given = {"ZS3D_CACHE": str(tmp_path / "cache"), "JAX_COMPILATION_CACHE_DIR": "", "JAX_PLATFORMS": "cpu"}
+    child = subprocess.run(
+        [sys.executable, "-c", script], cwd=tiny.ROOT, env=os.environ | given, capture_output=True, text=True
+    )
+    assert (child.returncode, child.stderr) == (0, "")

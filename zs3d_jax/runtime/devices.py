@@ -1,5 +1,10 @@
 """Data parallelism over devices and hosts, with JAX's own sharding."""
 
+import contextlib
+import ipaddress
+import os
+import re
+import warnings
 from collections.abc import Callable, Iterable, Iterator, Sequence
 from typing import Any, TypeVar
 
@@ -9,17 +14,42 @@ from flax import serialization
 from jax.experimental import multihost_utils
 from jax.sharding import Mesh, NamedSharding, PartitionSpec
 
-from zs3d_jax.io.errors import InputError
-from zs3d_jax.io.locations import cache_folder
+from zs3d_jax.io.errors import InputError, RunStoppedError
+from zs3d_jax.io.locations import cache_root
 from zs3d_jax.nn.clouds import DATA_AXIS
 
 Item = TypeVar("Item")
 
+DETERMINISTIC = "--xla_gpu_exclude_nondeterministic_ops"
+CACHE_FAILURE = re.compile(r"Error (?:reading|writing) persistent compilation cache entry for '([\w.-]*)")
+
+
+def use_deterministic_ops() -> None:
+    """Call before JAX first computes. A GPU otherwise adds scattered gradients in any order, so a resume drifts."""
+    flags = os.environ.get("XLA_FLAGS", "")
+    if DETERMINISTIC not in flags:
+        os.environ["XLA_FLAGS"] = f"{flags} {DETERMINISTIC}=true".strip()
+
 
 def use_compilation_cache() -> None:
-    if not jax.config.jax_compilation_cache_dir:  # type: ignore[attr-defined]
-        jax.config.update("jax_compilation_cache_dir", str(cache_folder("compiled")))
-        jax.config.update("jax_persistent_cache_min_compile_time_secs", 0.2)
+    """Keeps compiled steps under `$ZS3D_CACHE`, unless the user has given JAX another place."""
+    if jax.config.jax_compilation_cache_dir:  # type: ignore[attr-defined]
+        return
+    folder, show_warning = cache_root() / "compiled", warnings.showwarning
+    jax.config.update("jax_compilation_cache_dir", str(folder))
+    jax.config.update("jax_persistent_cache_min_compile_time_secs", 0.2)
+
+    # JAX carries on after an entry fails, but only warns of it, and never replaces a damaged one.
+    def drop_failed_entries(message: Warning | str, *where: Any, **named: Any) -> None:
+        if not (failure := CACHE_FAILURE.match(str(message))):
+            show_warning(message, *where, **named)
+            return
+        with contextlib.suppress(OSError):
+            for entry in folder.glob(f"{failure[1]}-*"):
+                entry.unlink()
+
+    warnings.filterwarnings("always", CACHE_FAILURE.pattern)
+    warnings.showwarning = drop_failed_entries
 
 
 def join_cluster(spec: str) -> None:
@@ -34,8 +64,22 @@ def join_cluster(spec: str) -> None:
     if index >= count:
         raise InputError(f"--distributed={spec}: give an index below the number of processes.")
     jax.distributed.initialize(
-        address, count, index, cluster_detection_method="deactivate", coordinator_bind_address=address
+        address,
+        count,
+        index,
+        cluster_detection_method="deactivate",
+        coordinator_bind_address=_bind_address(address),
     )
+
+
+def _bind_address(address: str) -> str:
+    """Where process 0 listens. Not at its own name, which may mean loopback to it (127.0.1.1 on Debian)."""
+    host, _, port = address.rpartition(":")
+    try:
+        ipaddress.ip_address(host.strip("[]"))
+    except ValueError:
+        return address if host.lower() == "localhost" else f"[::]:{port}"
+    return address
 
 
 def is_leader() -> bool:
@@ -97,13 +141,19 @@ def gather(value: Any) -> list[Any]:
 
 def on_leader(action: Callable[[], Any]) -> Any:
     """Runs `action` on one host. Every host waits, and gets its result or its refusal."""
+    if jax.process_count() == 1:
+        return action()
     outcome = {}
     if is_leader():
         try:
             outcome = {"result": action()}
         except InputError as error:
             outcome = {"error": str(error)}
+        except RunStoppedError as error:
+            outcome = {"error": str(error), "exit_status": error.exit_status}
     outcome = gather(outcome)[0]
+    if "exit_status" in outcome:
+        raise RunStoppedError(outcome["error"], outcome["exit_status"])
     if "error" in outcome:
         raise InputError(outcome["error"])
     return outcome["result"]

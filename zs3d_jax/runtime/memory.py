@@ -2,14 +2,13 @@
 
 import ctypes
 import platform
-import resource
 import sys
 
 _MXFAST, _TRIM_THRESHOLD, _MMAP_MAX, _ARENA_MAX = 1, -1, -4, -8  # glibc's malloc.h
 
 
 def reuse_freed_memory() -> None:
-    """Call before any thread starts.
+    """For the command line, before any thread starts. It cannot be undone, so a library call must not do it.
 
     XLA allocates a CPU step's scratch space anew on each call. By default glibc hands so large a block
     back to the kernel every time, and the next step pays a page fault for each 4 KB of it.
@@ -27,4 +26,10 @@ def release_freed_memory() -> None:
 
 def peak_megabytes() -> float:
     """The most that this process has had resident."""
+    if sys.platform == "win32":
+        import psutil
+
+        return psutil.Process().memory_info().peak_wset / 2**20
+    import resource
+
     return resource.getrusage(resource.RUSAGE_SELF).ru_maxrss / (2**20 if sys.platform == "darwin" else 2**10)
