@@ -3,20 +3,24 @@
 #
 # Usage: launch/tpu_vm.sh --tpu=NAME --zone=ZONE --flagfile=FILE_OR_PRESET
 #                         [--project=ID] [--skip_install] [--dry_run] [--] TRAIN_FLAGS...
+#        launch/tpu_vm.sh --tpu=NAME --zone=ZONE [--project=ID] --stop
 #
 #   --flagfile      a local file, which is copied to the workers, or a preset's name
 #   --skip_install  keep what an earlier call installed, as when resuming
 #   --dry_run       print the gcloud commands and run none
+#   --stop          make the run that is training save and stop
 #
 # Every other flag goes to `zs3d train`. Paths in those flags and in the flagfile are the
 # workers', from their home folder; with several workers, --workdir must be shared (gs://).
-# Training ends with the SSH connection; the same command resumes it.
+# Training outlives the SSH connection. The same command with --skip_install follows it
+# again, or resumes it if it has stopped.
 #
 # Example: launch/tpu_vm.sh --tpu=my-tpu --zone=us-central2-b --flagfile=objects_paper \
 #            --data=modelnet40 --workdir=gs://my-bucket/runs/objects
 set -euo pipefail
 
 readonly REMOTE=.zs3d_jax # under each worker's home folder
+readonly RUNNER=$REMOTE/source/launch/tpu_worker.sh
 
 fail() {
   echo "tpu_vm.sh: $1" >&2
@@ -33,7 +37,7 @@ quote() {
   printf '%s\n' "${words[*]}"
 }
 
-tpu='' zone='' project='' flagfile='' install=true dry_run=false train_flags=()
+tpu='' zone='' project='' flagfile='' install=true dry_run=false stop=false train_flags=()
 while (($#)); do
   case $1 in
     --tpu=* | --zone=* | --project=* | --flagfile=*) name=${1%%=*} && printf -v "${name#--}" %s "${1#*=}" ;;
@@ -44,18 +48,19 @@ while (($#)); do
       ;;
     --skip_install | --skip-install) install=false ;;
     --dry_run | --dry-run) dry_run=true ;;
-    --dry[_-]run=* | --skip[_-]install=*) fail "${1%%=*} takes no value." ;;
+    --stop) stop=true ;;
+    --stop=* | --dry[_-]run=* | --skip[_-]install=*) fail "${1%%=*} takes no value." ;;
     -h | --help) sed -n '2,/^set /s/^# \{0,1\}//p' "$0" && exit ;;
     --) ;;
     *) train_flags+=("$1") ;;
   esac
   shift
 done
-[[ $tpu && $zone && $flagfile ]] || fail "--tpu, --zone and --flagfile are all needed. See --help."
+[[ $tpu && $zone && ($flagfile || $stop == true) ]] || fail "--tpu, --zone and --flagfile are all needed. See --help."
 [[ $tpu =~ ^([A-Za-z0-9_][A-Za-z0-9_.-]*@)?[A-Za-z0-9][A-Za-z0-9_-]*$ ]] || fail "--tpu=$tpu is not a TPU's name."
 
 checkout=$(cd "$(dirname "$0")/.." && pwd)
-[[ -f $flagfile || -f $checkout/launch/flags/${flagfile%.flags}.flags ]] ||
+$stop || [[ -f $flagfile || -f $checkout/launch/flags/${flagfile%.flags}.flags ]] ||
   fail "--flagfile=$flagfile is neither a file nor a preset in launch/flags. Check the name."
 $dry_run || command -v gcloud >/dev/null || fail "gcloud is not on PATH. Install the Google Cloud CLI."
 
@@ -64,24 +69,33 @@ on_all_workers() {
   if $dry_run; then quote "${command[@]}"; else "${command[@]}"; fi
 }
 
+if $stop; then
+  on_all_workers ssh "$tpu" "--command=sh $RUNNER stop"
+  exit
+fi
+
 staging=$(mktemp -d)
 trap 'rm -rf "$staging"' EXIT
 
 if $install; then
   # Only what the wheel is built from: a checkout also holds runs, data and a .venv.
   sources=()
-  for source in pyproject.toml README.md LICENSE zs3d_jax launch splits hints; do
+  for source in pyproject.toml requirements.txt README.md LICENSE zs3d_jax launch splits hints; do
     if [[ -e $checkout/$source ]]; then sources+=("$source"); fi
   done
   COPYFILE_DISABLE=1 tar -czf "$staging/zs3d_jax.tar.gz" --exclude=__pycache__ -C "$checkout" "${sources[@]}"
   on_all_workers scp "$staging/zs3d_jax.tar.gz" "$tpu:$REMOTE.tar.gz"
   # uv fetches Python 3.12, which TPU images may lack; --target works without venv and despite PEP 668.
+  # The lock makes a retry by gcloud wait for the attempt that lost its connection.
   on_all_workers ssh "$tpu" "--command=set -e
-rm -rf $REMOTE/source && mkdir -p $REMOTE/source && tar -xzf $REMOTE.tar.gz -C $REMOTE/source
-cd $REMOTE
+mkdir -p $REMOTE && cd $REMOTE
+exec 8>start.lock && flock 8
+flock --shared --nonblock train.lock true ||
+  { echo 'tpu_vm.sh: a run is training here. Follow it with --skip_install, or end it with --stop.' >&2; exit 2; }
+rm -rf source && mkdir source && tar -xzf ../$REMOTE.tar.gz -C source
 test -x uv/bin/uv || python3 -m pip install --quiet --target=uv uv
 test -x venv/bin/python || uv/bin/uv venv --python=3.12 venv
-uv/bin/uv pip install --python=venv/bin/python --reinstall-package=zs3d_jax \"./source[gcs]\" \"jax[tpu]\""
+uv/bin/uv pip install --python=venv/bin/python --reinstall-package=zs3d_jax -r source/requirements.txt \"./source[gcs]\" \"jax[tpu]\""
 fi
 
 if [[ -f $flagfile ]]; then
@@ -92,5 +106,6 @@ else
   flagfile=${flagfile%.flags}
 fi
 
-train=("$REMOTE/venv/bin/zs3d" train "--flagfile=$flagfile" --distributed=auto ${train_flags[@]+"${train_flags[@]}"})
+launch=$(date +%s)-$$-$RANDOM
+train=(sh "$RUNNER" "$launch" train "--flagfile=$flagfile" --distributed=auto ${train_flags[@]+"${train_flags[@]}"})
 on_all_workers ssh "$tpu" "--command=$(quote "${train[@]}")"

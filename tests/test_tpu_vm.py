@@ -3,9 +3,14 @@
 import os
 import shlex
 import subprocess
+import sys
+import time
+from concurrent.futures import ThreadPoolExecutor
 from pathlib import Path
 
 import pytest
+
+pytestmark = pytest.mark.skipif(sys.platform != "linux", reason="a worker has Linux's flock and setsid")
 
 SCRIPT = Path(__file__).parents[1] / "launch" / "tpu_vm.sh"
 TARGET = ["--tpu=pod", "--zone", "us-central2-b"]
@@ -14,11 +19,16 @@ FAKES = {
     "gcloud": """cd "$WORKER"
 case $4 in
   scp) cp "$5" "${6#pod:}" ;;
-  ssh) sh -c "${6#--command=}" ;;
+  ssh) # Like gcloud, it repeats a command whose connection dropped, here while it ran and after it ended.
+    if [ "$DROPS" ]; then timeout 0.5 sh -c "${6#--command=}"; touch release; sh -c "${6#--command=}"; fi
+    sh -c "${6#--command=}" ;;
 esac""",
     "python3": 'mkdir -p uv/bin && cp "$FAKES/uv" uv/bin/',
     "uv": 'echo "$*" >> "$WORKER/uv.log"; mkdir -p venv/bin; cp "$FAKES/zs3d" venv/bin/',
-    "zs3d": """printf '%s\\0' "$@" > arguments; exit "${STATUS:-0}" """,
+    "zs3d": """printf '%s\\0' "$@" > arguments; echo started >> starts
+trap 'echo saved > saved; exit 143' TERM
+for _ in $(seq 600); do [ "$WAITS" ] && [ ! -e release ] && sleep 0.05; done
+echo "the results"; exit "${STATUS:-0}" """,
 }
 
 
@@ -47,7 +57,27 @@ def test_the_worker_gets_the_project_the_flagfile_and_the_user_s_exact_words(lau
     assert arguments == ["train", "--flagfile=.zs3d_jax/run.flags", "--distributed=auto", *AWKWARD]
     assert (worker / ".zs3d_jax/run.flags").read_text() == "--seed=3\n"
     assert (worker / ".zs3d_jax/source/zs3d_jax/__init__.py").is_file()
-    assert "./source[gcs] jax[tpu]" in (worker / "uv.log").read_text()
+    assert "-r source/requirements.txt ./source[gcs] jax[tpu]" in (worker / "uv.log").read_text()
+    assert "\njax==" in (worker / ".zs3d_jax/source/requirements.txt").read_text()
+
+
+def test_gcloud_s_retries_follow_the_one_run_and_give_its_status(launch, tmp_path):
+    launch(*TARGET)
+    (tmp_path / "worker/starts").unlink()
+    result = launch(*TARGET, "--skip_install", DROPS="1", WAITS="1", STATUS="7")
+    assert result.returncode == 7 and "the results" in result.stdout
+    assert (tmp_path / "worker/starts").read_text() == "started\n"
+
+
+def test_a_live_run_is_not_replaced_and_can_be_stopped(launch, tmp_path):
+    with ThreadPoolExecutor(1) as pool:
+        first = pool.submit(launch, *TARGET, WAITS="1")
+        while not (tmp_path / "worker/starts").exists() and not first.done():
+            time.sleep(0.02)
+        for result in (launch(*TARGET), launch(*TARGET, "--skip_install", "--seed=4")):
+            assert result.returncode == 2 and "--stop" in result.stderr
+        assert launch(*TARGET, "--stop").returncode == 0 and (tmp_path / "worker/saved").exists()
+        assert first.result().returncode == 143
 
 
 def test_a_resume_skips_the_install_and_passes_on_a_failure(launch, tmp_path):
@@ -61,7 +91,7 @@ def test_a_dry_run_prints_commands_for_every_worker_and_runs_none(launch, tmp_pa
     words = shlex.split(launch(*TARGET, "--project=p", "--dry_run", "--", *AWKWARD).stdout)
     assert [words[i + 4] for i, word in enumerate(words) if word == "gcloud"] == ["scp", "ssh"] * 2
     assert [words.count(flag) for flag in ("--worker=all", "--zone=us-central2-b", "--project=p")] == [4] * 3
-    assert shlex.split(words[-4].removeprefix("--command="))[4:] == AWKWARD
+    assert shlex.split(words[-4].removeprefix("--command="))[6:] == AWKWARD
     assert list((tmp_path / "worker").iterdir()) == []
 
 
