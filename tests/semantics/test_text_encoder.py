@@ -1,3 +1,8 @@
+import dataclasses
+import io
+import json
+import os
+import re
 import shutil
 
 import huggingface_hub
@@ -5,6 +10,7 @@ import numpy as np
 import pytest
 import safetensors.numpy
 
+from tests.models import downloaded
 from zs3d_jax.io.errors import InputError
 from zs3d_jax.semantics import text_encoder
 from zs3d_jax.semantics.lexicon import Lexicon
@@ -12,10 +18,7 @@ from zs3d_jax.semantics.text_encoder import encode
 
 
 def folder_of(model):
-    try:
-        return str(text_encoder._model_files(model)[0].parent)
-    except InputError as error:
-        pytest.skip(str(error))
+    return str(downloaded(lambda: text_encoder._model_files(model))[0].parent)
 
 
 @pytest.fixture(scope="module")
@@ -77,7 +80,7 @@ def test_a_folder_serves_as_the_model(model_folder):
 
 def test_a_run_s_names_need_no_model_and_others_say_how_to_get_it(model_folder, offline, monkeypatch):
     saved, expected = Lexicon.build("minilm", ["night_stand"]).to_bytes(), encode(["night stand"], "minilm")
-    monkeypatch.setattr(huggingface_hub, "try_to_load_from_cache", lambda *args: None)
+    monkeypatch.setattr(huggingface_hub, "try_to_load_from_cache", lambda *args, **named: None)
     lexicon = Lexicon.from_bytes(saved)
     assert (lexicon.embed(["Night Stand", "nightstand"]) == expected).all()
     with pytest.raises(InputError, match=r"huggingface\.co.*--vectors"):
@@ -105,3 +108,97 @@ def test_the_weights_of_another_architecture_are_an_input_error(model_folder, tm
     safetensors.numpy.save_file({"weight": np.zeros(3)}, tmp_path / "model.safetensors")
     with pytest.raises(InputError, match="ONNX form, or mpnet"):
         encode(["chair"], str(tmp_path))
+
+
+@pytest.mark.parametrize("model", text_encoder.ENCODERS)
+def test_a_published_encoder_is_asked_for_at_a_fixed_commit(model, monkeypatch):
+    revisions = []
+    for function, answer in (("try_to_load_from_cache", None), ("hf_hub_download", "file")):
+        monkeypatch.setattr(
+            huggingface_hub,
+            function,
+            lambda *_, revision, answer=answer: revisions.append(revision) or answer,
+        )
+    text_encoder._model_files(model)
+    assert len(revisions) == 4 and all(re.fullmatch("[0-9a-f]{40}", revision) for revision in revisions)
+
+
+@pytest.mark.parametrize(("ci", "outcome"), [("true", pytest.fail), ("", pytest.skip)])
+def test_a_failed_download_fails_its_test_in_ci(ci, outcome, offline, monkeypatch):
+    monkeypatch.setenv("CI", ci)
+    monkeypatch.setattr(huggingface_hub, "try_to_load_from_cache", lambda *args, **named: None)
+    with pytest.raises((pytest.fail.Exception, pytest.skip.Exception)) as raised:
+        folder_of("minilm")
+    assert raised.type is outcome.Exception
+
+
+STATES = np.array([[3.0, 0], [0, 1], [0, 2]])
+
+
+@pytest.fixture
+def made_up(model_folder, tmp_path, monkeypatch):
+    """A folder whose network gives `STATES` for any sentence, and the list of the times that it was loaded."""
+    loads = []
+    shutil.copy(f"{model_folder}/tokenizer.json", tmp_path)
+    (tmp_path / "model.onnx").touch()
+    (tmp_path / "1_Pooling").mkdir()
+    monkeypatch.setattr(
+        text_encoder, "_onnx_network", lambda *_: loads.append(1) or (lambda texts: [STATES] * len(texts))
+    )
+    return loads
+
+
+def test_an_encoder_is_loaded_once_until_its_files_change(made_up, tmp_path):
+    encode(["a"], str(tmp_path))
+    encode(["b"], str(tmp_path))
+    assert len(made_up) == 1
+    os.utime(tmp_path / "model.onnx", (1, 1))
+    encode(["a"], str(tmp_path))
+    assert len(made_up) == 2
+
+
+@pytest.mark.parametrize(
+    ("config", "direction"),
+    [
+        (None, [1, 1]),
+        ({"pooling_mode_cls_token": True, "pooling_mode_mean_tokens": False}, [1, 0]),
+        ({"pooling_mode_max_tokens": True}, [3, 2]),
+        ({"pooling_mode_weightedmean_tokens": True}, [3, 8]),
+        ({"pooling_mode_mean_tokens": True, "pooling_mode_cls_token": True}, [3, 0, 1, 1]),
+        ({"pooling_mode": "lasttoken"}, [0, 1]),
+    ],
+)
+def test_a_folder_is_pooled_as_it_says(made_up, tmp_path, config, direction):
+    if config:
+        (tmp_path / "1_Pooling/config.json").write_text(json.dumps(config))
+    np.testing.assert_allclose(encode(["a"], str(tmp_path))[0], direction / np.linalg.norm(direction), 1e-6)
+
+
+def test_a_run_that_took_a_folder_s_mean_keeps_to_it(made_up, tmp_path):
+    (source,) = Lexicon.build(str(tmp_path), ["chair"]).sources
+    record = {key: value for key, value in dataclasses.asdict(source).items() if key != "own_pooling"}
+    vectors, saved = record.pop("vectors"), io.BytesIO()
+    np.savez(saved, vectors_0=vectors, sources=np.frombuffer(json.dumps([record]).encode(), np.uint8))
+    (tmp_path / "1_Pooling/config.json").write_text('{"pooling_mode": "cls"}')
+    np.testing.assert_array_equal(Lexicon.from_bytes(saved.getvalue()).embed(["sofa"]), vectors[:1])
+    newer = Lexicon.from_bytes(Lexicon.build(str(tmp_path), ["chair"]).to_bytes())
+    assert newer.embed(["sofa"]).tolist() == [[1, 0]]
+
+
+@pytest.mark.parametrize(
+    ("file", "content", "cause"),
+    [
+        (
+            "modules.json",
+            '[{"type": "sentence_transformers.models.Dense", "path": "2_Dense"}]',
+            "Dense module",
+        ),
+        ("modules.json", '[{"type": "sentence_transformers.models.Pooling", "path": "gone"}]', "whole copy"),
+        ("1_Pooling/config.json", '{"pooling_mode": "median"}', "median"),
+        ("1_Pooling/config.json", "{", "whole copy"),
+    ],
+)
+def test_pooling_that_cannot_be_followed_is_refused(made_up, tmp_path, file, content, cause):
+    (tmp_path / file).write_text(content)
+    with pytest.raises(InputError, match=cause):
+        encode(["a"], str(tmp_path))

@@ -1,17 +1,16 @@
-"""Datasets and word vectors from their makers' addresses, fetched on request and cached."""
+"""Datasets, word vectors and models from their makers' addresses, fetched on request and cached."""
 
-import contextlib
 import dataclasses
 import gzip
-import logging
+import hashlib
+import os
 import shutil
 import zipfile
 import zlib
-from collections.abc import Callable
 from pathlib import Path, PurePosixPath
 
 from zs3d_jax.io.errors import InputError
-from zs3d_jax.io.locations import cache_folder
+from zs3d_jax.io.locations import cache_folder, cache_root
 from zs3d_jax.io.names import name_key, suggestion
 from zs3d_jax.io.progress import log, progress, track
 
@@ -80,19 +79,37 @@ def fetch(name: str) -> Path:
     import filelock
 
     download = DOWNLOADS[key]
+    target = cache_root() / "downloads" / (download.member or download.file)
+    if os.path.exists(target):  # Even in a cache that is read-only.
+        return target
     try:
-        folder = cache_folder("downloads")
-        target = folder / (download.member or download.file)
-        if not target.exists():
-            with filelock.FileLock(folder / f".{key}.lock"):
-                if not target.exists():  # another process may have fetched it while this one waited
-                    _install(download, folder / f".{key}.partial", target)
+        target = cache_folder("downloads") / target.name
+        with filelock.FileLock(target.with_name(f".{key}.lock")):
+            if not target.exists():  # Another process may have fetched it while this one waited.
+                _install(download, target.with_name(f".{key}.partial"), target)
     except (OSError, ValueError, EOFError, zipfile.BadZipFile, zlib.error) as error:
         raise InputError(
             f"Cannot get {key}: {str(error).rstrip('.')}. Check the connection and the free space under "
             f"$ZS3D_CACHE and try again, or get {download.url} with a browser, unpack it and give its path."
         ) from None
     return target
+
+
+def hub_file(repo: str, file: str, revision: str, otherwise: str = "") -> Path:
+    """A model's file at a commit, from Hugging Face's cache if it is there. `otherwise` ends the error's advice."""
+    import huggingface_hub
+
+    if isinstance(cached := huggingface_hub.try_to_load_from_cache(repo, file, revision=revision), str):
+        return Path(cached)
+    log.info("Downloading %s of %s from huggingface.co", file, repo)
+    try:
+        return Path(huggingface_hub.hf_hub_download(repo, file, revision=revision))
+    except Exception as error:  # The client passes on its HTTP library's errors, which share no base.
+        cause = getattr(error, "strerror", None) or type(error).__name__
+        raise InputError(
+            f"Cannot get {file} of {repo} from huggingface.co ({cause}). "
+            f"Check the connection and the free space{f', or {otherwise}' if otherwise else ''}."
+        ) from None
 
 
 def _install(download: Download, staging: Path, target: Path) -> None:
@@ -109,41 +126,26 @@ def _install(download: Download, staging: Path, target: Path) -> None:
 
 
 def _retrieve(download: Download, folder: Path) -> Path:
-    import pooch
+    import requests
 
-    pooch.get_logger().setLevel(logging.WARNING)
     log.info("Downloading %s (%s)", download.file, download.terms)
-    with contextlib.closing(_PoochBar(f"{download.file} (MB)")) as bar:
-        http = pooch.HTTPDownloader(progressbar=bar, chunk_size=CHUNK_BYTES, timeout=TIMEOUT_SECONDS)
-        path = Path(pooch.retrieve(download.url, None, download.file, folder, downloader=http))
-    with open(path, "rb") as file:
-        if file.read(512).lstrip(b"\xef\xbb\xbf \t\r\n").startswith(b"<"):
-            raise ValueError("the server sent a web page, such as a sign-in or quota notice, in its place")
-    # Checked here and not by pooch, so that a web page is called one.
-    if download.sha256 and pooch.file_hash(str(path)) != download.sha256:
+    folder.mkdir()
+    path, digest = folder / download.file, hashlib.sha256()
+    with requests.get(download.url, stream=True, timeout=TIMEOUT_SECONDS) as reply, open(path, "wb") as file:
+        reply.raise_for_status()
+        total = _megabytes(int(reply.headers.get("Content-Length", 0)))
+        with progress(f"{download.file} (MB)", total, quiet=not total) as update:
+            for chunk in reply.iter_content(CHUNK_BYTES):
+                if not file.tell() and chunk.lstrip(b"\xef\xbb\xbf \t\r\n").startswith(b"<"):
+                    raise ValueError(
+                        "the server sent a web page, such as a sign-in or quota notice, in its place"
+                    )
+                file.write(chunk)
+                digest.update(chunk)
+                update(min(_megabytes(file.tell()), total))
+    if download.sha256 and digest.hexdigest() != download.sha256:
         raise ValueError("the file's checksum is wrong")
     return path
-
-
-class _PoochBar:
-    """Our progress bar behind the interface that pooch calls, which learns `total` only from the reply."""
-
-    def __init__(self, title: str) -> None:
-        self.title, self.total, self.done = title, 0, 0
-        self.stack = contextlib.ExitStack()
-        self.show: Callable[..., None] | None = None
-
-    def update(self, count: int) -> None:
-        if self.done < self.total:
-            self.show = self.show or self.stack.enter_context(progress(self.title, _megabytes(self.total)))
-            self.done = min(self.done + count, self.total)
-            self.show(_megabytes(self.done))
-
-    def reset(self) -> None:
-        pass
-
-    def close(self) -> None:
-        self.stack.close()
 
 
 def _megabytes(size: int) -> int:

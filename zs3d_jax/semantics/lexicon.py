@@ -30,11 +30,21 @@ class EncodedNames:
     templates: Sequence[str]
     texts: list[str]
     vectors: np.ndarray  # (len(texts), D), unit length
+    own_pooling: bool = False  # A run whose record lacks this took the mean, whatever its folder said.
 
     @classmethod
-    def encode(cls, model: str, label: str, templates: Sequence[str], names: Sequence[str]) -> "EncodedNames":
+    def encode(
+        cls, model: str, label: str, templates: Sequence[str], names: Sequence[str], own_pooling: bool = True
+    ) -> "EncodedNames":
         texts = [text for text in dict.fromkeys([PROBE, *map(_plain_text, names)]) if text]
-        return cls(label, model, templates, texts, text_encoder.encode(texts, model, templates))
+        return cls(
+            label,
+            model,
+            templates,
+            texts,
+            text_encoder.encode(texts, model, templates, own_pooling),
+            own_pooling,
+        )
 
     def look_up(self, name: str) -> np.ndarray | None:
         rows = [row for row, text in enumerate(self.texts) if name_key(text) == name_key(name)]
@@ -43,7 +53,7 @@ class EncodedNames:
 
     def extended(self, model: str, names: Sequence[str]) -> "EncodedNames | None":
         """Vectors of `names` from `model`, or None if that is another encoder."""
-        other = EncodedNames.encode(model, self.label, self.templates, names)
+        other = EncodedNames.encode(model, self.label, self.templates, names, self.own_pooling)
         mine, theirs = self.vectors[0], other.vectors[0]
         return other if mine.shape == theirs.shape and mine @ theirs > 0.9999 else None
 

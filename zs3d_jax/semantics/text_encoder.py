@@ -3,36 +3,65 @@
 import functools
 from collections.abc import Callable, Sequence
 from pathlib import Path
-from typing import Any
+from typing import Any, NamedTuple
 
 import numpy as np
 import threadpoolctl
 
+from zs3d_jax.io.downloads import hub_file
 from zs3d_jax.io.errors import InputError
-from zs3d_jax.io.progress import log, track
+from zs3d_jax.io.progress import track
 from zs3d_jax.semantics import mpnet
+from zs3d_jax.semantics.pooling import MEAN, pool, pooling_of
 
 MAX_TOKENS = 128
 MANY_NAMES = 50  # More get a progress bar.
 # A name's vector is the mean of these sentences' vectors.
 PROMPTS = ("a {}", "a 3D model of a {}", "the shape of a {}", "a {} in a room")
+
+
+class Published(NamedTuple):
+    """A mean-pooled model on Hugging Face. It is pinned to a commit, since a run needs the same vectors later."""
+
+    repo: str
+    revision: str
+    network_file: str
+
+
 ENCODERS = {
-    "mpnet": ("sentence-transformers/all-mpnet-base-v2", "model.safetensors"),
-    "minilm": ("Xenova/all-MiniLM-L6-v2", "onnx/model.onnx"),
+    "mpnet": Published(
+        "sentence-transformers/all-mpnet-base-v2",
+        "e8c3b32edf5434bc2275fc9bab85f82640a19130",
+        "model.safetensors",
+    ),
+    "minilm": Published(
+        "Xenova/all-MiniLM-L6-v2", "751bff37182d3f1213fa05d7196b954e230abad9", "onnx/model.onnx"
+    ),
 }
 NETWORK_FILES = ("onnx/model.onnx", "model.onnx", "model.safetensors")
+POOLED_OUTPUT = "sentence_embedding"  # Of an ONNX file that holds the whole model, with its pooling.
 
-Network = Callable[[list[Any]], list[np.ndarray]]  # Tokenized sentences -> (tokens, D) for each.
+Network = Callable[[list[Any]], list[np.ndarray]]  # Tokenized sentences -> (tokens, D) or (D,) for each.
 
 
-def encode(texts: Sequence[str], model: str, templates: Sequence[str] = PROMPTS) -> np.ndarray:
-    """(n, D) float32 unit vectors from a key of `ENCODERS` or a model folder. Underscores read as spaces."""
-    tokenizer, network = _load(*_model_files(model))
+def encode(
+    texts: Sequence[str], model: str, templates: Sequence[str] = PROMPTS, own_pooling: bool = True
+) -> np.ndarray:
+    """(n, D) float32 unit vectors from a key of `ENCODERS` or a model folder. Underscores read as spaces.
+
+    A folder's model is pooled as the folder says, or by the mean without `own_pooling`.
+    """
+    files = _model_files(model)
+    tokenizer, network, is_pooled = _load(
+        *files, own_pooling, tuple(file.stat().st_mtime_ns for file in files)
+    )
+    modes = pooling_of(Path(model)) if own_pooling and not is_pooled and model not in ENCODERS else MEAN
 
     # One name a call: a batch would make its last bits depend on its neighbours.
     def embed(text: str) -> np.ndarray:
         sentences = [tokenizer.encode(template.format(text.replace("_", " "))) for template in templates]
-        return _unit(np.mean([_unit(states.mean(axis=0)) for states in network(sentences)], axis=0))
+        vectors = [states if is_pooled else pool(states, modes) for states in network(sentences)]
+        return _unit(np.mean([_unit(vector) for vector in vectors], axis=0))
 
     # The products are small, and a pool of threads would spin beside JAX's.
     with threadpoolctl.threadpool_limits(1):
@@ -46,8 +75,11 @@ def _unit(vector: np.ndarray) -> np.ndarray:
 
 def _model_files(model: str) -> tuple[Path, Path]:
     if model in ENCODERS:
-        repo, file = ENCODERS[model]
-        return _hub_file(repo, "tokenizer.json"), _hub_file(repo, file)
+        repo, revision, file = ENCODERS[model]
+        otherwise = "give --vectors a folder with a copy of that model, or a word2vec or GloVe file"
+        return hub_file(repo, "tokenizer.json", revision, otherwise), hub_file(
+            repo, file, revision, otherwise
+        )
     tokenizer = Path(model, "tokenizer.json")
     for file in NETWORK_FILES:
         if tokenizer.is_file() and Path(model, file).is_file():
@@ -58,36 +90,26 @@ def _model_files(model: str) -> tuple[Path, Path]:
     )
 
 
-def _hub_file(repo: str, file: str) -> Path:
-    import huggingface_hub
-
-    if isinstance(cached := huggingface_hub.try_to_load_from_cache(repo, file), str):
-        return Path(cached)
-    log.info("Downloading %s of %s from huggingface.co", file, repo)
-    try:
-        return Path(huggingface_hub.hf_hub_download(repo, file))
-    except Exception as error:  # the client passes on its HTTP library's errors, which share no base
-        raise InputError(
-            f"Cannot get {file} of {repo} from huggingface.co ({type(error).__name__}). Check the "
-            "connection, or give --vectors a folder with a copy of that model, or a word2vec or GloVe file."
-        ) from None
-
-
-def _load(tokenizer_file: Path, network_file: Path) -> tuple[Any, Network]:
+@functools.lru_cache(maxsize=2)
+def _load(
+    tokenizer_file: Path, network_file: Path, own_pooling: bool, _file_times: tuple[int, ...]
+) -> tuple[Any, Network, bool]:
+    """The tokenizer, the network, and whether that pools. They stay in memory until their files change."""
     import tokenizers
 
     try:
         tokenizer = tokenizers.Tokenizer.from_file(str(tokenizer_file))
         tokenizer.no_padding()
         tokenizer.enable_truncation(MAX_TOKENS)
-        network = (_onnx_network if network_file.suffix == ".onnx" else _mpnet_network)(network_file)
-        network([tokenizer.encode("a")])  # Another kind of model fails here.
-    except Exception as error:  # these libraries raise direct subclasses of Exception
+        is_onnx = network_file.suffix == ".onnx"
+        network = _onnx_network(network_file, own_pooling) if is_onnx else _mpnet_network(network_file)
+        (states,) = network([tokenizer.encode("a")])  # Another kind of model fails here.
+    except Exception as error:  # These libraries raise direct subclasses of Exception.
         raise InputError(
             f"Cannot load the text encoder in {tokenizer_file.parent}: {error}. Get a fresh copy of it. "
             "It must be a sentence encoder in ONNX form, or mpnet."
         ) from None
-    return tokenizer, network
+    return tokenizer, network, states.ndim == 1
 
 
 def _mpnet_network(file: Path) -> Network:
@@ -97,20 +119,21 @@ def _mpnet_network(file: Path) -> Network:
     return lambda sentences: mpnet.token_states(weights, [tokens.ids for tokens in sentences])
 
 
-@functools.lru_cache(maxsize=2)
-def _onnx_network(file: Path) -> Network:
+def _onnx_network(file: Path, own_pooling: bool) -> Network:
     import onnxruntime
 
     options = onnxruntime.SessionOptions()
     options.intra_op_num_threads = 1
     session = onnxruntime.InferenceSession(file, options, providers=["CPUExecutionProvider"])
-    inputs = [node.name for node in session.get_inputs()]
+    inputs, outputs = (
+        [node.name for node in nodes] for nodes in (session.get_inputs(), session.get_outputs())
+    )
+    output = POOLED_OUTPUT if own_pooling and POOLED_OUTPUT in outputs else outputs[0]
 
-    def token_states(tokens: Any) -> np.ndarray:
+    def states(tokens: Any) -> np.ndarray:
         feed = dict(
             input_ids=tokens.ids, attention_mask=tokens.attention_mask, token_type_ids=tokens.type_ids
         )
-        states = session.run(None, {name: np.array([feed[name]], np.int64) for name in inputs})[0]
-        return states.reshape(-1, states.shape[-1])
+        return session.run([output], {name: np.array([feed[name]], np.int64) for name in inputs})[0][0]
 
-    return lambda sentences: [token_states(tokens) for tokens in sentences]
+    return lambda sentences: [states(tokens) for tokens in sentences]
