@@ -151,12 +151,9 @@ def curves(
 
 
 def class_map(figure: Figure, vectors: np.ndarray, classes: Classes) -> None:
-    from sklearn.manifold import TSNE
+    from zs3d_jax.reporting.tsne import tsne
 
-    tsne = TSNE(
-        perplexity=min(8, len(vectors) / 3), metric="cosine", method="exact", init="random", random_state=0
-    )
-    places = tsne.fit_transform(vectors)
+    places = tsne(vectors, perplexity=min(8, len(vectors) / 3))
     figure.set_size_inches(9, 6)
     axes = figure.subplots()
     seen = np.array([row["seen"] for row in classes.values()])
