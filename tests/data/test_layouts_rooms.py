@@ -264,3 +264,14 @@ def test_the_real_raw_room_agrees_with_its_thinned_array(shared_data, tmp_path):
     thinned = np.load(shared_data / "s3dis_rooms/Area_4_office_6.npy")[::20]
     nearest = KDTree(raw.xyz - raw.xyz.min(axis=0), balanced_tree=False).query(thinned[:, :3])[1]
     assert np.mean(raw.labels[nearest] == thinned[:, 6]) > 0.98
+
+
+@pytest.mark.parametrize("name", ["stairs", "clutter"])
+def test_stairs_become_clutter_and_that_is_said_once(tmp_path, caplog, name):
+    for area in (1, 5):
+        for file in ("wall_1", f"{name}_1", f"{name}_2"):
+            rows = "".join(f"{x} {y} {z} 9 99 199\n" for x in (0, 3) for y in (0, 4) for z in (0, 2.5))
+            put(tmp_path / f"Area_{area}/hall_1/Annotations/{file}.txt", rows)
+    rooms = open_dataset(tmp_path)
+    assert rooms.class_counts.sum(0)[[rooms.classes.index("wall"), -1]].tolist() == [16, 32]
+    assert caplog.text.count("stairs of 2 rooms became clutter") == (name == "stairs")

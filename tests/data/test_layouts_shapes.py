@@ -95,11 +95,15 @@ def test_resampled_modelnet_keeps_underscores_in_class_names(tmp_path):
     assert shapes.is_test.tolist() == [False, False, True] and longest_axes(shapes) == {2}
 
 
-def test_mcgill_has_singular_names_and_tests_on_the_numerically_last_third(tmp_path):
+@pytest.mark.parametrize(
+    "groups", [("", ""), ("articulated", "nonArticulated"), ("all/articulated", "all/rigid")]
+)
+def test_mcgill_has_singular_names_and_tests_on_the_numerically_last_third(tmp_path, groups):
     for folder in ("ants", "fishes", "four", "pliers", "spectacles"):
-        put(tmp_path / folder / f"{folder}Im/b1.im.gz", "voxels")
+        place = tmp_path / groups[folder.startswith("f")] / folder
+        put(place / f"{folder}Im/b1.im.gz", "voxels")
         for name in ("b9.ply", "b9.ply.gz", "b10.ply.gz", "b2.ply"):
-            put(tmp_path / folder / f"{folder}Ply" / name, ply(Cloud(CUBE)))
+            put(place / f"{folder}Ply" / name, ply(Cloud(CUBE)))
     shapes = open_dataset(tmp_path)
     assert shapes.classes == ("ant", "fish", "pliers", "quadruped", "spectacle")
     assert (shapes.name, shapes.default_split) == ("McGill subset (15 of 457 shapes)", "mcgill")

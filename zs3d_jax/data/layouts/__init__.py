@@ -18,6 +18,7 @@ LAYOUTS: dict[str, Reader] = {
     "modelnet[14]0_t*.txt": shape_files.read_resampled,
     "*.cla": shape_files.read_shrec,
     "*/*Ply/*.ply*": shape_files.read_mcgill,
+    "*[aA]rticulated*/*/*Ply/*.ply*": shape_files.read_mcgill,
     "Area_*/*/Annotations": s3dis.read_raw,
     "*/*/coord.npy": pointcept.read,
     "scans/*/*_vh_clean_2*.ply": scannet.read,

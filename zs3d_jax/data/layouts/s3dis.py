@@ -20,6 +20,7 @@ from zs3d_jax.data.layouts.source import (
 )
 from zs3d_jax.io.errors import InputError
 from zs3d_jax.io.namelists import read_entries
+from zs3d_jax.io.progress import log
 
 LABELS = {name: label for label, name in enumerate(S3DIS)} | {"stairs": S3DIS.index("clutter")}
 OTHER_CLASSES = "S3DIS has labels 0 to 12. For other classes, add a classes.txt that names them."
@@ -27,6 +28,13 @@ OTHER_CLASSES = "S3DIS has labels 0 to 12. For other classes, add a classes.txt 
 
 def read_raw(folder: Path) -> RoomSource:
     found = matching(folder, "Area_*/*/Annotations")
+    if stairs := matching(folder, "Area_*/*/Annotations/stairs_*.txt"):
+        count = len({path.parent for path in stairs})
+        log.warning(
+            "The stairs of %d room%s became clutter, since S3DIS is scored on 13 classes without them.",
+            count,
+            "s" * (count != 1),
+        )
     rooms = {"_".join(path.parts[-3:-1]): functools.partial(_read_annotations, path) for path in found}
     return RoomSource(about_s3dis(len(rooms)), rooms, own_test_rooms(folder))
 

@@ -35,10 +35,10 @@ def read_resampled(folder: Path) -> ShapeSource:
 
 
 def read_mcgill(folder: Path) -> ShapeSource:
-    # A mesh that was unzipped in place is there twice.
+    # The classes may be grouped under `articulated` and its siblings. A mesh unzipped in place is there twice.
     found = {
         f"{path.parts[-3]}/{stem(path)}": path
-        for sub in matching(folder, "*/*Ply")
+        for sub in matching(folder, "*/*Ply") + matching(folder, "*/*/*Ply")
         for path in cloud_files(sub)
     }
     ids, paths = list(found), list(found.values())
