@@ -5,7 +5,7 @@ import dataclasses
 import numpy as np
 
 from zs3d_jax.data.cloud import Cloud
-from zs3d_jax.data.generated_furniture import BUILDERS, Face, box
+from zs3d_jax.data.generated.demo_furniture import BUILDERS, Face, box
 
 ROOM_CLASSES = (
     *("ceiling", "floor", "wall", "door", "window", "chair"),

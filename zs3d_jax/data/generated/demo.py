@@ -1,15 +1,13 @@
-"""Datasets made from nothing, for the demo and the tests."""
+"""Small prepared datasets of simple shapes and rooms, for the demo and the tests."""
 
 from pathlib import Path
 
 import numpy as np
 
-from zs3d_jax.data.generated_furniture import BUILDERS
-from zs3d_jax.data.generated_rooms import ROOM_CLASSES, make_room
+from zs3d_jax.data.generated.demo_furniture import BUILDERS
+from zs3d_jax.data.generated.demo_rooms import ROOM_CLASSES, make_room
 from zs3d_jax.data.geometry import normalise_shape
 from zs3d_jax.data.store import About, save_rooms, save_shapes
-
-__all__ = ["ROOM_CLASSES", "SHAPE_CLASSES", "make_room", "make_shape", "write_rooms", "write_shapes"]
 
 SHAPE_CLASSES = (
     *("bed", "bench", "bookshelf", "bottle", "bowl", "chair", "cup", "desk"),

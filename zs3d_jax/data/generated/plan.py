@@ -1,0 +1,131 @@
+"""A room's floor plan, which keeps track of where things may still be put."""
+
+import dataclasses
+import itertools
+import math
+
+import shapely
+
+from zs3d_jax.data.generated.parts import Dice, Item, Part, Span, moved
+
+ATTEMPTS = 12  # to find a free place, before an item is left out
+
+
+@dataclasses.dataclass
+class Wall:
+    """Its own frame has x along it from its start, and y into the room."""
+
+    x: float
+    y: float
+    heading: float
+    length: float
+    taken: list[tuple[Span, Span]] = dataclasses.field(default_factory=list)  # along it, and up it
+    cut: list[tuple[Span, Span]] = dataclasses.field(default_factory=list)  # where it is open or covered
+
+    def to_room(self, items: list[Item], along: float, out: float = 0) -> list[Item]:
+        return moved(moved(items, along, out), self.x, self.y, 0, self.heading)
+
+    def is_free(self, along: Span, up: Span) -> bool:
+        inside = along[0] >= -1e-6 and along[1] <= self.length + 1e-6
+        return inside and not any(_overlap(along, a) and _overlap(up, b) for a, b in self.taken)
+
+    def surface(self, height: float) -> Item:
+        """What is left of the wall around its cuts."""
+        stops = sorted({0, self.length, *(min(max(end, 0), self.length) for a, _ in self.cut for end in a)})
+        parts = []
+        for strip in itertools.pairwise(stops):
+            level = 0.0
+            for low, high in [*sorted(up for a, up in self.cut if _overlap(strip, a)), (height, height)]:
+                if low > level:
+                    parts.append(Part(strip, (0, 0), (level, low)))
+                level = max(level, high)
+        return Item("wall", parts, self.x, self.y, 0, self.heading)
+
+
+def _overlap(a: Span, b: Span) -> bool:
+    return a[0] < b[1] - 1e-6 and b[0] < a[1] - 1e-6
+
+
+class Plan:
+    """A rectangle from the origin to (width, depth), less a `notch` at the far corner if it is L-shaped."""
+
+    def __init__(self, dice: Dice, width: float, depth: float, height: float, notch: Span | None = None) -> None:
+        self.dice, self.width, self.depth, self.height = dice, width, depth, height
+        x, y = (width - notch[0], depth - notch[1]) if notch else (width, depth)
+        far = [(width, y), (x, y), (x, depth)] if notch else [(width, depth)]
+        corners = [(0.0, 0.0), (width, 0.0), *far, (0.0, depth)]
+        self.outline = shapely.Polygon(corners)
+        self.rectangles = [((0.0, width), (0.0, y))] + [((0.0, x), (y, depth))] * bool(notch)
+        self.walls = [
+            Wall(*a, math.atan2(b[1] - a[1], b[0] - a[0]), math.dist(a, b))
+            for a, b in itertools.pairwise([*corners, corners[0]])
+        ]
+        self.items: list[Item] = []
+        self.footprints: list[shapely.Polygon] = []
+
+    def some_wall(self) -> Wall:
+        """A wall, drawn by length."""
+        left = self.dice(0, self.outline.length)
+        return next((wall for wall in self.walls if (left := left - wall.length) < 0), self.walls[-1])
+
+    def find_wall(self, half: float, up: Span) -> tuple[Wall, float] | None:
+        """A free stretch of wall, as the wall and the distance along it of the stretch's middle."""
+        for _ in range(ATTEMPTS):
+            wall = self.some_wall()
+            # Things tend to stand in corners and next to each other.
+            beside = [half, wall.length - half, *(a[1] + half + 0.01 for a, _ in wall.taken)]
+            along = self.dice.pick(*beside) if self.dice.chance(0.5) else self.dice(half, wall.length - half)
+            if wall.is_free((along - half, along + half), up):
+                return wall, along
+        return None
+
+    def put(self, group: list[Item], margin: float = 0) -> bool:
+        """Adds items where they are, if the first is inside the room and meets nothing."""
+        footprint = _footprint(group[0], margin)
+        if not self.outline.contains(footprint) or shapely.intersects(footprint, self.footprints).any():
+            return False
+        self.footprints.append(_footprint(group[0], margin / 2))
+        # A chair that is pushed out from a desk may end up beyond a wall.
+        self.items += [item for item in group if shapely.intersects_xy(self.outline, item.x, item.y)]
+        return True
+
+    def against_wall(self, group: list[Item]) -> bool:
+        (_, half), (back, _), up = group[0].bounds
+        for _ in range(ATTEMPTS // 3):
+            if place := self.find_wall(half, up):
+                wall, along = place
+                if self.put(wall.to_room(group, along, self.dice.pick(0.01, self.dice(0.01, 0.15)) - back)):
+                    above = [item.bounds[2] for item in group[1:] if item.name in ("cabinet", "shower curtain")]
+                    wall.taken += [((along - half, along + half), span) for span in (up, *above)]
+                    return True
+        return False
+
+    def on_wall(self, group: list[Item], covers: bool = False) -> None:
+        """Hangs items at their own height. One that `covers` the wall hides the part behind it."""
+        (_, half), (back, _), up = group[0].bounds
+        if up[1] < self.height and (place := self.find_wall(half + 0.03, up)):
+            wall, along = place
+            self.items += wall.to_room(group, along, -back)
+            for spans in (wall.taken, wall.cut) if covers else (wall.taken,):
+                spans.append(((along - half, along + half), up))
+
+    def anywhere(self, group: list[Item], margin: float = 0) -> bool:
+        dice = self.dice
+        for _ in range(ATTEMPTS):
+            heading = dice.count(0, 3) * math.pi / 2 + dice.pick(0, 0, dice(-0.8, 0.8))
+            if self.put(moved(group, dice(0.1, 0.9) * self.width, dice(0.1, 0.9) * self.depth, 0, heading), margin):
+                return True
+        return False
+
+    def keep_clear(self, wall: Wall, along: float, half: float, out: float) -> None:
+        space = Item("floor", [Part((-half, half), (0, out), (0, 0))])
+        self.footprints.append(_footprint(wall.to_room([space], along)[0], 0))
+
+
+def _footprint(item: Item, margin: float) -> shapely.Polygon:
+    (left, right), (back, front), _ = item.bounds
+    margin -= 0.005  # so that things may touch
+    left, right, back, front = left - margin, right + margin, back - margin, front + margin
+    cos, sin = math.cos(item.heading), math.sin(item.heading)
+    corners = ((left, back), (right, back), (right, front), (left, front))
+    return shapely.polygons([(item.x + cos * x - sin * y, item.y + sin * x + cos * y) for x, y in corners])

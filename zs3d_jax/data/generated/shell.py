@@ -1,0 +1,146 @@
+"""The fabric of a room: doors, windows, columns, beams, lights, and the surfaces that enclose it."""
+
+import math
+
+from zs3d_jax.data.generated import things
+from zs3d_jax.data.generated.parts import Dice, Item, Part, Span, around, both_sides, post
+from zs3d_jax.data.generated.plan import Plan, Wall
+
+
+def _lining(half: float, up: Span, y: Span, width: float) -> list[Part]:
+    """The sides and the top of an opening."""
+    sides = [Part(side, y, up) for side in both_sides(half + width, width)]
+    return [*sides, Part(around(half + width), y, (up[1], up[1] + width))]
+
+
+def _open(wall: Wall, along: float, half: float, up: Span, border: float = 0) -> None:
+    for spans in (wall.cut, wall.taken):
+        spans.append((around(half + border, along), (up[0], up[1] + border)))
+
+
+def add_door(plan: Plan, place: tuple[Wall, float] | None = None, state: str | None = None) -> None:
+    """A door that is shut, open into the room, or swung out of sight; `place` is a wall and a distance along it."""
+    dice = plan.dice
+    half, top, frame = dice(0.38, 0.52), min(dice(1.98, 2.25), plan.height - 0.12), dice(0.04, 0.1)
+    state = state or dice.pick("shut", "shut", "open", "open", "away")
+    half *= 1.8 if state == "shut" and not place and dice.chance(0.15) else 1
+    place = place or plan.find_wall(half + frame + dice(0, 0.2), (0, top))
+    if not place:
+        return
+    wall, along = place
+    depth, recess = dice(0.06, 0.2), dice.pick(dice(0, 0.03), dice(0.03, 0.15))
+    parts = _lining(half, (0, top), (-max(depth, recess), dice(0.005, 0.03)), frame)
+    side = 1 if along > wall.length / 2 else -1  # a door opens towards the nearer corner
+    if state == "shut":
+        parts.append(Part(around(half), (-recess, -recess), (0, top)))
+        parts.append(Part(around(0.06, side * (0.1 - half)), (-recess, 0.06 - recess), around(0.02, 1)))
+    elif state == "open":
+        angle = dice.pick(dice(1.2, 1.7), dice(1.2, 1.7), dice(0.3, 1.6))
+        x, y = side * half * (1 - math.cos(angle)), half * math.sin(angle)
+        parts.append(Part(around(half, x), around(0.022, y), (0.01, top), turn=-side * angle))
+        parts.append(Part(around(0.06, 2 * x - side * half), around(0.06, 1.85 * y), around(0.02, 1)))
+    _open(wall, along, half, (0, top), frame)
+    panel = around(dice(0.1, 0.3), -side * (half + frame))
+    if dice.chance(0.15) and wall.is_free(around(0.15, along - side * (half + frame + 0.16)), (0, top)):
+        parts.append(Part(panel, (-0.03, -0.03), (0, top)))  # a fixed panel beside the door
+        _open(wall, along + sum(panel) / 2, (panel[1] - panel[0]) / 2, (0, top))
+    plan.items += wall.to_room([Item("door", parts)], along)
+    plan.keep_clear(wall, along, half, 2 * half if state == "open" else 0.5)
+
+
+def add_window(plan: Plan, curtains: float, wall: Wall | None = None) -> None:
+    """A window whose glass a scanner sees whole, in part or not at all. `curtains` is the chance of them."""
+    dice = plan.dice
+    half = dice.pick(dice(0.35, 0.8), dice(0.6, 1.5), dice(0.8, 2.2))
+    up = (dice.pick(dice(0.7, 1.2), dice(0.7, 1.0), dice(0.1, 0.9)), plan.height - dice(0.1, 0.6))
+    half = min(half, (wall or plan.some_wall()).length / 2 - dice(0.12, 0.4))
+    place = (wall, wall.length / 2) if wall else plan.find_wall(half + 0.05, up)
+    if not place or half < 0.25:
+        return
+    wall, along = place
+    depth, bar = dice(0.04, 0.28), dice(0.02, 0.04)
+    parts = [*_lining(half, up, (-depth, dice(0, 0.02)), 0.03)]
+    parts.append(Part(around(half), (-depth, dice(0, 0.08)), (up[0] - 0.03, up[0])))
+    panes = max(1, round(half / dice(0.3, 1)))
+    parts += [Part(around(bar, half * (2 * i / panes - 1)), (-depth, 0.04 - depth), up) for i in range(panes + 1)]
+    if dice.chance(0.4):
+        parts.append(Part(around(half), (-depth, 0.04 - depth), around(bar, dice(up[0] + 0.3, up[1] - 0.2))))
+    drawn = dice.pick(up[0], up[0], up[0], dice(*up), up[1] - 0.1)  # how far down the glass or a blind is seen
+    if dice.chance(0.3):
+        slant, slats = dice(0, 0.6), range(int((up[1] - drawn) / 0.07))
+        parts += [Part(around(half), around(0, -depth / 2), around(0.04, drawn + 0.07 * i), tilt=slant) for i in slats]
+    else:
+        parts.append(Part(around(half), (-depth, -depth), (drawn, up[1]), tilt=dice(-0.015, 0.015)))
+    group = [Item("window", parts)]
+    if dice.chance(curtains):
+        z, gap = (dice.pick(0.05, up[0] - 0.1), min(up[1] + 0.15, plan.height)), half * dice.pick(0, dice(0.2, 0.9))
+        ends = max(-half - 0.25, 0.05 - along), min(half + 0.25, wall.length - along - 0.1)
+        group += [things.curtain(dice, "curtain", x, z).moved(y=0.13) for x in ((ends[0], -gap), (gap, ends[1])) if x[0] < x[1]]
+        plan.keep_clear(wall, along, half, 0.2)
+    _open(wall, along, half, up)
+    plan.items += wall.to_room(group, along)
+
+
+def add_column(plan: Plan) -> None:
+    dice, z = plan.dice, (0, plan.height)
+    x, y = dice(0.1, 0.35), dice(0.05, 0.25)
+    if plan.outline.area > 30 and dice.chance(0.4):
+        plan.anywhere([Item("column", [Part(around(x + 0.05), around(x + 0.05), z, round=dice.pick(0, 1))])], 0.3)
+    elif place := plan.find_wall(x, z):
+        wall, along = place
+        if plan.put(wall.to_room([Item("column", [Part(around(x), around(y), z)])], along, y)):
+            _open(wall, along, x, z)
+
+
+def add_beams(plan: Plan) -> None:
+    """A beam along the top of a wall, or a row of them across the room."""
+    dice = plan.dice
+    z = (max(plan.height - dice(0.2, 0.7), 2.08), plan.height)
+    if dice.chance(0.7):
+        wall = dice.pick(*plan.walls)
+        plan.items += wall.to_room([Item("beam", [Part((0, wall.length), (0, dice(0.12, 0.6)), z)])], 0)
+        wall.cut.append(((0, wall.length), z))
+        return
+    (x, y), count, half = plan.rectangles[0], dice.count(1, 1 + int(plan.width / 3)), dice(0.08, 0.25)
+    plan.items += [Item("beam", [Part(around(half, x[1] * (i + 1) / (count + 1)), y, z)]) for i in range(count)]
+
+
+def add_services(plan: Plan) -> None:
+    """Lights in or under the ceiling, and sometimes a duct or a cable tray."""
+    dice, top = plan.dice, plan.height
+    x, y, drop = dice(0.15, 0.7), dice(0.08, 0.32), dice.pick(0, 0, dice(0.1, 0.7) * (top > 2.7))
+    light = Part(around(x), around(y), (top - drop - dice(0.02, 0.12), top - drop), round=dice.pick(0, 0, 1))
+    (_, width), (_, depth) = plan.rectangles[0]
+    columns, rows = (max(1, round(side / dice(1.4, 3))) for side in (width, depth))
+    for column in range(columns * dice.chance(0.7)):
+        for row in range(rows):
+            at = width * (column + 0.5) / columns, depth * (row + 0.5) / rows
+            plan.items.append(Item("lamp", [light, post(0.008, (top - drop, top))], *at))
+    if top > 2.6 and dice.chance(0.3):
+        wall, out = plan.some_wall(), dice.pick(0.08, dice(0.1, 0.6))
+        duct = Part((0, wall.length), around(dice(0.04, 0.12), out), around(dice(0.03, 0.12), top - dice(0.15, 0.4)))
+        plan.items += wall.to_room([Item("clutter", [duct])], 0)
+
+
+def add_hanging(plan: Plan, name: str) -> None:
+    """A board, a picture, a screen or clutter on a wall."""
+    dice: Dice = plan.dice
+    if name == "board":
+        x, low, y = dice(0.45, 1.5), dice(0.8, 1.15), dice(0.012, 0.04)
+        parts = [Part(around(x), (0, y), (low, low + dice(0.85, 1.25)))]
+        parts += [Part(around(x * dice(0.3, 1)), (0, y + 0.05), (low, low + 0.02))] * dice.chance(0.6)
+    elif name == "clutter":
+        z = around(dice(0.08, 0.4), dice(0.9, 1.9))
+        parts = [Part(around(dice(0.08, 0.3)), (0, dice(0.05, 0.25)), z, soft=dice.pick(0, 0.6))]
+    else:
+        x, y = (dice(0.15, 0.55), dice(0.015, 0.045)) if name == "picture" else (dice(0.45, 0.8), dice(0.07, 0.16))
+        z = around(x * 0.58 if name == "screen" else dice(0.15, 0.42), dice(1.35, 1.75))
+        parts = [Part(around(x), (0, y), z)]
+    plan.on_wall([Item(name, parts)], covers=name != "clutter")
+
+
+def enclosure(plan: Plan) -> list[Item]:
+    """The floor, the ceiling and the walls. Call it last, once the walls have their openings."""
+    floor = Item("floor", [Part(x, y, (0, 0)) for x, y in plan.rectangles])
+    ceiling = Item("ceiling", [Part(x, y, (plan.height, plan.height), tilt=math.pi) for x, y in plan.rectangles])
+    return [floor, ceiling, *(wall.surface(plan.height) for wall in plan.walls)]
