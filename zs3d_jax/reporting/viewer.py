@@ -1,4 +1,4 @@
-"""Interactive 3D views of labelled scans and shapes; `templates/viewer.js` draws them."""
+"""Interactive 3D views of labelled scans and shapes; the scripts in `templates` draw them."""
 
 import base64
 from collections.abc import Mapping, Sequence
@@ -8,8 +8,10 @@ from typing import Any
 import numpy as np
 
 from zs3d_jax.io.errors import InputError
+from zs3d_jax.regions.inventory import Inventory
 from zs3d_jax.reporting import framing, pages
 from zs3d_jax.reporting.escapes import printable
+from zs3d_jax.reporting.inventories import object_view, storey_view
 from zs3d_jax.reporting.palette import OTHER, named_colours
 
 MOST_SCAN_POINTS = 150_000
@@ -30,9 +32,10 @@ def write_scan_page(
     unseen: Sequence[bool] | np.ndarray,
     truth: np.ndarray | None = None,
     rgb: np.ndarray | None = None,
+    inventory: Inventory | None = None,
+    model: Mapping[str, str] | None = None,
 ) -> None:
-    """`xyz` is z up, in metres. Labels index `classes`, with -1 for none. `rgb` is 0-255, or 0-1."""
-    view = scan_view(xyz, prediction, confidence, classes, unseen, truth, rgb)
+    view = scan_view(xyz, prediction, confidence, classes, unseen, truth, rgb, inventory, model)
     pages.save(path, pages.page(title, view=view))
 
 
@@ -49,7 +52,14 @@ def scan_view(
     unseen: Sequence[bool] | np.ndarray,
     truth: np.ndarray | None = None,
     rgb: np.ndarray | None = None,
+    inventory: Inventory | None = None,
+    model: Mapping[str, str] | None = None,
 ) -> View:
+    """The JSON that `templates/scan.js` shows.
+
+    `xyz` is upright, in metres. Labels index `classes`, with -1 for none. `rgb` is 0-255, or 0-1.
+    `model` has the `name` and the `limits` of what made the labels.
+    """
     rows, points = framing.drawn_points(xyz, MOST_SCAN_POINTS)
     if not len(rows):
         raise InputError("The scan has no finite point to draw. Check its coordinates.")
@@ -79,6 +89,13 @@ def scan_view(
     if rgb is not None:
         colour = np.nan_to_num(rgb[rows].astype(np.float32))
         view["rgb"] = _packed((colour * (255 if colour.max() <= 1 else 1)).clip(0, 255), "u1")
+    if model:
+        view["model"] = {field: printable(text) for field, text in model.items()}
+    if inventory:
+        origin, top = xyz[rows[0]] - points[0], float(points[:, 2].max())
+        view["storey"] = _packed(inventory.point_storeys[rows], "<u2")
+        view["storeys"] = [storey_view(storey, origin, top) for storey in inventory.storeys]
+        view["objects"] = [object_view(found, classes, origin) for found in inventory.objects]
     return view
 
 

@@ -21,17 +21,26 @@ def bookcase(dice: Dice, hanging: bool = False) -> list[Item]:
         while at < x - 0.15 and level < top - 0.1:
             end = min(at + dice(0.08, 0.45), x - 0.03)
             if dice.chance(fullness):  # a run of books, which counts as part of the bookcase
-                parts.append(Part((at, end), (0.02 - y, y - dice(0, 0.12)), (level, level + gap * dice(0.45, 0.88))))
+                parts.append(
+                    Part((at, end), (0.02 - y, y - dice(0, 0.12)), (level, level + gap * dice(0.45, 0.88)))
+                )
             elif dice.chance(0.15):
                 contents.append(things.clutter(dice, 0.18).moved((at + end) / 2, 0, level))
             at = end
-    return [Item("bookcase", parts), *contents, *things.scatter(dice, x, y, top, dice.count(0, 3) * (top < 2.1))]
+    return [
+        Item("bookcase", parts),
+        *contents,
+        *things.scatter(dice, x, y, top, dice.count(0, 3) * (top < 2.1)),
+    ]
 
 
 def _case(dice: Dice, x: float, y: float, z: Span, rows: int) -> list[Part]:
     """A closed case, fronted by doors or drawers with handles."""
     columns, foot, relief = max(1, round(x / dice(0.2, 0.3))), dice(0, 0.1) * (z[0] == 0), dice(0.003, 0.02)
-    parts = [Part(around(x), around(y), (z[0] + foot, z[1])), Part(around(x), (-y, y - 0.05), (z[0], z[0] + foot))]
+    parts = [
+        Part(around(x), around(y), (z[0] + foot, z[1])),
+        Part(around(x), (-y, y - 0.05), (z[0], z[0] + foot)),
+    ]
     for row in range(rows):
         for column in range(columns):
             at, level = x * ((2 * column + 1) / columns - 1), z[0] + (z[1] - z[0]) * (row + 0.6) / rows
@@ -69,15 +78,25 @@ def counter(dice: Dice, x: float, kitchen: bool) -> list[Item]:
     if not kitchen or dice.chance(0.65):
         half = min(dice(0.2, 0.4), x - 0.04)
         at = dice(-1, 1) * (x - half - 0.04)
-        bowl = [*things.basin(half, 0.21, (top - dice(0.13, 0.19), top), 0.03), post(0.02, (top, top + 0.22), y=-0.22)]
+        bowl = [
+            *things.basin(half, 0.21, (top - dice(0.13, 0.19), top), 0.03),
+            post(0.02, (top, top + 0.22), y=-0.22),
+        ]
         items.append(Item("sink", bowl).moved(at))
         tops = [Part(span, edge, slab) for span in ((-x, at - half), (at + half, x))]
         tops += [Part(around(half, at), span, slab) for span in ((-y, -0.21), (0.21, edge[1]))]
     tops.append(Part(around(x), (-y, 0.02 - y), (top, top + dice(0, 0.12))))
-    items += [Item("counter", tops), *things.scatter(dice, x, y - 0.08, top, dice.count(0, int(6 * x)), 0.45 if kitchen else 0.2)]
+    items += [
+        Item("counter", tops),
+        *things.scatter(dice, x, y - 0.08, top, dice.count(0, int(6 * x)), 0.45 if kitchen else 0.2),
+    ]
     if kitchen and dice.chance(0.8):
         depth, low = dice(0.15, 0.2), dice(1.35, 1.55)
-        items.append(Item("cabinet", _case(dice, x * dice(0.6, 1), depth, (low, low + dice(0.55, 0.85)), 1)).moved(y=depth - y))
+        items.append(
+            Item("cabinet", _case(dice, x * dice(0.6, 1), depth, (low, low + dice(0.55, 0.85)), 1)).moved(
+                y=depth - y
+            )
+        )
     return items
 
 
@@ -106,5 +125,7 @@ def bathtub(dice: Dice) -> list[Item]:
     items = [Item("bathtub", things.basin(x, y, (0, top), dice(0.07, 0.14), dice(0, 0.12)))]
     if dice.chance(0.65):
         drawn = (-x, dice(0.4 - x, x))
-        items.append(things.curtain(dice, "shower curtain", drawn, (dice(0.1, top), dice(1.8, 2.05))).moved(y=y + 0.04))
+        items.append(
+            things.curtain(dice, "shower curtain", drawn, (dice(0.1, top), dice(1.8, 2.05))).moved(y=y + 0.04)
+        )
     return items

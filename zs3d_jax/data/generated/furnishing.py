@@ -19,9 +19,13 @@ def _workplace(dice: Dice) -> list[Item]:
     for at in (x * ((2 * place + 1) / places - 1) for place in range(places)):
         if dice.chance(0.85):
             seat = furniture.chair(dice, dice.pick("swivel", "swivel", "plain"))
-            group.append(seat.moved(at + dice(-0.2, 0.2), y + dice(-0.05, 0.55), 0, math.pi + dice(-1, 1) * dice(0, 2)))
+            group.append(
+                seat.moved(at + dice(-0.2, 0.2), y + dice(-0.05, 0.55), 0, math.pi + dice(-1, 1) * dice(0, 2))
+            )
         for side in dice.pick((), (0,), (0,), (-0.28, 0.28)):
-            group.append(things.screen(dice, dice(0.2, 0.32)).moved(at + side, 0.18 - y, top, side + dice(-0.3, 0.3)))
+            group.append(
+                things.screen(dice, dice(0.2, 0.32)).moved(at + side, 0.18 - y, top, side + dice(-0.3, 0.3))
+            )
         if dice.chance(0.5):
             below = fittings.cabinet(dice, "bedside")[0] if dice.chance(0.4) else things.clutter(dice, 0.45)
             group.append(below.moved(at + dice.pick(-1, 1) * (x / places - 0.25)))
@@ -38,7 +42,10 @@ def _seated_table(dice: Dice, x: float) -> list[Item]:
     count, present = max(1, int(x / (seat.bounds[0][1] + dice(0.01, 0.15)))), dice(0.5, 1.2)
     places = [(x * ((2 * i + 1) / count - 1), y, turn) for i in range(count) for turn in (0, math.pi)]
     places += [(0, x, turn) for turn in (-math.pi / 2, math.pi / 2) if y > 0.42]
-    group = [furniture.table(dice, x, y, top, is_round), *things.scatter(dice, x * 0.8, y * 0.8, top, dice.count(0, 4))]
+    group = [
+        furniture.table(dice, x, y, top, is_round),
+        *things.scatter(dice, x * 0.8, y * 0.8, top, dice.count(0, 4)),
+    ]
     for along, out, turn in places:
         if dice.chance(present):
             group.append(seat.moved(along, -out - dice(-0.12, 0.3), 0, dice(-0.3, 0.3)).moved(heading=turn))
@@ -77,14 +84,20 @@ def _television(dice: Dice) -> list[Item]:
 PLACERS: dict[str, Callable[[Plan, Dice], object]] = {
     "desk": lambda plan, dice: plan.against_wall(_workplace(dice)) or plan.against_wall(_workplace(dice)),
     "free desk": lambda plan, dice: plan.anywhere(_workplace(dice), 0.2),
-    "long table": lambda plan, dice: plan.anywhere(_seated_table(dice, dice(0.8, max(0.9, plan.width / 3))), 0.45),
+    "long table": lambda plan, dice: plan.anywhere(
+        _seated_table(dice, dice(0.8, max(0.9, plan.width / 3))), 0.45
+    ),
     "table": lambda plan, dice: plan.anywhere(_seated_table(dice, dice(0.38, 0.9)), 0.35),
     "side table": lambda plan, dice: plan.against_wall(_low_table(dice, dice(0.22, 0.5))),
     "chair": lambda plan, dice: dice.pick(plan.anywhere, plan.against_wall)([furniture.chair(dice)]),
-    "armchair": lambda plan, dice: dice.pick(plan.anywhere, plan.against_wall)([furniture.chair(dice, "armchair")]),
+    "armchair": lambda plan, dice: dice.pick(plan.anywhere, plan.against_wall)(
+        [furniture.chair(dice, "armchair")]
+    ),
     "chair row": lambda plan, dice: _chair_row(plan),
     "sofa": lambda plan, dice: dice.pick(plan.anywhere, plan.against_wall, plan.against_wall)(_sofa(dice)),
-    "bed": lambda plan, dice: plan.against_wall([furniture.bed(dice)]) or plan.anywhere([furniture.bed(dice)]),
+    "bed": lambda plan, dice: (
+        plan.against_wall([furniture.bed(dice)]) or plan.anywhere([furniture.bed(dice)])
+    ),
     "bedside": lambda plan, dice: plan.against_wall(fittings.cabinet(dice, "bedside")),
     "bookcase": lambda plan, dice: plan.against_wall(fittings.bookcase(dice)),
     "shelves": lambda plan, dice: plan.on_wall(fittings.bookcase(dice, hanging=True)),
@@ -92,7 +105,9 @@ PLACERS: dict[str, Callable[[Plan, Dice], object]] = {
     "television": lambda plan, dice: plan.against_wall(_television(dice)),
     "counter": lambda plan, dice: plan.against_wall(fittings.counter(dice, dice(0.5, 1.7), kitchen=True)),
     "vanity": lambda plan, dice: plan.against_wall(
-        fittings.counter(dice, dice(0.3, 0.8), kitchen=False) if dice.chance(0.6) else fittings.washbasin(dice)
+        fittings.counter(dice, dice(0.3, 0.8), kitchen=False)
+        if dice.chance(0.6)
+        else fittings.washbasin(dice)
     ),
     "refrigerator": lambda plan, dice: plan.against_wall(fittings.refrigerator(dice)),
     "toilet": lambda plan, dice: plan.against_wall(fittings.toilet(dice)),
@@ -101,7 +116,9 @@ PLACERS: dict[str, Callable[[Plan, Dice], object]] = {
     "lamp": lambda plan, dice: plan.against_wall([things.lamp(dice, dice(1.2, 1.8))]),
     "plant": lambda plan, dice: plan.against_wall([things.plant(dice, dice(0.7, 1.8))]),
     "odd": lambda plan, dice: plan.against_wall([things.odd_furniture(dice)]),
-    "heap": lambda plan, dice: dice.pick(plan.anywhere, plan.against_wall)([things.clutter(dice, dice(0.25, 0.65))]),
+    "heap": lambda plan, dice: dice.pick(plan.anywhere, plan.against_wall)(
+        [things.clutter(dice, dice(0.25, 0.65))]
+    ),
     "board": lambda plan, dice: shell.add_hanging(plan, "board"),
     "picture": lambda plan, dice: shell.add_hanging(plan, "picture"),
     "screen": lambda plan, dice: shell.add_hanging(plan, "screen"),
@@ -113,7 +130,9 @@ class Kind(NamedTuple):
     width: Span
     depth: Span
     is_home: bool  # homes have lower ceilings, more curtains, and fewer beams and columns
-    contents: dict[str, float]  # the mean number of each thing in a room of middling size, in order of placing
+    contents: dict[
+        str, float
+    ]  # the mean number of each thing in a room of middling size, in order of placing
 
 
 EVERYWHERE = {"bin": 0.7, "odd": 0.8, "heap": 2, "hanging": 1, "plant": 0.2}
@@ -150,7 +169,9 @@ def add_openings(plan: Plan, kind: str) -> None:
     dice = plan.dice
     for _ in range(dice.count(2, 5) if kind == "corridor" else dice.pick(1, 1, 1, 2)):
         shell.add_door(plan)
-    for _ in range(dice.pick(0, 0, 1) if kind in ("corridor", "bathroom", "store") else dice.pick(0, 1, 1, 2)):
+    for _ in range(
+        dice.pick(0, 0, 1) if kind in ("corridor", "bathroom", "store") else dice.pick(0, 1, 1, 2)
+    ):
         shell.add_window(plan, curtains=0.5 if ROOM_KINDS[kind].is_home else 0.06)
 
 

@@ -13,6 +13,8 @@ def legs(dice: Dice, x: float, y: float, height: float, thickest: float = 0.05) 
 
 def chair(dice: Dice, style: str | None = None) -> Item:
     style = style or dice.pick("swivel", "swivel", "plain", "plain", "plain", "armchair")
+    if style == "armchair" and dice.chance(0.3):
+        return Item("chair", _tub(dice, dice(0.3, 0.42)))
     if style == "armchair":
         return Item("chair", _upholstered(dice, dice(0.3, 0.46), dice(0.3, 0.43)))
     x, y, seat, soft = dice(0.2, 0.28), dice(0.2, 0.27), dice(0.42, 0.54), dice(0.1, 0.7)
@@ -32,9 +34,9 @@ def chair(dice: Dice, style: str | None = None) -> Item:
         parts.append(Part(around(0.03), around(0.02, -y), (seat - 0.05, low + 0.05)))
     if dice.chance(0.7 if style == "swivel" else 0.35):
         arm = seat + dice(0.16, 0.25)
-        for side in both_sides(x + 0.05, dice(0.03, 0.08)):
-            parts.append(Part(side, (-y * dice(0.5, 1), y * 0.7), (arm - 0.04, arm), soft=0.3))
-            parts.append(Part(side, around(0.02, y * 0.3), (seat - 0.05, arm)))
+        for span in both_sides(x + 0.05, dice(0.03, 0.08)):
+            parts.append(Part(span, (-y * dice(0.5, 1), y * 0.7), (arm - 0.04, arm), soft=0.3))
+            parts.append(Part(span, around(0.02, y * 0.3), (seat - 0.05, arm)))
     if style == "swivel":
         parts.append(post(0.03, (0.08, seat - 0.05)))
         for angle in (0.3 + 2 * math.pi * spoke / 5 for spoke in range(5)):
@@ -45,11 +47,33 @@ def chair(dice: Dice, style: str | None = None) -> Item:
     return Item("chair", parts)
 
 
+def _tub(dice: Dice, radius: float) -> list[Part]:
+    """A round seat, with a back that wraps around it and falls towards the front."""
+    foot, seat, top, fall = dice(0.03, 0.3), dice(0.4, 0.48), dice(0.7, 0.9), dice(0, 0.08)
+    parts = [Part(around(radius), around(radius), (foot, seat), round=1, soft=0.15), post(0.05, (0, foot))]
+    for angle in (0.5 * step for step in range(-4, 5)):
+        x, y = (radius - 0.04) * math.sin(angle), (0.04 - radius) * math.cos(angle)
+        parts.append(
+            Part(around(0.3 * radius, x), around(0.04, y), (foot, top - fall * abs(angle)), turn=angle)
+        )
+    return parts
+
+
 def _upholstered(dice: Dice, x: float, y: float) -> list[Part]:
-    seat, foot, top, soft = dice(0.38, 0.5), dice.pick(0.02, dice(0.05, 0.25)), dice(0.68, 1.0), dice(0.05, 0.4)
-    arm, back = dice.pick(0.0, dice(0.05, 0.12), dice(0.1, 0.25), dice(0.1, 0.25)) * min(1, x / 0.6), dice(0.1, 0.28)
+    seat, foot, top, soft = (
+        dice(0.38, 0.5),
+        dice.pick(0.02, dice(0.05, 0.25)),
+        dice(0.68, 1.0),
+        dice(0.05, 0.4),
+    )
+    arm, back = (
+        dice.pick(0.0, dice(0.05, 0.12), dice(0.1, 0.25), dice(0.1, 0.25)) * min(1, x / 0.6),
+        dice(0.1, 0.28),
+    )
     parts = [*legs(dice, x, y, foot), Part(around(x), around(y - 0.02), (foot, seat - 0.1))]
-    parts.append(Part(around(x), (-y, back - y), (foot, top - dice(0, 0.1)), soft=soft / 3, tilt=dice(0, 0.12)))
+    parts.append(
+        Part(around(x), (-y, back - y), (foot, top - dice(0, 0.1)), soft=soft / 3, tilt=dice(0, 0.12))
+    )
     count, lean = max(1, round(x / dice(0.28, 0.5))), dice(0.1, 0.4)
     for place in range(count):
         span = around((x - arm) / count, (x - arm) * ((2 * place + 1) / count - 1))
@@ -89,7 +113,12 @@ def bed(dice: Dice) -> Item:
 def table(dice: Dice, x: float, y: float, height: float, is_round: bool = False) -> Item:
     under = height - dice(0.02, 0.06)
     parts = [Part(around(x), around(y), (under, height), round=1 if is_round else dice.pick(0, 0, 0, 0.5))]
-    style = dice.pick("pedestal", "legs") if is_round else dice.pick("legs", "legs", "legs", "pedestal", "panels")
+    if height < 0.6 and not is_round and dice.chance(0.15):  # a scanner sees only the frame of a glass top
+        parts = [Part(side, around(y), (under, height)) for side in both_sides(x, 0.05)]
+        parts += [Part(around(x), side, (under, height)) for side in both_sides(y, 0.05)]
+    style = (
+        dice.pick("pedestal", "legs") if is_round else dice.pick("legs", "legs", "legs", "pedestal", "panels")
+    )
     if style == "pedestal":
         for at in (-x * 0.6, x * 0.6) if x > 1.4 * y else (0,):
             parts += [post(dice(0.03, 0.12), (0, under), at), post(y * dice(0.4, 0.6), (0, 0.04), at)]
@@ -122,5 +151,8 @@ def desk(dice: Dice, x: float) -> Item:
         parts.append(Part(dice.pick(*both_sides(x, 0.4)), around(y - 0.02), (dice(0.02, 0.45), under)))
     if x > 0.7 and dice.chance(0.3):  # a side wing
         wing, reach = dice.pick(*both_sides(x, dice(0.5, 0.75))), y + dice(0.5, 1.2)
-        parts += [Part(wing, (y, reach), (under, height)), Part(wing, (reach - 0.03, reach), (dice(0, 0.7), under))]
+        parts += [
+            Part(wing, (y, reach), (under, height)),
+            Part(wing, (reach - 0.03, reach), (dice(0, 0.7), under)),
+        ]
     return Item("desk", parts)

@@ -123,7 +123,9 @@ def sample_surfaces(items: list[Item], density: float, rng: np.random.Generator)
     cube *= (1 + softness * (1.1 / np.linalg.norm(cube, axis=1) - 1))[:, None]
 
     poses = np.array([(item.x, item.y, item.z, item.heading) for item in items], np.float32)[owner]
-    centres = np.einsum("pij,pj->pi", _rotations(poses[:, 3], 0 * poses[:, 3]), (low + high) / 2) + poses[:, :3]
+    centres = (
+        np.einsum("pij,pj->pi", _rotations(poses[:, 3], 0 * poses[:, 3]), (low + high) / 2) + poses[:, :3]
+    )
     rotations = _rotations(poses[:, 3] + table[:, 10], table[:, 9])[part]
     xyz = np.einsum("nij,nj->ni", rotations, cube * half[part]) + centres[part]
     return Samples(xyz, np.einsum("nij,nj->ni", rotations, normals), owner[part], part)

@@ -8,7 +8,7 @@ import shapely
 
 from zs3d_jax.data.generated.parts import Dice, Item, Part, Span, moved
 
-ATTEMPTS = 12  # to find a free place, before an item is left out
+ATTEMPTS = 24  # to find a free place, before an item is left out
 
 
 @dataclasses.dataclass
@@ -49,7 +49,9 @@ def _overlap(a: Span, b: Span) -> bool:
 class Plan:
     """A rectangle from the origin to (width, depth), less a `notch` at the far corner if it is L-shaped."""
 
-    def __init__(self, dice: Dice, width: float, depth: float, height: float, notch: Span | None = None) -> None:
+    def __init__(
+        self, dice: Dice, width: float, depth: float, height: float, notch: Span | None = None
+    ) -> None:
         self.dice, self.width, self.depth, self.height = dice, width, depth, height
         x, y = (width - notch[0], depth - notch[1]) if notch else (width, depth)
         far = [(width, y), (x, y), (x, depth)] if notch else [(width, depth)]
@@ -95,7 +97,9 @@ class Plan:
             if place := self.find_wall(half, up):
                 wall, along = place
                 if self.put(wall.to_room(group, along, self.dice.pick(0.01, self.dice(0.01, 0.15)) - back)):
-                    above = [item.bounds[2] for item in group[1:] if item.name in ("cabinet", "shower curtain")]
+                    above = [
+                        item.bounds[2] for item in group[1:] if item.name in ("cabinet", "shower curtain")
+                    ]
                     wall.taken += [((along - half, along + half), span) for span in (up, *above)]
                     return True
         return False
@@ -113,7 +117,9 @@ class Plan:
         dice = self.dice
         for _ in range(ATTEMPTS):
             heading = dice.count(0, 3) * math.pi / 2 + dice.pick(0, 0, dice(-0.8, 0.8))
-            if self.put(moved(group, dice(0.1, 0.9) * self.width, dice(0.1, 0.9) * self.depth, 0, heading), margin):
+            if self.put(
+                moved(group, dice(0.1, 0.9) * self.width, dice(0.1, 0.9) * self.depth, 0, heading), margin
+            ):
                 return True
         return False
 

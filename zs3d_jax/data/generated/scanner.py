@@ -24,9 +24,9 @@ def choose_stations(plan: Plan, count: int, heights: tuple[float, float]) -> np.
 
 def visible(samples: Samples, stations: np.ndarray, rng: np.random.Generator) -> np.ndarray:
     """(N,) bool: the points that face some station, with nothing in between."""
-    corner = samples.xyz.min(0) - 3 * VOXEL
+    corner = np.minimum(samples.xyz.min(0), stations.min(0)) - 3 * VOXEL
     cells = ((samples.xyz - corner) / VOXEL).astype(np.int32)
-    solid = np.zeros(cells.max(0) + 4, bool)
+    solid = np.zeros(np.maximum(cells.max(0), (stations.max(0) - corner) / VOXEL).astype(int) + 4, bool)
     solid[tuple(cells.T)] = True
     # One line stands for the points of a small piece of a face, which keeps shadows whole and is quicker.
     pieces = (samples.xyz - corner + rng.uniform(0, 0.03, samples.xyz.shape)) / (1.6 * VOXEL)
@@ -41,7 +41,10 @@ def visible(samples: Samples, stations: np.ndarray, rng: np.random.Generator) ->
         lengths = np.linalg.norm(lines, axis=1) + 1e-6
         rows = np.flatnonzero(~seen & (np.einsum("ni,ni->n", lines, normals) > 0.08 * lengths))
         shares = np.minimum(STEPS / lengths[rows, None], 1)
-        along = [((starts[rows, i, None] - corner[i] + shares * lines[rows, i, None]) / VOXEL).astype(int) for i in range(3)]
+        along = [
+            ((starts[rows, i, None] - corner[i] + shares * lines[rows, i, None]) / VOXEL).astype(int)
+            for i in range(3)
+        ]
         seen[rows] = ~solid[tuple(along)].any(1)
     return seen[piece]
 
@@ -70,5 +73,7 @@ def disturb(samples: Samples, is_shell: np.ndarray, dice: Dice, roughness: float
     rng, xyz = dice.arrays, samples.xyz
     drift = np.stack([waves(xyz, 2.5, rng) for _ in range(3)], 1) * (0.014, 0.014, 0.008)
     # Meshing rounds off and smears furniture far more than it does walls and floors.
-    ripples = np.stack([waves(xyz, 0.18, rng) for _ in range(3)], 1) * np.where(is_shell, 0.003, 0.014)[:, None]
+    ripples = (
+        np.stack([waves(xyz, 0.18, rng) for _ in range(3)], 1) * np.where(is_shell, 0.003, 0.014)[:, None]
+    )
     return xyz + roughness * (drift + ripples + rng.normal(0, dice(0.001, 0.007), xyz.shape))

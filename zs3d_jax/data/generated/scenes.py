@@ -59,7 +59,13 @@ def make_scanned_room(
     notch = (width * dice(0.15, 0.55), depth * dice(0.15, 0.5)) if depth > 2.6 and dice.chance(0.35) else None
     plan = Plan(dice, width, depth, height, notch)
     add_openings(plan, kind)
-    scene = _scan(plan, furnish(plan, kind), handheld, density or dice(220, 650), dice(0.1, 1))
+    scene = _scan(
+        plan,
+        furnish(plan, kind),
+        handheld,
+        density or dice(220, min(1300, 400 + 9000 / plan.outline.area)),
+        dice(0.1, 1),
+    )
     heading = dice(0, 2 * math.pi)
     cos, sin = math.cos(heading), math.sin(heading)
     turn = np.array([[cos, sin, 0], [-sin, cos, 0], [0, 0, 1]])
@@ -98,9 +104,15 @@ def make_building(seed: int = 0, bays: int = 3, density: float = 400) -> Scene:
             shell.add_door(plan, (plan.walls[0], door), "open")
             shell.add_window(plan, 0.3 * storey, plan.walls[2])
             # Rooms on the near side are turned half round, so that every door is on the corridor.
-            sign, x, y = (1, starts[bay], corridor + PARTITION) if side else (-1, starts[bay] + widths[bay], -PARTITION)
+            sign, x, y = (
+                (1, starts[bay], corridor + PARTITION)
+                if side
+                else (-1, starts[bay] + widths[bay], -PARTITION)
+            )
             along = x + sign * door
-            shell.add_door(hall, (hall.walls[2], hall.width - along) if side else (hall.walls[0], along), "away")
+            shell.add_door(
+                hall, (hall.walls[2], hall.width - along) if side else (hall.walls[0], along), "away"
+            )
             placed.append((plan, kinds[number % len(kinds)], sign, x, y))
         outlines = []
         for plan, kind, sign, x, y in [*placed, (hall, "corridor", 1, 0, 0)]:
@@ -111,5 +123,7 @@ def make_building(seed: int = 0, bays: int = 3, density: float = 400) -> Scene:
         storeys.append(TrueStorey(level, level + height, whole.buffer(-PARTITION, join_style="mitre").area))
     firsts = np.cumsum([0, *(scene.instances.max() + 1 for scene in scenes[:-1])])
     instances = np.concatenate([scene.instances + first for scene, first in zip(scenes, firsts, strict=True)])
-    rgb, labels = (np.concatenate([getattr(scene.cloud, field) for scene in scenes]) for field in ("rgb", "labels"))
+    rgb, labels = (
+        np.concatenate([getattr(scene.cloud, field) for scene in scenes]) for field in ("rgb", "labels")
+    )
     return Scene(Cloud(np.concatenate(xyz), rgb, labels), instances, tuple(storeys))

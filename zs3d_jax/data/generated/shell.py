@@ -62,20 +62,34 @@ def add_window(plan: Plan, curtains: float, wall: Wall | None = None) -> None:
     parts = [*_lining(half, up, (-depth, dice(0, 0.02)), 0.03)]
     parts.append(Part(around(half), (-depth, dice(0, 0.08)), (up[0] - 0.03, up[0])))
     panes = max(1, round(half / dice(0.3, 1)))
-    parts += [Part(around(bar, half * (2 * i / panes - 1)), (-depth, 0.04 - depth), up) for i in range(panes + 1)]
+    parts += [
+        Part(around(bar, half * (2 * i / panes - 1)), (-depth, 0.04 - depth), up) for i in range(panes + 1)
+    ]
     if dice.chance(0.4):
         parts.append(Part(around(half), (-depth, 0.04 - depth), around(bar, dice(up[0] + 0.3, up[1] - 0.2))))
-    drawn = dice.pick(up[0], up[0], up[0], dice(*up), up[1] - 0.1)  # how far down the glass or a blind is seen
+    drawn = dice.pick(
+        up[0], up[0], up[0], dice(*up), up[1] - 0.1
+    )  # how far down the glass or a blind is seen
     if dice.chance(0.3):
         slant, slats = dice(0, 0.6), range(int((up[1] - drawn) / 0.07))
-        parts += [Part(around(half), around(0, -depth / 2), around(0.04, drawn + 0.07 * i), tilt=slant) for i in slats]
+        parts += [
+            Part(around(half), around(0, -depth / 2), around(0.04, drawn + 0.07 * i), tilt=slant)
+            for i in slats
+        ]
     else:
         parts.append(Part(around(half), (-depth, -depth), (drawn, up[1]), tilt=dice(-0.015, 0.015)))
     group = [Item("window", parts)]
     if dice.chance(curtains):
-        z, gap = (dice.pick(0.05, up[0] - 0.1), min(up[1] + 0.15, plan.height)), half * dice.pick(0, dice(0.2, 0.9))
+        z, gap = (
+            (dice.pick(0.05, up[0] - 0.1), min(up[1] + 0.15, plan.height)),
+            half * dice.pick(0, dice(0.2, 0.9)),
+        )
         ends = max(-half - 0.25, 0.05 - along), min(half + 0.25, wall.length - along - 0.1)
-        group += [things.curtain(dice, "curtain", x, z).moved(y=0.13) for x in ((ends[0], -gap), (gap, ends[1])) if x[0] < x[1]]
+        group += [
+            things.curtain(dice, "curtain", x, z).moved(y=0.13)
+            for x in ((ends[0], -gap), (gap, ends[1]))
+            if x[0] < x[1]
+        ]
         plan.keep_clear(wall, along, half, 0.2)
     _open(wall, along, half, up)
     plan.items += wall.to_room(group, along)
@@ -85,7 +99,9 @@ def add_column(plan: Plan) -> None:
     dice, z = plan.dice, (0, plan.height)
     x, y = dice(0.1, 0.35), dice(0.05, 0.25)
     if plan.outline.area > 30 and dice.chance(0.4):
-        plan.anywhere([Item("column", [Part(around(x + 0.05), around(x + 0.05), z, round=dice.pick(0, 1))])], 0.3)
+        plan.anywhere(
+            [Item("column", [Part(around(x + 0.05), around(x + 0.05), z, round=dice.pick(0, 1))])], 0.3
+        )
     elif place := plan.find_wall(x, z):
         wall, along = place
         if plan.put(wall.to_room([Item("column", [Part(around(x), around(y), z)])], along, y)):
@@ -102,7 +118,9 @@ def add_beams(plan: Plan) -> None:
         wall.cut.append(((0, wall.length), z))
         return
     (x, y), count, half = plan.rectangles[0], dice.count(1, 1 + int(plan.width / 3)), dice(0.08, 0.25)
-    plan.items += [Item("beam", [Part(around(half, x[1] * (i + 1) / (count + 1)), y, z)]) for i in range(count)]
+    plan.items += [
+        Item("beam", [Part(around(half, x[1] * (i + 1) / (count + 1)), y, z)]) for i in range(count)
+    ]
 
 
 def add_services(plan: Plan) -> None:
@@ -118,7 +136,9 @@ def add_services(plan: Plan) -> None:
             plan.items.append(Item("lamp", [light, post(0.008, (top - drop, top))], *at))
     if top > 2.6 and dice.chance(0.3):
         wall, out = plan.some_wall(), dice.pick(0.08, dice(0.1, 0.6))
-        duct = Part((0, wall.length), around(dice(0.04, 0.12), out), around(dice(0.03, 0.12), top - dice(0.15, 0.4)))
+        duct = Part(
+            (0, wall.length), around(dice(0.04, 0.12), out), around(dice(0.03, 0.12), top - dice(0.15, 0.4))
+        )
         plan.items += wall.to_room([Item("clutter", [duct])], 0)
 
 
@@ -133,7 +153,11 @@ def add_hanging(plan: Plan, name: str) -> None:
         z = around(dice(0.08, 0.4), dice(0.9, 1.9))
         parts = [Part(around(dice(0.08, 0.3)), (0, dice(0.05, 0.25)), z, soft=dice.pick(0, 0.6))]
     else:
-        x, y = (dice(0.15, 0.55), dice(0.015, 0.045)) if name == "picture" else (dice(0.45, 0.8), dice(0.07, 0.16))
+        x, y = (
+            (dice(0.15, 0.55), dice(0.015, 0.045))
+            if name == "picture"
+            else (dice(0.45, 0.8), dice(0.07, 0.16))
+        )
         z = around(x * 0.58 if name == "screen" else dice(0.15, 0.42), dice(1.35, 1.75))
         parts = [Part(around(x), (0, y), z)]
     plan.on_wall([Item(name, parts)], covers=name != "clutter")
@@ -142,5 +166,7 @@ def add_hanging(plan: Plan, name: str) -> None:
 def enclosure(plan: Plan) -> list[Item]:
     """The floor, the ceiling and the walls. Call it last, once the walls have their openings."""
     floor = Item("floor", [Part(x, y, (0, 0)) for x, y in plan.rectangles])
-    ceiling = Item("ceiling", [Part(x, y, (plan.height, plan.height), tilt=math.pi) for x, y in plan.rectangles])
+    ceiling = Item(
+        "ceiling", [Part(x, y, (plan.height, plan.height), tilt=math.pi) for x, y in plan.rectangles]
+    )
     return [floor, ceiling, *(wall.surface(plan.height) for wall in plan.walls)]

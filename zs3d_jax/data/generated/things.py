@@ -11,9 +11,15 @@ def clutter(dice: Dice, size: float) -> Item:
     parts, level = [], 0.0
     for _ in range(dice.pick(1, 1, 2, 3)):
         x, y, height = size * dice(0.2, 0.55), size * dice(0.15, 0.45), size * dice(0.08, 0.9)
-        spans = around(x, size * dice(-0.15, 0.15)), around(y, size * dice(-0.15, 0.15)), (level, level + height)
-        shape = dice.pick({}, {}, {"round": 1.0}, {"soft": dice(0.4, 1), "tilt": dice(-0.5, 0.5)})
-        parts.append(Part(*spans, turn=dice(-0.4, 0.4), **shape))
+        spans = (
+            around(x, size * dice(-0.15, 0.15)),
+            around(y, size * dice(-0.15, 0.15)),
+            (level, level + height),
+        )
+        box = Part(*spans, turn=dice(-0.4, 0.4))
+        parts.append(
+            dice.pick(box, box, box._replace(round=1), box._replace(soft=dice(0.4, 1), tilt=dice(-0.5, 0.5)))
+        )
         level += height * dice.pick(0.3, 1)
         size *= 0.85
     return Item("clutter", parts)
@@ -21,7 +27,9 @@ def clutter(dice: Dice, size: float) -> Item:
 
 def screen(dice: Dice, x: float, on_stand: bool = True) -> Item:
     low = dice(0.05, 0.2) if on_stand else 0
-    parts = [Part(around(x), (0, dice(0.03, 0.08)), (low, low + x * dice(1.1, 1.5)), tilt=dice(0, 0.15) * on_stand)]
+    parts = [
+        Part(around(x), (0, dice(0.03, 0.08)), (low, low + x * dice(1.1, 1.5)), tilt=dice(0, 0.15) * on_stand)
+    ]
     if on_stand:
         parts += [post(0.1, (0, 0.02)), post(0.03, (0, low + 0.1), y=-0.03)]
     return Item("screen", parts)
@@ -46,7 +54,9 @@ def plant(dice: Dice, height: float) -> Item:
 def waste_bin(dice: Dice) -> Item:
     x, y, height = dice(0.12, 0.25), dice(0.11, 0.2), dice(0.28, 0.8)
     if dice.chance(0.5):
-        return Item("bin", [Part(around(x), around(y), (0, height), round=dice(0.2, 1), taper=-dice(0, 0.12))])
+        return Item(
+            "bin", [Part(around(x), around(y), (0, height), round=dice(0.2, 1), taper=-dice(0, 0.12))]
+        )
     return Item("bin", basin(x, y, (0, height), 0.012))
 
 
@@ -63,7 +73,10 @@ def odd_furniture(dice: Dice) -> Item:
     if style == "copier":
         x, y, height = dice(0.25, 0.55), dice(0.25, 0.35), dice(0.6, 1.0)
         parts = [Part(around(x), around(y), (0.03, height), soft=0.1)]
-        parts += [Part(around(x * dice(0.5, 1.1)), around(y * dice(0.6, 1)), around(0.06, height + z)) for z in (0.06, 0.2)]
+        parts += [
+            Part(around(x * dice(0.5, 1.1)), around(y * dice(0.6, 1)), around(0.06, height + z))
+            for z in (0.06, 0.2)
+        ]
     elif style == "footstool":
         x, height = dice(0.16, 0.3), dice(0.35, 0.7)
         top = Part(around(x), around(x), (height - dice(0.05, 0.3), height), round=dice(0, 1), soft=0.3)
@@ -71,7 +84,10 @@ def odd_furniture(dice: Dice) -> Item:
     elif style == "radiator":
         parts = [Part(around(dice(0.3, 0.9)), around(dice(0.04, 0.1)), (0.1, dice(0.4, 0.8)))]
     elif style == "coats":
-        parts = [post(0.02, (0, 1.75)), Part(around(0.25), around(0.16), (dice(0.6, 1), 1.7), soft=0.8, taper=0.2)]
+        parts = [
+            post(0.02, (0, 1.75)),
+            Part(around(0.25), around(0.16), (dice(0.6, 1), 1.7), soft=0.8, taper=0.2),
+        ]
     elif style == "panel":
         parts = [Part(around(dice(0.2, 0.5)), around(0.02), (0, dice(0.5, 1.3)), tilt=dice(0.1, 0.25))]
     else:

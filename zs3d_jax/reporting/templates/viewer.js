@@ -41,83 +41,6 @@ function draw(traces, halfSides) {
   return Plotly.react(plot, traces, layout, { displayModeBar: false, responsive: true });
 }
 
-async function showScan() {
-  const xyz = unpack(view.xyz, Float32Array);
-  const rows = range(xyz.length / 3);
-  const halfSides = range(3).map((axis) => bounds(rows.map((row) => xyz[3 * row + axis]))[1]);
-  const data = {
-    prediction: unpack(view.prediction, Uint16Array), truth: unpack(view.truth, Uint16Array),
-    confidence: unpack(view.confidence, Uint8Array), rgb: unpack(view.rgb, Uint8Array),
-  };
-  const shown = view.classes.map(() => true);
-  let mode = "prediction";
-
-  // Seen from outside, a room is a closed box: drop its lid, and the front of each strip that faces the camera.
-  function visibleRows() {
-    const cut = byId("cut").valueAsNumber + 1e-4;
-    const below = rows.filter((row) => xyz[3 * row + 2] <= cut);
-    if (!byId("walls").checked) return below;
-    const angle = Math.atan2(camera.eye.y - camera.center.y, camera.eye.x - camera.center.x);
-    const [cos, sin] = [Math.cos(angle), Math.sin(angle)];
-    const depth = (row) => xyz[3 * row] * cos + xyz[3 * row + 1] * sin;
-    const strip = (row) => Math.floor((xyz[3 * row + 1] * cos - xyz[3 * row] * sin) / view.room.strip);
-    const nearest = new Map();
-    for (const row of rows) nearest.set(strip(row), Math.max(nearest.get(strip(row)) ?? -Infinity, depth(row)));
-    return below.filter((row) =>
-      xyz[3 * row + 2] < view.room.floor || depth(row) < nearest.get(strip(row)) - view.room.depth);
-  }
-
-  function marker(kept, labels) {
-    const size = byId("size").valueAsNumber;
-    if (mode === "confidence") {
-      return { size, color: kept.map((row) => data.confidence[row]), colorscale: "Viridis", cmin: 0, cmax: 100 };
-    }
-    if (mode === "rgb") return { size, color: kept.map((row) => `rgb(${data.rgb.subarray(3 * row, 3 * row + 3)})`) };
-    return { size, color: kept.map((row) => view.classes[labels[row]].colour) };
-  }
-
-  const labelling = () => (mode === "truth" ? "truth" : "prediction");
-
-  function redraw() {
-    const labels = data[labelling()];
-    const kept = visibleRows().filter((row) => shown[labels[row]]);
-    return draw([trace(xyz, kept, marker(kept, labels))], halfSides);
-  }
-
-  function refresh() {
-    for (const button of byId("modes").children) button.ariaPressed = button.value === mode;
-    byId("scale").hidden = mode !== "confidence";
-    byId("legend").replaceChildren();
-    view.classes.forEach(({ name, colour, unseen }, index) => {
-      const share = view.shares[labelling()][index];
-      if (!share && index === view.classes.length - 1) return;
-      const line = add(byId("legend"), "label");
-      const onchange = ({ target }) => { shown[index] = target.checked; redraw(); };
-      add(line, "input", { type: "checkbox", checked: shown[index], onchange });
-      add(line, "span", { className: "swatch" }).style.background = colour;
-      addName(line, name, unseen);
-      add(line, "span", { className: "share", textContent: percent(share) });
-    });
-    return redraw();
-  }
-
-  const titles = { prediction: "Prediction", truth: "Truth", confidence: "Confidence", rgb: "RGB" };
-  for (const [value, textContent] of Object.entries(titles)) {
-    if (data[value]) add(byId("modes"), "button", { value, textContent, onclick: () => { mode = value; refresh(); } });
-  }
-  const showOnly = (wanted) => () => {
-    view.classes.forEach((entry, index) => { shown[index] = wanted(entry); });
-    refresh();
-  };
-  byId("all").onclick = showOnly(() => true);
-  byId("only-unseen").onclick = showOnly((entry) => entry.unseen);
-  Object.assign(byId("cut"), { min: -halfSides[2], max: halfSides[2], value: view.room.cut, onchange: redraw });
-  Object.assign(byId("walls"), { checked: view.room.walls, onchange: redraw });
-  Object.assign(byId("size"), { value: Math.min(5, Math.max(2, 900 / Math.sqrt(rows.length))), onchange: redraw });
-  await refresh();
-  followCamera(() => byId("walls").checked && redraw());
-}
-
 async function showShapes() {
   const picker = byId("picker");
 
@@ -170,5 +93,3 @@ function followCamera(moved) {
   });
   plot.dataset.ready = "true";
 }
-
-(view.kind === "scan" ? showScan : showShapes)();

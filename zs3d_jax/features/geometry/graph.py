@@ -1,0 +1,144 @@
+"""A room as the network sees it: patches with measured features, grouped into blocks and planes."""
+
+from typing import NamedTuple
+
+import numpy as np
+from scipy import sparse
+
+from zs3d_jax.features.geometry.patches import Patches, grid_cells, group_means, nearest, number_rows, outer
+from zs3d_jax.features.geometry.surroundings import Surroundings
+
+BLOCK = 0.72  # The side of a block, which is about one seat. It is four patches, so that none is split.
+PATCH_NEIGHBOURS, BLOCK_NEIGHBOURS = 8, 16
+STEPS = (0.008, 0.03)  # Neighbours lie in one plane if the step between them is less: strictly, and loosely.
+# Bins for how far a parallel surface stands before or behind a patch. They tell boards, doors and windows from walls.
+RELIEF = np.array([-0.5, -0.12, -0.035, -0.01, 0.01, 0.035, 0.12, 0.5])
+PATCHES_A_BLOCK = 4  # The room kept for blocks in a padded graph. Real rooms have five or more.
+
+
+class Level(NamedTuple):
+    """The nodes at one scale, and their neighbours."""
+
+    centres: np.ndarray  # (P, 3)
+    normals: np.ndarray  # (P, 3)
+    neighbours: np.ndarray  # (P, K)
+
+
+class Graph(NamedTuple):
+    features: np.ndarray  # (P, F)
+    areas: np.ndarray  # (P,) square metres; 0 for padding
+    block: np.ndarray  # (P,) each patch's block
+    plane: np.ndarray  # (P,) each patch's plane, numbered below P
+    patches: Level
+    blocks: Level
+
+
+def build_graph(patches: Patches) -> Graph:
+    centres, areas, surroundings = patches.centres, patches.areas, Surroundings(patches)
+    normals = surroundings.face_the_room(centres, patches.normals)
+    around = nearest(centres, 40)
+    alignment = np.einsum("pki,pi->pk", normals[around], normals)
+    # The step to a neighbour is taken along the mean of both normals, which cancels a wall's slow bends.
+    shared = (normals[:, None] + np.sign(alignment)[..., None] * normals[around]) / 2
+    offsets = centres[around] - centres[:, None]
+    steps, is_parallel = (offsets * shared).sum(2), np.abs(alignment) > 0.95
+    touches = is_parallel & (np.linalg.norm(offsets, axis=2) < 0.5) & (np.arange(40) < 12)
+    planes = [_components(around, touches & (np.abs(steps) < step)) for step in STEPS]
+    weights, bins = (
+        areas[around] * is_parallel / areas[around].sum(1, keepdims=True),
+        np.searchsorted(RELIEF, steps),
+    )
+    relief = np.sqrt(np.column_stack([(weights * (bins == i)).sum(1) for i in range(1, len(RELIEF))]))
+    features = [_shape(patches, normals), relief, surroundings.describe(centres, normals)]
+    features += [_extents(patches, plane) for plane in planes]
+
+    block = number_rows(np.column_stack([grid_cells(centres, BLOCK), np.abs(normals).argmax(1)]))
+    block_centres, block_normals = group_means(centres, block, areas), group_means(normals, block, areas)
+    return Graph(
+        np.column_stack(features).astype(np.float32),
+        areas.astype(np.float32),
+        block,
+        planes[0],
+        Level(centres, normals, around[:, 1 : PATCH_NEIGHBOURS + 1]),
+        Level(block_centres, block_normals, nearest(block_centres, BLOCK_NEIGHBOURS + 1)[:, 1:]),
+    )
+
+
+def _components(around: np.ndarray, linked: np.ndarray) -> np.ndarray:
+    rows, columns = np.nonzero(linked)
+    links = sparse.coo_array((np.ones(len(rows)), (rows, around[rows, columns])), (len(around),) * 2)
+    return sparse.csgraph.connected_components(links, directed=False)[1]
+
+
+def _heights(z: np.ndarray, levels: tuple[float, ...]) -> np.ndarray:
+    """(P, levels): soft steps, so that the first layer can already tell a seat's height from a table's."""
+    return np.tanh((z[:, None] - levels) / (0.05 + 0.15 * np.array(levels)))
+
+
+def _shape(patches: Patches, normals: np.ndarray) -> np.ndarray:
+    """A patch's own height, slope, size and roughness."""
+    spreads = np.sqrt(np.linalg.eigvalsh(patches.covariances).clip(0))
+    agreement = np.abs((patches.point_normals * normals[patches.member]).sum(1))
+    return np.column_stack(
+        [
+            _heights(patches.centres[:, 2], (0.05, 0.25, 0.45, 0.65, 0.82, 1.0, 1.4, 2.0, 2.6)),
+            normals[:, 2],
+            np.abs(normals).max(1),
+            np.tanh(spreads[:, 0] / 0.015),
+            10 * spreads[:, 1:],
+            10 * np.sqrt(patches.covariances[:, 2, 2]),
+            group_means(agreement, patches.member),
+        ]
+    )
+
+
+def _extents(patches: Patches, plane: np.ndarray) -> np.ndarray:
+    """The size of each patch's plane, the heights that it spans, and where in it the patch lies."""
+    z, numbers = patches.points[:, 2], np.arange(plane.max() + 1)
+    low, high = np.full(len(numbers), np.inf), np.full(len(numbers), -np.inf)
+    np.minimum.at(low, plane[patches.member], z)
+    np.maximum.at(high, plane[patches.member], z)
+    offsets = patches.centres - group_means(patches.centres, plane, patches.areas)[plane]
+    spread = group_means(patches.covariances + outer(offsets), plane, patches.areas)
+    sides = np.sqrt(12 * np.linalg.eigvalsh(spread[:, :2, :2]).clip(0))
+    sizes = np.column_stack([sides, high - low, np.sqrt(np.bincount(plane, patches.areas))])
+    whole = np.column_stack(
+        [np.log(sizes.clip(0.05, 5)) / 2, _heights(low, (0.15, 0.8, 2.0)), _heights(high, (0.9, 1.5, 2.2))]
+    )
+    within = np.column_stack([high[plane] - patches.centres[:, 2], np.hypot(offsets[:, 0], offsets[:, 1])])
+    return np.column_stack([whole[plane], np.tanh(within)])
+
+
+def capacity(graph: Graph) -> int:
+    """The least size that `pad` can give this graph."""
+    return max(len(graph.areas), PATCHES_A_BLOCK * len(graph.blocks.centres))
+
+
+def pad(graphs: list[Graph], size: int) -> Graph:
+    """Several graphs as one of `size` patches, so that one compiled network serves rooms of any size."""
+    first_patch = np.cumsum([0, *(len(graph.areas) for graph in graphs)])
+    first_block = np.cumsum([0, *(len(graph.blocks.centres) for graph in graphs)])
+
+    def join(arrays: tuple[np.ndarray, ...], length: int, firsts: np.ndarray | None = None) -> np.ndarray:
+        shifted = (
+            arrays
+            if firsts is None
+            else [array + first for array, first in zip(arrays, firsts, strict=False)]
+        )
+        joined = np.zeros((length, *arrays[0].shape[1:]), np.float32 if firsts is None else np.int32)
+        joined[: sum(map(len, arrays))] = np.concatenate(shifted)
+        return joined
+
+    def join_levels(levels: tuple[Level, ...], length: int, firsts: np.ndarray) -> Level:
+        centres, normals, neighbours = zip(*levels, strict=True)
+        return Level(join(centres, length), join(normals, length), join(neighbours, length, firsts))
+
+    features, areas, block, plane, patches, blocks = zip(*graphs, strict=True)
+    return Graph(
+        join(features, size),
+        join(areas, size),
+        join(block, size, first_block),
+        join(plane, size, first_patch),
+        join_levels(patches, size, first_patch),
+        join_levels(blocks, size // PATCHES_A_BLOCK, first_block),
+    )

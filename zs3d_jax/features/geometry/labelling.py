@@ -1,0 +1,73 @@
+"""Runs the shipped network on a room."""
+
+import functools
+from collections.abc import Iterator
+from pathlib import Path
+from typing import Any
+
+import jax
+import numpy as np
+from flax import traverse_util
+from safetensors.numpy import load_file, save
+from scipy import special
+
+from zs3d_jax.data.cloud import Cloud
+from zs3d_jax.features.geometry.graph import build_graph, capacity, pad
+from zs3d_jax.features.geometry.network import GeometryNetwork
+from zs3d_jax.features.geometry.patches import cut_patches
+from zs3d_jax.semantics.indoor import GEOMETRY_CLASSES
+
+WEIGHTS = Path(__file__).with_name("weights.safetensors")
+NETWORK = GeometryNetwork(len(GEOMETRY_CLASSES))
+TILE = 16.0  # Metres. A wider room is labelled in parts, which bounds the memory of the grids.
+MARGIN = 1.5  # Metres of its surroundings that a part sees.
+LEAST_SIZE = 4096  # Graphs are padded to this many patches times a power of two, so few sizes are compiled.
+
+_apply = jax.jit(NETWORK.apply)
+
+
+def label_patches(cloud: Cloud, weights: Path = WEIGHTS) -> tuple[np.ndarray, np.ndarray, np.ndarray]:
+    """Each point's patch (N,), and the patches' log-probabilities (P, C) and features (P, F).
+
+    The cloud is one room or storey: finite points in metres, z up, with the floor at z = 0. Its heading,
+    its place and its colours do not matter. The C columns are those of `GEOMETRY_CLASSES`.
+    """
+    variables, index = load_weights(weights), np.empty(len(cloud.xyz), np.int32)
+    logits, features, done = [], [], 0
+    for rows, is_own in _tiles(cloud.xyz, np.arange(len(index)), np.ones(len(index), bool)):
+        patches = cut_patches(cloud.xyz[rows])
+        graph = build_graph(patches)
+        size = max(LEAST_SIZE, 1 << (capacity(graph) - 1).bit_length())
+        tile_logits, tile_features = map(np.asarray, _apply(variables, pad([graph], size)))
+        used, numbers = np.unique(patches.of_input[is_own], return_inverse=True)
+        index[rows[is_own]] = done + numbers
+        logits.append(tile_logits[used])
+        features.append(tile_features[used])
+        done += len(used)
+    return index, special.log_softmax(np.concatenate(logits), axis=1), np.concatenate(features)
+
+
+def _tiles(xyz: np.ndarray, rows: np.ndarray, is_own: np.ndarray) -> Iterator[tuple[np.ndarray, np.ndarray]]:
+    """Halves the plan until each part fits a tile. Yields a part's rows with its margin, and which are its own."""
+    own = xyz[rows[is_own], :2]
+    low, high = own.min(0), own.max(0)
+    near = ((xyz[rows, :2] >= low - MARGIN) & (xyz[rows, :2] <= high + MARGIN)).all(1)
+    rows, is_own, axis = rows[near], is_own[near], (high - low).argmax()
+    if high[axis] - low[axis] <= TILE:
+        yield rows, is_own
+        return
+    is_first = xyz[rows, axis] < (low[axis] + high[axis]) / 2
+    for half in (is_first, ~is_first):
+        yield from _tiles(xyz, rows, is_own & half)
+
+
+@functools.cache
+def load_weights(path: Path) -> dict[str, Any]:
+    flat = {name: array.astype(np.float32) for name, array in load_file(path).items()}
+    return {"params": traverse_util.unflatten_dict(flat, sep="/")}
+
+
+def weights_file(params: dict[str, Any]) -> bytes:
+    """The content of a weights file. Half precision halves its size."""
+    flat = traverse_util.flatten_dict(params, sep="/")
+    return save({name: np.ascontiguousarray(array, np.float16) for name, array in flat.items()})
