@@ -4,6 +4,7 @@ import json
 import os
 import re
 import shutil
+import types
 
 import huggingface_hub
 import numpy as np
@@ -202,3 +203,17 @@ def test_pooling_that_cannot_be_followed_is_refused(made_up, tmp_path, file, con
     (tmp_path / file).write_text(content)
     with pytest.raises(InputError, match=cause):
         encode(["a"], str(tmp_path))
+
+
+def test_an_onnx_file_that_pools_for_itself_is_used_as_it_is(model_folder, tmp_path, monkeypatch):
+    outputs = {"token_embeddings": STATES[None], "sentence_embedding": np.array([[0.0, -2]])}
+    session = types.SimpleNamespace(
+        get_inputs=list,
+        get_outputs=lambda: [types.SimpleNamespace(name=name) for name in outputs],
+        run=lambda names, _feed: [outputs[name] for name in names],
+    )
+    monkeypatch.setattr("onnxruntime.InferenceSession", lambda *_, **__: session)
+    shutil.copy(f"{model_folder}/tokenizer.json", tmp_path)
+    (tmp_path / "model.onnx").touch()
+    (tmp_path / "modules.json").write_text('[{"type": "models.Dense", "path": "2_Dense"}]')
+    assert encode(["a"], str(tmp_path)).tolist() == [[0, -1]]
