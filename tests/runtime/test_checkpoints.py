@@ -9,9 +9,9 @@ import orbax.checkpoint as ocp
 import pytest
 from etils import epath
 
-from tests.faults import failing
+from tests.faults import failing, files_limited_to
 from tests.tiny import snapshot
-from zs3d_jax.io.errors import DamagedError, ReadError
+from zs3d_jax.io.errors import DamagedError, ReadError, RunStoppedError
 from zs3d_jax.runtime.checkpoints import Checkpoints
 from zs3d_jax.runtime.damage import CHECKSUMS
 from zs3d_jax.runtime.workdir import Workdir
@@ -44,7 +44,12 @@ def folder(saved, tmp_path, request):
 @pytest.mark.parametrize("files_fail_too", [False, True])
 @pytest.mark.parametrize(
     "error",
-    [EIO, PermissionError(errno.EACCES, "denied"), ValueError("PERMISSION_DENIED: 403"), HttpError("503")],
+    [
+        EIO,
+        PermissionError(errno.EACCES, "Permission denied"),
+        ValueError("PERMISSION_DENIED: 403"),
+        HttpError("503"),
+    ],
     ids=repr,
 )
 def test_a_read_error_is_reported_and_changes_nothing(folder, error, files_fail_too, monkeypatch):
@@ -64,7 +69,7 @@ def test_a_file_that_the_system_cannot_open_is_a_read_error(folder):
         if path.parent.name == "d":
             path.unlink()
             path.symlink_to(path.name)  # A loop fails even for root, whom permissions do not stop.
-    with pytest.raises(ReadError):
+    with pytest.raises(ReadError, match=os.strerror(errno.ELOOP)):
         Checkpoints(epath.Path(folder)).resume()
     assert sorted(os.listdir(folder)) == ["1", "2"]
 
@@ -76,6 +81,13 @@ def test_a_folder_that_cannot_be_looked_at_is_not_taken_for_an_empty_one(saved, 
     with monkeypatch.context() as patch, pytest.raises(ReadError):
         patch.setattr(os, "stat", failing(EIO))
         Workdir.at(saved).has("run.json")
+
+
+def test_a_save_that_does_not_fit_gives_the_system_s_reason_and_loses_nothing(folder):
+    checkpoints = Checkpoints(epath.Path(folder))
+    with pytest.raises(RunStoppedError, match=os.strerror(errno.EFBIG)), files_limited_to(5000):
+        checkpoints.save(3, {"weights": WEIGHTS}, finished=True)
+    assert checkpoints.steps() == [1, 2] and checkpoints.resume()["step"] == 2
 
 
 DAMAGE = {

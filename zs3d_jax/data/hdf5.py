@@ -3,15 +3,13 @@
 import contextlib
 import errno
 import io
-import os
-import re
 from collections.abc import Callable, Iterator
 from pathlib import Path
 from typing import Any
 
 import h5py
 
-from zs3d_jax.io.errors import DamagedError, InputError, ReadError, brief
+from zs3d_jax.io.errors import DamagedError, InputError, ReadError, brief, system_code
 from zs3d_jax.io.outputs import atomic_path, write_error
 
 
@@ -40,11 +38,8 @@ def reading(path: str | Path) -> Iterator[None]:
     except InputError:
         raise
     except (OSError, KeyError, RuntimeError, TypeError, ValueError) as error:
-        # h5py picks the error's class by what it was doing, but HDF5's message always quotes the system.
-        quoted = re.search(r"errno = (\d+)", str(error))
-        code = getattr(error, "errno", None) or (int(quoted[1]) if quoted else 0)
-        if code not in (0, errno.ENOENT, errno.ENOTDIR, errno.EISDIR):
-            raise ReadError.of(path, OSError(code, os.strerror(code))) from None
+        if system_code(error) not in (0, errno.ENOENT, errno.ENOTDIR, errno.EISDIR):
+            raise ReadError.of(path, error) from None
         raise DamagedError(f"{path} is damaged ({brief(error)}). Prepare the data again.") from None
 
 

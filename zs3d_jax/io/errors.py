@@ -1,5 +1,8 @@
 """The failures that reach a user as one message, without a traceback."""
 
+import os
+import re
+
 
 class InputError(ValueError):
     """Bad input. The message names the cause and the fix; the command exits with status 2."""
@@ -32,7 +35,16 @@ class RunStoppedError(RuntimeError):
         self.exit_status = exit_status
 
 
+def system_code(error: BaseException) -> int:
+    """The `errno` behind an error, or 0. HDF5 and TensorStore only quote it, deep in their messages."""
+    if isinstance(error, OSError) and isinstance(error.errno, int):
+        return error.errno
+    quoted = re.search(r"(?:errno = |os_error_code=')(\d+)", str(error))
+    return int(quoted[1]) if quoted else 0
+
+
 def brief(error: BaseException) -> str:
-    """The start of a library's message, which may run to many lines."""
-    text = getattr(error, "strerror", None) or str(error).strip() or type(error).__name__
+    """The system's reason if there is one, or else the start of a message that may run to many lines."""
+    code = system_code(error)
+    text = os.strerror(code) if code > 0 else str(error).strip() or type(error).__name__
     return text.splitlines()[0][:200].rstrip(".")
