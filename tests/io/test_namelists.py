@@ -53,6 +53,9 @@ def test_a_name_that_looks_like_a_heading_stays_inside_a_list(tmp_path):
         "2 floor # level\n5 pipe #2\n",
         "2. floor\n5) pipe #2\n",
         "Office classes\n-----\n2: floor\n5: pipe #2\n",
+        "ID Name\n2 floor\n5 pipe #2\n",
+        "id,class,remarks\n2,floor\n5,pipe #2,round, long\n",
+        "2,floor,#ff0000\n5,pipe #2,#0000ff\n",
         "2,floor,255,0,0\n5,pipe #2,0,0,255\n",
     ],
 )

@@ -20,7 +20,9 @@ HEADING = re.compile(
 # Headings that are also the names of things, so that alone on the first line they could be either.
 THINGS = ("label", "labels", "room", "rooms", "id", "index", "number", "code", "value")
 TITLE = re.compile(r".*(\b(classes|categories|(class|label) (names|list))\b.*|:)", re.IGNORECASE)
-MAYBE_TITLE = re.compile(r".*\b(labels|list|legend|names|dataset|export|report)\b.*", re.IGNORECASE)
+MAYBE_TITLE = re.compile(
+    r".*\b(my|our|labels|list|legend|names|dataset|scans?|export|report)\b.*", re.IGNORECASE
+)
 # `pipe #2` and `door #B` are names.
 COMMENT = re.compile(r'^\s*("?#|```).*|\s#(?!\d|[A-Z]\d*\b).*|^sep=.$|^\s*[-=*_]{3,}\s*$|^\s*[-*•]\s+(?!\d)')
 NUMBER = r"(?P<label>-?\d+)(\.0*)?"
@@ -100,7 +102,9 @@ def _class_rows(lines: Rows, path: str | Path, doubt_capitals: bool = False) -> 
     if NUMBER_FIRST.fullmatch(first):
         return rows
     # pandas heads a column that has no name with `0`.
-    if TITLE.fullmatch(first) or (first == "0" and not _is_number(rest[0])):
+    is_pandas = first == "0" and not _is_number(rest[0])
+    heads_numbers = NUMBER_FIRST.fullmatch(rest[0]) and all(map(HEADING.fullmatch, first.lower().split()))
+    if TITLE.fullmatch(first) or is_pandas or heads_numbers:
         log.info("%s: %r is taken as a title.", path, first)
         return _class_rows(lines[list(map(any, lines)).index(True) + 1 :], path)
     has_gap = re.fullmatch("x +xx+", "".join("x" if any(cells) else " " for cells in lines).strip())
@@ -134,9 +138,11 @@ def _below_heading(lines: Rows, path: str | Path, names: Collection[str] = ()) -
             continue
         starts_table = not any(lines[number - 1] if number else ()) or len(columns) > 1
         is_aligned = below and all(len(cells) == len(line) for cells in below)
-        if starts_table and (is_aligned or len(columns) == len(filled)):
+        is_plain = any(name_key(line[i]) not in THINGS for i in columns)
+        if starts_table and (is_aligned or is_plain or len(columns) == len(filled)):
             log.info("%s: %r is taken as a heading.", path, ", ".join(filled))
-            if len(line) > 1 and not any(any(cells[len(line) :]) for cells in below):
+            # Under a lone heading, a line may still list several names.
+            if len(filled) > 1 or (len(line) > 1 and not any(any(cells[len(line) :]) for cells in below)):
                 below = _label_and_name(line, columns, below, path)
             return _filled(below), True
     return _filled(lines), False
@@ -181,7 +187,8 @@ def _numbered(rows: Rows, path: str | Path, may_end_in_label: bool) -> list[tupl
 def _without_further_numbers(row: list[str]) -> str:
     """A row as one line. After a label and a name, numbers are colours or counts."""
     is_labelled = _is_number(row[0]) or NUMBER_FIRST.fullmatch(row[0])
-    return " ".join(row[:1] + [cell for cell in row[1:] if not (is_labelled and _is_number(cell))])
+    rest = [cell for cell in row[1:] if not (is_labelled and re.fullmatch(r"[-\d.]+|#\w{6}", cell))]
+    return " ".join([row[0], *rest])
 
 
 def _is_number(cell: str) -> bool:

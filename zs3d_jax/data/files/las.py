@@ -1,4 +1,4 @@
-"""Reads LAS and LAZ, a million points at a time."""
+"""Reads LAS and LAZ, in chunks."""
 
 import contextlib
 import dataclasses
@@ -20,7 +20,7 @@ from zs3d_jax.data.files.las_extra_bytes import DESCRIPTOR, EXTRA_BYTES_RECORD
 from zs3d_jax.data.files.source import FormatError, bytes_left, check_limit, check_promise
 from zs3d_jax.io.textfiles import decode
 
-CHUNK_POINTS = 1_000_000
+CHUNK_POINTS = 250_000  # Few enough to stay in the processor's cache, and five of LAZ's usual chunks.
 OUR_RECORDS = "zs3d_jax"  # They hold the class names, and mark the labels as a model's.
 NOISE_CLASSES = (7, 18)  # Low and high noise.
 DAMAGED_HEADER = "is cut short or has a damaged header. Copy or export it again."
