@@ -169,6 +169,7 @@ def test_stl_colours_in_both_conventions(tmp_path, header, spare, expected):
         ("map_Kd a.png", "a.png", QUARTERS),
         ("Kd 0 0 0\nmap_Kd -bm 1 -blendu on my maps\\1 a.png", "my maps/1 a.png", QUARTERS),
         ("map_Kd C:\\Users\\someone\\a.png", "a.png", QUARTERS),
+        ("map_Kd maps/wall.png", "Maps/Wall.PNG", QUARTERS),
         ("map_Kd -o 0.5 0 0 a.png", "a.png", [GREEN, RED, YELLOW, BLUE]),
         ("map_Kd -s 1 0.4 -clamp on a.png", "a.png", [RED, GREEN, GREEN, RED]),
         ("Kd 0.2 1 1\nmap_Kd a.png", "a.png", [[51, 0, 0], GREEN, BLUE, [51, 255, 0]]),
@@ -211,6 +212,11 @@ def test_a_texture_that_may_not_or_cannot_be_opened_is_named(tmp_path, caplog, n
     mesh = read(folder, "a.obj", TEXTURED_OBJ, {"a.mtl": f"newmtl m\nmap_Kd {name.format(root=tmp_path)}"})
     assert (mesh.rgb, area(mesh)) == (None, 1)
     assert cause in caplog.text
+
+
+def test_a_material_that_is_not_defined_is_named(tmp_path, caplog):
+    assert read(tmp_path, "a.obj", TEXTURED_OBJ, LIBRARY).rgb is None
+    assert "without the material 'm'" in caplog.text
 
 
 def test_a_linked_mesh_finds_the_files_beside_the_real_one(tmp_path):

@@ -1,5 +1,6 @@
 """The buffers, materials and images that a mesh file names. Only its own folder is ever opened."""
 
+import functools
 import io
 import os
 import re
@@ -32,6 +33,8 @@ def linked_file(path: Path, name: str) -> Path:
         # Exporters often write the path that a file had on their own machine, and copy it beside the mesh.
         for relative in given, given.name:
             found = _inside(folder, folder / relative)
+            if found and not found.exists():
+                found = _inside(folder, _in_any_case(folder, found))
             if found and found.is_file():
                 return found
             outside |= found is None
@@ -48,6 +51,19 @@ def _inside(folder: Path, file: Path) -> Path | None:
         return None
     resolved = Path(os.path.realpath(file))
     return resolved if resolved.is_relative_to(folder) else None
+
+
+def _in_any_case(folder: Path, file: Path) -> Path:
+    """Models made on Windows and macOS often spell a name in other letter cases than the file has."""
+    for name in file.relative_to(folder).parts:
+        known = _listing(folder, folder.stat().st_mtime_ns) if folder.is_dir() else {}
+        folder /= known.get(name.casefold(), name)
+    return folder
+
+
+@functools.lru_cache(maxsize=4)  # A dataset may have thousands of meshes in one folder.
+def _listing(folder: Path, changed: int) -> dict[str, str]:
+    return {name.casefold(): name for name in os.listdir(folder)}
 
 
 def open_archive(file: IO[bytes]) -> zipfile.ZipFile:

@@ -1,6 +1,7 @@
 """OFF and STL. trimesh loses the colours of both, and OFF's vertex order and signs of damage."""
 
 import io
+import itertools
 import re
 from collections.abc import Iterator
 from pathlib import Path
@@ -56,8 +57,8 @@ def read_off(file: IO[bytes], path: Path) -> Cloud:
 
 
 def _content_lines(file: IO[bytes]) -> Iterator[str]:
-    for block in text_blocks(file):
-        yield from filter(None, map(str.strip, re.sub("#.*", "", block).split("\n")))
+    blocks = (re.sub("#.*", "", block) if "#" in block else block for block in text_blocks(file))
+    return filter(None, map(str.strip, itertools.chain.from_iterable(block.split("\n") for block in blocks)))
 
 
 def _off_faces(lines: Iterator[str], count: int) -> tuple[Lists, Lists]:

@@ -20,6 +20,7 @@ from zs3d_jax.io.progress import log
 from zs3d_jax.io.textfiles import text_lines
 
 NO_UV = -(2**62)  # For a corner without a texture coordinate; no index counts back this far.
+NO_MATERIAL = ("", "None", "(null)", "default")  # What exporters write for a face that has none.
 # An option before a texture's name: up to three numbers, or else one word.
 MAP_OPTION = re.compile(r"-(\w+)((?:\s+[-+]?[\d.]+(?:e[-+]?\d+)?(?=\s)){1,3}|\s+\w+)\s+")
 
@@ -109,6 +110,10 @@ def read_obj(file: IO[bytes], path: Path) -> Cloud:
     materials, names = _read_libraries(path, said.libraries), list(said.materials)
     if len(materials) == 1 and len(names) == 1:  # Some scanners name no material when there is only one.
         names = list(materials)
+    if materials and (
+        unknown := [name for name in names if name not in materials and name not in NO_MATERIAL]
+    ):
+        log.warning("%s is read without the material %r, which its libraries lack", path, unknown[0][:80])
     # Scans that colour their vertices often name a plain grey material too.
     vertices_win = rgb is not None and not has_placeholder_colour(mesh)
     image = functools.cache(load_image)

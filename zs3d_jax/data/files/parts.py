@@ -1,8 +1,9 @@
 """Builds one mesh from the parts of a scene, each with its own place and material."""
 
 import dataclasses
+import functools
 import itertools
-from collections.abc import Callable, Iterator, Sequence
+from collections.abc import Callable, Hashable, Iterator, Sequence
 from pathlib import Path
 from typing import TypeVar
 
@@ -20,7 +21,7 @@ INSET = 1e-5
 MAX_PARTS = 250_000
 MAX_DEPTH = 1000  # Real scenes nest a few dozen nodes deep; only a loop goes further.
 
-Node = TypeVar("Node")
+Node = TypeVar("Node", bound=Hashable)
 Placed = tuple[Cloud, np.ndarray]  # A part, and (4, 4) or (K, 4, 4) matrices that put it in the scene.
 
 
@@ -40,14 +41,20 @@ def walk(
     roots: Sequence[Node], children: Callable[[Node], Sequence[Node]], transform: Callable[[Node], np.ndarray]
 ) -> Iterator[tuple[Node, np.ndarray]]:
     """A scene's nodes, parents first, each with its (4, 4) place. A shared node comes once for each use."""
-    waiting, visits = [(root, np.eye(4), 1) for root in reversed(roots)], 0
+    # All nodes are counted before any is placed, so that a scene over the limit is refused at once.
+    children_of, visits = functools.cache(children), list[tuple[Node, int]]()
+    waiting = [(root, 0) for root in reversed(roots)]
     while waiting:
-        node, above, depth = waiting.pop()
-        check_parts(visits := visits + 1)
+        visits.append(waiting.pop())
+        check_parts(len(visits))
+        node, depth = visits[-1]
         if depth > MAX_DEPTH:
             raise FormatError("is damaged: one of its parts contains itself. Export it again.")
-        yield node, (matrix := above @ transform(node))
-        waiting += [(child, matrix, depth + 1) for child in reversed(children(node))]
+        waiting += [(child, depth + 1) for child in reversed(children_of(node))]
+    places = [np.eye(4)]  # Of the current node's ancestors.
+    for node, depth in visits:
+        places[depth + 1 :] = [places[depth] @ transform(node)]
+        yield node, places[-1]
 
 
 def warn_left_out(path: Path, what: str, scene: Sequence[Placed]) -> None:

@@ -112,7 +112,7 @@ def _size_type(lists: Lists) -> np.dtype:
 
 
 def _declarations(name: str, table: Table) -> list[str]:
-    """Faces put their corners first, where readers that assume a layout expect them."""
+    """Lists come first: readers that assume a layout expect a face to start with its corners."""
     scalars = [
         f"property {TYPE_NAMES[table.scalars.dtype[key].newbyteorder('=')]} {key}" for key in table.names
     ]

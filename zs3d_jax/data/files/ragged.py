@@ -40,7 +40,9 @@ class TextRows:
 
     def __init__(self, lines: list[str], what: str) -> None:
         try:
-            table = np.loadtxt(lines, ndmin=2, comments=None)
+            # Faces are whole numbers, which parse twice as fast.
+            whole = "." not in lines[0] and "".join(lines).encode().replace(b" ", b"").isdigit()
+            table = np.loadtxt(lines, np.int64 if whole else np.float64, ndmin=2, comments=None)
             lengths, self.numbers = np.full(len(table), table.shape[1]), table.ravel()
         except ValueError:
             words = [WINDOWS_NAN.sub("nan", line.partition(" # ")[0]).split() for line in lines]
