@@ -6,8 +6,9 @@ import numpy as np
 import pytest
 import trimesh
 
+from tests.faults import files_limited_to
 from zs3d_jax.data.cloud import Cloud
-from zs3d_jax.data.files import check_cloud_output, las, ply_writing, read_cloud, write_labelled
+from zs3d_jax.data.files import check_cloud_output, las, read_cloud, write_labelled
 from zs3d_jax.io.errors import InputError
 
 RANDOM = np.random.default_rng(0)
@@ -97,16 +98,17 @@ def test_las_without_colours_is_coloured_by_class(tmp_path):
     np.testing.assert_array_equal(read_cloud(write(tmp_path / "out.las", Cloud(SURVEY))).rgb, COLOURS[LABELS])
 
 
-def test_a_failed_write_leaves_the_old_file(tmp_path, monkeypatch):
-    def fill_the_disk(path, *_):
-        path.write_bytes(b"half")
-        raise OSError(28, "No space left on device")
-
-    monkeypatch.setattr(ply_writing, "write_ply", fill_the_disk)
-    (tmp_path / "out.ply").write_bytes(b"old")
-    with pytest.raises(InputError, match="No space left"):
-        write(tmp_path / "out.ply", Cloud(SURVEY))
-    assert [path.read_bytes() for path in tmp_path.iterdir()] == [b"old"]
+@pytest.mark.parametrize("ending", [".ply", ".las", ".laz", ".npy"])
+@pytest.mark.parametrize("name", ["in.txt", "in.las"])
+def test_a_full_disk_is_named_and_leaves_the_old_file(tmp_path, name, ending):
+    source, out = write_input(tmp_path / name), tmp_path / f"out{ending}"
+    cloud = read_cloud(source)
+    size = write(out, cloud, source).stat().st_size
+    out.write_bytes(b"old")
+    for limit in 100, size - 200, size - 1:
+        with files_limited_to(limit), pytest.raises(InputError, match=r"Cannot write .*out.*no space"):
+            write(out, cloud, source)
+        assert (out.read_bytes(), set(tmp_path.iterdir())) == (b"old", {source, out})
 
 
 def test_the_input_and_unknown_endings_are_refused(tmp_path):

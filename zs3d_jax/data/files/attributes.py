@@ -31,7 +31,7 @@ def kept_attributes(cloud: Cloud, taken: Iterable[str], path: Path) -> Columns:
     names, columns = [], []
     for name, values in cloud.attributes.items():
         if values.dtype.kind not in "biuf":
-            log.warning("%s cannot hold the text of %r, so leaves it out. NPY keeps it.", path.name, name)
+            log.warning("A %s file cannot hold the text of %r. Write .npy to keep it.", path.suffix, name)
         elif values.ndim == 1:
             names.append(_ascii(name))
             columns.append(values)

@@ -105,7 +105,7 @@ def check_extension(path: Path, source: Path, results: Columns) -> None:
 def check_room(path: Path, dimensions: int) -> None:
     if dimensions > MAX_EXTRA_DIMENSIONS:
         raise InputError(
-            f"{path.name} would need {dimensions} extra dimensions, and LAS holds {MAX_EXTRA_DIMENSIONS}. "
+            f"A {path.suffix} file would need {dimensions} extra dimensions, and LAS holds {MAX_EXTRA_DIMENSIONS}. "
             "Write PLY or NPY."
         )
 

@@ -65,23 +65,18 @@ def write_labelled(
     }
     results |= {name: _result(values, finite) for name, values in (extra or {}).items()}
     class_rgb = np.vstack([colours, UNLABELLED_COLOUR]).astype(np.uint8)[results["label"]]
-    try:
-        with atomic_path(path) as temporary:
-            if path.suffix.lower() == ".ply":
-                vertices = _chosen(_ply_vertices(path, cloud, class_rgb, results), keep)
-                ply_writing.write_ply(
-                    temporary, vertices, _kept_faces(cloud.faces, keep), classes, source, keep
-                )
-            elif path.suffix.lower() == ".npy":
-                _write_npy(temporary, cloud, results, classes, keep)
-            elif source and _is_las(source):
-                painted = class_rgb if cloud.rgb is None else None
-                las_writing.extend_las(temporary, Path(source), results, painted, classes, keep)
-            else:
-                rgb = class_rgb if cloud.rgb is None else cloud.rgb
-                las_writing.write_las(temporary, cloud, results, rgb, classes, keep)
-    except OSError as error:
-        raise InputError(f"Cannot write {path}: {error.strerror or error}. Choose another place.") from None
+    with atomic_path(path) as temporary:
+        if path.suffix.lower() == ".ply":
+            vertices = _chosen(_ply_vertices(path, cloud, class_rgb, results), keep)
+            ply_writing.write_ply(temporary, vertices, _kept_faces(cloud.faces, keep), classes, source, keep)
+        elif path.suffix.lower() == ".npy":
+            _write_npy(temporary, cloud, results, classes, keep)
+        elif source and _is_las(source):
+            painted = class_rgb if cloud.rgb is None else None
+            las_writing.extend_las(temporary, Path(source), results, painted, classes, keep)
+        else:
+            rgb = class_rgb if cloud.rgb is None else cloud.rgb
+            las_writing.write_las(temporary, cloud, results, rgb, classes, keep)
 
 
 def _is_las(path: str | Path) -> bool:
