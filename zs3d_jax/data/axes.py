@@ -5,8 +5,9 @@ import math
 import numpy as np
 
 from zs3d_jax.io.errors import InputError
+from zs3d_jax.io.tables import METRES
 
-UNITS: dict[str, float] = {"m": 1.0, "cm": 0.01, "mm": 0.001, "in": 0.0254, "ft": 0.3048}
+UNITS: dict[str, float] = {name: METRES[name] for name in ("m", "cm", "mm", "in", "ft")}
 # For each up axis, the stored axes that become x, y and z, and their signs. None of them mirrors.
 TURNS = {
     "z": ((0, 1, 2), (1, 1, 1)),

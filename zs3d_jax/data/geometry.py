@@ -24,8 +24,12 @@ def normalise_shape(points: np.ndarray) -> np.ndarray:
 
 
 def shape_points(cloud: Cloud, count: int, up_axis: str | None = None) -> np.ndarray:
-    """(count, 3) normalised points, z up, the same on every call. Any prefix is a fair sample."""
-    cloud = upright_shape(cloud, up_axis)
+    """`sample_shape`, once the shape is z up and rid of strays and ground."""
+    return sample_shape(upright_shape(cloud, up_axis), count)
+
+
+def sample_shape(cloud: Cloud, count: int) -> np.ndarray:
+    """(count, 3) normalised points, the same on every call. Any prefix is a fair sample."""
     xyz = cloud.xyz
     finite = np.isfinite(xyz).all(axis=1)
     if not finite.any():

@@ -9,6 +9,7 @@ import numpy as np
 
 from zs3d_jax.data.cloud import Cloud
 from zs3d_jax.data.upright.frame import Frame
+from zs3d_jax.data.upright.grid import Raster
 
 
 @dataclasses.dataclass(frozen=True)
@@ -23,7 +24,15 @@ class Storey:
 class Room:
     cloud: Cloud  # M finite points in metres, z up, with the floor at z = 0
     storey: int  # An index of the building's storeys.
-    offset: np.ndarray  # (3,): `cloud.xyz + offset` is in the upright frame
+    offset: np.ndarray  # (3,): from the room's frame to the upright one
+    slope: Raster | None = None  # How far a ramp or a warped floor rises above the offset.
+
+    def to_upright(self, xyz: np.ndarray) -> np.ndarray:
+        """(N, 3) points of the room -> the upright frame. On a level floor, that is `xyz + offset`."""
+        xyz = xyz + self.offset
+        if self.slope is not None:
+            xyz[:, 2] += self.slope.at(xyz)
+        return xyz
 
 
 @dataclasses.dataclass(frozen=True, eq=False)

@@ -7,6 +7,12 @@ import numpy as np
 
 from zs3d_jax.data.axes import metres_in, to_z_up
 
+MIN_EXTENT, MAX_EXTENT, MAX_HEIGHT = 0.1, 1000.0, 150.0  # Of a scan, in metres.
+
+
+def fits_limits(extent: np.ndarray) -> bool:
+    return bool(MIN_EXTENT <= extent.max() <= MAX_EXTENT and extent[2] <= MAX_HEIGHT)
+
 
 @dataclasses.dataclass(frozen=True, eq=False)
 class Frame:

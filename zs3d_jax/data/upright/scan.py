@@ -1,46 +1,122 @@
 """From a scan as it was saved to a building."""
 
+import dataclasses
+from collections.abc import Iterable
+
 import numpy as np
 
-from zs3d_jax.data.axes import UNITS
 from zs3d_jax.data.cloud import Cloud
-from zs3d_jax.data.upright.building import Building, Room, Storey
+from zs3d_jax.data.faces import sample_faces
+from zs3d_jax.data.upright import grid, guess
+from zs3d_jax.data.upright.building import Building
+from zs3d_jax.data.upright.cues import Pose, is_inside
 from zs3d_jax.data.upright.frame import Frame
+from zs3d_jax.data.upright.split import measure, split, upright_points
+from zs3d_jax.data.upright.strays import FEW_POINTS, usable_rows
+from zs3d_jax.data.upright.surfels import Surfels
+from zs3d_jax.data.upright.survey import survey, voxel_in_any_unit
+from zs3d_jax.data.upright.tilt import find_levelling
 from zs3d_jax.io.errors import InputError
 from zs3d_jax.io.progress import log
 
-MIN_EXTENT, MAX_EXTENT, MAX_HEIGHT = 0.1, 1000.0, 150.0
+MOST_POINTS, MOST_SURFELS = 600_000, 30_000  # That the choice of a frame rests on.
+REACH = 0.5  # Metres. A stray any further from the rooms is left without a value.
 
 
 def upright_scan(
     cloud: Cloud, up_axis: str | None = None, units: str | float | None = None, name: str = ""
 ) -> Building:
-    """The axis and the unit are those given, else those that the cloud states, else z and metres."""
-    return _split(cloud, Frame(up_axis or cloud.up_axis or "z", units or cloud.units or "m"), name)
+    """The axis and the unit are those given, else those that the cloud states, else what its shape shows."""
+    name, usable = name or "The scan", checked_rows(cloud, name)
+    frame, notes = find_frame(cloud, usable, up_axis or cloud.up_axis, units or cloud.units, name)
+    points = upright_points(cloud, usable, frame)
+    found = measure(points, frame, name)
+    building = split(cloud, usable, frame, points, found, REACH)
+    if strays := np.sum(usable & (building.index < 0)):
+        notes.append(f"left out {strays:,} stray point{'s' * int(strays > 1)}")
+    if notes:
+        log.warning("%s: %s.", name, "; ".join(notes))
+    if len(found.surfels.z) >= FEW_POINTS and not is_inside(Pose.of(found.surfels)):
+        log.warning(
+            "%s does not look like the inside of a building, and these models are for rooms. "
+            "If it is one, check --up_axis and --units.",
+            name,
+        )
+    return building
 
 
 def split_scan(cloud: Cloud) -> Building:
-    """For a cloud that is known to be level, z up and in metres."""
-    return _split(cloud, Frame(), "")
+    """For a cloud known to be level, z up and in metres. Strays take the values of the nearest room point."""
+    usable, frame = checked_rows(cloud, ""), Frame()
+    points = upright_points(cloud, usable, frame)
+    return split(cloud, usable, frame, points, measure(points, frame, "The scan"), np.inf)
 
 
-def _split(cloud: Cloud, frame: Frame, name: str) -> Building:
-    usable = np.isfinite(cloud.xyz).all(axis=1)
-    if not usable.any():
-        raise InputError(f"The room {name} has no point with finite coordinates. Export it again.")
-    if not usable.all():
-        log.warning("%s: dropped %d points with NaN or infinite coordinates.", name, (~usable).sum())
-    xyz = frame.to_upright(cloud.xyz[usable])
-    extent = np.ptp(xyz, axis=0)
-    if not MIN_EXTENT <= extent.max() <= MAX_EXTENT or extent[2] > MAX_HEIGHT:
-        raise InputError(
-            f"Read in {frame.units}, the room {name} measures {' x '.join(f'{side:,.2f}' for side in extent)} m; "
-            f"a room may be {MIN_EXTENT} to {MAX_EXTENT:,.0f} m across and {MAX_HEIGHT:.0f} m high. "
-            f"Set --units to one of {', '.join(UNITS)}, or remove stray far points."
-        )
-    offset = np.array([0, 0, np.percentile(xyz[:, 2], 0.1, method="nearest")])
-    rgb, labels = (None if field is None else field[usable] for field in (cloud.rgb, cloud.labels))
-    rooms = [Room(Cloud(xyz - offset, rgb, labels), 0, offset)]
-    return Building(
-        cloud, frame, [Storey(float(offset[2]), None)], rooms, np.where(usable, usable.cumsum() - 1, -1)
+def find_frame(
+    cloud: Cloud, usable: np.ndarray, up_axis: str | None, units: str | float | None, name: str
+) -> tuple[Frame, list[str]]:
+    """The frame, with whichever of the axis and the unit is None guessed, and notes of what was decided."""
+    frame = Frame(up_axis or "z", units or "m")
+    if (surfels := _surfels(cloud, usable)) is None:
+        return frame, []
+    if not (up_axis and units):
+        frame = Frame(*guess.choose(guess.try_poses(surfels, up_axis, units), units, name))
+    levelling = find_levelling(surfels.moved(frame.rotation.T))
+    frame = dataclasses.replace(frame, levelling=levelling, pivot=frame.to_upright(grid.middle(surfels.xyz)))
+    return frame, _guesses(frame, up_axis, units) + [f"levelled by {frame.tilt:.1f} degrees"] * bool(
+        frame.tilt
     )
+
+
+def common_frame(clouds: Iterable[Cloud], up_axis: str | None, units: str | float | None, name: str) -> Frame:
+    """One axis and one unit for several scans: those given, else what the scans show together."""
+    trials = []
+    for cloud in clouds:
+        usable = usable_rows(cloud)
+        if usable.any() and (surfels := _surfels(cloud, usable)):
+            trials.append(guess.try_poses(surfels, up_axis, units))
+    if not trials:
+        return Frame(up_axis or "z", units or "m")
+    frame = Frame(*guess.choose(guess.pooled(trials), units, name))
+    if notes := _guesses(frame, up_axis, units):
+        log.warning("%s: %s.", name, "; ".join(notes))
+    return frame
+
+
+def checked_rows(cloud: Cloud, name: str) -> np.ndarray:
+    """`usable_rows`, with a count of the others in the log."""
+    usable = usable_rows(cloud)
+    if not usable.any():
+        raise InputError(
+            f"{name or 'The scan'} has no point with finite coordinates that is not withheld. Export it again."
+        )
+    if not usable.all():
+        log.warning(
+            "%s: dropped %d points that are NaN, infinite, withheld or 0 0 0.",
+            name or "The scan",
+            (~usable).sum(),
+        )
+    return usable
+
+
+def _surfels(cloud: Cloud, usable: np.ndarray) -> Surfels | None:
+    """In the cloud's own coordinates. None if it has too few points to show a surface."""
+    rows = np.flatnonzero(usable)
+    rows = rows[grid.some_rows(len(rows), MOST_POINTS)]
+    xyz, rgb = cloud.xyz[rows], None if cloud.rgb is None else cloud.rgb[rows]
+    if samples := sample_faces(cloud, MOST_POINTS // 3, np.random.default_rng(0)):
+        xyz, rgb = samples.xyz, samples.rgb
+    if len(xyz) < FEW_POINTS:
+        return None
+    surfels = survey(xyz, rgb, voxel_in_any_unit(xyz), MOST_SURFELS).surfels
+    return surfels if len(surfels.z) >= FEW_POINTS else None
+
+
+def _guesses(frame: Frame, up_axis: str | None, units: str | float | None) -> list[str]:
+    """What was taken from the evidence, with the flag that overrides it."""
+    notes = []
+    if not up_axis and frame.up_axis != "z":
+        notes.append(f"looks {frame.up_axis} up, so it was turned (--up_axis overrides this)")
+    if not units and frame.units != "m":
+        notes.append(f"looks measured in {frame.units}, so it was rescaled (--units overrides this)")
+    return notes

@@ -1,0 +1,58 @@
+"""Puts all the scans of a dataset upright, with one decision for them all."""
+
+import itertools
+from collections.abc import Callable, Iterator, Mapping
+
+import numpy as np
+
+from zs3d_jax.data.cloud import Cloud
+from zs3d_jax.data.upright import grid
+from zs3d_jax.data.upright.frame import Frame, fits_limits
+from zs3d_jax.data.upright.scan import checked_rows, common_frame, find_frame
+from zs3d_jax.data.upright.split import measure, upright_points
+from zs3d_jax.io.progress import log
+
+WITNESSES = 6  # Scans, spread through the dataset, that the decision rests on.
+
+Scans = Mapping[str, Callable[[], Cloud]]
+
+
+def own_scans(scans: Scans, up_axis: str | None, units: str | None, name: str) -> Iterator[tuple[str, Cloud]]:
+    """Each scan's usable points: level, z up and in metres. What a file states holds for that file."""
+
+    def known(cloud: Cloud) -> tuple[str | None, str | float | None]:
+        return up_axis or cloud.up_axis, units or cloud.units
+
+    readers, frames = list(scans.values()), {}
+    for number, (room, read) in enumerate(scans.items()):
+        cloud = read()
+        if (stated := known(cloud)) not in frames:
+            later = (
+                readers[row]()
+                for row in number + 1 + grid.some_rows(len(readers) - number - 1, WITNESSES - 1)
+            )
+            alike = (other for other in itertools.chain([cloud], later) if known(other) == stated)
+            frames[stated] = common_frame([] if all(stated) else alike, *stated, name)
+        usable = checked_rows(cloud, room)
+        frame, notes = find_frame(cloud, usable, frames[stated].up_axis, frames[stated].units, room)
+        for note in notes:
+            log.warning("%s: %s.", room, note)
+        yield room, _within_limits(upright_points(cloud, usable, frame), frame, room)
+
+
+def published_scans(scans: Scans, up_axis: str | None, units: str | None) -> Iterator[tuple[str, Cloud]]:
+    """Each scan's points as they were published. Nothing is guessed, so scores stay comparable."""
+    frame = Frame(up_axis or "z", units or "m")
+    for room, read in scans.items():
+        cloud = read()
+        points = upright_points(Cloud(cloud.xyz, cloud.rgb, cloud.labels), checked_rows(cloud, room), frame)
+        yield room, _within_limits(points, frame, room)
+
+
+def _within_limits(points: Cloud, frame: Frame, name: str) -> Cloud:
+    """Strays stay, to be scored like any point, unless they lie so far off that the file would lose precision."""
+    if fits_limits(np.ptp(points.xyz, axis=0)):
+        return points
+    held = grid.in_chunks(measure(points, frame, name).body.holds, points.xyz)
+    log.warning("%s: dropped %d stray points.", name, np.sum(~held))
+    return upright_points(points, held, Frame())

@@ -1,0 +1,87 @@
+"""Cells in space and in plan, to even out a cloud's density, measure it and look things up."""
+
+from collections.abc import Callable
+from typing import NamedTuple
+
+import numpy as np
+
+CHUNK = 2**17
+HALF_RANGE = 2**20  # Cells each side of the centre, so that three indices fit in one integer.
+FULL_CELL = 12  # Points. With this many in a usual cell, a surface leaves no cell empty by chance.
+
+
+class Raster(NamedTuple):
+    """A value for each square cell of a floor plan."""
+
+    corner: np.ndarray  # (2,)
+    side: float
+    values: np.ndarray  # (X, Y)
+
+    @classmethod
+    def over(cls, xyz: np.ndarray, least_side: float, most_cells: int) -> "Raster":
+        """Zeros, with a margin of one cell around the points."""
+        low, high = np.array([(axis.min(), axis.max()) for axis in xyz.T[:2]]).T
+        side = max(least_side, float(np.sqrt(np.prod(high - low) / most_cells)))
+        return cls(low - side, side, np.zeros(((high - low) / side).astype(int) + 3, np.int32))
+
+    def cells(self, xyz: np.ndarray) -> tuple[np.ndarray, ...]:
+        """Each point's cell, along x and along y. Points outside take the nearest one."""
+        return tuple(
+            ((axis - start) / self.side).clip(0, count - 1).astype(np.int32)
+            for axis, start, count in zip(xyz.T[:2], self.corner, self.values.shape, strict=True)
+        )
+
+    def at(self, xyz: np.ndarray) -> np.ndarray:
+        return self.values[self.cells(xyz)]
+
+
+def in_chunks(function: Callable[[np.ndarray], np.ndarray], xyz: np.ndarray) -> np.ndarray:
+    """`function(xyz)` for a function of single points, with small temporary arrays."""
+    return np.concatenate([function(part) for part in np.split(xyz, range(CHUNK, len(xyz), CHUNK))])
+
+
+def some_rows(count: int, most: int) -> np.ndarray:
+    """At most `most` of `count` rows, in order, and the same on every call."""
+    if count <= most:
+        return np.arange(count)
+    # One from each run of rows: a fixed stride could keep time with a scanner's lines.
+    return ((np.arange(most) + np.random.default_rng(0).random(most)) * (count / most)).astype(np.int64)
+
+
+def middle(xyz: np.ndarray) -> np.ndarray:
+    """(3,): a point amid the cloud, which strays do not move."""
+    return np.median(xyz[some_rows(len(xyz), 200_000)], axis=0)
+
+
+def cell_keys(xyz: np.ndarray, centre: np.ndarray, side: float) -> np.ndarray:
+    """(N,): one integer for each point's cell. Points beyond the grid share its outermost cells."""
+    keys, reach = np.zeros(len(xyz), np.int64), (HALF_RANGE - 2) * side
+    for axis, origin in zip(xyz.T, centre, strict=True):
+        # The odd fraction keeps the cells' faces off the planes of a regular scan.
+        cells = (axis - origin).clip(-reach, reach) / side + (HALF_RANGE + 0.4142)
+        keys = keys * (2 * HALF_RANGE) + cells.astype(np.int64)
+    return keys
+
+
+def cell_indices(keys: np.ndarray) -> np.ndarray:
+    """(N,) keys -> (N, 3) indices."""
+    return keys[:, None] // (2 * HALF_RANGE) ** np.arange(3, dtype=np.int64)[::-1] % (2 * HALF_RANGE)
+
+
+def thinned(points: np.ndarray, side: float) -> tuple[np.ndarray, np.ndarray]:
+    """(N, 3 or more) -> the mean in each occupied cell, and the count, in an order that is not the input's."""
+    keys = cell_keys(points[:, :3], middle(points[:, :3]), side)
+    _, cell, counts = np.unique(keys, return_inverse=True, return_counts=True)
+    return np.stack([np.bincount(cell, column) / counts for column in points.T], 1), counts
+
+
+def full_cells(xyz: np.ndarray, least_side: float) -> tuple[float, float]:
+    """The side of the smallest cells that the cloud's surfaces fill, and the spacing of its points."""
+    centre, side = middle(xyz), least_side
+    for _ in range(40):
+        counts = np.unique(cell_keys(xyz, centre, side), return_counts=True)[1]
+        usual = np.median(np.repeat(counts, counts))
+        if usual >= min(FULL_CELL, len(xyz) / 8):
+            break
+        side *= np.sqrt(1.3 * FULL_CELL / usual)
+    return side, side / np.sqrt(usual)
