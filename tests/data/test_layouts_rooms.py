@@ -180,7 +180,7 @@ def test_a_class_list_may_number_its_labels(tmp_path, text):
         (Cloud(SMALL.xyz), "xy", "No point of .* has a label"),
         (Cloud(SMALL.xyz * np.nan, None, SMALL.labels), "xyz", "no point with finite"),
         (Cloud(SMALL.xyz * 0, None, SMALL.labels), "xyz", "0.00 x 0.00 x 0.00 m"),
-        (Cloud(np.r_[SMALL.xyz[1:], [[1e6, 0, 0]]], None, SMALL.labels), "xyz", "stray far points"),
+        (Cloud([[0, 0, 0], [1, 1, 1], [1e6, 0, 0]], None, np.arange(3)), "xyz", "stray far points"),
     ],
 )
 def test_scans_that_cannot_be_used_are_errors(tmp_path, room, classes, message):

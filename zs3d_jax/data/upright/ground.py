@@ -69,7 +69,8 @@ def _past_the_shape(slab: np.ndarray, shape: np.ndarray) -> tuple[np.ndarray, np
     reach = shape[:, :2] @ HEADINGS
     outline = reach.max(axis=0) + 0.015 * np.ptp(reach, axis=0)
     past = slab[:, :2] @ HEADINGS > outline
-    outside, sides = slab[past.any(axis=1)], past.sum(axis=0) >= 3
+    outside = slab[past.any(axis=1)]
+    sides = past.sum(axis=0) >= max(3, 0.1 * len(outside))
     is_wide = len(outside) >= max(LEAST_POINTS, OUTSIDE * len(slab))
     return (outside, outline) if is_wide and (sides[:8] & sides[8:]).any() else None
 
@@ -77,7 +78,9 @@ def _past_the_shape(slab: np.ndarray, shape: np.ndarray) -> tuple[np.ndarray, np
 def _is_noise(xyz: np.ndarray, error: np.ndarray) -> bool:
     """Whether the points' heights about their plane are those of one noisy sheet: not two, nor a curved one."""
     variance, neighbour = np.mean(error**2), spatial.KDTree(xyz[:, :2]).query(xyz[:, :2], [2])[1][:, 0]
-    return bool(np.mean(error**4) > ONE_SHEET * variance**2 and np.mean(error * error[neighbour]) < 0.3 * variance)
+    return bool(
+        np.mean(error**4) > ONE_SHEET * variance**2 and np.mean(error * error[neighbour]) < 0.3 * variance
+    )
 
 
 def own_share(ground: Ground, xyz: np.ndarray) -> float:

@@ -37,9 +37,7 @@ def shape_strays(sample: np.ndarray, xyz: np.ndarray) -> np.ndarray:
     def is_stray(points: np.ndarray) -> np.ndarray:
         points = (points - centre) / radius
         stray = ((points < low - gap / 2) | (points > high + gap / 2)).any(axis=1)
-        stray[stray] = np.isinf(
-            tree.query(points[stray].clip(-1e9, 1e9), distance_upper_bound=1.2 * gap)[0]
-        )
+        stray[stray] = np.isinf(tree.query(points[stray].clip(-1e9, 1e9), distance_upper_bound=1.2 * gap)[0])
         return stray
 
     return grid.in_chunks(is_stray, xyz)
