@@ -13,6 +13,7 @@ if TYPE_CHECKING:
     from zs3d_jax.data.files import read_cloud
     from zs3d_jax.data.training import TrainingRooms, TrainingShapes
     from zs3d_jax.methods.method import Method, Predictor
+    from zs3d_jax.reporting.inventories import write_objects
     from zs3d_jax.semantics.vocabulary import Vocabulary
 
 __all__ = [
@@ -32,6 +33,7 @@ __all__ = [
     "read_cloud",
     "setting",
     "train",
+    "write_objects",
 ]
 
 _MODULES = {
@@ -41,6 +43,7 @@ _MODULES = {
     "data.files": ("read_cloud",),
     "data.training": ("TrainingRooms", "TrainingShapes"),
     "methods.method": ("Method", "Predictor"),
+    "reporting.inventories": ("write_objects",),
     "semantics.vocabulary": ("Vocabulary",),
 }
 

@@ -88,7 +88,7 @@ def test_pages_work_in_a_browser(tmp_path):
             page.wait_for_selector("#plot[data-ready] canvas")
 
         def drawn():
-            return page.evaluate("plot.data[0].x.length")
+            return sum(page.evaluate("plot.data.map((trace) => trace.x.length)"))
 
         visit("scan.html")
         assert page.title() == AWKWARD[0] and page.locator("#legend .name").all_inner_texts() == AWKWARD
@@ -99,7 +99,7 @@ def test_pages_work_in_a_browser(tmp_path):
         page.locator("#legend input").nth(1).check()
         assert drawn() == np.isin(truth, [1, 3]).sum()
         page.click("button[value=confidence]")
-        assert page.evaluate("plot.data[0].marker.color[0]") == 50
+        assert page.evaluate("plot.data[0].marker.color") == "rgb(33,145,140)"  # the middle of the scale
         page.click("button[value=rgb]")
         assert page.evaluate("plot.data[0].marker.color[0]").startswith("rgb(")
 

@@ -6,7 +6,8 @@ from typing import Any
 
 import numpy as np
 
-from zs3d_jax.api.rooms import RoomModel, Segmentation
+from zs3d_jax.api.rooms import RoomModel
+from zs3d_jax.api.segmentation import Segmentation
 from zs3d_jax.api.shapes import Classification, ShapeModel
 from zs3d_jax.data.cloud import Cloud, as_cloud
 from zs3d_jax.data.upright import upright_scan

@@ -5,20 +5,13 @@ from collections.abc import Iterator, Sized
 
 import numpy as np
 
+from zs3d_jax.api.segmentation import Segmentation
 from zs3d_jax.data.upright import Building
 from zs3d_jax.io.names import name_key
 from zs3d_jax.io.progress import track
 from zs3d_jax.methods.labelling import point_labels
 from zs3d_jax.methods.method import Description, Predictor
 from zs3d_jax.semantics.vocabulary import OTHER, HintSource, NameSource, Naming, Vocabulary
-
-
-@dataclasses.dataclass(frozen=True, eq=False)
-class Segmentation:
-    labels: np.ndarray  # (N,) indices of `classes`, in the input's order; -1 for a point that is left out
-    confidence: np.ndarray  # (N,) from 0 to 1
-    classes: list[str]  # The seen classes, the new names, and `other` if the method has it.
-    unseen: list[str]  # The new names.
 
 
 @dataclasses.dataclass(frozen=True, eq=False)
@@ -47,6 +40,8 @@ class RoomModel:
             building.gather([room.confidence for room in found], 0),
             vocabulary.labels + [OTHER] * found[0].has_other,
             vocabulary.new.labels,
+            building,
+            found,
         )
 
     def features(self, building: Building) -> np.ndarray:

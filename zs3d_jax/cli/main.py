@@ -13,7 +13,7 @@ from zs3d_jax.io.names import suggestion
 from zs3d_jax.io.progress import log
 from zs3d_jax.runtime.memory import reuse_freed_memory
 
-VERBS = ("demo", "train", "evaluate", "predict", "prepare", "report", "sweep", "benchmark")
+VERBS = ("demo", "train", "evaluate", "predict", "prepare", "report", "sweep", "benchmark", "train_geometry")
 
 
 class _StderrHandler(logging.Handler):
@@ -32,7 +32,7 @@ def run(arguments: Sequence[str]) -> int:
         if verb in ("--help", "-h", "help"):
             print("usage: zs3d VERB [--flag=value ...]    (zs3d VERB --help lists its flags)\n")
             for name in VERBS:
-                print(f"  {name:10} {importlib.import_module(f'zs3d_jax.cli.{name}').__doc__}")
+                print(f"  {name:14} {importlib.import_module(f'zs3d_jax.cli.{name}').__doc__}")
             return 0
         if verb not in VERBS:
             raise InputError(

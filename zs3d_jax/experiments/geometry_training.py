@@ -12,11 +12,14 @@ from jax import Array
 
 from zs3d_jax.data.generated import INDOOR_CLASSES, make_building, make_scanned_room
 from zs3d_jax.features.geometry.graph import Graph, Level, build_graph, capacity, pad
-from zs3d_jax.features.geometry.labelling import NETWORK, weights_file
+from zs3d_jax.features.geometry.labelling import NETWORK, WEIGHTS, weights_file
 from zs3d_jax.features.geometry.patches import cut_patches, group_means
+from zs3d_jax.io.errors import InputError
 from zs3d_jax.io.progress import track
 from zs3d_jax.runtime.loop import Metrics, Resident, Stages
+from zs3d_jax.runtime.workdir import Workdir
 
+SETTINGS = "geometry.json"
 BATCH_PATCHES = 4096  # two or three rooms
 ROOMS_A_STAGE = 100  # Rooms are generated and saved in stages, so that an interrupted run keeps them.
 BUILDING_EVERY = 25  # One seed in so many gives rooms that adjoin, with walls seen from both sides.
@@ -29,6 +32,19 @@ FEATURE_NOISE, FEATURE_DROPOUT = (
 BALANCE = 0.35  # A class's loss is weighted by its share of the area, to the power of minus this.
 
 Example = tuple[Graph, np.ndarray]  # a room, and each patch's shares of the classes (P, C)
+
+
+def train_in(folder: str, rooms: int, steps: int, seed: int) -> str:
+    """Trains or resumes in a folder, and returns the path of the weights file."""
+    workdir, settings = Workdir.at(folder), {"rooms": rooms, "steps": steps, "seed": seed}
+    with workdir.locked():
+        if workdir.has(SETTINGS) and (earlier := workdir.read_json(SETTINGS)) != settings:
+            raise InputError(
+                f"{folder} holds a run with {earlier}. Repeat those, or choose another --workdir."
+            )
+        workdir.write_json(SETTINGS, settings)
+        workdir.write(WEIGHTS.name, train(Stages(workdir, seed), rooms, steps))
+    return str(workdir.path / WEIGHTS.name)
 
 
 def train(stages: Stages, rooms: int, steps: int) -> bytes:

@@ -33,22 +33,22 @@ def predictions_text(rows: Sequence[Prediction]) -> str:
 
 
 def segmentation_text(scan: Mapping[str, Any]) -> str:
-    lines = [["label", "class", "points", "share", ""]]
+    lines = [["label", "class", "points", "share", "objects", ""]]
     for label, name in enumerate(scan["classes"]):
-        count = scan["counts"][name]
-        lines.append(
-            [
-                str(label),
-                name,
-                f"{count:,}",
-                f"{count / scan['points']:.1%}",
-                "new" * (name in scan["unseen"]),
-            ]
-        )
+        count, objects = scan["counts"][name], scan["object_counts"].get(name, "")
+        share, is_new = f"{count / scan['points']:.1%}", name in scan["unseen"]
+        lines.append([str(label), name, f"{count:,}", share, str(objects), "new" * is_new])
     written = f" -> {scan['out']}" if scan["out"] else ""
-    return (
-        printable(f"{scan['file']}: {scan['points']:,} points{written}") + "\n" + _aligned(lines, [0, 2, 3])
-    )
+    title = printable(f"{scan['file']}: {scan['points']:,} points{written}")
+    storeys = [_storey_text(number, storey) for number, storey in enumerate(scan["storeys"])]
+    return "\n".join([title, _aligned(lines, [0, 2, 3, 4]), *storeys])
+
+
+def _storey_text(number: int, storey: Mapping[str, Any]) -> str:
+    height = storey["room_height"]
+    ceiling = "no ceiling" if height is None else f"ceiling {height:.2f} m above it"
+    floor = f"{storey['floor_area']:,.1f} square metres, floor at {storey['floor_height']:.2f} m"
+    return f"storey {number}: {floor}, {ceiling}"
 
 
 def predictions_csv(rows: Sequence[Prediction]) -> str:

@@ -97,5 +97,5 @@ def _is_our_table(path: Path) -> bool:
     with contextlib.suppress(OSError):  # Reading it as a cloud reports that.
         if path.suffix.lower() == ".csv":
             with open(path, encoding="utf-8-sig", errors="replace") as file:
-                return file.read(11) == "file,label,"
+                return file.read(21).startswith(("file,label,", "instance,name,points,"))
     return False

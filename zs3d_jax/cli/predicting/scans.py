@@ -1,5 +1,6 @@
 """`predict` for scans."""
 
+import collections
 import functools
 import json
 from collections.abc import Callable, Sequence
@@ -8,17 +9,20 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
-from zs3d_jax.api.rooms import RoomModel, Segmentation
+from zs3d_jax.api.rooms import RoomModel
+from zs3d_jax.api.segmentation import Segmentation, class_numbers
 from zs3d_jax.cli.predicting.files import Failures, check_outputs, input_files, read_input
 from zs3d_jax.cli.predicting.options import Options
 from zs3d_jax.data import store
 from zs3d_jax.data.cloud import Cloud
 from zs3d_jax.data.files import check_cloud_output, write_labelled
-from zs3d_jax.data.upright import Building, split_scan, upright_scan
+from zs3d_jax.data.upright import split_scan, upright_scan
 from zs3d_jax.io.errors import InputError
 from zs3d_jax.io.names import name_key
 from zs3d_jax.io.progress import log
 from zs3d_jax.reporting import palette, text, viewer
+from zs3d_jax.reporting.inventories import check_objects_output, storey_row, write_objects
+from zs3d_jax.reporting.model_card import model_card
 from zs3d_jax.semantics.vocabulary import OTHER
 
 
@@ -34,13 +38,13 @@ def predict(model: RoomModel, options: Options) -> None:
     root = Path(options.input).expanduser()
     is_prepared = root.suffix.lower() in (".h5", ".hdf5") and root.is_file()
     sources = _prepared_rooms(root) if is_prepared else _scan_files(root, model, options)
-    outs, pages = _targets(options.out, sources, ".ply"), _targets(options.html, sources, ".html")
-    for target in filter(None, outs):
-        check_cloud_output(target)
-    check_outputs([path for path in outs + pages if path], [source.file for source in sources], options)
+    outputs = _outputs(sources, options)
     vocabulary = model.vocabulary(options.classes or None, options.hints, options.vectors)
+    class_numbers(
+        options.keep or options.drop, [*vocabulary.labels, OTHER]
+    )  # Refuses a slip before the work.
     answers, failures = [], Failures(len(sources))
-    for source, out, page in zip(sources, outs, pages, strict=True):
+    for source, (out, objects, page) in zip(sources, outputs, strict=True):
         with failures.noted(source.name):
             if not (cloud := source.read()):
                 continue
@@ -53,12 +57,11 @@ def predict(model: RoomModel, options: Options) -> None:
             )
             found = model.label(building, vocabulary)
             if out:
-                colours = palette.named_colours(found.classes)
-                write_labelled(
-                    out, cloud, found.labels, found.confidence, found.classes, colours, source.file
-                )
+                _write_points(out, source, found, options)
+            if objects:
+                write_objects(objects, found.objects)
             if page:
-                _draw(page, source, building, found)
+                _draw(page, source, found, model_card(options.workdir, model.predictor.protocol()))
             answers.append(_summary(source, found, out))
     if answers:
         as_json = json.dumps(answers if is_prepared or root.is_dir() else answers[0], indent=1)
@@ -78,7 +81,11 @@ def _prepared_rooms(path: Path) -> list[Source]:
 
 def _scan_files(root: Path, model: RoomModel, options: Options) -> list[Source]:
     # An output folder inside the input's holds an earlier call's answers.
-    earlier = [flag for flag in (options.out, options.html) if flag and Path(flag).expanduser().is_dir()]
+    earlier = [
+        flag
+        for flag in (options.out, options.objects, options.html)
+        if flag and Path(flag).expanduser().is_dir()
+    ]
     files, classes = (
         input_files(options.input, [options.hints, options.classes, *earlier]),
         model.naming.data_classes,
@@ -96,6 +103,25 @@ def _stem(path: Path, root: Path) -> Path:
     return relative.with_name(Path(relative.name.removesuffix(".gz")).stem)
 
 
+def _outputs(sources: Sequence[Source], options: Options) -> list[tuple[Path | None, ...]]:
+    """For each scan, where its points, its objects and its page go. All are checked before any work is done."""
+    if options.keep and options.drop:
+        raise InputError("--keep and --drop both choose the points to write. Give only one of them.")
+    if (options.keep or options.drop) and not options.out:
+        raise InputError("--keep and --drop choose the points that go to --out. Add --out=FILE.")
+    flags = ((options.out, ".ply"), (options.objects, ".csv"), (options.html, ".html"))
+    outs, tables, pages = (_targets(flag, sources, ending) for flag, ending in flags)
+    for out, table in zip(outs, tables, strict=True):
+        if out:
+            check_cloud_output(out)
+        if table:
+            check_objects_output(table)
+    check_outputs(
+        [path for path in outs + tables + pages if path], [source.file for source in sources], options
+    )
+    return list(zip(outs, tables, pages, strict=True))
+
+
 def _targets(flag: str, sources: Sequence[Source], ending: str) -> list[Path | None]:
     path = Path(flag).expanduser()
     if not flag or (len(sources) == 1 and path.suffix):
@@ -110,8 +136,18 @@ def _targets(flag: str, sources: Sequence[Source], ending: str) -> list[Path | N
     return targets
 
 
-def _draw(page: Path, source: Source, building: Building, found: Segmentation) -> None:
-    cloud, xyz, truth, classes = building.source, building.xyz, None, found.classes
+def _write_points(out: Path, source: Source, found: Segmentation, options: Options) -> None:
+    keep = found.keep(options.keep) if options.keep else found.drop(options.drop)
+    if not keep.any():
+        log.warning("%s: no point is left by --keep or --drop, so %s is empty.", source.name, out)
+    answers = found.labels, found.confidence, found.classes, palette.named_colours(found.classes)
+    write_labelled(
+        out, found.building.source, *answers, source.file, extra={"instance": found.instances}, keep=keep
+    )
+
+
+def _draw(page: Path, source: Source, found: Segmentation, model: dict[str, str]) -> None:
+    cloud, xyz, truth, classes = found.building.source, found.building.xyz, None, found.classes
     given = cloud.classes or source.classes
     if cloud.labels is not None and -1 <= cloud.labels.min() < cloud.labels.max() < len(given):
         log.info("The truth view reads the labels of %s as, from 0: %s.", source.name, ", ".join(given))
@@ -119,8 +155,9 @@ def _draw(page: Path, source: Source, building: Building, found: Segmentation) -
         moved = [place.get(name_key(name), place.get(OTHER, -1)) for name in given]
         truth = np.array([*moved, -1])[cloud.labels]
     unseen = [name in found.unseen for name in classes]
+    answers = found.labels, found.confidence, classes, unseen
     viewer.write_scan_page(
-        page, Path(source.name).name, xyz, found.labels, found.confidence, classes, unseen, truth, cloud.rgb
+        page, Path(source.name).name, xyz, *answers, truth, cloud.rgb, found.inventory, model
     )
 
 
@@ -132,5 +169,7 @@ def _summary(source: Source, found: Segmentation, out: Path | None) -> dict[str,
         "classes": found.classes,
         "unseen": found.unseen,
         "counts": dict(zip(found.classes, counts.tolist(), strict=True)),
+        "object_counts": dict(collections.Counter(thing.name for thing in found.objects)),
+        "storeys": [storey_row(storey) for storey in found.storeys],
         "out": out and str(out),
     }

@@ -1,5 +1,6 @@
 // The scan page: a 3D view and a plan of one storey or all, a legend, and the table of objects.
 // `view` is plain JSON from `reporting.viewer.scan_view`.
+const PLAN_CUT = 1.8;  // metres above the floor
 const VIRIDIS = [[68, 1, 84], [59, 82, 139], [33, 145, 140], [94, 201, 98], [253, 231, 37]];
 
 function confidenceColour(percentage) {
@@ -67,7 +68,7 @@ async function showScan(view) {
   }
 
   function colourOf(row) {
-    if (mode === "confidence") return confidenceColour(data.confidence[row]);
+    if (mode === "confidence") return confidenceColour(5 * Math.round(data.confidence[row] / 5));
     if (mode === "rgb") return `rgb(${data.rgb.subarray(3 * row, 3 * row + 3)})`;
     return view.classes[data[mode][row]].colour;
   }
@@ -84,7 +85,11 @@ async function showScan(view) {
     }
     if (byId("walls").checked) kept = behindNearWalls(kept);
     const lines = [boxTrace(boxes, 2, "#1f2933"), boxTrace(boxes.filter((box) => box.selected), 8, "#000")];
-    return draw([trace(xyz, kept, { size, color: kept.map(colourOf) }), ...lines.filter(({ x }) => x.length)], halfSides);
+    // Plotly is far quicker with a trace for each colour than with a colour for each point.
+    const points = mode === "rgb"
+      ? [trace(xyz, kept, { size, color: kept.map(colourOf) })]
+      : Array.from(Map.groupBy(kept, colourOf), ([color, members]) => trace(xyz, members, { size, color }));
+    return draw([...points, ...lines.filter(({ x }) => x.length)], halfSides);
   }
 
   function select(object) {
@@ -138,9 +143,15 @@ async function showScan(view) {
     const total = storeys.reduce((sum, { floor_area }) => sum + floor_area, 0);
     const measures = storey < 0 ? `${total.toFixed(1)} m² on ${storeys.length} storeys.` : storeys[storey] && describeStorey(storeys[storey]);
     Object.assign(byId("measures"), { textContent: measures, hidden: !measures });
-    const [min, max] = bounds(storeyRows().map((row) => xyz[3 * row + 2]));
-    Object.assign(byId("cut"), { min, max, value: (storeys.at(storey) ?? view.room).cut });
+    resetCut();
     return refresh();
+  }
+
+  // A room opens just under its ceiling. Its plan is cut lower, under the beams and the lights.
+  function resetCut() {
+    const [min, max] = bounds(storeyRows().map((row) => xyz[3 * row + 2]));
+    const { floor, cut } = storeys.at(storey) ?? view.room;
+    Object.assign(byId("cut"), { min, max, value: byId("plan").hidden ? cut : Math.min(cut, floor + PLAN_CUT) });
   }
 
   function showAs(kind) {
@@ -153,7 +164,7 @@ async function showScan(view) {
   for (const [value, textContent] of Object.entries(titles)) {
     if (data[value]) add(byId("modes"), "button", { value, textContent, onclick: () => { mode = value; refresh(); } });
   }
-  for (const button of byId("views").querySelectorAll("button")) button.onclick = () => { showAs(button.value); redraw(); };
+  for (const button of byId("views").querySelectorAll("button")) button.onclick = () => { showAs(button.value); resetCut(); redraw(); };
   storeys.forEach((_, value) => add(byId("storey"), "option", { value, textContent: `Storey ${value}` }));
   add(byId("storey"), "option", { value: -1, textContent: "All storeys" });
   Object.assign(byId("storey"), { hidden: storeys.length < 2, onchange: ({ target }) => showStorey(Number(target.value)) });
@@ -164,7 +175,7 @@ async function showScan(view) {
   byId("all").onclick = showOnly(() => true);
   Object.assign(byId("only-unseen"), { onclick: showOnly((entry) => entry.unseen), hidden: !view.classes.some((entry) => entry.unseen) });
   byId("walls").checked = storeys.length > 0 || view.room.walls;
-  byId("size").value = Math.min(5, Math.max(2, 900 / Math.sqrt(rows.length)));
+  byId("size").value = Math.min(5, Math.max(1.5, 700 / Math.sqrt(rows.length)));
   for (const control of document.querySelectorAll("#cut, #walls, #size, #boxes")) control.onchange = redraw;
   showAs("3d");
   await showStorey(0);

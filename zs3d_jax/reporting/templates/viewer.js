@@ -26,7 +26,7 @@ function trace(xyz, rows, marker) {
   return { type: "scatter3d", mode: "markers", hoverinfo: "skip", x, y, z, marker };
 }
 
-let camera = { eye: { x: 0.85, y: -1.2, z: view.kind === "scan" ? 1.2 : 0.7 }, center: { x: 0, y: 0, z: -0.1 } };
+let camera = { eye: view.kind === "scan" ? { x: 0.65, y: -0.95, z: 1.15 } : { x: 0.85, y: -1.2, z: 0.7 }, center: { x: 0, y: 0, z: -0.1 } };
 
 // The box is fixed, so that hiding a class moves nothing else.
 function draw(traces, halfSides) {

@@ -1,0 +1,69 @@
+"""The answer for one scan: a label for every point, and the objects and storeys that they make up."""
+
+import dataclasses
+import functools
+from collections.abc import Sequence
+
+import numpy as np
+
+from zs3d_jax.data.upright import Building
+from zs3d_jax.io.errors import InputError
+from zs3d_jax.io.names import name_key, suggestion
+from zs3d_jax.io.settings import listed
+from zs3d_jax.methods.labelling import PointLabels
+from zs3d_jax.regions.inventory import FoundObject, Inventory, MeasuredStorey, take_inventory
+
+Names = str | Sequence[str]  # A list, or one text with commas.
+
+
+@dataclasses.dataclass(frozen=True, eq=False)
+class Segmentation:
+    """Arrays follow the input's N points. Objects and storeys are worked out when they are first asked for."""
+
+    labels: np.ndarray  # (N,) indices of `classes`; -1 for a point that is left out
+    confidence: np.ndarray  # (N,) from 0 to 1
+    classes: list[str]  # The seen classes, the new names, and `other` if the method has it.
+    unseen: list[str]  # The new names.
+    building: Building = dataclasses.field(repr=False)
+    # A mesh's rooms hold points sampled from its faces, which show an object better than its corners do.
+    rooms: Sequence[PointLabels] = dataclasses.field(repr=False)
+
+    @functools.cached_property
+    def inventory(self) -> Inventory:
+        labels = np.concatenate([room.labels for room in self.rooms])
+        confidence = np.concatenate([room.confidence for room in self.rooms])
+        return take_inventory(self.building, labels, confidence, self.classes)
+
+    @property
+    def instances(self) -> np.ndarray:
+        """(N,): each point's object, from 1; 0 for a point in none."""
+        return self.inventory.instances
+
+    @property
+    def objects(self) -> list[FoundObject]:
+        return self.inventory.objects
+
+    @property
+    def storeys(self) -> list[MeasuredStorey]:
+        return self.inventory.storeys
+
+    def keep(self, names: Names) -> np.ndarray:
+        """(N,) bool: the points of these classes."""
+        return np.isin(self.labels, class_numbers(names, self.classes))
+
+    def drop(self, names: Names) -> np.ndarray:
+        """(N,) bool: all the points but those of these classes."""
+        return ~self.keep(names)
+
+
+def class_numbers(names: Names, classes: Sequence[str]) -> list[int]:
+    """The place of each name among the classes, however it is spaced or capitalised."""
+    numbers = {name_key(name): number for number, name in enumerate(classes)}
+    wanted = listed(names) if isinstance(names, str) else names
+    for name in wanted:
+        if name_key(name) not in numbers:
+            raise InputError(
+                f"Cannot keep or drop {name!r}{suggestion(name, classes)}, which is not one of the classes: "
+                f"{', '.join(classes)}. Choose from those, or add it to the classes."
+            )
+    return [numbers[name_key(name)] for name in wanted]
