@@ -13,6 +13,7 @@ from zs3d_jax.data.cloud import Cloud, as_cloud
 from zs3d_jax.data.upright import upright_scan
 from zs3d_jax.io.errors import InputError
 from zs3d_jax.methods.method import Predictor
+from zs3d_jax.semantics.clicks import ClickSource, read_clicks
 from zs3d_jax.semantics.vocabulary import HintSource, NameSource, Naming
 
 Part = Callable[[], tuple[Predictor, Naming]]
@@ -59,13 +60,17 @@ class Model:
         classes: NameSource | None = None,
         *,
         hints: HintSource = None,
+        examples: ClickSource = None,
         vectors: str = "",
         up_axis: str | None = None,
         units: str | None = None,
     ) -> Segmentation:
-        """A Cloud, or an (N, 3) or (N, 6) array. `classes` add to the seen ones; the default is the run's unseen."""
-        vocabulary = self.rooms.vocabulary(classes, hints, vectors)
-        return self.rooms.label(upright_scan(as_cloud(points), up_axis, units), vocabulary)
+        """A Cloud, or an (N, 3) or (N, 6) array. `classes` add to a run's seen ones; the default is the model's own.
+
+        `examples` are clicks: a CSV file, or rows of (x, y, z, name) or (x, y, z, name, spread).
+        """
+        vocabulary, clicks = self.rooms.vocabulary(classes, hints, vectors), read_clicks(examples)
+        return self.rooms.label(upright_scan(as_cloud(points), up_axis, units), vocabulary, clicks)
 
     def features(self, points: Any, *, up_axis: str | None = None, units: str | None = None) -> np.ndarray:
         """(F,) for a shape and (M, F) for a list of them; (N, F) for a scan, with NaN where a point is left out."""

@@ -27,7 +27,11 @@ def height_evidence(scan: Scan, pooling: Pooling, hints: np.ndarray) -> Evidence
 
 def height_and_level(scan: Scan, rows: slice = slice(None)) -> np.ndarray:
     """(M, 2): each point's height, and how level its surface is, from 0 to 1."""
-    return np.stack([scan.xyz[rows, 2], special.expit((np.abs(scan.surface[rows, 2]) - 0.7) / 0.07)], 1)
+    return np.stack([scan.xyz[rows, 2], levelness(scan.surface[rows, 2])], 1)
+
+
+def levelness(normal_z: np.ndarray) -> np.ndarray:
+    return special.expit((np.abs(normal_z) - 0.7) / 0.07)
 
 
 def point_evidence(points: np.ndarray, hints: np.ndarray) -> np.ndarray:

@@ -4,6 +4,7 @@ import contextlib
 import datetime
 import logging
 import sys
+import threading
 import time
 from collections.abc import Callable, Iterator, Sequence
 from typing import TypeVar
@@ -14,12 +15,13 @@ from rich.console import Console
 log = logging.getLogger("zs3d_jax")
 LOG_SECONDS = 20
 Item = TypeVar("Item")
+_bar = threading.Lock()  # Held while a bar is drawn. One inside it would draw over it, so it is left out.
 
 
 @contextlib.contextmanager
 def progress(title: str, total: int, start: int = 0, quiet: bool = False) -> Iterator[Callable[..., None]]:
     """Yields `update(done, note="")`. Silent unless the `zs3d_jax` logger is at INFO."""
-    if quiet:
+    if quiet or _bar.locked():
         yield lambda done, note="": None
         return
     if sys.stderr.isatty() and log.isEnabledFor(logging.INFO):
@@ -30,7 +32,7 @@ def progress(title: str, total: int, start: int = 0, quiet: bool = False) -> Ite
             bars.TimeRemainingColumn(elapsed_when_finished=True),
             bars.TextColumn("{task.fields[note]}", markup=False),
         )
-        with bars.Progress(*columns, console=Console(stderr=True), redirect_stdout=False) as bar:
+        with _bar, bars.Progress(*columns, console=Console(stderr=True), redirect_stdout=False) as bar:
             task = bar.add_task(title, total=total, completed=start, note="")
             yield lambda done, note="": bar.update(task, completed=done, note=note)
         return

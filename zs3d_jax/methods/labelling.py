@@ -6,7 +6,7 @@ import numpy as np
 from scipy import special
 
 from zs3d_jax.methods.method import Description, Predictor
-from zs3d_jax.runtime.chunks import chunks
+from zs3d_jax.runtime.chunks import Rows, chunks
 from zs3d_jax.semantics.vocabulary import Vocabulary
 
 
@@ -30,9 +30,21 @@ def point_labels(
     """For each point of the room that was described."""
     scores = predictor.score(description, vocabulary)
     width = scores.shape[1] if allow_other else len(vocabulary)
+    return PointLabels(*best_columns(scores, width, description), width > len(vocabulary))
+
+
+def best_columns(scores: Rows, width: int, description: Description) -> tuple[np.ndarray, np.ndarray]:
+    """For each point, the best of the first `width` columns of its row of logits, and that one's probability."""
     labels, confidence = np.empty(scores.shape[0], np.int32), np.empty(scores.shape[0], np.float32)
     for rows in chunks(scores):
         logits = np.asarray(scores[rows], np.float32)[:, :width]
         labels[rows], confidence[rows] = logits.argmax(1), special.softmax(logits, axis=1).max(1)
     index = description.get("index", slice(None))
-    return PointLabels(labels[index], confidence[index], width > len(vocabulary))
+    return labels[index], confidence[index]
+
+
+def region_of_rows(description: Description, regions: np.ndarray, count: int) -> np.ndarray:
+    """(count,): the region of each row of a room's scores, from the `regions` (N,) of its points."""
+    of_rows = np.zeros(count, np.int32)
+    of_rows[description.get("index", slice(None))] = regions
+    return of_rows

@@ -23,6 +23,7 @@ from zs3d_jax.io.progress import log
 from zs3d_jax.reporting import palette, text, viewer
 from zs3d_jax.reporting.inventories import check_objects_output, storey_row, write_objects
 from zs3d_jax.reporting.model_card import model_card
+from zs3d_jax.semantics.clicks import read_clicks
 from zs3d_jax.semantics.vocabulary import OTHER
 
 
@@ -40,9 +41,15 @@ def predict(model: RoomModel, options: Options) -> None:
     sources = _prepared_rooms(root) if is_prepared else _scan_files(root, model, options)
     outputs = _outputs(sources, options)
     vocabulary = model.vocabulary(options.classes or None, options.hints, options.vectors)
+    if options.examples and len(sources) > 1:
+        raise InputError(
+            f"--examples has the points of one scan, and the input holds {len(sources)}. Give one."
+        )
+    clicks = read_clicks(options.examples)
+    # A slip in --keep or --drop is refused before the work.
     class_numbers(
-        options.keep or options.drop, [*vocabulary.labels, OTHER]
-    )  # Refuses a slip before the work.
+        options.keep or options.drop, [*vocabulary.labels, *(click.name for click in clicks), OTHER]
+    )
     answers, failures = [], Failures(len(sources))
     for source, (out, objects, page) in zip(sources, outputs, strict=True):
         with failures.noted(source.name):
@@ -55,7 +62,7 @@ def predict(model: RoomModel, options: Options) -> None:
                 if is_prepared
                 else upright_scan(cloud, options.up_axis, options.units, source.name)
             )
-            found = model.label(building, vocabulary)
+            found = model.label(building, vocabulary, clicks)
             if out:
                 _write_points(out, source, found, options)
             if objects:
@@ -87,7 +94,7 @@ def _scan_files(root: Path, model: RoomModel, options: Options) -> list[Source]:
         if flag and Path(flag).expanduser().is_dir()
     ]
     files, classes = (
-        input_files(options.input, [options.hints, options.classes, *earlier]),
+        input_files(options.input, [options.hints, options.classes, options.examples, *earlier]),
         model.naming.data_classes,
     )
     return [

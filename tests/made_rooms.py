@@ -1,0 +1,59 @@
+"""Rooms of flat panels and made-up region features, whose right answers are plain."""
+
+import numpy as np
+
+from zs3d_jax.data.cloud import Cloud
+from zs3d_jax.features.scans.describing import RegionFeatures
+from zs3d_jax.semantics.indoor import GEOMETRY_CLASSES
+
+GREY, RED, BLUE = (170, 170, 170), (200, 30, 30), (30, 30, 200)
+# name: corner, two edges, colour. The poster lies in the wall's plane, so only its colour sets it apart.
+PANELS = {
+    "floor": ((0, 0, 0), (3, 0, 0), (0, 2.5, 0), GREY),
+    "south": ((0, 0, 0), (3, 0, 0), (0, 0, 2.4), GREY),
+    "north": ((0, 2.5, 0), (3, 0, 0), (0, 0, 2.4), GREY),
+    "west": ((0, 0, 0), (0, 2.5, 0), (0, 0, 2.4), GREY),
+    "east": ((3, 0, 0), (0, 1.5, 0), (0, 0, 2.4), GREY),
+    "poster": ((3, 1.5, 0), (0, 1, 0), (0, 0, 2.4), RED),
+    "shelf": ((0.4, 0.4, 0.7), (0.7, 0, 0), (0, 0.6, 0), BLUE),
+    "twin": ((1.8, 1.5, 0.7), (0.7, 0, 0), (0, 0.6, 0), BLUE),
+}
+
+
+def panel_room(spacing=0.06, colour=True, shift=(0, 0, 0)):
+    """Random points on each panel. The labels count the panels."""
+    random, parts = np.random.default_rng(0), []
+    for label, (corner, first, second, rgb) in enumerate(PANELS.values()):
+        count = int(np.linalg.norm(np.cross(first, second)) / spacing**2)
+        xyz = corner + random.random((count, 2)) @ [first, second] + random.normal(0, 0.002, (count, 3))
+        parts.append((xyz + shift, np.tile(np.uint8(rgb), (count, 1)), np.full(count, label)))
+    xyz, rgb, labels = map(np.concatenate, zip(*parts, strict=True))
+    return Cloud(xyz, rgb if colour else None, labels)
+
+
+def middle_of(panel, shift=(0, 0, 0)):
+    corner, first, second, _ = PANELS[panel]
+    return np.add(corner, shift) + np.add(first, second) / 2
+
+
+def on(cloud, panel):
+    return cloud.labels == list(PANELS).index(panel)
+
+
+def regions_of(classes, looks, heights=1.0):
+    """A point and a region for each of `classes`: a geometry class, or a list of equally likely ones."""
+    count = len(classes)
+    sure = np.array([np.isin(list(GEOMETRY_CLASSES), name) for name in classes], np.float32)
+    sure /= sure.sum(1, keepdims=True)
+    return RegionFeatures(
+        of_point=np.arange(count),
+        surface=np.arange(count),
+        centres=np.zeros((count, 3)),
+        heights=np.ones((count, 3)) * np.reshape(heights, (-1, 1)),
+        slope=np.zeros(count),
+        tints=np.zeros((count, 3)),
+        classes=sure,
+        classes_around=sure,
+        shapes=np.zeros((count, 4)),
+        looks=np.asarray(looks),
+    )

@@ -1,0 +1,68 @@
+import numpy as np
+import pytest
+
+from tests.made_rooms import PANELS, on, panel_room
+from zs3d_jax.regions.surfaces import Points, Regions
+from zs3d_jax.regions.tiles import tiles
+
+
+def cut(cloud):
+    return Regions.of(Points.of(cloud.xyz, cloud.rgb))
+
+
+def surfaces_of(regions):
+    return regions.surfaces(np.ones((len(regions.areas), 1)))[regions.index]
+
+
+def purity(groups, labels):
+    counts = np.zeros((groups.max() + 1, labels.max() + 1))
+    np.add.at(counts, (groups, labels), 1)
+    return counts.max(1).sum() / len(labels)
+
+
+@pytest.mark.parametrize("spacing", [0.03, 0.07])
+def test_regions_follow_the_panels_at_any_density(spacing):
+    cloud = panel_room(spacing)
+    regions = cut(cloud)
+    surfaces = surfaces_of(regions)
+    assert purity(regions.index, cloud.labels) > 0.96 and purity(surfaces, cloud.labels) > 0.95
+    assert len(regions.areas) < 250
+    assert np.bincount(surfaces[on(cloud, "floor")]).max() > 0.85 * on(cloud, "floor").sum()
+    area = sum(np.linalg.norm(np.cross(first, second)) for _, first, second, _ in PANELS.values())
+    assert regions.areas.sum() == pytest.approx(area, rel=0.1)
+
+
+def test_only_colour_parts_two_panels_of_one_plane():
+    for colour in (True, False):
+        cloud = panel_room(colour=colour)
+        regions = cut(cloud)
+        surfaces = surfaces_of(regions)
+        wall, poster = (np.bincount(surfaces[on(cloud, name)]).argmax() for name in ("east", "poster"))
+        assert (wall != poster) == colour
+
+
+def test_smoothing_minimises_its_energy_and_fills_regions_of_no_weight():
+    regions, random = cut(panel_room(0.1)), np.random.default_rng(0)
+    count = len(regions.areas)
+    values, weights = random.normal(size=(count, 1)), regions.areas * (random.random(count) < 0.7)
+    first, second = np.nonzero(np.triu(regions.borders.toarray()))
+    links = 2 * regions.borders[first, second] / (1 + regions.differences(first, second) / 2)
+    rows = np.vstack(
+        [np.diag(weights**0.5), links[:, None] ** 0.5 * (np.eye(count)[first] - np.eye(count)[second])]
+    )
+    wanted = np.vstack([weights[:, None] ** 0.5 * values, np.zeros((len(links), 1))])
+    np.testing.assert_allclose(
+        regions.smoothed(values, weights, 2), np.linalg.lstsq(rows, wanted)[0], atol=1e-3
+    )
+
+
+def test_every_point_is_its_own_in_one_tile_and_comes_with_its_surroundings():
+    xyz = np.random.default_rng(0).random((4000, 3)) * (40, 9, 3)
+    owners = np.zeros(len(xyz), int)
+    for rows, is_own in tiles(xyz, 6, 1):
+        own = xyz[rows[is_own], :2]
+        owners[rows[is_own]] += 1
+        assert np.ptp(own, axis=0).max() <= 6
+        near = ((xyz[:, :2] >= own.min(0) - 1) & (xyz[:, :2] <= own.max(0) + 1)).all(1)
+        np.testing.assert_array_equal(rows, np.flatnonzero(near))
+    assert (owners == 1).all()

@@ -1,0 +1,88 @@
+"""Spreads a few labelled regions to like ones, by kernel ridge regression on what the model got wrong there."""
+
+import dataclasses
+from typing import NamedTuple
+
+import numpy as np
+from scipy import spatial
+
+from zs3d_jax.features.scans.describing import RegionFeatures
+from zs3d_jax.features.space import unit
+
+# What a squared difference in each feature costs. All were chosen with random clicks on training rooms.
+LIKENESS = {"looks": 0.25, "shapes": 0.25, "classes": 0.35, "tints": 0.6, "height": 0.03, "slope": 0.1}
+NEAR_SHARE, NEAR = (
+    0.15,
+    1.0,
+)  # That share of a click acts only within about so many metres, and on less like things.
+NOISE = 0.075  # How far a click may be doubted, where others like it disagree.
+
+
+class Places(NamedTuple):
+    """R regions, as clicks compare them."""
+
+    features: np.ndarray  # (R, F)
+    centres: np.ndarray  # (R, 3) in the building's frame
+
+    @classmethod
+    def of(cls, regions: RegionFeatures, offset: np.ndarray) -> "Places":
+        parts = {
+            "looks": unit(regions.looks.astype(np.float32)),
+            "shapes": regions.shapes,
+            "classes": np.sqrt(regions.classes),
+            "tints": regions.tints,
+            "height": regions.centres[:, 2:],
+            "slope": regions.slope[:, None],
+        }
+        features = np.hstack(
+            [np.sqrt(LIKENESS[name]) * part for name, part in parts.items()], dtype=np.float32
+        )
+        return cls(features, regions.centres + offset)
+
+    def likeness(self, other: "Places") -> np.ndarray:
+        """(R, K) from 0 to 1."""
+        squares = np.square(self.features).sum(1)[:, None] + np.square(other.features).sum(1)
+        unlike = (squares - 2 * self.features @ other.features.T).clip(0)
+        apart = spatial.distance.cdist(self.centres, other.centres)
+        return (1 - NEAR_SHARE) * np.exp(-unlike) + NEAR_SHARE * np.exp(-unlike / 2 - apart / NEAR)
+
+
+@dataclasses.dataclass(frozen=True, eq=False)
+class Spread:
+    clicked: Places
+    weights: np.ndarray  # (K, Q)
+
+    @classmethod
+    def fit(cls, clicked: Places, errors: np.ndarray) -> "Spread":
+        """`errors` (K, Q) is each click's one-hot label minus the model's probabilities there.
+
+        A click that the model already agrees with changes nothing by itself, and holds the other clicks back.
+        """
+        return cls(clicked, np.linalg.solve(clicked.likeness(clicked) + NOISE * np.eye(len(errors)), errors))
+
+    def corrections(self, places: Places) -> np.ndarray:
+        """(R, Q), to add to the model's probabilities."""
+        return (places.likeness(self.clicked) @ self.weights).astype(np.float32)
+
+
+def clicked_labels(
+    regions: RegionFeatures, xyz: np.ndarray, rows: np.ndarray, labels: np.ndarray
+) -> np.ndarray:
+    """(N,): the label of each point on a clicked surface, and -1 elsewhere. `rows` (K,) are the points clicked.
+
+    Clicks that disagree share their surface, or even their region, by distance.
+    """
+    clicked, of_regions = regions.of_point[rows], np.full(len(regions.surface), -1, np.int32)
+
+    def nearest(chosen: np.ndarray, places: np.ndarray) -> np.ndarray:
+        return labels[chosen][spatial.KDTree(xyz[rows[chosen]]).query(places)[1]]
+
+    for surface in np.unique(regions.surface[clicked]):
+        members = regions.surface == surface
+        of_regions[members] = nearest(members[clicked], regions.centres[members])
+    of_regions[clicked] = labels
+    of_points = of_regions[regions.of_point]
+    for region in np.unique(clicked[of_regions[clicked] != labels]):
+        members = regions.of_point == region
+        of_points[members] = nearest(clicked == region, xyz[members])
+    return of_points

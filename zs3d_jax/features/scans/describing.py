@@ -1,0 +1,107 @@
+"""All that is known of a room's regions before any name is given. It is slow, so it is cached by content."""
+
+from typing import NamedTuple
+
+import numpy as np
+
+from zs3d_jax.data.cloud import Cloud
+from zs3d_jax.data.scans import to_ticks, voxel_keys
+from zs3d_jax.features.geometry import WEIGHTS, label_patches
+from zs3d_jax.features.scans.looks import embed_regions
+from zs3d_jax.features.scans.stations import choose_cameras
+from zs3d_jax.features.siglip import load_siglip
+from zs3d_jax.features.space import unit
+from zs3d_jax.io.cache import cached_arrays, content_key
+from zs3d_jax.regions.surfaces import Points, Regions, averaging
+from zs3d_jax.regions.tiles import tiles
+
+VERSION = 1  # Raise it with any change to this package or to regions/surfaces.py that changes their results.
+GRAIN = (
+    0.015  # Metres: a pixel at the usual distance. Pictures show the mean of the points in each such cell.
+)
+VOXEL = 2 * GRAIN  # Regions are cut on this coarser grid.
+TILE, MARGIN = 12.0, 1.5  # Metres. A wider room is described in parts, each with some of its surroundings.
+GEOMETRY_SMOOTHING = 1.0  # Metres; see `Regions.smoothed`.
+HEIGHT_SAMPLES = (-1.22, 0, 1.22)  # In standard deviations: three heights with a region's mean and spread.
+
+
+class RegionFeatures(NamedTuple):
+    """R regions of a room's N points."""
+
+    of_point: np.ndarray  # (N,) each point's region
+    surface: np.ndarray  # (R,) the larger surface that each is part of
+    centres: np.ndarray  # (R, 3)
+    heights: np.ndarray  # (R, 3)
+    slope: np.ndarray  # (R,) the mean square of the normals' z: 0 for a wall, and 1 for a floor
+    tints: np.ndarray  # (R, 3)
+    classes: np.ndarray  # (R, C): the geometry network's probabilities
+    classes_around: np.ndarray  # (R, C): the same, smoothed over like neighbours
+    shapes: np.ndarray  # (R, F): that network's last layer, of unit length
+    looks: np.ndarray  # (R, D) from the pictures; D is 0 without them
+
+
+def describe_regions(cloud: Cloud, pictures: bool) -> RegionFeatures:
+    """For one room in metres, with its floor at z = 0."""
+    models = (VERSION, WEIGHTS.read_bytes(), load_siglip().identity if pictures else None)
+    key = content_key(*models, cloud.xyz, cloud.rgb)
+    return RegionFeatures(**cached_arrays("regions", key, lambda: _describe_room(cloud, pictures)._asdict()))
+
+
+def _describe_room(cloud: Cloud, pictures: bool) -> RegionFeatures:
+    index, parts, regions, surfaces = np.empty(len(cloud.xyz), np.int32), [], 0, 0
+    for rows, is_own in tiles(cloud.xyz, TILE, MARGIN):
+        tile = _describe_tile(
+            cloud.xyz[rows], None if cloud.rgb is None else cloud.rgb[rows], is_own, pictures
+        )
+        used = np.bincount(tile.of_point[is_own], minlength=len(tile.surface)) > 0
+        index[rows[is_own]] = regions + (used.cumsum() - 1)[tile.of_point[is_own]]
+        parts.append([array[used] for array in tile._replace(surface=tile.surface + surfaces)[1:]])
+        regions, surfaces = regions + used.sum(), surfaces + tile.surface.max() + 1
+    return RegionFeatures(index, *map(np.concatenate, zip(*parts, strict=True)))
+
+
+def _describe_tile(
+    xyz: np.ndarray, rgb: np.ndarray | None, is_own: np.ndarray, pictures: bool
+) -> RegionFeatures:
+    ticks = to_ticks(xyz)
+    _, first, grain = np.unique(voxel_keys(ticks, GRAIN), return_index=True, return_inverse=True)
+    voxel = np.unique(voxel_keys(ticks[first], VOXEL), return_inverse=True)[1]
+    grains = _cell_means(grain, xyz, rgb)
+    points = Points.of(*_cell_means(voxel, *grains))
+    regions = Regions.of(points)
+    patch, log_classes, shapes = label_patches(Cloud(points.xyz))
+    classes = regions.means(np.exp(log_classes)[patch])
+    looks = np.zeros((len(classes), 0))
+    if pictures:
+        cameras = choose_cameras(points, np.bincount(voxel, is_own[first]) > 0)
+        looks = embed_regions(_finer(points, voxel, *grains), regions.index[voxel], regions, cameras)
+    mean, square = regions.means(points.xyz[:, 2:].astype(np.float64) ** (1, 2)).T
+    return RegionFeatures(
+        of_point=regions.index[voxel][grain],
+        surface=regions.surfaces(classes),
+        centres=regions.centres,
+        heights=mean[:, None] + np.sqrt((square - mean**2).clip(0))[:, None] * HEIGHT_SAMPLES,
+        slope=regions.slopes[:, 2, 2],
+        tints=regions.tints,
+        classes=classes,
+        classes_around=regions.smoothed(classes, regions.areas, GEOMETRY_SMOOTHING)
+        .clip(0)
+        .astype(np.float32),
+        shapes=unit(regions.means(shapes[patch])).astype(np.float16),
+        looks=looks.astype(np.float16),
+    )
+
+
+def _cell_means(
+    cell: np.ndarray, xyz: np.ndarray, rgb: np.ndarray | None
+) -> tuple[np.ndarray, np.ndarray | None]:
+    mean = averaging(cell)
+    return (mean @ xyz).astype(np.float32), None if rgb is None else np.rint(mean @ rgb).astype(np.uint8)
+
+
+def _finer(points: Points, voxel: np.ndarray, xyz: np.ndarray, rgb: np.ndarray | None) -> Points:
+    """The grains of each voxel as discs: they lie in its surface, and share its area."""
+    counts = np.bincount(voxel)
+    usual = (counts + counts[points.near].sum(1)) / (1 + points.near.shape[1])
+    spacing = np.maximum(points.spacing / np.sqrt(usual), GRAIN).astype(np.float32)
+    return Points(xyz, rgb, points.normals[voxel], spacing[voxel], np.empty((len(xyz), 0), np.int32))

@@ -1,0 +1,38 @@
+"""What each region looks like to the image-text model, over all the pictures that show it."""
+
+import numpy as np
+from scipy import sparse
+
+from zs3d_jax.features.scans.drawing import Camera, draw
+from zs3d_jax.features.siglip import load_siglip
+from zs3d_jax.io.progress import track
+from zs3d_jax.regions.surfaces import Points, Regions
+
+# Every patch tells of its whole picture and its whole room as well as of itself, so part of each mean is
+# taken off. These and the smoothing were chosen on training rooms.
+PICTURE_MEAN, ROOM_MEAN = 0.5, 0.7
+SMOOTHING = 3.0  # Metres; see `Regions.smoothed`. One patch is noisy, and a whole object is not.
+HALF_SURE = 0.3  # Patches a square metre. A region shown by so few counts half, beside its neighbours.
+
+
+def embed_regions(points: Points, index: np.ndarray, regions: Regions, cameras: list[Camera]) -> np.ndarray:
+    """(R, D), whose product with a name's vector scores the name. `index` has the region of each point drawn."""
+    model = load_siglip()
+    size, patch, count = model.image_config.image_size, model.image_config.patch_size, len(regions.areas)
+    sums, shown = np.zeros((count, model.image_config.hidden_size), np.float32), np.zeros(count, np.float32)
+    picture_means = []
+    for camera in track(cameras, "pictures"):
+        picture = draw(points, camera, size)
+        tokens = model.patch_tokens(picture.pixels).reshape((size // patch) ** 2, -1)
+        y, x = np.nonzero(picture.shown >= 0)
+        cells = (index[picture.shown[y, x]], y // patch * (size // patch) + x // patch)
+        shares = sparse.csr_array((np.full(len(y), patch**-2, np.float32), cells), (count, len(tokens)))
+        picture_means.append(tokens.mean(0))
+        sums += shares @ (tokens - PICTURE_MEAN * picture_means[-1])
+        shown += shares.sum(1)
+    if (seen := shown > 0).any():
+        sums[seen] = model.embed_tokens(
+            sums[seen] / shown[seen, None] + PICTURE_MEAN * np.mean(picture_means, 0)
+        )
+        sums[seen] -= ROOM_MEAN * sums[seen].mean(0)
+    return regions.smoothed(sums, regions.areas * shown / (shown + HALF_SURE * regions.areas), SMOOTHING)

@@ -1,0 +1,92 @@
+"""Chooses where to stand in a room, and which way to look, so that few pictures show all of it well."""
+
+import itertools
+
+import numpy as np
+from scipy import ndimage, sparse, spatial
+
+from zs3d_jax.features.scans.drawing import Camera, in_view
+from zs3d_jax.regions.surfaces import Points
+
+EYE_HEIGHT = 1.5
+CLEARANCE = 0.35  # Metres between a station and the nearest point.
+STATIONS = 36  # At most so many are tried. A hall is first cut into rooms' worth of floor.
+HEADINGS = np.radians(np.arange(0, 360, 30))
+PITCHES = np.radians([-35, -12, 12])
+TARGETS = 6000  # Points that stand for the room while the views are chosen.
+SIGHT_BINS = 48  # Directions from pole to pole, when deciding what hides what: a few targets fall in each.
+BEST_DISTANCE = 2.2  # Metres. From nearer a thing is cut off, and from farther it is a few pixels.
+OUTSIDE = 0.1  # The worth of a view from outside the room, which a scan of one wall needs.
+AREA_A_PICTURE = 1.6  # Square metres of surface, with floors and ceilings discounted.
+LEAST_PICTURES = 4
+
+
+def choose_cameras(points: Points, wanted: np.ndarray) -> list[Camera]:
+    """Views of the `wanted` (M,) points. Each adds the most to the earlier ones; a second look counts for less."""
+    areas = points.spacing.astype(np.float64) ** 2
+    along = np.linspace(0, areas.sum(), TARGETS, endpoint=False)
+    rows = np.searchsorted(areas.cumsum(), along)
+    targets, normals = points.xyz[rows], points.normals[rows]
+    # Geometry alone tells floors and ceilings, so they need few pictures.
+    plain = (np.abs(normals[:, 2]) > 0.8) & ((targets[:, 2] < 0.15) | (targets[:, 2] > 2.1))
+    need = np.where(plain, 0.15, 1.0) * wanted[rows]
+    cameras, views = [], []
+    for position, worth in zip(*_stations(targets), strict=True):
+        quality = worth * _quality(targets - position, normals)
+        seen = np.flatnonzero(quality)
+        turned = [Camera.of(position, *angles) for angles in itertools.product(HEADINGS, PITCHES)]
+        local = (targets[seen] - position) @ np.stack([camera.axes.T for camera in turned])
+        # A thing at the frame's edge is cut off.
+        framed = 0.5 * in_view(local) + 0.5 * in_view(local, 0.7)
+        view, target = np.nonzero(framed)
+        shown = framed[view, target] * quality[seen[target]]
+        views.append(sparse.csr_array((shown, (view, seen[target])), (len(turned), TARGETS)))
+        cameras += turned
+    table = sparse.vstack(views, "csr")
+    chosen: list[int] = []
+    for _ in range(max(LEAST_PICTURES, round(need.mean() * areas.sum() / AREA_A_PICTURE))):
+        gains = table @ need
+        gains[chosen] = 0
+        if not gains.any():
+            break
+        chosen.append(gains.argmax())
+        need *= 1 - 0.8 * table[[chosen[-1]]].toarray()[0]
+    return [cameras[number] for number in chosen]
+
+
+def _stations(targets: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
+    """(S, 3) free places at eye height, spread over the plan, and (S,) the worth of a view from each."""
+    cell, margin = 0.25, 8
+    low = targets[:, :2].min(0) - cell * margin
+    cells = ((targets[:, :2] - low) / cell).astype(int)
+    plan = np.zeros(cells.max(0) + margin + 1, bool)
+    plan[tuple(cells.T)] = True
+    inside = ndimage.binary_erosion(ndimage.binary_fill_holes(ndimage.binary_closing(plan, iterations=3)))
+    places = np.indices(plan.shape).reshape(2, -1).T * cell + low + cell / 2
+    places = np.column_stack([places, np.full(len(places), EYE_HEIGHT)]).astype(np.float32)
+    free = spatial.KDTree(targets).query(places, distance_upper_bound=CLEARANCE)[0] > CLEARANCE
+    indoors, outdoors = places[free & inside.ravel()], places[free & ~inside.ravel()]
+    indoors, outdoors = _spread(indoors, STATIONS), _spread(outdoors, STATIONS // 6)
+    return np.vstack([indoors, outdoors]), np.repeat([1, OUTSIDE], [len(indoors), len(outdoors)])
+
+
+def _spread(places: np.ndarray, count: int) -> np.ndarray:
+    """Each next place is the farthest from those before it."""
+    distances, chosen = np.full(len(places), np.inf), []
+    for _ in range(min(count, len(places))):
+        chosen.append(distances.argmax())
+        distances = np.minimum(distances, np.linalg.norm(places - places[chosen[-1]], axis=1))
+    return places[chosen]
+
+
+def _quality(offsets: np.ndarray, normals: np.ndarray) -> np.ndarray:
+    """(T,) from 0 to 1: how well a station sees each target. It is 0 for those that are hidden."""
+    distances = np.linalg.norm(offsets, axis=1)
+    x, y, z = (offsets / distances[:, None]).T
+    around, down = np.arctan2(y, x) / np.pi + 1, np.arccos(z.clip(-1, 1)) / np.pi
+    bins = (down * SIGHT_BINS).astype(int) * (2 * SIGHT_BINS + 1) + (around * SIGHT_BINS).astype(int)
+    nearest = np.full(bins.max() + 1, np.inf, distances.dtype)
+    np.minimum.at(nearest, bins, distances)
+    facing = np.abs((offsets * normals).sum(1)) / distances
+    well_placed = np.exp(-2 * np.log(distances / BEST_DISTANCE) ** 2)
+    return (distances < 1.1 * nearest[bins] + 0.1) * np.sqrt(facing) * well_placed

@@ -1,0 +1,172 @@
+"""Labels the rooms of a building with any predictor, and corrects them by the user's clicks."""
+
+import dataclasses
+import functools
+from collections.abc import Sequence
+
+import numpy as np
+from scipy import spatial, special
+
+from zs3d_jax.data.upright import Building, Room
+from zs3d_jax.evidence.clicks import Places, Spread, clicked_labels
+from zs3d_jax.features.scans.describing import RegionFeatures, describe_regions
+from zs3d_jax.io.errors import InputError
+from zs3d_jax.io.names import name_key, same_thing
+from zs3d_jax.io.progress import track
+from zs3d_jax.methods.labelling import PointLabels, best_columns, region_of_rows
+from zs3d_jax.methods.method import Description, Predictor
+from zs3d_jax.runtime.chunks import Lazy
+from zs3d_jax.semantics.clicks import Click
+from zs3d_jax.semantics.vocabulary import OTHER, Vocabulary
+
+REACH = 0.3  # Metres. A click any farther from the scan is taken for a mistake in its coordinates.
+
+
+@dataclasses.dataclass(frozen=True, eq=False)
+class DescribedRoom:
+    """All that does not depend on names or clicks. Each part is computed when first used, and then kept."""
+
+    predictor: Predictor
+    room: Room
+
+    @functools.cached_property
+    def description(self) -> Description:
+        return self.predictor.describe(self.room.cloud)
+
+    @functools.cached_property
+    def regions(self) -> RegionFeatures:
+        """A run that uses no pictures spreads clicks without them."""
+        return self.description.get("region_features") or describe_regions(self.room.cloud, pictures=False)
+
+    @functools.cached_property
+    def places(self) -> Places:
+        return Places.of(self.regions, self.room.offset)
+
+    @functools.cached_property
+    def plan(self) -> np.ndarray:
+        """(2, 2): the lowest and the highest corner, in the building's frame."""
+        return (
+            np.array([(axis.min(), axis.max()) for axis in self.room.cloud.xyz.T[:2]]).T
+            + self.room.offset[:2]
+        )
+
+    @functools.cached_property
+    def tree(self) -> spatial.KDTree:
+        """Of the points in the building's frame. It is asked little, so it is built in the quickest way."""
+        xyz = self.room.to_upright(self.room.cloud.xyz)
+        return spatial.KDTree(xyz, leafsize=1024, balanced_tree=False, compact_nodes=False)
+
+    def probabilities(self, vocabulary: Vocabulary, width: int) -> tuple[Lazy, bool]:
+        """(M, width): the names, then zeros, and last `other`; and whether the predictor has `other`."""
+        scores, count = self.predictor.score(self.description, vocabulary), len(vocabulary)
+
+        def probabilities(rows: slice) -> np.ndarray:
+            own = special.softmax(np.asarray(scores[rows], np.float32), axis=1)
+            unnamed = np.zeros((len(own), width - count - 1), np.float32)
+            return np.column_stack([own[:, :count], unnamed, own[:, count:].sum(1)])
+
+        return Lazy((scores.shape[0], width), probabilities), scores.shape[1] > count
+
+
+@dataclasses.dataclass(frozen=True, eq=False)
+class Clicked:
+    """K clicks, found in their rooms."""
+
+    vocabulary: Vocabulary
+    names: list[
+        str
+    ]  # The vocabulary's, and then those that only clicks have. The label after them is `other`.
+    labels: np.ndarray  # (K,)
+    rooms: np.ndarray  # (K,) numbers
+    rows: np.ndarray  # (K,) of their rooms' points
+    spread: Spread | None
+
+    @classmethod
+    def of(
+        cls,
+        building: Building,
+        rooms: Sequence[DescribedRoom],
+        vocabulary: Vocabulary,
+        clicks: Sequence[Click],
+    ) -> "Clicked":
+        names, labels = _labels(vocabulary.labels, clicks)
+        numbers, rows = _locate(building, rooms, clicks)
+        last = {(number, row): k for k, (number, row) in enumerate(zip(numbers, rows, strict=True))}
+        spreading = np.array([k for k in last.values() if clicks[k].spread], int)
+        parts = []
+        clicked_rooms = np.unique(numbers[spreading]).tolist()
+        for number in track(clicked_rooms, "rooms with clicks") if len(clicked_rooms) > 1 else clicked_rooms:
+            room, own = rooms[number], spreading[numbers[spreading] == number]
+            table = room.probabilities(vocabulary, len(names) + 1)[0]
+            scored = _rows_of_points(room.description, rows[own])
+            errors = -np.concatenate([table[row : row + 1] for row in scored])
+            errors[np.arange(len(own)), labels[own]] += 1
+            parts.append([*(array[room.regions.of_point[rows[own]]] for array in room.places), errors])
+        spread = None
+        if parts:
+            features, centres, errors = map(np.concatenate, zip(*parts, strict=True))
+            spread = Spread.fit(Places(features, centres), errors)
+        kept = list(last.values())
+        return cls(vocabulary, names, labels[kept], numbers[kept], rows[kept], spread)
+
+    def point_labels(self, number: int, room: DescribedRoom) -> PointLabels:
+        table, has_other = room.probabilities(self.vocabulary, len(self.names) + 1)
+        shares = _corrected(table, self.spread, room) if self.spread else table
+        logits = Lazy(table.shape, lambda rows: np.log(shares[rows].clip(1e-12)))
+        labels, confidence = best_columns(logits, table.shape[1], room.description)
+        if (own := self.rooms == number).any():
+            given = clicked_labels(room.regions, room.room.cloud.xyz, self.rows[own], self.labels[own])
+            labels, confidence = np.where(given >= 0, given, labels), np.where(given >= 0, 1, confidence)
+        return PointLabels(labels, confidence, has_other or len(self.names) in self.labels)
+
+
+def _corrected(table: Lazy, spread: Spread, room: DescribedRoom) -> Lazy:
+    corrections = spread.corrections(room.places)
+    region = region_of_rows(room.description, room.regions.of_point, table.shape[0])
+    return Lazy(table.shape, lambda rows: table[rows] + corrections[region[rows]])
+
+
+def _labels(names: Sequence[str], clicks: Sequence[Click]) -> tuple[list[str], np.ndarray]:
+    """The names with those that the clicks add, and each click's label."""
+    names = list(names)
+    place = {name_key(OTHER): -1} | {name_key(name): label for label, name in enumerate(names)}
+    labels = []
+    for click in clicks:
+        if (key := same_thing(click.name, place)) is None:
+            key = name_key(click.name)
+            place[key] = len(names)
+            names.append(click.name)
+        labels.append(place[key])
+    return names, np.array(labels, np.int32) % (len(names) + 1)
+
+
+def _locate(
+    building: Building, rooms: Sequence[DescribedRoom], clicks: Sequence[Click]
+) -> tuple[np.ndarray, np.ndarray]:
+    """For each click, the room and the row of the nearest point."""
+    xyz = building.to_upright(np.reshape([click[:3] for click in clicks], (-1, 3)).astype(np.float64))
+    least, numbers, rows = np.full(len(xyz), np.inf), np.zeros(len(xyz), int), np.zeros(len(xyz), int)
+    for number, room in enumerate(rooms):
+        near = np.flatnonzero(
+            ((xyz[:, :2] > room.plan[0] - REACH) & (xyz[:, :2] < room.plan[1] + REACH)).all(1)
+        )
+        if len(near):
+            distances, nearest = room.tree.query(xyz[near], distance_upper_bound=REACH)
+            nearer = distances < least[near]
+            least[near[nearer]], numbers[near[nearer]], rows[near[nearer]] = (
+                distances[nearer],
+                number,
+                nearest[nearer],
+            )
+    if len(missed := np.flatnonzero(np.isinf(least))):
+        x, y, z, name, _ = clicks[missed[0]]
+        raise InputError(
+            f"The example of {name!r} at {x:.12g}, {y:.12g}, {z:.12g} is more than {REACH} m from the scan"
+            f"{f', as are {len(missed) - 1} more' if len(missed) > 1 else ''}. "
+            "Give points of the scan, in the coordinates and the unit of its file."
+        )
+    return numbers, rows
+
+
+def _rows_of_points(description: Description, points: np.ndarray) -> np.ndarray:
+    return description["index"][points] if "index" in description else points
