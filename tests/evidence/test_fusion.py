@@ -3,7 +3,7 @@ import pytest
 
 from zs3d_jax.evidence.calibration import Rehearsal, calibrate
 from zs3d_jax.evidence.fusion import Evidence, both_sides
-from zs3d_jax.evidence.words import word_evidence
+from zs3d_jax.evidence.words import is_related, word_evidence
 from zs3d_jax.features.space import Space, unit
 from zs3d_jax.methods.calibrated.rooms import CalibratedRooms
 from zs3d_jax.methods.calibrated.shapes import CalibratedShapes
@@ -86,3 +86,13 @@ def test_a_hint_changes_the_score_of_its_own_name_alone(calibration):
     np.testing.assert_array_equal(mixed[:, 1:], named(False, False, False)[:, 1:])
     np.testing.assert_array_equal(mixed[:, 0], named(True, True, True)[:, 0])
     assert not np.allclose(mixed[:, 0], named(False, False, False)[:, 0])
+
+
+def test_a_name_is_related_when_it_lies_among_the_seen_ones():
+    random = np.random.default_rng(0)
+    seen = 3 * np.eye(20)[0] + 0.3 * random.normal(size=(10, 20))
+    assert is_related(seen, np.stack([seen[:3].mean(0), np.eye(20)[1], -seen[0]])).tolist() == [
+        True,
+        False,
+        False,
+    ]

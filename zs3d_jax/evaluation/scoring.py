@@ -30,7 +30,8 @@ class Scoring:
         """`facts` are what the protocol says of the model."""
         if options.joint and isinstance(test.dataset, Rooms):
             raise InputError("--joint refines a collection of shapes, and this data has rooms. Remove it.")
-        naming = dataclasses.replace(naming, data_classes=(*naming.data_classes, *test.dataset.classes))
+        classes = (*naming.data_classes, *test.dataset.classes)
+        naming = dataclasses.replace(naming, usual=(*naming.usual, *test.names), data_classes=classes)
         vocabulary = naming.vocabulary(test.names, options.hints, options.vectors)
         hints = np.isfinite(vocabulary.new.hints).any() and naming.chosen_hints(options.hints, test.names)
         used = {

@@ -46,13 +46,22 @@ class GatedRoom:
             gate = rough = patches.smoothed(learnt_gate)[:, 0].astype(np.float32)
         return cls(scan, Pooling(patches, special.expit(rough)), seen, smoothed, gate)
 
-    def scores(self, calibration: Calibration, words: Evidence, vocabulary: Vocabulary) -> Lazy:
-        """(M, Q + 1) logits, from the `words` evidence of each patch. The last column is `other`."""
+    def scores(
+        self,
+        calibration: Calibration,
+        words: Evidence,
+        vocabulary: Vocabulary,
+        possible: np.ndarray | bool = True,
+    ) -> Lazy:
+        """(M, Q + 1) logits, from the `words` evidence of each patch. The last column is `other`.
+
+        A new name that is not `possible` (U,) takes no point.
+        """
         evidence = {"words": words, "hints": height_evidence(self.scan, self.pooling, vocabulary.new.hints)}
 
         def scores(rows: slice) -> np.ndarray:
             here = rows_of(evidence, self.pooling.patches.index[rows])
-            named, fits = calibration.named(here), calibration.fits(here)
+            named, fits = calibration.named(here), calibration.fits(here) & possible
             if vocabulary.is_new.all():  # Nothing competes with the new names.
                 return np.column_stack([named, np.full(len(named), -np.inf, np.float32)])
             if self.learnt_gate is None:

@@ -6,6 +6,9 @@ from zs3d_jax.evidence.fusion import Evidence
 from zs3d_jax.features.space import unit
 
 RIDGE = 1.0
+# A name that scores under this fits badly, and loses this many logits for each unit that it falls short. On held-out
+# classes, these took a seen name's wins against one wrong new name from 55% to 82%, and left the harmonic mean alone.
+GOOD_FIT, MISFIT_COST = 0.15, 16.0
 
 
 def word_evidence(products: np.ndarray, gram: np.ndarray, seen: np.ndarray, new: np.ndarray) -> Evidence:
@@ -23,3 +26,18 @@ def word_evidence(products: np.ndarray, gram: np.ndarray, seen: np.ndarray, new:
     blends /= np.sqrt((gram @ blends * blends).sum(0).clip(0) + 1e-12)
     scores = (products[:, present] - gram.mean(0)).astype(np.float32) @ blends.astype(np.float32)
     return Evidence(scores, np.ones(len(new), bool))
+
+
+def misfit(scores: np.ndarray) -> np.ndarray:
+    """What a new name's logit loses for a poor word score, so that it does not win by being the only new name."""
+    return MISFIT_COST * (GOOD_FIT - scores).clip(0)
+
+
+def is_related(seen: np.ndarray, new: np.ndarray) -> np.ndarray:
+    """(U,): whether each new name is as near the seen names, on average, as three in four of them are to each other.
+
+    The map has nothing to go on for a name that is unlike them all, yet it still gives that name a prototype.
+    """
+    seen, count = unit(seen), len(seen)
+    among_seen = (seen @ seen.sum(0) - 1) / max(count - 1, 1)
+    return unit(new) @ seen.mean(0) >= np.percentile(among_seen, 25)

@@ -31,13 +31,16 @@ class Vocabulary:
     seen_index: np.ndarray  # (Q,): the label that training used for the name, or -1 for a new name
     vectors: np.ndarray  # (Q, D)
     hints: np.ndarray  # (Q, 3), NaN where nothing is said
+    expected: np.ndarray  # (Q,): whether a split lists the name, so that it is known to occur in such data
 
     @classmethod
     def of(cls, seen: Mapping[str, Any], new: Mapping[str, Any]) -> "Vocabulary":
         """From each name's vector, with no hints. The order of `seen` gives the training labels."""
         labels, vectors = [*seen, *new], np.array([*seen.values(), *new.values()], np.float32)
         index = np.array([*range(len(seen)), *[-1] * len(new)])
-        return cls(labels, labels, index, vectors, np.full((len(labels), 3), np.nan))
+        return cls(
+            labels, labels, index, vectors, np.full((len(labels), 3), np.nan), np.ones(len(labels), bool)
+        )
 
     def __len__(self) -> int:
         return len(self.labels)
@@ -124,4 +127,5 @@ class Naming:
             np.array([seen.get(name_key(label), -1) for label in labels], int),
             self.lexicon.embed(words, vectors or None) if self.lexicon else np.zeros((len(names), 0)),
             chosen.table(labels) if chosen else np.full((len(labels), 3), np.nan),
+            np.isin([*map(name_key, labels)], [name_key(name.label) for name in (*self.seen, *self.usual)]),
         )

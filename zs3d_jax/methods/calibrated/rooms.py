@@ -1,6 +1,7 @@
 """Our method for rooms."""
 
 import dataclasses
+import functools
 from collections.abc import Iterator
 from typing import Any, ClassVar
 
@@ -16,8 +17,9 @@ from zs3d_jax.evidence.calibration import Outcomes
 from zs3d_jax.evidence.fusion import Calibration
 from zs3d_jax.evidence.novelty import SeenClasses
 from zs3d_jax.evidence.rooms import LEAST_HINT, GatedRoom
-from zs3d_jax.evidence.words import word_evidence
+from zs3d_jax.evidence.words import is_related, word_evidence
 from zs3d_jax.features.room_backbone import Layers, RoomBackbone
+from zs3d_jax.io.progress import log
 from zs3d_jax.io.settings import setting
 from zs3d_jax.methods.calibrated.stages import Validation, restore, train_calibration
 from zs3d_jax.methods.folds import Fold, room_folds
@@ -144,4 +146,17 @@ class CalibratedRoomPredictor(RoomPredictor):
         words = word_evidence(
             description["products"], self.seen.space.gram, self.seen_vectors, vocabulary.new.vectors
         )
-        return description["room"].scores(self.calibration, words, vocabulary)
+        new = vocabulary.new
+        # In a room the gate finds every new thing, and a lone name would take them all.
+        possible = new.expected | np.isfinite(new.hints).any(1) | is_related(self.seen_vectors, new.vectors)
+        for label in new[~possible].labels:
+            _warn_unrelated(label)
+        return description["room"].scores(self.calibration, words, vocabulary, possible)
+
+
+@functools.cache
+def _warn_unrelated(label: str) -> None:
+    log.warning(
+        "%r is unlike this run's classes, so its name alone cannot find it. Give it a hint or examples.",
+        label,
+    )

@@ -12,7 +12,7 @@ from zs3d_jax.evidence.calibration import Outcomes
 from zs3d_jax.evidence.fusion import Calibration, Evidence, both_sides
 from zs3d_jax.evidence.joint import refine_with_gate
 from zs3d_jax.evidence.novelty import SeenClasses
-from zs3d_jax.evidence.words import word_evidence
+from zs3d_jax.evidence.words import misfit, word_evidence
 from zs3d_jax.features.shape_backbone import ShapeBackbone
 from zs3d_jax.io.settings import setting
 from zs3d_jax.methods.calibrated.stages import Validation, restore, train_calibration
@@ -25,6 +25,9 @@ from zs3d_jax.semantics.vocabulary import Vocabulary
 SHRINKAGE = 1.0
 SHAPES_A_CLASS = 120  # Enough to stand for it.
 SEEN_SCALE = 20.0  # From a cosine with a class mean to a logit.
+ABSENT_RIVAL_SHARE = (
+    0.5  # A seen name is let off this share of its gap to a better seen class that is not on offer.
+)
 
 
 @dataclasses.dataclass(frozen=True)
@@ -112,7 +115,18 @@ class CalibratedShapePredictor(ShapePredictor):
         if joint:  # It leaves the order of the seen classes alone: that is already good.
             cluster = bool(vocabulary.is_new.all() and evidence["hints"].applies.all())
             named, novelty = refine_with_gate(named, novelty, description["features"], cluster)
+        if 0 < named.shape[1] < len(vocabulary):
+            novelty = novelty - _handicap(description["seen"], vocabulary, evidence, named.argmax(1))
         return vocabulary.arranged(*both_sides(description["seen"], named, novelty))
 
     def score_together(self, description: Description, vocabulary: Vocabulary) -> np.ndarray:
         return self.score(description, vocabulary, joint=True)
+
+
+def _handicap(
+    seen: np.ndarray, vocabulary: Vocabulary, evidence: dict[str, Evidence], best: np.ndarray
+) -> np.ndarray:
+    """(M,): the gate was set with all seen classes and many new names on offer. With few, a new name must fit."""
+    words = evidence["words"].scores[np.arange(len(best)), best]
+    gap = seen.max(1) - seen[:, vocabulary.seen.seen_index].max(1)
+    return misfit(words) * ~evidence["hints"].applies[best] + ABSENT_RIVAL_SHARE * gap

@@ -1,0 +1,38 @@
+"""A new name must earn its win."""
+
+import dataclasses
+
+import numpy as np
+
+import zs3d_jax
+from zs3d_jax.data.generated import make_room, make_shape
+
+
+def test_a_lone_new_name_beats_a_seen_one_only_where_its_words_fit(shape_run):
+    shapes = zs3d_jax.load(shape_run.path).shapes
+    predictor, seen = shapes.predictor, shapes.vocabulary(None).seen
+    found = predictor.describe(
+        np.stack([make_shape("bed", np.random.default_rng(seed)) for seed in range(8)])
+    )
+    # As if the gate were undecided, as it is for a varied class.
+    found["novelty"] = {name: 0 * measure for name, measure in found["novelty"].items()}
+    gate = predictor.calibration.gate | {"bias": 0.3}
+    predictor = dataclasses.replace(predictor, calibration=predictor.calibration._replace(gate=gate))
+    names, bed = shapes.vocabulary("bed,piano"), seen.vectors[seen.labels.index("bed")]
+    for vector, wins in ((bed, True), (2 * seen.vectors.mean(0) - bed, False)):
+        offered = dataclasses.replace(names, vectors=np.stack([bed, vector]))
+        assert (predictor.score(found, offered).argmax(1) == wins).all()
+
+
+def test_a_name_unlike_every_class_takes_no_point_of_a_room_unless_it_has_a_hint(room_run, caplog):
+    rooms = zs3d_jax.load(room_run.path).rooms
+    found = rooms.predictor.describe(make_room(np.random.default_rng(5), (5, 4, 2.6), 0.1))
+
+    def share(hints, **changes):
+        names = rooms.vocabulary(["piano"], hints)
+        vectors = np.vstack([names.seen.vectors, -names.seen.vectors.mean(0)])
+        names = dataclasses.replace(names, vectors=vectors, **changes)
+        return np.mean(rooms.predictor.score(found, names)[:].argmax(1) == len(names) - 1)
+
+    assert share(None) == 0 and "'piano' is unlike" in caplog.text
+    assert share({"piano": (0.2, 1.2, None)}) > 0.01 and share(None, expected=np.ones(10, bool)) > 0.01
