@@ -15,6 +15,7 @@ lint: .venv/.development
 	$(BIN)/ruff check .
 	$(BIN)/ruff format --check .
 	$(BIN)/mypy
+	$(BIN)/lint-imports --no-cache
 
 benchmark: .venv/.peer
 	$(BIN)/python -m launch.benchmark
@@ -32,7 +33,7 @@ wheel-check: .venv/.development
 	$(BIN)/python -m pip install --quiet -r requirements-dev.txt
 	touch $@
 
-# Apart from the rest, since it is large and only the benchmark uses it.
+# Apart from the rest, since they are large: the benchmark's peer, and the oracle of the image model's test.
 .venv/.peer: .venv/.installed
-	$(BIN)/python -m pip install --quiet torch==2.13.0
+	$(BIN)/python -m pip install --quiet torch==2.13.0 transformers==5.27.1
 	touch $@

@@ -9,9 +9,9 @@ os.environ["JAX_DISABLE_MOST_OPTIMIZATIONS"] = "1"
 import jax
 
 from tests import tiny, tiny_siglip
+from tests.models import downloaded
 from zs3d_jax.data import generated
 from zs3d_jax.features import siglip
-from zs3d_jax.io.errors import InputError
 from zs3d_jax.io.progress import log
 
 SHARED = Path(__file__).resolve().parents[2] / "shared" / "data"
@@ -51,10 +51,7 @@ def tiny_pictures(tmp_path_factory):
 def real_pictures(monkeypatch):
     """The published image-text model in place of the tiny one."""
     monkeypatch.delenv(siglip.FOLDER_VARIABLE)
-    try:
-        assert siglip.load_siglip().image_config.image_size == 224
-    except InputError as error:
-        pytest.skip(str(error))
+    assert downloaded(lambda: siglip.load_siglip().image_config).image_size == 224
     return siglip.load_siglip()
 
 

@@ -19,6 +19,7 @@ from zs3d_jax.runs import training
 from zs3d_jax.runs.run import Location, open_run
 from zs3d_jax.runs.scoring import evaluate_run, open_data
 from zs3d_jax.runs.settings import preset_flags
+from zs3d_jax.runtime import devices
 from zs3d_jax.semantics.vocabulary import Naming
 
 MethodSource = str | type[Method]
@@ -55,6 +56,7 @@ def train(
     **flags: Any,
 ) -> dict[str, Any]:
     """Trains or resumes a run, and returns its scores. `load(workdir)` then gives the model."""
+    devices.use_deterministic_ops()
     given = (preset_flags(os.fspath(flagfile)) if flagfile else {}) | _as_flags(flags)
     given |= {"method": _method_name(method)} if method else {}
     if not isinstance(data, Dataset):

@@ -17,6 +17,7 @@ def method_flag() -> Any:
 def start_jax(distributed: str = "") -> None:
     from zs3d_jax.runtime import devices
 
+    devices.use_deterministic_ops()
     if distributed:
         devices.join_cluster(distributed)
     devices.use_compilation_cache()

@@ -108,11 +108,11 @@ def open_run(location: Location, method: str = "") -> Run:
             RunSettings.from_flags(config),
             find_method(record["task"], method).from_flags(config),
             Split.from_json(record["split"]),
-            Lexicon.from_bytes((workdir.path / VECTORS).read_bytes()),
+            Lexicon.from_bytes(workdir.read(VECTORS)),
             record["hints"] and Hints.from_json(record["hints"]),
             record["data"],
             Origin(**record["backbone"]),
         )
-    except (KeyError, TypeError, FileNotFoundError) as error:
+    except (KeyError, TypeError) as error:
         raise InputError(f"{workdir.path} is damaged ({error!r}). Copy the run again, or retrain.") from None
     return run.with_backbone(run.backbone)
