@@ -12,7 +12,7 @@ from zs3d_jax.methods import METHODS, find_method
 from zs3d_jax.reporting import published
 
 FLAGS = {
-    "objects": (*tiny.SHAPES, "--narrow=8", "--epochs=40", "--learning_rate=0.004"),
+    "objects": (*tiny.SHAPES, "--narrow=8", "--epochs=12", "--label_smoothing=0.3", "--learning_rate=0.004"),
     "scenes": (
         *tiny.ROOMS,
         "--narrow=8",
@@ -64,7 +64,8 @@ def test_unseen_training_labels_reach_no_weight_but_those_of_the_supervised_boun
         == (name == "supervised")
     )
     if name == "supervised":
-        assert results["unseen"] != run.results["unseen"]
+        with pytest.raises(AssertionError, match="not equal"):
+            tiny.assert_same_weights(run.path, tmp_path / "run")
     else:
         assert results == run.results
         tiny.assert_same_weights(run.path, tmp_path / "run")
