@@ -25,6 +25,7 @@ class Cues(NamedTuple):
     height: float
     tables: float
     seats: float
+    clutter: float
     doors: float
     furniture: float
     ceiling: float
@@ -72,10 +73,12 @@ class Pose:
 
     def cues(self, tilt: float) -> Cues:
         """`tilt` is the levelling that this pose took, in degrees."""
+        furniture = self.band(*FURNITURE)
         return Cues(
             height=_height(self),
             tables=_tables(self),
             seats=_ramp(self.cover(self.surfels.level & self.band(*SEATS)), 0.003, 0.015),
+            clutter=_ramp(np.sum(furniture & ~self.surfels.flat) / (furniture.sum() + 1), 0.15, 0.3),
             doors=min(1.0, 0.7 * count_doors(self.surfels)),
             furniture=_furniture(self),
             ceiling=_ceiling(self),
@@ -97,7 +100,7 @@ def _height(pose: Pose) -> float:
         usual = np.interp(height, [0.6, 1.2, 1.9, 3.2, 4.5], [-1, 0, 0.8, 0.8, 0])
     else:
         usual = np.interp(height, [1.9, 2.3, 3.4, 4.5], [-0.5, 1, 1, 0])
-    walls = np.sum(surfels.vertical & pose.band(0.6 * height, 0.85 * height)) * surfels.area
+    walls = np.sum(~surfels.level & pose.band(0.6 * height, 0.85 * height)) * surfels.area
     width = height * pose.plan_area / (walls + 1e-9)  # Four times the area, over the length of the walls.
     narrow = (1 - _ramp(width / height, 1.3, 2.0)) * _ramp(height, 4.5, 6)
     return float(usual - narrow - _ramp(height, 12, 30))
@@ -152,6 +155,8 @@ def _light(pose: Pose) -> float:
 
 def is_inside(pose: Pose) -> bool:
     """Whether a flat roof covers the ground, or walls of a room's height stand around it."""
+    if pose.plan_area < 1.5:
+        return False
     surfels = pose.surfels
     ground = surfels.plan(pose.band(-0.3, FURNITURE[1]))
     roof = surfels.plan(surfels.flat & ~surfels.vertical & (surfels.z > HEADS[1]))
@@ -160,4 +165,4 @@ def is_inside(pose: Pose) -> bool:
     walls = np.sum(surfels.vertical & (surfels.z > FURNITURE[0])) * surfels.area
     # One wall along one side is enough, as in a quick scan of a corner.
     enough = 0.5 * np.sqrt(pose.plan_area) * (pose.height - FURNITURE[0])
-    return bool(1.1 < pose.height < 6 and pose.plan_area > 1.5 and walls > enough)
+    return bool(1.1 < pose.height < 6 and walls > enough)

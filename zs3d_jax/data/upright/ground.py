@@ -29,9 +29,9 @@ class Ground(NamedTuple):
     def touches(self, xyz: np.ndarray) -> np.ndarray:
         return np.abs(_above(self.plane, xyz)) <= self.thickness
 
-    def beyond(self, xyz: np.ndarray) -> np.ndarray:
-        """(N,): whether each point lies outside the shape's outline."""
-        return (xyz[:, :2] @ HEADINGS > self.outline).any(axis=1)
+    def overhang(self, xyz: np.ndarray) -> np.ndarray:
+        """(N,): how far each point lies outside the shape's outline; negative inside it."""
+        return (xyz[:, :2] @ HEADINGS - self.outline).max(axis=1)
 
 
 def find_ground(xyz: np.ndarray) -> Ground | None:
@@ -89,8 +89,9 @@ def own_share(ground: Ground, xyz: np.ndarray) -> float:
     reach = sheet[:, :2] @ HEADINGS
     # The areas of the sheet outside and inside the outline, from even probes.
     probes = np.random.default_rng(0).uniform(sheet.min(axis=0), sheet.max(axis=0), (4000, 3))
-    outer = ground.beyond(probes[(probes[:, :2] @ HEADINGS <= reach.max(axis=0)).all(axis=1)]).mean()
-    outside = ground.beyond(sheet).sum()
+    probes = probes[(probes[:, :2] @ HEADINGS <= reach.max(axis=0)).all(axis=1)]
+    outer = np.sum(ground.overhang(probes) > 0) / max(len(probes), 1)
+    outside = np.sum(ground.overhang(sheet) > 0)
     inside, expected = len(sheet) - outside, outside * (1 - outer) / max(outer, 1e-3)
     return float(1 - expected / inside) if inside > 1.25 * expected + 3 * np.sqrt(expected + 1) else 0.0
 

@@ -1,89 +1,21 @@
 """Chooses a scan's up axis and unit from the cues. It keeps z and metres unless they are clearly wrong."""
 
-from collections.abc import Iterable, Sequence
-from typing import NamedTuple
+from collections.abc import Iterable
 
 import numpy as np
 
-from zs3d_jax.data.axes import TURNS, UNITS, metres_in, to_z_up
-from zs3d_jax.data.upright.cues import Cues, Pose, is_inside
-from zs3d_jax.data.upright.frame import Frame, fits_limits
-from zs3d_jax.data.upright.surfels import Surfels
-from zs3d_jax.data.upright.tilt import find_levelling
+from zs3d_jax.data.upright.cues import Cues
+from zs3d_jax.data.upright.trials import WEIGHTS, Trial, Trials, Units
 from zs3d_jax.io.errors import InputError
 
-# Rounded from a softmax fit that picks the true axis of training rooms. Seats only confirm a unit.
-WEIGHTS = Cues(
-    height=2,
-    tables=1.5,
-    seats=0,
-    doors=2.2,
-    furniture=2,
-    ceiling=2.8,
-    floor=0.6,
-    turning=1,
-    light=3,
-    tilt=1.5,
-)
 # The lead over z that each axis needs. Files are often y up or y down, and seldom anything else.
 LEADS = {"z": 0.0, "y": 1.3, "-y": 1.3, "x": 3.0, "-x": 3.0, "-z": 3.0}
-RESCALING = 1.5  # The further lead that a pose needs if it is not in metres.
+RESCALING = 1.5  # The further lead that a pose needs to overturn metres as well.
 CONVINCING = 3.2  # The least score, beyond its lead, of a pose that is worth a turn.
 SECOND_CUE = 0.15  # A pose must still lead by this much without its best cue.
-TIE = 0.3
-DISPUTED = (
-    2.0,
-    4.0,
-)  # If metres too show a table or a door, another unit's lead in this range is a conflict.
-LOWEST = 1.2  # Metres. A unit in which the scan is lower than this is not tried.
-
-Units = str | float
-
-
-class Trial(NamedTuple):
-    """A scan, or several, read with one up axis and one unit."""
-
-    cues: Cues
-    inside: float  # The share of the scans that then look like a building's inside.
-
-    @property
-    def score(self) -> float:
-        return float(np.dot(WEIGHTS, self.cues))
-
-
-Trials = dict[str, dict[Units, Trial]]  # By up axis, then by unit. Impossible units are left out.
-
-
-def try_poses(surfels: Surfels, up_axis: str | None, units: Units | None) -> Trials:
-    """Reads a scan with every axis and unit, or only with the one that is known."""
-    trials: Trials = {}
-    for axis in [up_axis] if up_axis else TURNS:
-        turned = surfels.moved(to_z_up(np.eye(3), axis).T)
-        levelling = find_levelling(turned)
-        extent, trials[axis] = np.ptp(turned.xyz @ levelling.T, axis=0), {}
-        for unit in [units] if units else UNITS:
-            size = extent * metres_in(unit)
-            if fits_limits(size) and (unit in (units, "m") or size[2] > LOWEST):
-                pose = Pose.of(turned.moved(levelling, metres_in(unit)))
-                trials[axis][unit] = Trial(pose.cues(Frame(levelling=levelling).tilt), is_inside(pose))
-    return trials
-
-
-def pooled(scans: Sequence[Trials]) -> Trials:
-    """The mean over scans that share an axis and a unit."""
-
-    def mean(trials: list[Trial]) -> Trial:
-        cues, inside = zip(*trials, strict=True)
-        return Trial(Cues(*np.mean(cues, axis=0)), float(np.mean(inside)))
-
-    return {
-        axis: {
-            unit: mean([scan[axis][unit] for scan in scans])
-            for unit in by_unit
-            if all(unit in scan[axis] for scan in scans)
-        }
-        for axis, by_unit in scans[0].items()
-    }
+TIE = 0.3  # Two poses whose scores are closer than this are in conflict.
+# If metres show a table or a door too, a unit that leads them by less is ignored, and by more is taken.
+DISPUTED_FROM, DISPUTED_TO = 2.0, 4.0
 
 
 def choose(trials: Trials, stated_units: Units | None, name: str) -> tuple[str, Units]:
@@ -117,19 +49,16 @@ def _choose_units(trials: Trials) -> list[Units]:
     """The units for the default axis, unless another axis and unit explain the scan far better."""
     default = next(iter(trials))
     units = {axis: likely for axis, by_unit in trials.items() if (likely := _likely_units(by_unit))}
-    margins = _better({axis: trials[axis][likely[0]] for axis, likely in units.items()}, default, RESCALING)
+    lead = RESCALING if units.get(default) == ["m"] else 0
+    margins = _better({axis: trials[axis][likely[0]] for axis, likely in units.items()}, default, lead)
     return units.get(max(margins, key=lambda axis: margins[axis], default=default), ["m"])
 
 
 def _unseats(trial: Trial, default: Trial) -> bool:
     """Whether the default is in doubt, and more than one cue speaks for the other pose."""
     cues = default.cues
-    is_plausible = (
-        cues.height > 0.7
-        and cues.furniture > 0.55
-        and cues.tables > 0.45
-        and cues.light >= trial.cues.light - 0.15
-    )
+    is_furnished_room = cues.height > 0.7 and cues.furniture > 0.55 and cues.tables > 0.45
+    is_plausible = is_furnished_room and cues.light >= trial.cues.light - 0.15
     gains = np.multiply(WEIGHTS, np.subtract(trial.cues, cues))
     return not is_plausible and gains.sum() - gains.max() > SECOND_CUE
 
@@ -149,7 +78,8 @@ def _likely_units(trials: dict[Units, Trial]) -> list[Units]:
     ]
     if likely and metres and max(metres.cues.tables, metres.cues.doors) > 0.6:
         lead = scores[likely[0]] - metres.score
-        return ["m"] if lead < DISPUTED[0] else [*likely, "m"] if lead < DISPUTED[1] else likely
+        if lead < DISPUTED_TO:
+            return ["m"] if lead < DISPUTED_FROM else [*likely, "m"]
     return likely or (["m"] if metres else [])
 
 
@@ -161,12 +91,13 @@ def _outweighs(cues: Cues, metres: Cues | None) -> bool:
         return False
     if metres.height < -1.8:  # A shaft some 30 m high or more.
         return True
-    furnished = cues.furniture > 0.3  # Racks fill a warehouse to well over a third of its height.
+    # Racks fill a warehouse to well over a third of its height, and crates have large flat sides.
+    furnished = cues.furniture > 0.3 and cues.clutter > 0.5
     if metres.height < -0.9:  # A shaft about as high as it is wide.
-        return furnished or max(cues.tables, cues.doors) > 0.5
-    if metres.height < -0.4:
-        return cues.doors > 0.6 or (furnished and cues.tables > 0.3)
-    # In metres it would be a fair hall, whose crates could pass for tables.
+        return furnished or cues.doors > 0.6
+    if metres.height < -0.25:
+        return cues.doors > 0.6 or (furnished and (cues.tables > 0.3 or cues.seats > 0.6))
+    # In metres it would be a fair hall.
     return furnished and cues.tables > 0.6 and max(cues.seats, cues.doors) > 0.6
 
 

@@ -1,5 +1,7 @@
 """Cuts a storey's plan into rooms: too finely at first, and then joining what no wall divides."""
 
+from typing import NamedTuple
+
 import numpy as np
 from scipy import ndimage, sparse
 
@@ -15,6 +17,16 @@ DOORWAY = 1.3  # The widest opening that still divides two rooms, whatever is be
 LEAST_ROOM = 2.5  # Square metres. Anything smaller is a recess of the room beside it.
 WALL_COST = 20  # Of growing a room across a wall's cell. Other cells cost 1.
 EYES, OVERHEAD = (1.4, 1.9), 1.9  # Metres. Desks do not reach the first; lintels start above the second.
+UNDER_CEILING = 0.6  # Metres. A wall may end this far below the ceiling, hidden by a duct or a beam.
+
+
+class Borders(NamedTuple):
+    """Where two parts of a plan are next to each other. Lengths are in metres."""
+
+    pairs: np.ndarray  # (B, 2)
+    length: np.ndarray  # (B,) along which they touch
+    gap: np.ndarray  # (B,) of that, clear at eye level
+    walled: np.ndarray  # (B,) of that, with a wall or a lintel that reaches the ceiling
 
 
 def find_rooms(xyz: np.ndarray, floor: float, spacing: float) -> Raster:
@@ -35,20 +47,18 @@ def find_rooms(xyz: np.ndarray, floor: float, spacing: float) -> Raster:
     middles, count = ndimage.label(clear > CLEARANCE)
     if count < 2:
         return raster
-    high = np.bitwise_count(filled & between(EYES[0], np.inf)).astype(float)
     # Walls are dearest to cross where they are tallest, and so is the unscanned space inside them.
-    cost = (
-        1
-        + WALL_COST
-        * np.where(filled > 0, (high / max(np.percentile(high[high > 0], 98), 3)).clip(max=1) ** 2, 1)
-        if high.any()
-        else 1 + WALL_COST * (filled == 0)
-    )
-    parts = _grown(middles, footprint, cost)
+    high = np.bitwise_count(filled & between(EYES[0], np.inf))
+    full_height = np.percentile(np.append(high[high > 0], 1), 98).clip(3)
+    wall = np.where(filled > 0, (high / full_height).clip(max=1) ** 2, 1)
+    parts = _grown(middles, footprint, 1 + WALL_COST * wall)
+
     reach = round(CLEARANCE / raster.side)
+    ceilings = ndimage.median(_top(filled) * layer, (parts + 1) * footprint, np.arange(count) + 1)
     blocked = _spread(filled, max(1, reach // 2)) & between(*EYES) > 0
-    tops = [_top(bits) * layer for bits in (filled, _spread(upright << np.uint64(2), reach))]
-    rooms = _joined(parts, footprint, blocked, tops[0], tops[1], raster.side)
+    wall_top = _top(_spread(upright << np.uint64(2), reach)) * layer
+    borders = _borders(parts, footprint, blocked, wall_top, np.asarray(ceilings), raster.side)
+    rooms = _joined(borders, np.bincount(parts[footprint], minlength=count) * raster.side**2)
     return raster._replace(values=rooms[parts])
 
 
@@ -91,40 +101,39 @@ def _grown(middles: np.ndarray, footprint: np.ndarray, cost: np.ndarray) -> np.n
     return parts[tuple(nearest)] - 1
 
 
-def _joined(
+def _borders(
     parts: np.ndarray,
     footprint: np.ndarray,
     blocked: np.ndarray,
-    top: np.ndarray,
     wall_top: np.ndarray,
+    ceilings: np.ndarray,
     side: float,
-) -> np.ndarray:
-    """For each part, its room. Two stay apart if what divides them reaches the ceiling and is mostly shut."""
-    count = parts.max() + 1
-    ceilings = np.array(ndimage.median(top, (parts + 1) * footprint, np.arange(count) + 1))
+) -> Borders:
+    """From (X, Y) maps, and the height of each part's ceiling."""
     sides, measures = [], []
     for here, there in ((np.s_[1:], np.s_[:-1]), (np.s_[:, 1:], np.s_[:, :-1])):
         border = parts[here] != parts[there]
         pair = np.sort([parts[here][border], parts[there][border]], axis=0)
         touch = (footprint[here] & footprint[there])[border]
-        tall = wall_top[here][border] > np.maximum(ceilings[pair].min(axis=0) - 0.6, OVERHEAD)
+        tall = wall_top[here][border] > np.maximum(ceilings[pair].min(axis=0) - UNDER_CEILING, OVERHEAD)
         sides.append(pair.T)
-        measures.append([touch, touch & ~blocked[here][border], touch & tall, np.ones(len(touch))])
+        measures.append([touch, touch & ~blocked[here][border], touch & tall])
     pairs, which = np.unique(np.concatenate(sides), axis=0, return_inverse=True)
-    length, gap, walled, near = (
-        np.bincount(which.ravel(), row) * side for row in np.concatenate(measures, 1)
-    )
-    is_open = (length > DOORWAY / 2) & ((walled < 0.7 * length) | ((gap > DOORWAY) & (gap > 0.4 * length)))
-    rooms = components(pairs[is_open], count)
-    areas = np.bincount(rooms, np.bincount(parts[footprint], minlength=count) * side**2)
-    # Each small room joins the one neighbour to which it is most open, so that it cannot link two large ones.
-    order = np.lexsort((near, length, gap))[::-1]
-    for small in np.argsort(areas):
-        ends = rooms[pairs[order]]
-        others = (
-            ends[(ends == small).sum(axis=1) == 1].sum(axis=1) - small if areas[small] < LEAST_ROOM else []
-        )
-        if len(others):
+    return Borders(pairs, *(np.bincount(which.ravel(), row) * side for row in np.concatenate(measures, 1)))
+
+
+def _joined(borders: Borders, areas: np.ndarray) -> np.ndarray:
+    """For each part, its room. Two stay apart if what divides them reaches the ceiling and is mostly shut."""
+    pairs, length, gap, walled = borders
+    is_open = (walled < 0.7 * length) | (gap > np.maximum(DOORWAY, 0.4 * length))
+    rooms = components(pairs[is_open & (length > DOORWAY / 2)], len(areas))
+    areas = np.bincount(rooms, areas)
+    # A recess joins only the neighbour to which it is most open, so that it cannot link two rooms.
+    pairs = pairs[np.lexsort((-length, -gap))]
+    for small in np.argsort(areas)[: np.sum(areas < LEAST_ROOM)]:
+        ends = rooms[pairs]
+        others = ends[(ends == small).sum(axis=1) == 1].sum(axis=1) - small
+        if len(others) and areas[small] < LEAST_ROOM:
             rooms[rooms == small] = others[0]
             areas[others[0]] += areas[small]
     return np.unique(rooms, return_inverse=True)[1].astype(np.int32)

@@ -7,15 +7,17 @@ import numpy as np
 
 from zs3d_jax.data.cloud import Cloud
 from zs3d_jax.data.faces import sample_faces
-from zs3d_jax.data.upright import grid, guess
+from zs3d_jax.data.upright import grid
 from zs3d_jax.data.upright.building import Building
 from zs3d_jax.data.upright.cues import Pose, is_inside
 from zs3d_jax.data.upright.frame import Frame
+from zs3d_jax.data.upright.guess import choose
 from zs3d_jax.data.upright.split import measure, split, upright_points
 from zs3d_jax.data.upright.strays import FEW_POINTS, usable_rows
 from zs3d_jax.data.upright.surfels import Surfels
 from zs3d_jax.data.upright.survey import survey, voxel_in_any_unit
 from zs3d_jax.data.upright.tilt import find_levelling
+from zs3d_jax.data.upright.trials import pooled, try_poses
 from zs3d_jax.io.errors import InputError
 from zs3d_jax.io.progress import log
 
@@ -60,7 +62,7 @@ def find_frame(
     if (surfels := _surfels(cloud, usable)) is None:
         return frame, []
     if not (up_axis and units):
-        frame = Frame(*guess.choose(guess.try_poses(surfels, up_axis, units), units, name))
+        frame = Frame(*choose(try_poses(surfels, up_axis, units), units, name))
     levelling = find_levelling(surfels.moved(frame.rotation.T))
     frame = dataclasses.replace(frame, levelling=levelling, pivot=frame.to_upright(grid.middle(surfels.xyz)))
     return frame, _guesses(frame, up_axis, units) + [f"levelled by {frame.tilt:.1f} degrees"] * bool(
@@ -74,10 +76,10 @@ def common_frame(clouds: Iterable[Cloud], up_axis: str | None, units: str | floa
     for cloud in clouds:
         usable = usable_rows(cloud)
         if usable.any() and (surfels := _surfels(cloud, usable)):
-            trials.append(guess.try_poses(surfels, up_axis, units))
+            trials.append(try_poses(surfels, up_axis, units))
     if not trials:
         return Frame(up_axis or "z", units or "m")
-    frame = Frame(*guess.choose(guess.pooled(trials), units, name))
+    frame = Frame(*choose(pooled(trials), units, name))
     if notes := _guesses(frame, up_axis, units):
         log.warning("%s: %s.", name, "; ".join(notes))
     return frame

@@ -61,13 +61,14 @@ def _without_strays(cloud: Cloud) -> Cloud:
 def _without_ground(cloud: Cloud, centre: np.ndarray, ground: Ground, sample: np.ndarray) -> Cloud:
     """The shape keeps its own underside, though that lies in the same plane."""
     xyz = np.where(np.isfinite(cloud.xyz), cloud.xyz - centre, np.nan)
-    touches, beyond = ground.touches(xyz), grid.in_chunks(ground.beyond, xyz)
+    touches, overhang = ground.touches(xyz), grid.in_chunks(ground.overhang, xyz)
     if cloud.faces is None or not len(cloud.faces):
         own = np.random.default_rng(0).random(len(xyz)) < own_share(ground, sample)
-        return _without(cloud, touches & (beyond | ~own))
+        return _without(cloud, touches & ((overhang > 0) | ~own))
     flat = touches[cloud.faces].all(axis=1)
     piece = _pieces(xyz, cloud.faces[flat])
-    dropped = flat & np.isin(piece[cloud.faces[:, 0]], piece[touches & beyond])
+    far_out = touches & (overhang > overhang[touches].max(initial=0) / 3)
+    dropped = flat & np.isin(piece[cloud.faces[:, 0]], piece[far_out])
     if dropped.all():
         return cloud
     unused = np.bincount(cloud.faces[~dropped].ravel(), minlength=len(xyz)) == 0

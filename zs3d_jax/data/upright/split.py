@@ -61,12 +61,9 @@ def split(
     rooms, index, taken = [], np.full(len(xyz), -1, np.int64), 0
     for number, level in enumerate(storeys):
         own = surfels.part(storey_of(surfels.z, storeys) == number)
-        for rows, inside in _rooms(
-            xyz, np.flatnonzero(storey == number), own, level.floor_height, body.spacing
-        ):
-            for members, room in _on_its_floor(
-                points, rows, inside, number, level.floor_height, body.spacing
-            ):
+        floor, in_storey = level.floor_height, np.flatnonzero(storey == number)
+        for rows, inside in _rooms(xyz, in_storey, own, floor, body.spacing):
+            for members, room in _on_its_floor(points, rows, inside, number, floor, body.spacing):
                 index[members] = np.arange(taken, taken + len(members))
                 taken += len(members)
                 rooms.append(room)

@@ -4,7 +4,7 @@ import itertools
 from typing import NamedTuple
 
 import numpy as np
-from scipy import ndimage, signal
+from scipy import ndimage, signal, spatial
 
 from zs3d_jax.data.upright.building import Storey
 from zs3d_jax.data.upright.surfels import Surfels
@@ -68,7 +68,7 @@ def find_storeys(surfels: Surfels) -> list[Storey]:
     for height, count in zip(*levels, strict=True):
         # A ceiling has the next floor just above it, and a beam has the ceiling.
         is_top = (
-            levels.largest(height, height + 0.5) < count / 3
+            levels.largest(height, height + 0.33) < count / 3
             and levels.largest(height, height + 1) < 2 * count
         )
         is_large = count * surfels.area > 1.5 and count > 0.03 * levels.counts.max()
@@ -99,12 +99,21 @@ def _divides(surfels: Surfels, height: float) -> bool:
     below = ndimage.binary_fill_holes(surfels.plan(rise < -THICKNESS))
     slab = surfels.plan(~surfels.vertical & (rise > -1) & (rise < 0.85))
     both = above & below
-    return bool(both.any() and slab[both].mean() > SEALED)
+    is_broad = both.sum() > 0.4 * min(_hull_area(above), _hull_area(below))
+    return bool(is_broad and slab[both].mean() > SEALED)
+
+
+def _hull_area(plan: np.ndarray) -> float:
+    """In cells."""
+    corners = np.argwhere(plan & ~ndimage.binary_erosion(plan))[:, None] + [[0, 0], [0, 1], [1, 0], [1, 1]]
+    return spatial.ConvexHull(corners.reshape(-1, 2)).volume if plan.any() else 0
 
 
 def _ceiling(surfels: Surfels, levels: Levels, floor: float, top: float) -> float | None:
-    """The largest level overhead, if it is a fair share of the storey's floor."""
+    """The largest level overhead with little above it, if it is a fair share of the storey's floor."""
     counts = levels.counts * ((levels.heights > floor + HEADROOM) & (levels.heights < top))
+    z = np.sort(surfels.z[(surfels.z > floor) & (surfels.z < top)])
+    counts *= np.searchsorted(z, levels.heights + 0.6) > 0.88 * len(z)
     if counts.max(initial=0) <= 0.25 * levels.largest(floor - 0.2, floor + HEADROOM):
         return None
     return float(levels.heights[counts >= 0.8 * counts.max()][-1])

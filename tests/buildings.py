@@ -1,0 +1,90 @@
+"""Generated buildings, and what goes wrong with scans of them."""
+
+import numpy as np
+from scipy.spatial.transform import Rotation
+from zs3d_jax.data.generated import make_room
+
+from zs3d_jax.data.axes import to_z_up
+from zs3d_jax.data.cloud import Cloud
+
+
+def furnished(seed, spacing=0.08):
+    random = np.random.default_rng(seed)
+    return make_room(random, random.uniform((4.6, 3.8, 2.4), (6, 4.6, 3)), spacing)
+
+
+def sheet(corner, side, other_side, spacing):
+    """A parallelogram of slightly noisy points."""
+    steps = [max(2, round(np.linalg.norm(edge) / spacing)) for edge in (side, other_side)]
+    u, v = (grid.reshape(-1, 1) for grid in np.meshgrid(*((np.arange(n) + 0.5) / n for n in steps)))
+    return corner + u * side + v * other_side + np.random.default_rng(0).normal(0, 0.003, (len(u), 3))
+
+
+def box(low, high, spacing, without=()):
+    """The faces of a box, less those named as in `-z`."""
+    low, edges, faces = np.array(low, float), np.diag(np.subtract(high, low)), []
+    for axis, name in enumerate("xyz"):
+        for sign, corner in (("-", low), ("+", low + edges[axis])):
+            if sign + name not in without:
+                faces.append(sheet(corner, edges[axis - 1], edges[axis - 2], spacing))
+    return np.vstack(faces)
+
+
+def warehouse(size, shelves=(), crates=(), spacing=0.25):
+    """A hall with rows of racks that have shelves at these heights, or of crates with these heights."""
+    parts = [box((0, 0, 0), size, spacing)]
+    for y in np.arange(2.5, size[1] - 3, 4):
+        parts += [sheet((2, y, z), (size[0] - 4, 0, 0), (0, 1.2, 0), spacing) for z in shelves]
+        for x, top in zip(
+            np.arange(2, size[0] - 3, 3), np.resize(crates, 99) if crates else (), strict=False
+        ):
+            parts.append(box((x, y, 0), (x + 1.5, y + 1.5, top), spacing, ["-z"]))
+    return np.vstack(parts)
+
+
+def ramp(rise, landing=0.0, spacing=0.1):
+    """A room 3 m wide whose floor climbs over 8 m between two landings, and the number of floor points."""
+    length = 8 + 2 * landing
+    floor = sheet((0, 0, 0), (length, 0, 0), (0, 3, 0), spacing)
+    xyz = np.vstack([floor, box((0, 0, 0), (length, 3, 2.6 + rise), spacing, ["-z"])])
+    ground = np.interp(xyz[:, 0], [landing, landing + 8], [0, rise])
+    xyz[: len(floor), 2] += ground[: len(floor)]
+    return xyz[xyz[:, 2] > ground - 0.03], len(floor)
+
+
+def outdoors(spacing=0.3):
+    """Rolling ground with trees and a house."""
+    random = np.random.default_rng(0)
+    ground = sheet((0, 0, 0), (40, 0, 0), (0, 30, 0), spacing)
+    ground[:, 2] += 0.5 * np.sin(ground[:, 0] / 7) + 0.02 * ground[:, 1]
+    trees = [random.normal((*random.uniform(3, 27, 2), 6), 1.1, (600, 3)) for _ in range(6)]
+    return np.vstack([ground, *trees, box((30, 5, 0), (38, 14, 7), spacing, ["-z"])])
+
+
+def moved(cloud, xyz):
+    return Cloud(xyz, cloud.rgb, cloud.labels)
+
+
+def joined(*clouds):
+    return Cloud(*(np.concatenate([getattr(c, field) for c in clouds]) for field in ("xyz", "rgb", "labels")))
+
+
+def plus(cloud, xyz):
+    """With grey, unlabelled points after its own."""
+    return joined(cloud, Cloud(xyz, np.full((len(xyz), 3), 128, np.uint8), np.full(len(xyz), -1)))
+
+
+def stored_as(xyz, up_axis="z", metres=1.0, tilt=0.0, heading=0.0):
+    """Upright points in metres, as a file with this axis, unit and pose would hold them."""
+    pose = Rotation.from_euler("zxz", [heading - 70, tilt, 70], degrees=True).as_matrix()
+    return xyz @ pose.T @ to_z_up(np.eye(3), up_axis).T / metres
+
+
+def sphere(random, count, radius):
+    directions = random.normal(size=(count, 3))
+    return radius * directions / np.linalg.norm(directions, axis=1, keepdims=True)
+
+
+def heights(building):
+    """(N,): each point's height above its room's floor, or NaN."""
+    return building.gather([room.cloud.xyz[:, 2] for room in building.rooms], np.nan)
