@@ -2,10 +2,10 @@
 
 import numpy as np
 from scipy.spatial.transform import Rotation
-from zs3d_jax.data.generated import make_room
 
 from zs3d_jax.data.axes import to_z_up
 from zs3d_jax.data.cloud import Cloud
+from zs3d_jax.data.generated import make_room
 
 
 def furnished(seed, spacing=0.08):

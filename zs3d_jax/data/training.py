@@ -16,7 +16,7 @@ from zs3d_jax.data.upright import split_scan
 from zs3d_jax.io.cache import cached_arrays, content_key
 
 POINTS_IN_MEMORY = 8_000_000  # Of thinned rooms: about 350 MB.
-THINNING = 4  # Raise this when `Scan` or `split_scan` changes, so that cached rooms are made again.
+THINNING = 5  # Raise this when `Scan` or `split_scan` changes, so that cached rooms are made again.
 
 Thinned = list[tuple[Scan, np.ndarray]]  # A scan and its points' labels, for each room of one cloud.
 

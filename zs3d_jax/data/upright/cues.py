@@ -13,7 +13,7 @@ from scipy import ndimage
 
 from zs3d_jax.data.upright.doors import count_doors
 from zs3d_jax.data.upright.storeys import BENEATH, Levels, find_storeys, storey_of
-from zs3d_jax.data.upright.surfels import Surfels
+from zs3d_jax.data.upright.surfels import LEVEL, Surfels
 
 # Heights in metres: too low, usual from, usual to, too high.
 TABLE, COUNTER = (0.64, 0.69, 0.78, 0.82), (0.82, 0.87, 0.93, 0.98)
@@ -24,7 +24,7 @@ FURNITURE, HEADS = (0.3, 1.1), (1.3, 2.05)  # Furniture fills the first band, an
 class Cues(NamedTuple):
     height: float
     tables: float
-    seats: float
+    seating: float
     clutter: float
     doors: float
     furniture: float
@@ -74,10 +74,11 @@ class Pose:
     def cues(self, tilt: float) -> Cues:
         """`tilt` is the levelling that this pose took, in degrees."""
         furniture = self.band(*FURNITURE)
+        seats = _ramp(self.cover(self.surfels.level & self.band(*SEATS)), 0.003, 0.015)
         return Cues(
             height=_height(self),
-            tables=_tables(self),
-            seats=_ramp(self.cover(self.surfels.level & self.band(*SEATS)), 0.003, 0.015),
+            tables=_tables(self, FURNITURE[0]),
+            seating=min(seats, _tables(self, SEATS[1])),
             clutter=_ramp(np.sum(furniture & ~self.surfels.flat) / (furniture.sum() + 1), 0.15, 0.3),
             doors=min(1.0, 0.7 * count_doors(self.surfels)),
             furniture=_furniture(self),
@@ -106,10 +107,11 @@ def _height(pose: Pose) -> float:
     return float(usual - narrow - _ramp(height, 12, 30))
 
 
-def _tables(pose: Pose) -> float:
-    """The commonest level within reach is that of a table or a counter. Racks have several alike."""
-    levels = Levels.of(pose.surfels)
-    in_reach = (levels.heights > FURNITURE[0]) & (levels.heights < max(HEADS[1], 0.7 * pose.height))
+def _tables(pose: Pose, lowest: float) -> float:
+    """The commonest level from `lowest` to the heads is that of a table or a counter. Racks have several alike."""
+    # Not only flat surfels: a top that was scanned from above and below looks rough.
+    levels = Levels.of(pose.surfels.z[np.abs(pose.surfels.normal[:, 2]) > LEVEL])
+    in_reach = (levels.heights > lowest) & (levels.heights < max(HEADS[1], 0.7 * pose.height))
     areas = levels.counts * pose.surfels.area * in_reach
     fits = np.interp(levels.heights, TABLE, [0, 1, 1, 0]) + 0.7 * np.interp(
         levels.heights, COUNTER, [0, 1, 1, 0]

@@ -7,6 +7,7 @@ import numpy as np
 from zs3d_jax.data.upright.cues import Cues
 from zs3d_jax.data.upright.trials import WEIGHTS, Trial, Trials, Units
 from zs3d_jax.io.errors import InputError
+from zs3d_jax.io.progress import log
 
 # The lead over z that each axis needs. Files are often y up or y down, and seldom anything else.
 LEADS = {"z": 0.0, "y": 1.3, "-y": 1.3, "x": 3.0, "-x": 3.0, "-z": 3.0}
@@ -29,7 +30,17 @@ def choose(trials: Trials, stated_units: Units | None, name: str) -> tuple[str, 
     axes = [axis for axis, margin in margins.items() if margin > max(margins.values()) - TIE]
     if len(axes) > 1:
         raise InputError(_conflict(name, "up_axis", axes, "which way is up"))
+    if not axes and default in poses:
+        _mention_rival(poses, default, name)
     return axes[0] if axes else default, units[0]
+
+
+def _mention_rival(poses: dict[str, Trial], default: str, name: str) -> None:
+    """Two cues may prefer y or -y, but by too little to risk a turn."""
+    rivals = [axis for axis in ("y", "-y") if axis in poses and _unseats(poses[axis], poses[default])]
+    if rivals:
+        axis = max(rivals, key=lambda axis: poses[axis].score)
+        log.warning("%s is read as z up, but may be %s up. If it is, give --up_axis=%s.", name, axis, axis)
 
 
 def _better(poses: dict[str, Trial], default: str, lead: float = 0) -> dict[str, float]:
@@ -57,7 +68,7 @@ def _choose_units(trials: Trials) -> list[Units]:
 def _unseats(trial: Trial, default: Trial) -> bool:
     """Whether the default is in doubt, and more than one cue speaks for the other pose."""
     cues = default.cues
-    is_furnished_room = cues.height > 0.7 and cues.furniture > 0.55 and cues.tables > 0.45
+    is_furnished_room = cues.height > 0.7 and cues.furniture > 0.55 and cues.tables > 0.35
     is_plausible = is_furnished_room and cues.light >= trial.cues.light - 0.15
     gains = np.multiply(WEIGHTS, np.subtract(trial.cues, cues))
     return not is_plausible and gains.sum() - gains.max() > SECOND_CUE
@@ -96,9 +107,9 @@ def _outweighs(cues: Cues, metres: Cues | None) -> bool:
     if metres.height < -0.9:  # A shaft about as high as it is wide.
         return furnished or cues.doors > 0.6
     if metres.height < -0.25:
-        return cues.doors > 0.6 or (furnished and (cues.tables > 0.3 or cues.seats > 0.6))
+        return cues.doors > 0.6 or (furnished and max(cues.tables, cues.seating) > 0.3)
     # In metres it would be a fair hall.
-    return furnished and cues.tables > 0.6 and max(cues.seats, cues.doors) > 0.6
+    return furnished and (cues.seating > 0.5 or min(cues.tables, cues.doors) > 0.6)
 
 
 def _conflict(name: str, flag: str, options: Iterable[Units], doubt: str) -> str:

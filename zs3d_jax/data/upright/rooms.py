@@ -56,7 +56,8 @@ def find_rooms(xyz: np.ndarray, floor: float, spacing: float) -> Raster:
     reach = round(CLEARANCE / raster.side)
     ceilings = ndimage.median(_top(filled) * layer, (parts + 1) * footprint, np.arange(count) + 1)
     blocked = _spread(filled, max(1, reach // 2)) & between(*EYES) > 0
-    wall_top = _top(_spread(upright << np.uint64(2), reach)) * layer
+    # Four layers in a row, since a light's recess in the ceiling can fill three.
+    wall_top = _top(_spread((upright & (upright >> np.uint64(1))) << np.uint64(3), reach)) * layer
     borders = _borders(parts, footprint, blocked, wall_top, np.asarray(ceilings), raster.side)
     rooms = _joined(borders, np.bincount(parts[footprint], minlength=count) * raster.side**2)
     return raster._replace(values=rooms[parts])

@@ -25,8 +25,9 @@ class Levels(NamedTuple):
     counts: np.ndarray  # Of surfels.
 
     @classmethod
-    def of(cls, surfels: Surfels) -> "Levels":
-        z = np.sort(surfels.z[surfels.level])
+    def of(cls, z: np.ndarray) -> "Levels":
+        """From the heights of level surfels."""
+        z = np.sort(z)
         if not len(z):
             return cls(z, z)
         start = z[0] - 5 * BIN
@@ -41,7 +42,7 @@ class Levels(NamedTuple):
 
 def find_floor(surfels: Surfels) -> float | None:
     """The height of the lowest large level surface with little beneath it, or None if the scan shows none."""
-    levels, footprint = Levels.of(surfels), surfels.plan().sum()
+    levels, footprint = Levels.of(surfels.z[surfels.level]), surfels.plan().sum()
     large = levels.heights[levels.counts >= LEAST_SHARE * levels.counts.max(initial=0)]
     members = [surfels.level & (np.abs(surfels.z - height) < 2 * THICKNESS) for height in large]
     plans = [surfels.plan(chosen) for chosen in members]
@@ -64,7 +65,7 @@ def floor_or_foot(surfels: Surfels) -> float:
 
 def find_storeys(surfels: Surfels) -> list[Storey]:
     """At least one, the lowest first."""
-    levels, floors = Levels.of(surfels), [floor_or_foot(surfels)]
+    levels, floors = Levels.of(surfels.z[surfels.level]), [floor_or_foot(surfels)]
     for height, count in zip(*levels, strict=True):
         # A ceiling has the next floor just above it, and a beam has the ceiling.
         is_top = (

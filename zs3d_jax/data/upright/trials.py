@@ -15,7 +15,7 @@ from zs3d_jax.data.upright.tilt import find_levelling
 WEIGHTS = Cues(
     height=2,
     tables=1.5,
-    seats=0,  # This and the next only confirm a unit.
+    seating=0,  # This and the next only confirm a unit.
     clutter=0,
     doors=2.2,
     furniture=2,
