@@ -38,6 +38,11 @@ def test_a_room_mirrored_in_a_shiny_floor_keeps_its_own_floor():
     np.testing.assert_allclose(heights(split_scan(plus(ROOM, image)))[:COUNT], ROOM.xyz[:, 2], atol=0.02)
 
 
+def test_reflections_just_under_the_floor_change_nothing_that_a_model_sees():
+    (room,) = upright_scan(plus(ROOM, RANDOM.uniform((1, 1, -0.9), (3, 3, -0.07), (60, 3)))).rooms
+    np.testing.assert_array_equal(Scan.of(room.cloud, 0.1).xyz, Scan.of(ROOM, 0.1).xyz)
+
+
 def test_withheld_points_are_in_no_room_but_near_ones_get_a_value():
     scan = plus(ROOM, np.array([[2, 2, 700], [2, 2, -0.1]]))
     building = upright_scan(dataclasses.replace(scan, withheld=scan.labels < 0))

@@ -14,7 +14,7 @@ from zs3d_jax.data.upright.frame import MAX_EXTENT, MAX_HEIGHT, MIN_EXTENT, Fram
 from zs3d_jax.data.upright.meshes import face_points
 from zs3d_jax.data.upright.rooms import find_rooms
 from zs3d_jax.data.upright.slopes import find_slope
-from zs3d_jax.data.upright.storeys import BENEATH, find_floor, find_storeys, floor_or_foot, storey_of
+from zs3d_jax.data.upright.storeys import find_floor, find_storeys, floor_depth, floor_or_foot, storey_of
 from zs3d_jax.data.upright.strays import FEW_POINTS, usable_rows
 from zs3d_jax.data.upright.surfels import Surfels
 from zs3d_jax.data.upright.survey import Survey, survey
@@ -100,7 +100,7 @@ def _on_its_floor(
     height = points.xyz[rows, 2] - floor
     if slope is not None:
         height -= grid.in_chunks(slope.at, points.xyz[rows])
-    beneath = (height < -BENEATH) & is_surveyed
+    beneath = (height < -floor_depth(surfels, floor)) & is_surveyed
     pieces = [(tile, floor, slope) for tile in _tiles(points.xyz, rows[~beneath])]
     if _is_dense(points.xyz[rows[beneath]], spacing):
         pieces.append((rows[beneath], float(np.percentile(points.xyz[rows[beneath], 2], 1)), None))

@@ -63,6 +63,14 @@ def floor_or_foot(surfels: Surfels) -> float:
     return float(np.percentile(surfels.z, 0.3)) if floor is None else floor
 
 
+def floor_depth(surfels: Surfels, floor: float) -> float:
+    """How far under this height the room's own points may lie: little for a true floor, more for a warped one."""
+    depths = floor - surfels.z[surfels.level & (np.abs(surfels.z - floor) < BENEATH)]
+    if len(depths) * surfels.area < 1:
+        return BENEATH
+    return float(np.clip(4 * np.percentile(depths, 99) + 0.03, 0.05, BENEATH))
+
+
 def find_storeys(surfels: Surfels) -> list[Storey]:
     """At least one, the lowest first."""
     levels, floors = Levels.of(surfels.z[surfels.level]), [floor_or_foot(surfels)]
