@@ -124,3 +124,8 @@ def test_the_real_model_labels_an_office_and_leaves_out_what_it_lacks(real_pictu
     truth[truth == "desk"] = "table"
     assert min((named[truth == name] == name).mean() for name in present) > 0.7
     assert np.isin(named, absent).mean() < 0.02
+
+
+def test_nothing_is_other_when_every_word_is_asked_for(plain_words):
+    room = described(("clutter", None), ("clutter", "box"), ("desk", None))
+    assert names(room, WORDS) == ["clutter", "box", "desk"]

@@ -35,6 +35,7 @@ def test_rows_in_python():
         ([(1, np.nan, 3, "wall")], "y is 'nan'"),
         ([(1, "1e999", 3, "wall")], "y is '1e999'"),
         ([(1, 2, 3, " ")], "name is missing"),
+        ([(1, 2, 3, "\x1b[31mwall")], "control character"),
         ([(1, 2, 3, "wall", 0.5)], "spread is '0.5'"),
         ([(1, 2, 3, "wall")] * (MOST_CLICKS + 1), "zs3d train"),
         ("no_such_file.csv", "not a file"),

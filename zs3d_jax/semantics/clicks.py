@@ -2,6 +2,7 @@
 
 import math
 import os
+import re
 from collections.abc import Iterable, Sequence
 from pathlib import Path
 from typing import Any, NamedTuple
@@ -58,6 +59,8 @@ def _click(row: Row) -> Click:
     name, spread = row.text("name").strip(), row.text("spread").casefold().removesuffix(".0")
     if not name:
         raise InputError(f"{row.place}: the name is missing. Add it, or remove the row.")
+    if re.search(r"[\x00-\x1f\x7f-\x9f]", name):
+        raise InputError(f"{row.place}: the name holds a control character. Type it again.")
     if spread not in SPREAD:
         raise InputError(f"{row.place}: spread is {row.text('spread')!r}. Write 1 or 0, or leave it empty.")
     return Click(x, y, z, name, SPREAD[spread])

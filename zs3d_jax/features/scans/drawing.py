@@ -7,7 +7,7 @@ from scipy import ndimage
 
 from zs3d_jax.regions.surfaces import Points
 
-FIELD_OF_VIEW = np.radians(75)
+FIELD_OF_VIEW = np.radians(75)  # At 55 degrees things lose their setting, and are named worse.
 NEAR, FAR = 0.4, 9.0  # Metres. Nothing outside these depths is drawn.
 DISC = 1.15  # A disc's radius, in point spacings: enough to close the gaps between random samples.
 LEAST_DISC = 0.8  # In pixels, so that a disc seen from its edge, or from far away, still shows.

@@ -1,9 +1,12 @@
 """What each region looks like to the image-text model, over all the pictures that show it."""
 
+from collections.abc import Iterator
+from concurrent.futures import ThreadPoolExecutor
+
 import numpy as np
 from scipy import sparse
 
-from zs3d_jax.features.scans.drawing import Camera, draw
+from zs3d_jax.features.scans.drawing import Camera, Picture, draw
 from zs3d_jax.features.siglip import load_siglip
 from zs3d_jax.io.progress import track
 from zs3d_jax.regions.surfaces import Points, Regions
@@ -21,8 +24,7 @@ def embed_regions(points: Points, index: np.ndarray, regions: Regions, cameras: 
     size, patch, count = model.image_config.image_size, model.image_config.patch_size, len(regions.areas)
     sums, shown = np.zeros((count, model.image_config.hidden_size), np.float32), np.zeros(count, np.float32)
     picture_means = []
-    for camera in track(cameras, "pictures"):
-        picture = draw(points, camera, size)
+    for picture in _pictures(points, cameras, size):
         tokens = model.patch_tokens(picture.pixels).reshape((size // patch) ** 2, -1)
         y, x = np.nonzero(picture.shown >= 0)
         cells = (index[picture.shown[y, x]], y // patch * (size // patch) + x // patch)
@@ -36,3 +38,13 @@ def embed_regions(points: Points, index: np.ndarray, regions: Regions, cameras: 
         )
         sums[seen] -= ROOM_MEAN * sums[seen].mean(0)
     return regions.smoothed(sums, regions.areas * shown / (shown + HALF_SURE * regions.areas), SMOOTHING)
+
+
+def _pictures(points: Points, cameras: list[Camera], size: int) -> Iterator[Picture]:
+    """The next ones are drawn while the caller works on this one."""
+    pool = ThreadPoolExecutor(1)
+    try:
+        for drawing in track([pool.submit(draw, points, camera, size) for camera in cameras], "pictures"):
+            yield drawing.result()
+    finally:
+        pool.shutdown(cancel_futures=True)

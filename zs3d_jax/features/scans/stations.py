@@ -10,14 +10,14 @@ from zs3d_jax.regions.surfaces import Points
 
 EYE_HEIGHT = 1.5
 CLEARANCE = 0.35  # Metres between a station and the nearest point.
-STATIONS = 36  # At most so many are tried. A hall is first cut into rooms' worth of floor.
+STATIONS = 36  # At most so many places are tried inside the room.
 HEADINGS = np.radians(np.arange(0, 360, 30))
 PITCHES = np.radians([-35, -12, 12])
 TARGETS = 6000  # Points that stand for the room while the views are chosen.
 SIGHT_BINS = 48  # Directions from pole to pole, when deciding what hides what: a few targets fall in each.
 BEST_DISTANCE = 2.2  # Metres. From nearer a thing is cut off, and from farther it is a few pixels.
 OUTSIDE = 0.1  # The worth of a view from outside the room, which a scan of one wall needs.
-AREA_A_PICTURE = 1.6  # Square metres of surface, with floors and ceilings discounted.
+AREA_A_PICTURE = 1.8  # Square metres of surface, with floors and ceilings discounted: about 28 in an office.
 LEAST_PICTURES = 4
 
 

@@ -4,7 +4,6 @@ Every region is first shared among the geometry network's classes, whether or no
 that the network lacks must then beat those in the pictures. What was not asked for adds up to `other`.
 """
 
-import dataclasses
 from collections.abc import Sequence
 from typing import Any
 
@@ -14,8 +13,9 @@ from scipy import special
 from zs3d_jax.data.cloud import Cloud
 from zs3d_jax.data.splits import ClassName
 from zs3d_jax.evidence import indoor
-from zs3d_jax.evidence.fusion import Weights, fuse
+from zs3d_jax.evidence.fusion import fuse
 from zs3d_jax.features.scans.describing import RegionFeatures, describe_regions
+from zs3d_jax.io.names import name_key, same_thing
 from zs3d_jax.methods.method import Description, Predictor
 from zs3d_jax.methods.pretrained.rooms_with_run import RoomsWithRun
 from zs3d_jax.runtime.loop import Stages
@@ -31,10 +31,11 @@ USUAL_NAMES = (
 BACKGROUND = ("box", "book", "bag", "clothes", "pillow", "printer", "computer", "radiator", "pipe", "paper")
 
 # Fitted on training rooms: see docs/scans.md.
-CLASS_WEIGHTS = {"geometry": 0.42, "geometry_around": 0.1, "pictures": 1.1}
+CLASS_WEIGHTS = {"geometry": 0.42, "geometry_around": 0.06, "pictures": 1.05}
+COLOURLESS_WEIGHTS = {"geometry": 0.55, "geometry_around": 0.06, "pictures": 0.4}
 NEW_NAME_WEIGHTS = {"geometry": 0.85, "pictures": 1.8, "best_class": -0.8}
-HINT_WEIGHTS = {"hints": 0.5}
-BIASES = {"clutter": -2.9, "new_name": 0.3, "background": -1.8, "other": -0.3}
+HINT_WEIGHTS = {"hints": 1.0}
+BIASES = {"clutter": -2.9, "new_name": 0.5, "background": -1.8, "other": -0.2}
 
 
 def load() -> tuple[Predictor, Naming]:
@@ -45,10 +46,7 @@ def joined(predictor: Predictor, seen: Vocabulary, stages: Stages) -> Predictor:
     return RoomsWithRun(predictor, PretrainedRooms())
 
 
-@dataclasses.dataclass(frozen=True, eq=False)
 class PretrainedRooms(Predictor):
-    class_weights: Weights = dataclasses.field(default_factory=CLASS_WEIGHTS.copy)
-
     def describe(self, items: Cloud) -> Description:
         regions = describe_regions(items, pictures=True)
         return {"index": regions.of_point, "features": regions.looks, "region_features": regions}
@@ -56,39 +54,39 @@ class PretrainedRooms(Predictor):
     def score(self, description: Description, vocabulary: Vocabulary) -> np.ndarray:
         """(R, Q + 1) log-probabilities. The last column is `other`."""
         regions, words = description["region_features"], vocabulary.words
-        meant = [geometry_class(word) for word in words]
-        lacking = [word for word, known in zip(words, meant, strict=True) if known is None]
-        classes = self._class_logits(regions)
-        named, background = np.hsplit(_new_name_logits(regions, [*lacking, *BACKGROUND]), [len(lacking)])
-
-        logits = np.empty((len(classes), len(words) + 1), np.float32)
-        logits[:, np.flatnonzero([known is None for known in meant])] = named
+        classes, meant = _class_logits(regions), np.array([geometry_class(word) or "" for word in words], str)
+        logits = np.empty((len(classes), len(words)), np.float32)
         # A class that was not asked for goes to its broader kind, if that was.
-        taken_by = np.array([name if name in meant else KIND_OF.get(name, "") for name in GEOMETRY_CLASSES])
-        for known in filter(None, dict.fromkeys(meant)):
-            columns = [column for column, name in enumerate(meant) if name == known]
-            total = special.logsumexp(classes[:, taken_by == known], axis=1, keepdims=True)
-            logits[:, columns] = total + _shares(regions, [words[column] for column in columns])
+        taken_by = np.array([name if name in meant else KIND_OF.get(name, name) for name in GEOMETRY_CLASSES])
+        for name in np.unique(meant[meant != ""]):
+            total = special.logsumexp(classes[:, taken_by == name], axis=1, keepdims=True)
+            logits[:, meant == name] = total + _shares(regions, np.array(words)[meant == name].tolist())
+
+        lacking, keys = [word for word in words if not geometry_class(word)], set(map(name_key, words))
+        background = [word for word in BACKGROUND if not same_thing(word, keys)]
+        new = _new_name_logits(regions, lacking + background)
+        logits[:, meant == ""] = new[:, : len(lacking)]
+        logits += fuse({"hints": indoor.hint_evidence(regions, vocabulary.hints)}, HINT_WEIGHTS)
+
         left = np.hstack(
-            [classes[:, ~np.isin(taken_by, [*filter(None, meant)])], background + BIASES["background"]]
+            [classes[:, ~np.isin(taken_by, meant)], new[:, len(lacking) :] + BIASES["background"]]
         )
-        logits[:, -1] = special.logsumexp(left, axis=1) + BIASES["other"]
-        logits[:, :-1] += fuse({"hints": indoor.hint_evidence(regions, vocabulary.hints)}, HINT_WEIGHTS)
-        return special.log_softmax(logits, axis=1)
+        other = special.logsumexp(left, axis=1) + BIASES["other"]
+        return special.log_softmax(np.column_stack([logits, other]), axis=1)
 
     def protocol(self) -> dict[str, Any]:
         return {"pictures": True, "generated_geometry": True}
 
-    def _class_logits(self, regions: RegionFeatures) -> np.ndarray:
-        """(R, C) log-probabilities of the geometry network's classes."""
-        evidence = {
-            "geometry": indoor.class_evidence(regions.classes),
-            "geometry_around": indoor.class_evidence(regions.classes_around),
-            "pictures": indoor.picture_evidence(regions, indoor.CLASS_WORDS),
-        }
-        return special.log_softmax(
-            fuse(evidence, self.class_weights) + BIASES["clutter"] * indoor.IS_CLUTTER, axis=1
-        )
+
+def _class_logits(regions: RegionFeatures) -> np.ndarray:
+    """(R, C) log-probabilities of the geometry network's classes."""
+    evidence = {
+        "geometry": indoor.class_evidence(regions.classes),
+        "geometry_around": indoor.class_evidence(regions.classes_around),
+        "pictures": indoor.picture_evidence(regions, indoor.CLASS_WORDS),
+    }
+    logits = fuse(evidence, CLASS_WEIGHTS if regions.tints.any() else COLOURLESS_WEIGHTS)
+    return special.log_softmax(logits + BIASES["clutter"] * indoor.IS_CLUTTER, axis=1)
 
 
 def _new_name_logits(regions: RegionFeatures, words: Sequence[str]) -> np.ndarray:
