@@ -11,10 +11,8 @@ from zs3d_jax.features.space import unit
 
 # What a squared difference in each feature costs. All were chosen with random clicks on training rooms.
 LIKENESS = {"looks": 0.25, "shapes": 0.25, "classes": 0.35, "tints": 0.6, "height": 0.03, "slope": 0.1}
-NEAR_SHARE, NEAR = (
-    0.15,
-    1.0,
-)  # That share of a click acts only within about so many metres, and on less like things.
+# This share of a click acts only within about so many metres, where it also reaches less like things.
+NEAR_SHARE, NEAR = 0.15, 1.0
 NOISE = 0.075  # How far a click may be doubted, where others like it disagree.
 
 

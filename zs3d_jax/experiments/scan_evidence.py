@@ -33,12 +33,11 @@ class Without(PretrainedRooms):
         description = super().describe(items)
         regions = description["region_features"]
         even = np.full_like(regions.classes, 1 / regions.classes.shape[1])
-        blank = (
-            {"looks": 0 * regions.looks}
-            if self.kind == "pictures"
-            else {"classes": even, "classes_around": even}
-        )
-        return description | {"region_features": regions._replace(**blank)}
+        blank = {
+            "pictures": {"looks": 0 * regions.looks},
+            "geometry": {"classes": even, "classes_around": even},
+        }
+        return description | {"region_features": regions._replace(**blank[self.kind])}
 
 
 def score_evidence(data: str, hints: str = "", colour: bool = True, test_rooms: str = "") -> dict[str, Any]:

@@ -45,10 +45,8 @@ class DescribedRoom:
     @functools.cached_property
     def plan(self) -> np.ndarray:
         """(2, 2): the lowest and the highest corner, in the building's frame."""
-        return (
-            np.array([(axis.min(), axis.max()) for axis in self.room.cloud.xyz.T[:2]]).T
-            + self.room.offset[:2]
-        )
+        spans = np.array([(axis.min(), axis.max()) for axis in self.room.cloud.xyz.T[:2]])
+        return spans.T + self.room.offset[:2]
 
     @functools.cached_property
     def tree(self) -> spatial.KDTree:
@@ -73,13 +71,11 @@ class Clicked:
     """K clicks, found in their rooms."""
 
     vocabulary: Vocabulary
-    names: list[
-        str
-    ]  # The vocabulary's, and then those that only clicks have. The label after them is `other`.
-    labels: np.ndarray  # (K,)
+    names: list[str]  # The vocabulary's, and then those that only clicks have.
+    labels: np.ndarray  # (K,) indices of `names`; one more is `other`
     rooms: np.ndarray  # (K,) numbers
     rows: np.ndarray  # (K,) of their rooms' points
-    spread: Spread | None
+    spread: Spread | None = None
 
     @classmethod
     def of(
@@ -91,23 +87,23 @@ class Clicked:
     ) -> "Clicked":
         names, labels = _labels(vocabulary.labels, clicks)
         numbers, rows = _locate(building, rooms, clicks)
-        last = {(number, row): k for k, (number, row) in enumerate(zip(numbers, rows, strict=True))}
-        spreading = np.array([k for k in last.values() if clicks[k].spread], int)
-        parts = []
-        clicked_rooms = np.unique(numbers[spreading]).tolist()
-        for number in track(clicked_rooms, "rooms with clicks") if len(clicked_rooms) > 1 else clicked_rooms:
-            room, own = rooms[number], spreading[numbers[spreading] == number]
-            table = room.probabilities(vocabulary, len(names) + 1)[0]
-            scored = _rows_of_points(room.description, rows[own])
-            errors = -np.concatenate([table[row : row + 1] for row in scored])
-            errors[np.arange(len(own)), labels[own]] += 1
-            parts.append([*(array[room.regions.of_point[rows[own]]] for array in room.places), errors])
-        spread = None
-        if parts:
-            features, centres, errors = map(np.concatenate, zip(*parts, strict=True))
-            spread = Spread.fit(Places(features, centres), errors)
-        kept = list(last.values())
-        return cls(vocabulary, names, labels[kept], numbers[kept], rows[kept], spread)
+        # Of several clicks on one point, the last counts.
+        kept = list({point: click for click, point in enumerate(zip(numbers, rows, strict=True))}.values())
+        found = cls(vocabulary, names, labels[kept], numbers[kept], rows[kept])
+        spreads = np.array([clicks[click].spread for click in kept], bool)
+        return dataclasses.replace(found, spread=found._fitted(rooms, spreads)) if spreads.any() else found
+
+    def _fitted(self, rooms: Sequence[DescribedRoom], spreads: np.ndarray) -> Spread:
+        numbers, parts = np.unique(self.rooms[spreads]).tolist(), []
+        for number in track(numbers, "rooms with clicks") if len(numbers) > 1 else numbers:
+            room, own = rooms[number], spreads & (self.rooms == number)
+            table, points = room.probabilities(self.vocabulary, len(self.names) + 1)[0], self.rows[own]
+            rows = room.description["index"][points] if "index" in room.description else points
+            errors = -np.concatenate([table[row : row + 1] for row in rows])
+            errors[np.arange(len(rows)), self.labels[own]] += 1
+            parts.append([*(array[room.regions.of_point[points]] for array in room.places), errors])
+        features, centres, errors = map(np.concatenate, zip(*parts, strict=True))
+        return Spread.fit(Places(features, centres), errors)
 
     def point_labels(self, number: int, room: DescribedRoom) -> PointLabels:
         table, has_other = room.probabilities(self.vocabulary, len(self.names) + 1)
@@ -147,17 +143,13 @@ def _locate(
     xyz = building.to_upright(np.reshape([click[:3] for click in clicks], (-1, 3)).astype(np.float64))
     least, numbers, rows = np.full(len(xyz), np.inf), np.zeros(len(xyz), int), np.zeros(len(xyz), int)
     for number, room in enumerate(rooms):
-        near = np.flatnonzero(
-            ((xyz[:, :2] > room.plan[0] - REACH) & (xyz[:, :2] < room.plan[1] + REACH)).all(1)
-        )
+        low, high = room.plan
+        near = np.flatnonzero(((xyz[:, :2] > low - REACH) & (xyz[:, :2] < high + REACH)).all(1))
         if len(near):
             distances, nearest = room.tree.query(xyz[near], distance_upper_bound=REACH)
-            nearer = distances < least[near]
-            least[near[nearer]], numbers[near[nearer]], rows[near[nearer]] = (
-                distances[nearer],
-                number,
-                nearest[nearer],
-            )
+            is_nearer = distances < least[near]
+            moved = near[is_nearer]
+            least[moved], numbers[moved], rows[moved] = distances[is_nearer], number, nearest[is_nearer]
     if len(missed := np.flatnonzero(np.isinf(least))):
         x, y, z, name, _ = clicks[missed[0]]
         raise InputError(
@@ -166,7 +158,3 @@ def _locate(
             "Give points of the scan, in the coordinates and the unit of its file."
         )
     return numbers, rows
-
-
-def _rows_of_points(description: Description, points: np.ndarray) -> np.ndarray:
-    return description["index"][points] if "index" in description else points

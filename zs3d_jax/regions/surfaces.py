@@ -64,9 +64,7 @@ class Regions:
     index: np.ndarray  # (M,) each point's region
     areas: np.ndarray  # (R,) square metres
     centres: np.ndarray  # (R, 3)
-    slopes: (
-        np.ndarray
-    )  # (R, 3, 3): the mean outer product of the normals, which does not depend on their signs
+    slopes: np.ndarray  # (R, 3, 3): the mean outer product of the normals, whatever their signs
     tints: np.ndarray  # (R, 3)
     borders: sparse.csr_array  # (R, R) symmetric: the metres that two regions share
 

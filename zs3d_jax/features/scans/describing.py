@@ -16,9 +16,7 @@ from zs3d_jax.regions.surfaces import Points, Regions, averaging
 from zs3d_jax.regions.tiles import tiles
 
 VERSION = 2  # Raise it with any change to this package or to regions/surfaces.py that changes their results.
-GRAIN = (
-    0.015  # Metres: a pixel at the usual distance. Pictures show the mean of the points in each such cell.
-)
+GRAIN = 0.015  # Metres: about a pixel. Pictures show the mean of the points in each such cell.
 VOXEL = 2 * GRAIN  # Regions are cut on this coarser grid.
 TILE, MARGIN = 12.0, 1.5  # Metres. A wider room is described in parts, each with some of its surroundings.
 GEOMETRY_SMOOTHING = 1.0  # Metres; see `Regions.smoothed`.
@@ -31,7 +29,7 @@ class RegionFeatures(NamedTuple):
     of_point: np.ndarray  # (N,) each point's region
     surface: np.ndarray  # (R,) the larger surface that each is part of
     centres: np.ndarray  # (R, 3)
-    heights: np.ndarray  # (R, 3)
+    heights: np.ndarray  # (R, 3): a low, a middle and a high one
     slope: np.ndarray  # (R,) the mean square of the normals' z: 0 for a wall, and 1 for a floor
     tints: np.ndarray  # (R, 3)
     classes: np.ndarray  # (R, C): the geometry network's probabilities
@@ -71,6 +69,7 @@ def _describe_tile(
     regions = Regions.of(points)
     patch, log_classes, shapes = label_patches(Cloud(points.xyz))
     classes = regions.means(np.exp(log_classes)[patch])
+    around = regions.smoothed(classes, regions.areas, GEOMETRY_SMOOTHING)
     looks = np.zeros((len(classes), 0))
     if pictures:
         cameras = choose_cameras(points, np.bincount(voxel, is_own[first]) > 0)
@@ -84,9 +83,7 @@ def _describe_tile(
         slope=regions.slopes[:, 2, 2],
         tints=regions.tints,
         classes=classes,
-        classes_around=regions.smoothed(classes, regions.areas, GEOMETRY_SMOOTHING)
-        .clip(0)
-        .astype(np.float32),
+        classes_around=around.clip(0).astype(np.float32),
         shapes=unit(regions.means(shapes[patch])).astype(np.float16),
         looks=looks.astype(np.float16),
     )

@@ -12,9 +12,9 @@ from zs3d_jax.methods.method import Description, Predictor
 from zs3d_jax.runtime.chunks import Lazy
 from zs3d_jax.semantics.vocabulary import Vocabulary
 
-# Set beforehand, not fitted: a run has learnt its training rooms, so they cannot show how far to trust it.
+# Not fitted: a run has learnt its training rooms, so they cannot show how far to trust it.
 RUN_SHARE = 0.3  # Of the vote between a seen class and each new name. A run knows little of new names.
-DOUBT = 0.03  # Added to each model's probability of a seen class, so that neither can veto it.
+DOUBT = 0.05  # Added to the pretrained model's probability of a seen class, so that a sure run overrules it.
 
 
 @dataclasses.dataclass(frozen=True, eq=False)
@@ -31,27 +31,27 @@ class RoomsWithRun(Predictor):
         of_run = self.run.score(description, vocabulary)
         of_regions = np.exp(self.pretrained.score(description, vocabulary)[:])
         region = region_of_rows(description, description["region_features"].of_point, of_run.shape[0])
-        width, seen = len(vocabulary) + 1, np.flatnonzero(~vocabulary.is_new)
-
-        def scores(rows: slice) -> np.ndarray:
-            logits, pretrained = np.asarray(of_run[rows], np.float32), of_regions[region[rows]]
-            run = np.pad(special.softmax(logits, axis=1), ((0, 0), (0, width - logits.shape[1])))
-            # Where the pretrained model says `other`, the run may know a class that it does not.
-            unsure = pretrained[:, -1:]
-            mixed = RUN_SHARE * run + (1 - RUN_SHARE) * (
-                pretrained * (np.arange(width) < width - 1) + unsure * run
-            )
-            if len(seen):
-                both = (special.softmax(logits[:, seen].clip(-1e4), axis=1) + DOUBT) * (
-                    pretrained[:, seen] + DOUBT
-                )
-                mixed[:, seen] = mixed[:, seen].sum(1, keepdims=True) * both / both.sum(1, keepdims=True)
-            return np.log(mixed + 1e-12)
-
-        return Lazy((of_run.shape[0], width), scores)
+        seen = np.flatnonzero(~vocabulary.is_new)
+        shape = (of_run.shape[0], len(vocabulary) + 1)
+        return Lazy(
+            shape, lambda rows: _vote(np.asarray(of_run[rows], np.float32), of_regions[region[rows]], seen)
+        )
 
     def protocol(self) -> dict[str, Any]:
         return self.run.protocol() | self.pretrained.protocol()
 
     def with_batch_size(self, batch_size: int) -> Self:
         return dataclasses.replace(self, run=self.run.with_batch_size(batch_size))
+
+
+def _vote(logits: np.ndarray, pretrained: np.ndarray, seen: np.ndarray) -> np.ndarray:
+    """The run's (M, Q or Q + 1) logits and the pretrained model's (M, Q + 1) probabilities -> (M, Q + 1) logits."""
+    run = np.pad(special.softmax(logits, axis=1), ((0, 0), (0, pretrained.shape[1] - logits.shape[1])))
+    mixed = RUN_SHARE * run + (1 - RUN_SHARE) * pretrained
+    if len(seen):
+        # Where the pretrained model says `other`, the run may have learnt a class that it does not know.
+        handed_over = (1 - RUN_SHARE) * pretrained[:, -1] * run[:, seen].sum(1)
+        mixed[:, -1] -= handed_over
+        shares = special.softmax(logits[:, seen].clip(-1e4) + np.log(pretrained[:, seen] + DOUBT), axis=1)
+        mixed[:, seen] = (mixed[:, seen].sum(1) + handed_over)[:, None] * shares
+    return np.log(mixed.clip(1e-12))
