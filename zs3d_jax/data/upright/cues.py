@@ -6,6 +6,7 @@ cut down: see docs/upright.md.
 
 import dataclasses
 import functools
+from collections.abc import Callable
 from typing import NamedTuple
 
 import numpy as np
@@ -28,6 +29,7 @@ class Cues(NamedTuple):
     clutter: float
     doors: float
     furniture: float
+    headroom: float
     ceiling: float
     floor: float
     turning: float
@@ -60,6 +62,12 @@ class Pose:
     def footprint(self) -> np.ndarray:
         return self.surfels.plan()
 
+    @functools.cached_property
+    def inner(self) -> np.ndarray:
+        """The plan, less about 0.4 m along its outline."""
+        margin = 1 + max(1, round(0.3 / self.surfels.cell_side))
+        return ndimage.binary_erosion(ndimage.binary_fill_holes(self.footprint), iterations=margin)
+
     @property
     def plan_area(self) -> float:
         return self.footprint.sum() * self.surfels.cell_side**2
@@ -82,8 +90,9 @@ class Pose:
             clutter=_ramp(np.sum(furniture & ~self.surfels.flat) / (furniture.sum() + 1), 0.15, 0.3),
             doors=min(1.0, 0.7 * count_doors(self.surfels)),
             furniture=_furniture(self),
+            headroom=_headroom(self),
             ceiling=_ceiling(self),
-            floor=_ramp(self.cover(self.surfels.level & self.band(-0.15, 0.15)), 0.03, 0.25) - 1,
+            floor=_floor(self),
             turning=_turning(self.surfels),
             light=_light(self),
             tilt=-_ramp(tilt, 12, 25),
@@ -123,10 +132,21 @@ def _tables(pose: Pose, lowest: float) -> float:
 
 def _furniture(pose: Pose) -> float:
     """Away from the walls, things stand on the floor and leave the space at head height clear."""
-    margin = 1 + max(1, round(0.3 / pose.surfels.cell_side))
-    inner = ndimage.binary_erosion(ndimage.binary_fill_holes(pose.footprint), iterations=margin)
-    low, high = (np.sum(pose.surfels.plan(pose.band(*band)) & inner) for band in (FURNITURE, HEADS))
-    return float((low - high) / (low + high + 0.1 * inner.sum() + 1e-9))
+    low, high = (np.sum(pose.surfels.plan(pose.band(*band)) & pose.inner) for band in (FURNITURE, HEADS))
+    return float((low - high) / (low + high + 0.1 * pose.inner.sum() + 1e-9))
+
+
+def _headroom(pose: Pose) -> float:
+    """In a room on its side, the table tops stand like screens at head height."""
+    screens = pose.surfels.plan(pose.surfels.vertical & pose.band(*HEADS)) & pose.inner
+    return -_ramp(screens.sum() / (pose.inner.sum() + 1), 0, 0.08)
+
+
+def _floor(pose: Pose) -> float:
+    """A floor is one broad plane. A wall has doors, boards and shelves just off its own."""
+    level, off = pose.surfels.level, np.abs(pose.surfels.z)
+    broad = _ramp(pose.cover(level & (off < 0.15)), 0.03, 0.25)
+    return max(-1, broad - 1 - _ramp(pose.cover(level & (off > 0.035) & (off < 0.35)), 0, 0.15))
 
 
 def _ceiling(pose: Pose) -> float:
@@ -144,15 +164,19 @@ def _turning(surfels: Surfels) -> float:
 
 
 def _light(pose: Pose) -> float:
-    """Floors and furniture are darker than ceilings and the tops of walls."""
-    low, high = (
-        pose.band(start * pose.height, end * pose.height) for start, end in ((-0.1, 0.35), (0.65, 1.1))
-    )
-    if not (low.any() and high.any()):
-        return 0
-    return float(
-        np.clip((pose.surfels.brightness[high].mean() - pose.surfels.brightness[low].mean()) / 0.15, -1, 1)
-    )
+    """The top of a room is brighter than the bottom, and its walls are brighter than its floor."""
+    surfels, height = pose.surfels, pose.height
+
+    def lead(bright: np.ndarray, dark: np.ndarray, average: Callable) -> float:
+        if not (bright.any() and dark.any()):
+            return 0
+        return float(
+            np.clip((average(surfels.brightness[bright]) - average(surfels.brightness[dark])) / 0.15, -1, 1)
+        )
+
+    top = lead(pose.band(0.65 * height, 1.1 * height), pose.band(-0.1 * height, 0.35 * height), np.mean)
+    walls = lead(surfels.vertical & pose.band(*HEADS), surfels.level & pose.band(-0.1, 0.1), np.median)
+    return 0.7 * top + 0.3 * walls
 
 
 def is_inside(pose: Pose) -> bool:

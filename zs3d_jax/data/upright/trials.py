@@ -19,10 +19,11 @@ WEIGHTS = Cues(
     clutter=0,
     doors=2.2,
     furniture=2,
-    ceiling=2.8,
-    floor=0.6,
+    headroom=0.8,
+    ceiling=3.1,
+    floor=0.8,
     turning=1,
-    light=3,
+    light=4.2,
     tilt=1.5,
 )
 LOWEST = 1.2  # Metres. A unit in which the scan is lower than this is not tried.
