@@ -35,15 +35,13 @@ def test_the_published_model_knows_a_red_square_at_another_size(real_pictures):
     assert (texts @ real_pictures.embed_pictures([picture(160, 192)])[0]).argmax() == 1
 
 
-def test_pooling_a_set_of_patches_is_pooling_only_those(tiny_pictures):
-    tokens = tiny_pictures.patch_tokens(picture(64, 96))
-    assert tokens.shape[:2] == (4, 6)
-    tokens = tokens.reshape(24, -1)
-    weights = np.vstack([np.ones(24), np.eye(24)[0] * 2 + np.eye(24)[9], np.tile(np.eye(24), (3, 1))])
-    pooled = tiny_pictures.pool(tokens, weights)
-    np.testing.assert_allclose(pooled[:1], tiny_pictures.embed_pictures([picture(64, 96)]), atol=1e-5)
-    np.testing.assert_allclose(pooled[1:2], tiny_pictures.pool(tokens[[0, 0, 9]], np.ones((1, 3))), atol=1e-5)
-    np.testing.assert_allclose(pooled[2:], tiny_pictures.embed_tokens(np.tile(tokens, (3, 1))), atol=1e-5)
+def test_a_picture_of_one_patch_is_embedded_as_its_token(tiny_pictures):
+    assert tiny_pictures.patch_tokens(picture(64, 96)).shape[:2] == (4, 6)
+    token = tiny_pictures.patch_tokens(picture(16, 16))[0]
+    expected = tiny_pictures.embed_pictures([picture(16, 16)])
+    np.testing.assert_allclose(
+        tiny_pictures.embed_tokens(token.repeat(70, 0)), expected.repeat(70, 0), atol=1e-5
+    )
 
 
 def test_a_sentence_does_not_depend_on_its_neighbours(tiny_pictures, tmp_path, monkeypatch):
@@ -63,8 +61,7 @@ def test_only_the_tower_that_is_needed_is_read(tiny_pictures):
     fresh = Siglip(tiny_pictures.folder)
     np.testing.assert_array_equal(fresh.embed_texts(["a kept sentence"]), expected)
     fresh.embed_pictures([picture()])
-    assert "_image_tower" in vars(fresh)
-    assert "_text_tower" not in vars(fresh)
+    assert list(fresh.towers) == ["vision"]
 
 
 @pytest.mark.parametrize("name", siglip.FILES)

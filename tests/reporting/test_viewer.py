@@ -6,7 +6,7 @@ import pytest
 
 from tests.reporting.made_up import AWKWARD, box_room
 from zs3d_jax.io.errors import InputError
-from zs3d_jax.reporting import framing, viewer
+from zs3d_jax.reporting import framing, pages, viewer
 
 OFFLINE = [
     "--disable-quic",
@@ -72,7 +72,7 @@ def test_pages_work_in_a_browser(tmp_path):
         {"file": name, "points": xyz[:count], "label": AWKWARD[0], "scores": scores, "unseen": {"low"}}
         for name, count in (("<b>one", 50), ("two", 70))
     ]
-    viewer.write_shapes_page(tmp_path / "shapes.html", "Shapes", shapes)
+    pages.save(tmp_path / "shapes.html", pages.page("Shapes", view=viewer.shapes_view(shapes)))
 
     with playwright.sync_playwright() as driver:
         browser = driver.chromium.launch(

@@ -1,5 +1,6 @@
 """The commands as Python functions. Their keyword arguments are the commands' flags."""
 
+import dataclasses
 import functools
 import os
 from collections.abc import Mapping
@@ -28,7 +29,10 @@ MethodSource = str | type[Method]
 def load(workdir: Location, *, method: MethodSource = "", use_pictures: bool = False) -> Model:
     """A trained run's model. A run of your own method needs that `method` again."""
     run = open_run(workdir, _method_name(method))
-    part = run.predictor(use_pictures), run.naming  # Read now, so that the folder may go.
+    # With pictures, a shape's new names go to the image-text model alone, and need no word vector.
+    needs_vectors = not (use_pictures and run.method.task == "objects")
+    naming = run.naming if needs_vectors else dataclasses.replace(run.naming, lexicon=None)
+    part = run.predictor(use_pictures), naming  # Read now, so that the folder may go.
     return Model({run.method.task: lambda: part})
 
 

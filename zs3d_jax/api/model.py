@@ -6,10 +6,11 @@ from typing import Any
 
 import numpy as np
 
+from zs3d_jax.api.examples import ExampleSource, is_many
 from zs3d_jax.api.rooms import RoomModel
 from zs3d_jax.api.segmentation import Segmentation
 from zs3d_jax.api.shapes import Classification, ShapeModel
-from zs3d_jax.data.cloud import Cloud, as_cloud
+from zs3d_jax.data.cloud import as_cloud
 from zs3d_jax.data.upright import upright_scan
 from zs3d_jax.io.errors import InputError
 from zs3d_jax.methods.method import Predictor
@@ -48,11 +49,16 @@ class Model:
         joint: bool = False,
         vectors: str = "",
         up_axis: str | None = None,
+        examples: ExampleSource = None,
+        allow_other: bool | None = None,
     ) -> Classification | list[Classification]:
-        """One shape (a Cloud or an (N, 3) array), or a list of them. The default names are the model's own."""
-        vocabulary = self.shapes.vocabulary(classes, hints, vectors)
-        answers = self.shapes.answer(self._samples(points, up_axis), vocabulary, joint)
-        return answers if _is_many(points) else answers[0]
+        """One shape (a Cloud, an (N, 3) array or a path), or a list of them. The default names are the model's own.
+
+        `examples` is a folder with a folder for each class, or a dict from each name to its shapes.
+        """
+        question = self.shapes.question(classes, hints, vectors, examples, allow_other, up_axis)
+        answers = self.shapes.answer(self._samples(points, up_axis), question, joint)
+        return answers if is_many(points) else answers[0]
 
     def segment(
         self,
@@ -77,14 +83,7 @@ class Model:
         if "objects" not in self.parts:
             return self.rooms.features(upright_scan(as_cloud(points), up_axis, units))
         features = self.shapes.describe(self._samples(points, up_axis))["features"]
-        return features if _is_many(points) else features[0]
+        return features if is_many(points) else features[0]
 
     def _samples(self, points: Any, up_axis: str | None) -> list[Any]:
-        shapes = points if _is_many(points) else [points]
-        return [self.shapes.predictor.sample(as_cloud(shape), up_axis) for shape in shapes]
-
-
-def _is_many(points: Any) -> bool:
-    if isinstance(points, Cloud) or not hasattr(points, "__len__") or not len(points):
-        return False
-    return isinstance(points[0], Cloud) or np.ndim(points[0]) == 2
+        return self.shapes.samples(points if is_many(points) else [points], up_axis)

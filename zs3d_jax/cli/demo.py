@@ -1,4 +1,4 @@
-"""Train and score both tasks on generated data, and write a page for each."""
+"""Train and score both tasks on generated data, then name shapes with no training."""
 
 import dataclasses
 import shlex
@@ -7,6 +7,8 @@ from pathlib import Path
 
 from zs3d_jax.cli.common import print_results, start_jax
 from zs3d_jax.io import flags
+from zs3d_jax.io.errors import InputError
+from zs3d_jax.io.progress import log
 from zs3d_jax.io.settings import Settings, setting
 
 
@@ -20,7 +22,8 @@ class Options(Settings):
 def run(arguments: Sequence[str]) -> None:
     options = flags.build(Options, flags.parse(arguments, Options), "out")
     start_jax()
-    from zs3d_jax.experiments.demo import demo
+    from zs3d_jax.experiments.demo import OFFERED, demo, name_with_no_training
+    from zs3d_jax.reporting.text import predictions_text
 
     out, pages = Path(options.out).expanduser(), []
     for results, page in demo(out, vectors=options.vectors, max_steps=options.max_steps):
@@ -39,4 +42,14 @@ def run(arguments: Sequence[str]) -> None:
             "html": out / f"my_{task}.html",
         }
         print("  zs3d predict", *(f"--{flag}={shlex.quote(str(value))}" for flag, value in given.items()))
+    print("\nThe pretrained model needs no training, and can answer `other`. Its first use downloads 815 MB.")
+    try:
+        rows, page = name_with_no_training(out)
+    except InputError as error:  # Without the download, all of the above still stands.
+        log.warning("%s", error)
+    else:
+        shapes = shlex.quote(str(out / "examples" / "shapes"))
+        print(f"  zs3d predict --task=objects --input={shapes} --up_axis=z --classes={','.join(OFFERED)}\n")
+        print(predictions_text(rows, with_match=True))
+        pages.append(page)
     print("\nOpen", " and ".join(map(str, pages)))

@@ -13,7 +13,18 @@ from zs3d_jax.io.names import suggestion
 from zs3d_jax.io.progress import log
 from zs3d_jax.runtime.memory import reuse_freed_memory
 
-VERBS = ("demo", "train", "evaluate", "predict", "prepare", "report", "sweep", "benchmark", "train_geometry")
+VERBS = (
+    "demo",
+    "train",
+    "evaluate",
+    "predict",
+    "search",
+    "prepare",
+    "report",
+    "sweep",
+    "benchmark",
+    "train_geometry",
+)
 
 
 class _StderrHandler(logging.Handler):

@@ -6,17 +6,19 @@ import json
 import zlib
 from collections.abc import Iterable, Sequence
 from pathlib import Path
-from typing import Any
+from typing import Any, NamedTuple
 
 import h5py
 import numpy as np
 
 from zs3d_jax.data import hdf5
 from zs3d_jax.data.cloud import Cloud
+from zs3d_jax.data.figures import figure_of, pack_figure, unpack_figure
 from zs3d_jax.io.errors import DamagedError, InputError
 
-VERSION = 1
+VERSION = 2  # Format 1 had no figures.
 VERSION_KEY = "zs3d_format"
+MIXED_AXES = ("mcgill", "shrec11", "shrec2015")  # The splits of the sets whose shapes stand every way up.
 
 
 @dataclasses.dataclass(frozen=True, eq=False)
@@ -38,6 +40,20 @@ class Shapes(About):
     is_test: np.ndarray  # (M,)
     ids: tuple[str, ...]
     fingerprint: str
+    figures: h5py.Group | None = dataclasses.field(default=None, repr=False)  # held open, as for Rooms
+
+    def figure(self, index: int) -> Cloud:
+        """What to draw of a shape: the mesh and colours that its file had, or else its points."""
+        if self.figures is None:
+            return figure_of(Cloud(self.points[index]), None if self.default_split in MIXED_AXES else "z")
+        with hdf5.reading(self.figures.file.filename):
+            stored = self.figures[str(int(index))]
+            return unpack_figure(stored[:].tobytes(), "z" if stored.attrs["upright"] else None)
+
+
+class DrawnShape(NamedTuple):
+    points: np.ndarray  # (P, 3)
+    figure: Cloud
 
 
 @dataclasses.dataclass(frozen=True, eq=False)
@@ -63,19 +79,28 @@ class Rooms(About):
 def save_shapes(
     path: str | Path,
     about: About,
-    points: np.ndarray,
+    shapes: Iterable[np.ndarray | DrawnShape],
     labels: np.ndarray,
     is_test: np.ndarray,
     ids: Sequence[str],
     stamp: str = "",
 ) -> None:
-    arrays = {
-        "points": np.asarray(points, "<f4"),
-        "labels": np.asarray(labels, "<i4"),
-        "is_test": np.asarray(is_test, bool),
-    }
+    """Each shape is (P, 3) points, or those with a figure. The fingerprint covers only what training reads."""
     digest = hashlib.sha256(json.dumps([about.classes, ids]).encode())
-    with hdf5.writing(path) as (file, _):
+    with hdf5.writing(path) as (file, check_written):
+        points = []
+        for index, shape in enumerate(shapes):
+            if isinstance(shape, DrawnShape):
+                packed = np.frombuffer(pack_figure(shape.figure), np.uint8)
+                stored = file.create_dataset(f"figures/{index}", data=packed, fletcher32=True)
+                stored.attrs["upright"] = bool(shape.figure.up_axis)
+                check_written()
+            points.append(shape.points if isinstance(shape, DrawnShape) else shape)
+        arrays = {
+            "points": np.asarray(points, "<f4"),
+            "labels": np.asarray(labels, "<i4"),
+            "is_test": np.asarray(is_test, bool),
+        }
         _add_arrays(file, arrays, digest)
         _add_header(file, about, stamp, kind="shapes", ids=ids, fingerprint=digest.hexdigest()[:16])
 
@@ -133,8 +158,11 @@ def load(path: str | Path) -> Shapes | Rooms:
         facts: dict[str, Any] = {k: tuple(v) if isinstance(v, list) else v for k, v in header.items()}
         if facts.pop("kind") == "rooms":
             return Rooms(**facts, sizes=file["sizes"][:], class_counts=file["class_counts"][:], file=file)
-        with file:
-            return Shapes(**facts, **{key: file[key][:] for key in ("points", "labels", "is_test")})
+        facts |= {key: file[key][:] for key in ("points", "labels", "is_test")}
+        if "figures" in file:
+            return Shapes(**facts, figures=file["figures"])
+        file.close()
+        return Shapes(**facts)
 
 
 def source_stamp(path: str | Path) -> str | None:

@@ -6,15 +6,17 @@ from typing import Any
 
 import numpy as np
 
-from zs3d_jax.api.functions import train
+from zs3d_jax.api.functions import pretrained, train
 from zs3d_jax.data import generated
 from zs3d_jax.io.flags import preset_path
 from zs3d_jax.io.outputs import atomic_path
 from zs3d_jax.io.progress import log
+from zs3d_jax.reporting.gallery import answers_view, write_gallery
 from zs3d_jax.reporting.report import write_report
 
 SHAPES_A_CLASS, ROOMS = 80, 12
 EXAMPLES = ("cup", "sofa", "table", "wardrobe")
+OFFERED = ("cup", "sofa", "table", "airplane", "piano")  # None fits the wardrobe.
 
 
 def demo(out: Path, **flags: Any) -> Iterator[tuple[dict[str, Any], Path]]:
@@ -32,6 +34,17 @@ def demo(out: Path, **flags: Any) -> Iterator[tuple[dict[str, Any], Path]]:
         results = train(data, out / task, flagfile=preset_path(f"{task}_demo"), **flags)
         write_report(out / task, page)
         yield results, page
+
+
+def name_with_no_training(out: Path) -> tuple[list[dict[str, Any]], Path]:
+    """The pretrained model's answers for the demo's example shapes, and their page."""
+    model, page = pretrained().shapes, out / "no_training.html"
+    files = [out / "examples" / "shapes" / f"{name}.xyz" for name in EXAMPLES]
+    samples = model.samples(files, "z")
+    answers = model.answer(samples, model.question(OFFERED))
+    rows = [{"file": file.name, **vars(answer)} for file, answer in zip(files, answers, strict=True)]
+    write_gallery(page, "Generated shapes, named with no training", answers_view(rows, samples))
+    return rows, page
 
 
 def _write_examples(folder: Path) -> None:

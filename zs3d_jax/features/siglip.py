@@ -5,6 +5,7 @@ import functools
 import json
 import os
 import re
+import threading
 from collections.abc import Sequence
 from pathlib import Path
 from typing import Any
@@ -15,9 +16,11 @@ import jax.numpy as jnp
 import numpy as np
 from flax import traverse_util
 
-from zs3d_jax.features.cache import Cache, content_key
+from zs3d_jax.features.space import unit
+from zs3d_jax.io.cache import content_key, load_arrays, store_arrays
+from zs3d_jax.io.downloads import hub_file
 from zs3d_jax.io.errors import InputError
-from zs3d_jax.io.progress import log, track
+from zs3d_jax.io.progress import track
 from zs3d_jax.nn.siglip import ImageTower, TextTower, TowerConfig
 
 REPOSITORY = "google/siglip-base-patch16-224"
@@ -25,7 +28,7 @@ REVISION = "7fd15f0689c79d79e38b1c2e2e2370a7bf2761ed"
 FOLDER_VARIABLE = "ZS3D_SIGLIP"  # Names a folder with FILES, to use in place of the download.
 FILES = ("config.json", "tokenizer.json", "model.safetensors")
 # Each call has one of these sizes, so it compiles once and no result depends on its neighbours.
-SENTENCES_PER_CALL, SETS_PER_CALL = 4, 64
+SENTENCES_PER_CALL, TOKENS_PER_CALL = 4, 64
 
 
 def load_siglip() -> "Siglip":
@@ -42,7 +45,8 @@ class Siglip:
     """Embeddings are float32 unit vectors of one space, so a product of two is their cosine."""
 
     def __init__(self, folder: Path | None = None) -> None:
-        self.folder = folder
+        self.folder, self._lock = folder, threading.Lock()
+        self.towers: dict[str, tuple[nn.Module, Any]] = {}  # Those that have been read.
 
     @functools.cached_property
     def identity(self) -> str:
@@ -58,23 +62,23 @@ class Siglip:
 
     def embed_texts(self, sentences: Sequence[str]) -> np.ndarray:
         """(S, D) for English sentences. Results are kept on disk, so each is computed once."""
-        cache = Cache("sentences")
         keys = {sentence: content_key(self.identity, sentence) for sentence in sentences}
-        known = cache.get(list(keys.values()))
-        new = [sentence for sentence, key in keys.items() if key not in known]
+        known = {
+            sentence: found for sentence, key in keys.items() if (found := load_arrays("sentences", key))
+        }
+        new = [sentence for sentence in keys if sentence not in known]
         for start in track(range(0, len(new), SENTENCES_PER_CALL), "Reading names") if new else ():
             batch = new[start : start + SENTENCES_PER_CALL]
             ids = np.array([tokens.ids for tokens in map(self._tokenizer.encode, batch)], np.int32)
             vectors = _run(*self._text_tower, "__call__", np.resize(ids, (SENTENCES_PER_CALL, ids.shape[1])))
             for sentence, vector in zip(batch, unit(np.asarray(vectors)), strict=False):
-                known[keys[sentence]] = {"vector": vector}
-                cache.put(keys[sentence], known[keys[sentence]])
-        return np.array([known[keys[sentence]]["vector"] for sentence in sentences])
+                known[sentence] = {"vector": vector}
+                store_arrays("sentences", keys[sentence], known[sentence])
+        return np.array([known[sentence]["vector"] for sentence in sentences])
 
     def embed_names(self, names: Sequence[str], prompts: Sequence[str]) -> np.ndarray:
         """(C, D): the mean over prompts such as "a photo of a {}". Underscores and hyphens read as spaces."""
-        words = [re.sub(r"[_\-\s]+", " ", name).strip().lower() for name in names]
-        vectors = self.embed_texts([prompt.format(word) for word in words for prompt in prompts])
+        vectors = self.embed_texts([prompt.format(plain_name(name)) for name in names for prompt in prompts])
         return unit(vectors.reshape(len(names), len(prompts), -1).mean(axis=1))
 
     def embed_pictures(self, pictures: Sequence[np.ndarray] | np.ndarray) -> np.ndarray:
@@ -84,28 +88,29 @@ class Siglip:
         return unit(np.concatenate(started))
 
     def patch_tokens(self, picture: np.ndarray) -> np.ndarray:
-        """(H, W, 3) uint8 -> (H / 16, W / 16, D), for `pool` or `embed_tokens`. They are not embeddings."""
+        """(H, W, 3) uint8 -> (H / 16, W / 16, D), for `embed_tokens`. They are not embeddings."""
         tokens = np.asarray(_run(*self._image_tower, "tokens", picture[None]))
         return tokens.reshape(len(picture) // self.image_config.patch_size, -1, tokens.shape[-1])
 
-    def pool(self, tokens: np.ndarray, weights: np.ndarray) -> np.ndarray:
-        """(P, D) tokens and (R, P) weights -> (R, D), with the head's own attention times each row of weights."""
-        calls = (_run(*self._image_tower, "pool", tokens[None], rows[None])[0] for rows in _calls(weights))
-        return unit(np.concatenate(list(calls))[: len(weights)])
-
     def embed_tokens(self, means: np.ndarray) -> np.ndarray:
         """(R, D) weighted means of patch tokens -> (R, D): the head, with those weights as its attention."""
-        alone = np.ones((SETS_PER_CALL, 1, 1), np.float32)
-        calls = (_run(*self._image_tower, "pool", rows[:, None], alone)[:, 0] for rows in _calls(means))
-        return unit(np.concatenate(list(calls))[: len(means)])
+        calls = max(1, -(-len(means) // TOKENS_PER_CALL))
+        padded = np.resize(means.astype(np.float32), (calls, TOKENS_PER_CALL, 1, means.shape[1]))
+        return unit(np.concatenate([_run(*self._image_tower, "pool", rows) for rows in padded])[: len(means)])
 
-    @functools.cached_property
+    @property
     def _image_tower(self) -> tuple[nn.Module, Any]:
-        return ImageTower(self.image_config), self._parameters("vision_model.")
+        return self._tower(ImageTower, "vision")
 
-    @functools.cached_property
+    @property
     def _text_tower(self) -> tuple[nn.Module, Any]:
-        return TextTower(self._config("text_config")), self._parameters("text_model.")
+        return self._tower(TextTower, "text")
+
+    def _tower(self, module: type[ImageTower | TextTower], name: str) -> tuple[nn.Module, Any]:
+        with self._lock:  # Threads would each read a copy.
+            if name not in self.towers:
+                self.towers[name] = module(self._config(f"{name}_config")), self._parameters(f"{name}_model.")
+            return self.towers[name]
 
     @functools.cached_property
     def _tokenizer(self) -> Any:
@@ -161,20 +166,13 @@ class Siglip:
         return self.folder / name
 
 
-def unit(vectors: np.ndarray) -> np.ndarray:
-    """Scaled to length 1 along the last axis. Zeros stay zeros."""
-    return vectors / np.linalg.norm(vectors, axis=-1, keepdims=True).clip(1e-12)
+def plain_name(name: str) -> str:
+    return re.sub(r"[_\-\s]+", " ", name).strip().lower()
 
 
 @functools.partial(jax.jit, static_argnums=(0, 2))
 def _run(tower: nn.Module, parameters: Any, method: str, *inputs: Any) -> Any:
     return tower.apply({"params": parameters}, *inputs, method=method)
-
-
-def _calls(rows: np.ndarray) -> np.ndarray:
-    """(R, X) -> (calls, SETS_PER_CALL, X), padded with repeats."""
-    calls = max(1, -(-len(rows) // SETS_PER_CALL))
-    return np.resize(rows.astype(np.float32), (calls, SETS_PER_CALL, rows.shape[1]))
 
 
 def _parameter_name(name: str) -> str:
@@ -185,22 +183,8 @@ def _parameter_name(name: str) -> str:
 
 def _download() -> dict[str, Path]:
     """All the files at once, so that everything works offline afterwards. The hub's client draws the progress."""
-    import huggingface_hub
-
-    paths = {}
-    for name in FILES:
-        path = huggingface_hub.try_to_load_from_cache(REPOSITORY, name, revision=REVISION)
-        if not isinstance(path, str):
-            log.info("Downloading %s of %s (815 MB in all, once) from huggingface.co", name, REPOSITORY)
-            try:
-                path = huggingface_hub.hf_hub_download(REPOSITORY, name, revision=REVISION)
-            except Exception as error:  # the client passes on its HTTP library's errors, which share no base
-                raise InputError(
-                    f"Cannot get {name} of {REPOSITORY} from huggingface.co ({type(error).__name__}). Check "
-                    f"the connection, or set ${FOLDER_VARIABLE} to a folder with {', '.join(FILES)}."
-                ) from None
-        paths[name] = Path(path)
-    return paths
+    fix = f"set ${FOLDER_VARIABLE} to a folder with {', '.join(FILES)}"
+    return {name: hub_file(REPOSITORY, name, REVISION, fix) for name in FILES}
 
 
 def _damaged(path: Path, cause: object) -> InputError:

@@ -2,14 +2,19 @@
 
 import abc
 import dataclasses
+from collections.abc import Callable
+from pathlib import Path
 from typing import Any, ClassVar, Self
 
 import numpy as np
+from scipy import special
 
 from zs3d_jax.data.cloud import Cloud
+from zs3d_jax.data.generated_solids import make_solid
 from zs3d_jax.data.geometry import shape_points
 from zs3d_jax.data.store import Shapes
 from zs3d_jax.evidence.joint import refine
+from zs3d_jax.evidence.shape_examples import Likeness
 from zs3d_jax.features.space import unit
 from zs3d_jax.io.settings import TrainingSettings
 from zs3d_jax.runtime.chunks import Rows
@@ -17,6 +22,8 @@ from zs3d_jax.runtime.loop import Stages
 from zs3d_jax.semantics.vocabulary import Vocabulary
 
 SAMPLED_POINTS = 1024  # Of a shape: a box needs more points than a network does.
+CENTRING_SHAPES = 32
+LIKENESS = Likeness(even=0.5, power=3.0)  # Fitted on development shapes of classes that a run had not seen.
 
 # What a predictor makes of its input before it knows the names. `features` is (M, F), a row for each item.
 Description = dict[str, Any]
@@ -42,9 +49,24 @@ class Predictor(abc.ABC):
         scores, features = self.score(description, vocabulary)[:], description["features"]
         return refine(scores, unit(features - features.mean(0)), cluster=False)
 
+    def fit_chances(self, description: Description, vocabulary: Vocabulary, rivals: Vocabulary) -> np.ndarray:
+        """(M,): how likely a shape has one of the names. `rivals` are the run's classes that were not offered."""
+        logits = np.asarray(self.score(description, vocabulary + rivals)[:], np.float64)
+        return special.softmax(logits, axis=1)[:, : len(vocabulary)].sum(axis=1)
+
+    def comparable(self, description: Description) -> tuple[np.ndarray, Likeness]:
+        """For examples: (M, F) unit features, about the mean of generated shapes, and what their cosines mean."""
+        random = np.random.default_rng(0)
+        solids = np.array([self.sample(make_solid(random), "z") for _ in range(CENTRING_SHAPES)])
+        return unit(description["features"] - self.describe(solids)["features"].mean(axis=0)), LIKENESS
+
     def sample(self, cloud: Cloud, up_axis: str | None) -> Any:
         """What `describe` takes of one shape."""
         return shape_points(cloud, SAMPLED_POINTS, up_axis)
+
+    def sample_file(self, path: Path, read: Callable[[], Cloud], up_axis: str | None) -> Any:
+        """As `sample`, for a predictor that may know the file without reading it."""
+        return self.sample(read(), up_axis)
 
     def samples_of(self, data: Shapes, rows: np.ndarray) -> Any:
         """What `describe` takes of some shapes of a dataset."""

@@ -1,7 +1,7 @@
 """SigLIP's two towers (Zhai et al. 2023), which put pictures and sentences in one space.
 
 Parameters have the names and layout of the published checkpoint, so loading it converts nothing.
-Shapes: B (pictures or sentences), P (patches or tokens), D (width), R (sets of patches).
+Shapes: B (pictures or sentences), P (patches or tokens), D (width).
 """
 
 import dataclasses
@@ -54,8 +54,8 @@ class Mlp(nn.Module):
         return Linear(x.shape[-1], name="fc2")(nn.gelu(Linear(self.hidden, name="fc1")(x)))
 
 
-def attend(queries: Array, keys: Array, values: Array, heads: int, weights: Array | None = None) -> Array:
-    """(B, Q, D), (B, P, D), (B, P, D) -> (B, Q, D). A key of weight w, in (B, Q or 1, P), counts as w copies."""
+def attend(queries: Array, keys: Array, values: Array, heads: int) -> Array:
+    """(B or 1, Q, D), (B, P, D), (B, P, D) -> (B, Q, D)."""
     queries, keys, values = (x.reshape(*x.shape[:2], heads, -1) for x in (queries, keys, values))
     # XLA's fast CPU kernels want each head's matrices laid out plainly, and the barrier keeps them so.
     queries, keys, values = lax.optimization_barrier(
@@ -66,8 +66,6 @@ def attend(queries: Array, keys: Array, values: Array, heads: int, weights: Arra
         )
     )
     logits = queries @ keys
-    if weights is not None:
-        logits += jnp.log(weights + 1e-30)[:, None]
     shares = jnp.exp(logits - logits.max(-1, keepdims=True))
     mixed = (shares @ values / shares.sum(-1, keepdims=True)).swapaxes(1, 2)
     return mixed.reshape(*mixed.shape[:2], -1)
@@ -108,14 +106,14 @@ class PoolingHead(nn.Module):
     config: TowerConfig
 
     @nn.compact
-    def __call__(self, tokens: Array, weights: Array) -> Array:
-        """(B, P, D) tokens and (B, R, P) weights -> (B, R, D)."""
+    def __call__(self, tokens: Array) -> Array:
+        """(B, P, D) -> (B, D)."""
         width = self.config.hidden_size
         probe = self.param("probe", _random, (1, 1, width))
         kernels = self.param("in_proj_weight", _random, (3 * width, width)).reshape(3, width, width)
         biases = self.param("in_proj_bias", nn.initializers.zeros, (3 * width,)).reshape(3, width)
         query, keys, values = (x @ kernels[i].T + biases[i] for i, x in enumerate((probe, tokens, tokens)))
-        x = attend(query, keys, values, self.config.num_attention_heads, weights)
+        x = attend(query, keys, values, self.config.num_attention_heads)[:, 0]
         x = Linear(width, name="out_proj")(x)
         return x + Mlp(self.config.intermediate_size, name="mlp")(LayerNorm(name="layernorm")(x))
 
@@ -135,8 +133,7 @@ class ImageTower(nn.Module):
 
     def __call__(self, pictures: Array) -> Array:
         """(B, H, W, 3) colours from 0 to 255 -> (B, D)."""
-        tokens = self.tokens(pictures)
-        return self.pool(tokens, jnp.ones((len(tokens), 1, tokens.shape[1])))[:, 0]
+        return self.pool(self.tokens(pictures))
 
     def tokens(self, pictures: Array) -> Array:
         """(B, H, W, 3) -> (B, P, D), row by row. H and W are any multiples of the patch's size."""
@@ -151,9 +148,9 @@ class ImageTower(nn.Module):
         x = patches @ self.kernel.reshape(width, -1).T + self.bias + positions.reshape(-1, width)
         return self.post_layernorm(self.encoder(x))
 
-    def pool(self, tokens: Array, weights: Array) -> Array:
-        """(B, P, D) tokens and (B, R, P) weights -> (B, R, D): an embedding for each weighted set of patches."""
-        return self.head(tokens, weights)
+    def pool(self, tokens: Array) -> Array:
+        """(B, P, D) -> (B, D)."""
+        return self.head(tokens)
 
 
 class TextTower(nn.Module):

@@ -13,15 +13,21 @@ def page(
     title: str, subtitle: str = "", view: Mapping[str, Any] | None = None, blocks: Sequence[Any] = ()
 ) -> str:
     """`view` is from `viewer`; `blocks` are from `formats`."""
-    import jinja2
     from plotly.offline import get_plotlyjs
+
+    plotly = view and get_plotlyjs()
+    return render(
+        "page.html", title=printable(title), subtitle=subtitle, view=view, blocks=blocks, plotly=plotly
+    )
+
+
+def render(template: str, **values: Any) -> str:
+    import jinja2
 
     templates = jinja2.Environment(
         loader=jinja2.PackageLoader("zs3d_jax.reporting"), autoescape=True, trim_blocks=True
     )
-    return templates.get_template("page.html").render(
-        title=printable(title), subtitle=subtitle, view=view, blocks=blocks, plotly=view and get_plotlyjs()
-    )
+    return templates.get_template(template).render(**values)
 
 
 def save(path: str | Path, content: str | bytes) -> None:

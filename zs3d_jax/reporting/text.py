@@ -22,14 +22,22 @@ def results_text(results: Results) -> str:
     return f"{table.note}\n\n{_aligned([layout.header, *layout.lines], numbers)}"
 
 
-def predictions_text(rows: Sequence[Prediction]) -> str:
-    lines = [["file", "label", "score", "runners-up"]]
+def predictions_text(rows: Sequence[Prediction], with_match: bool = False) -> str:
+    lines = [["file", "label", "score", *["match"] * with_match, "runners-up"]]
     for row in rows:
         scores, label = row["scores"], row["label"]
         others = sorted((name for name in scores if name != label), key=scores.get, reverse=True)
         runners_up = ", ".join(f"{name} {scores[name]:.1%}" for name in others[:RUNNERS_UP])
-        lines.append([str(row["file"]), label, f"{scores[label]:.1%}" if label in scores else "", runners_up])
-    return _aligned(lines, numbers=[2])
+        score, match = (
+            f"{scores[label]:.1%}" if label in scores else "",
+            [f"{row['match']:.0%}"] if with_match else [],
+        )
+        lines.append([str(row["file"]), label, score, *match, runners_up])
+    return _aligned(lines, numbers=[2, 3] if with_match else [2])
+
+
+def matches_text(rows: Sequence[Prediction]) -> str:
+    return _aligned([["score", "file"], *([f"{row['score']:.3f}", row["file"]] for row in rows)], numbers=[0])
 
 
 def segmentation_text(scan: Mapping[str, Any]) -> str:
@@ -51,11 +59,14 @@ def _storey_text(number: int, storey: Mapping[str, Any]) -> str:
     return f"storey {number}: {floor}, {ceiling}"
 
 
-def predictions_csv(rows: Sequence[Prediction]) -> str:
+def predictions_csv(rows: Sequence[Prediction], with_match: bool = False) -> str:
     """A column for each name, holding its probability."""
     names = list(dict.fromkeys(name for row in rows for name in row["scores"]))
-    lines = [[str(row["file"]), row["label"], *map(row["scores"].get, names)] for row in rows]
-    return csv_text([["file", "label", *names], *lines])
+    extra = ["match"] * with_match
+    lines = [
+        [str(row["file"]), row["label"], *map(row["scores"].get, names), *map(row.get, extra)] for row in rows
+    ]
+    return csv_text([["file", "label", *names, *extra], *lines])
 
 
 def csv_text(lines: Iterable[Sequence[str | float | None]]) -> str:

@@ -39,11 +39,6 @@ def write_scan_page(
     pages.save(path, pages.page(title, view=view))
 
 
-def write_shapes_page(path: str | Path, title: str, shapes: Sequence[Mapping[str, Any]]) -> None:
-    """Each shape has `file`, `points` (N, 3), `label`, `scores` by name, and its `unseen` names."""
-    pages.save(path, pages.page(title, view=shapes_view(shapes)))
-
-
 def scan_view(
     xyz: np.ndarray,
     prediction: np.ndarray,

@@ -84,6 +84,10 @@ class Stages:
             return self.held.setdefault(name, Held())
         return Checkpoints(self.workdir.path / "checkpoints" / name)
 
+    def has(self, name: str) -> bool:
+        checkpoints = self.checkpoints(name)
+        return bool(checkpoints.saved if isinstance(checkpoints, Held) else checkpoints.steps())
+
     def final(self, name: str) -> dict[str, Any]:
         """What a finished stage ended with, as nested dicts of arrays."""
         return self.checkpoints(name).final()

@@ -51,6 +51,11 @@ class Vocabulary:
         parts: Any = [[c[row] for row in rows] if isinstance(c, list) else c[rows] for c in columns]
         return Vocabulary(*parts)
 
+    def __add__(self, other: "Vocabulary") -> "Vocabulary":
+        pairs = zip(vars(self).values(), vars(other).values(), strict=True)
+        parts: Any = [a + b if isinstance(a, list) else np.concatenate([a, b]) for a, b in pairs]
+        return Vocabulary(*parts)
+
     @property
     def is_new(self) -> np.ndarray:
         return self.seen_index < 0

@@ -1,39 +1,94 @@
 """`predict` for shapes."""
 
+import functools
 import json
+from collections.abc import Sequence
 from pathlib import Path
-from typing import Any
+from typing import Any, NamedTuple
 
 from zs3d_jax.api.shapes import ShapeModel
 from zs3d_jax.cli.predicting.files import Failures, check_outputs, input_files, read_input
 from zs3d_jax.cli.predicting.options import Options
+from zs3d_jax.data.cloud import Cloud
+from zs3d_jax.data.figures import figure_of
+from zs3d_jax.features.drawing.views import Preview, preview_of
 from zs3d_jax.io.errors import InputError
-from zs3d_jax.io.progress import track
-from zs3d_jax.reporting import pages, text, viewer
+from zs3d_jax.methods.method import Predictor
+from zs3d_jax.reporting import gallery, pages, text
+from zs3d_jax.runtime.threads import in_threads
+
+
+class Sampled(NamedTuple):
+    file: str
+    sample: Any
+    preview: Any  # None unless it was asked for.
+
+
+class _NotAShapeError(Exception):
+    pass
 
 
 def predict(model: ShapeModel, options: Options) -> None:
     source, out, html = (Path(flag).expanduser() for flag in (options.input, options.out, options.html))
-    files = input_files(options.input, [options.hints, options.classes])
+    files = input_files(options.input, [options.hints, options.classes, options.examples])
     if options.out and out.suffix.lower() not in (".csv", ".json"):
         raise InputError(f"Cannot write the answers to {out}. End --out in .csv or .json.")
     check_outputs([out] * bool(options.out) + [html] * bool(options.html), files, options)
-    vocabulary = model.vocabulary(options.classes or None, options.hints, options.vectors)
-    samples, failures = {}, Failures(len(files))
-    for path in track(files, "Reading") if len(files) > 1 else files:
-        with failures.noted(str(path)):
-            if cloud := read_input(path, source.is_dir()):
-                samples[str(path)] = model.predictor.sample(cloud, options.up_axis or None)
-    if samples:
-        answers = model.answer(list(samples.values()), vocabulary, options.joint)
-        rows: list[dict[str, Any]] = [
-            {"file": file, **vars(answer)} for file, answer in zip(samples, answers, strict=True)
-        ]
+    up_axis, failures = options.up_axis or None, Failures(len(files))
+    question = model.question(
+        options.classes or None,
+        options.hints,
+        options.vectors,
+        options.examples,
+        options.allow_other,
+        up_axis,
+    )
+    shapes = sample_files(model.predictor, files, source.is_dir(), up_axis, failures, bool(options.html))
+    if shapes:
+        answers = model.answer([shape.sample for shape in shapes], question, options.joint)
+        rows = [{"file": shape.file, **vars(answer)} for shape, answer in zip(shapes, answers, strict=True)]
         as_json = json.dumps(rows, indent=1)
-        print(as_json if options.json else text.predictions_text(rows))
+        print(as_json if options.json else text.predictions_text(rows, question.allow_other))
         if options.out:
-            pages.save(out, text.predictions_csv(rows) if out.suffix.lower() == ".csv" else as_json + "\n")
+            is_csv = out.suffix.lower() == ".csv"
+            pages.save(out, text.predictions_csv(rows, question.allow_other) if is_csv else as_json + "\n")
         if options.html:
-            drawn = [row | {"points": samples[row["file"]], "unseen": vocabulary.new.labels} for row in rows]
-            viewer.write_shapes_page(html, source.name or options.input, drawn)
-    failures.report(len(samples))
+            view = gallery.answers_view(rows, [shape.preview for shape in shapes])
+            gallery.write_gallery(html, source.name or options.input, view)
+    failures.report(len(shapes))
+
+
+def sample_files(
+    predictor: Predictor,
+    files: Sequence[Path],
+    in_folder: bool,
+    up_axis: str | None,
+    failures: Failures,
+    previews: bool,
+) -> list[Sampled]:
+    """The files that hold a shape, in order. The others are noted in `failures`."""
+
+    def attempt(path: Path) -> Sampled | Exception:
+        @functools.cache
+        def read() -> Cloud:
+            if (cloud := read_input(path, in_folder)) is None:
+                raise _NotAShapeError
+            return cloud
+
+        try:
+            sample = predictor.sample_file(path, read, up_axis)
+            preview = sample if isinstance(sample, Preview) else None
+            return Sampled(
+                str(path), sample, preview or (preview_of(figure_of(read(), up_axis)) if previews else None)
+            )
+        except (InputError, OSError, _NotAShapeError) as error:
+            return error.with_traceback(None)  # Which would keep the file's points.
+
+    shapes = []
+    for outcome, path in zip(in_threads(attempt, files, "Shapes"), files, strict=True):
+        with failures.noted(str(path)):
+            if isinstance(outcome, Sampled):
+                shapes.append(outcome)
+            elif not isinstance(outcome, _NotAShapeError):
+                raise outcome
+    return shapes

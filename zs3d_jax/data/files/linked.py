@@ -1,12 +1,14 @@
 """The buffers, materials and images that a mesh file names. Only its own folder is ever opened."""
 
+import contextlib
+import contextvars
 import functools
 import io
 import os
 import re
 import warnings
 import zipfile
-from collections.abc import Callable
+from collections.abc import Callable, Iterator
 from pathlib import Path, PurePosixPath
 from typing import IO
 
@@ -22,9 +24,23 @@ MAX_TEXTURE_SIDE = 4096
 IMAGE_FORMATS = ("PNG", "JPEG", "WEBP", "AVIF", "BMP", "TIFF", "GIF", "DDS", "PPM", "TGA")
 URL = re.compile(r"[a-z][a-z0-9+.-]+://", re.IGNORECASE)
 
+_named: contextvars.ContextVar[list[tuple[Path, str]]] = contextvars.ContextVar("named")
+
+
+@contextlib.contextmanager
+def recorded_links() -> Iterator[list[tuple[Path, str]]]:
+    """Yields a list that gains the arguments of each `linked_file` call in this thread: what a reading rests on."""
+    named: list[tuple[Path, str]] = []
+    token = _named.set(named)
+    try:
+        yield named
+    finally:
+        _named.reset(token)
+
 
 def linked_file(path: Path, name: str) -> Path:
     """The file that `path` calls `name`, which must lie in or below `path`'s folder once links are followed."""
+    _named.get([]).append((path, name))
     if URL.match(name) and not name.lower().startswith("file:"):
         raise FormatError(f"names the URL {name[:200]!r}, which is never opened. Put that file beside it.")
     given = PurePosixPath(re.sub(r"(?i)^file:/*|^[a-z]:(?=/)", "/", name.replace("\\", "/")))

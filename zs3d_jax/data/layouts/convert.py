@@ -7,6 +7,7 @@ import numpy as np
 
 from zs3d_jax.data import store
 from zs3d_jax.data.cloud import Cloud
+from zs3d_jax.data.figures import figure_of_upright
 from zs3d_jax.data.files import read_cloud
 from zs3d_jax.data.geometry import sample_shape
 from zs3d_jax.data.layouts.source import RoomSource, ShapeSource
@@ -25,8 +26,8 @@ def convert(
     if isinstance(source, RoomSource):
         store.save_rooms(out, source.about, _rooms(source, up_axis, units), source.test_rooms, stamp)
     else:
-        points = _shapes(source, up_axis)
-        store.save_shapes(out, source.about, points, source.labels, source.is_test, source.ids, stamp)
+        shapes = _shapes(source, up_axis)
+        store.save_shapes(out, source.about, shapes, source.labels, source.is_test, source.ids, stamp)
 
 
 def _is_published(source: ShapeSource | RoomSource) -> bool:
@@ -34,21 +35,24 @@ def _is_published(source: ShapeSource | RoomSource) -> bool:
     return source.about.default_split is not None
 
 
-def _shapes(source: ShapeSource, up_axis: str | None) -> np.ndarray:
+def _shapes(source: ShapeSource, up_axis: str | None) -> Iterator[np.ndarray | store.DrawnShape]:
+    """A shape that has a file of its own gets a figure too. Arrays hold nothing more than points."""
     shapes = source.shapes
     if not len(shapes):
         raise InputError(f"{source.about.name} holds no shapes. Check that it was unpacked whole.")
     count = min(shapes.shape[1], SHAPE_POINTS) if isinstance(shapes, np.ndarray) else SHAPE_POINTS
-    points = np.empty((len(shapes), count, 3), np.float32)
     upright = turned if _is_published(source) else upright_shape
+    has_one_axis = _is_published(source) and source.about.default_split not in store.MIXED_AXES
     for index in track(range(len(shapes)), "Preparing shapes"):
         shape = shapes[index]
         cloud = read_cloud(shape) if isinstance(shape, Path) else Cloud(shape)
         try:
-            points[index] = sample_shape(upright(cloud, up_axis or cloud.up_axis or source.up_axis), count)
+            standing = upright(cloud, up_axis or cloud.up_axis or source.up_axis)
+            points, is_known = sample_shape(standing, count), bool(has_one_axis or up_axis or cloud.up_axis)
+            figure = figure_of_upright(standing, is_known) if isinstance(shape, Path) else None
         except InputError as error:
             raise InputError(f"{shape if isinstance(shape, Path) else source.ids[index]}: {error}") from None
-    return points
+        yield store.DrawnShape(points, figure) if figure else points
 
 
 def _rooms(source: RoomSource, up_axis: str | None, units: str | None) -> Iterator[tuple[str, Cloud]]:

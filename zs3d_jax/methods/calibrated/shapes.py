@@ -17,6 +17,7 @@ from zs3d_jax.features.shape_backbone import ShapeBackbone
 from zs3d_jax.io.settings import setting
 from zs3d_jax.methods.calibrated.stages import Validation, restore, train_calibration
 from zs3d_jax.methods.folds import Fold, shape_folds
+from zs3d_jax.methods.held_out_shapes import keep_held_out
 from zs3d_jax.methods.method import Description, Predictor
 from zs3d_jax.methods.shape_methods import ShapeMethod, ShapePredictor
 from zs3d_jax.runtime.loop import Stages
@@ -46,6 +47,8 @@ class CalibratedShapes(ShapeMethod):
     def train(self, data: TrainingShapes, vocabulary: Vocabulary, stages: Stages) -> None:
         super().train(data, vocabulary, stages)
         train_calibration(self, data, vocabulary.seen, vocabulary[:0], stages)
+        for number, fold in enumerate(self.folds(data), 1):
+            keep_held_out(stages, number, self._some_of_each_class(fold.validation), fold.held)
 
     def predictor(self, seen: Vocabulary, stages: Stages) -> Predictor:
         return CalibratedShapePredictor(self.backbone(seen, stages), *restore(stages), seen.vectors)

@@ -1,0 +1,52 @@
+"""Find the shapes of a folder that match a phrase, or look like another shape."""
+
+import dataclasses
+import json
+from collections.abc import Sequence
+from pathlib import Path
+
+from zs3d_jax.cli.common import start_jax
+from zs3d_jax.io import flags
+from zs3d_jax.io.errors import InputError
+from zs3d_jax.io.settings import Settings, setting, up_axis_setting
+
+
+@dataclasses.dataclass(frozen=True)
+class Options(Settings):
+    input: str = setting("", "A folder of mesh or point files.")
+    text: str = setting("", "A phrase in English, such as `a sailing ship`.")
+    like: str = setting("", "A mesh or point file, in place of --text.")
+    top: int = setting(10, "How many to give; 0 for all.", least=0)
+    up_axis: str = up_axis_setting()
+    html: str = setting("", "A page with their thumbnails.")
+    json: bool = setting(False, "Print the matches as JSON.")
+
+
+def run(arguments: Sequence[str]) -> None:
+    options = flags.build(Options, flags.parse(arguments, Options), "input")
+    if bool(options.text.strip()) == bool(options.like):
+        raise InputError("Say what to find: give either --text with a phrase, or --like with a shape's file.")
+    start_jax()
+    from zs3d_jax.api.shapes import ShapeModel
+    from zs3d_jax.cli.predicting.files import Failures, check_outputs, input_files
+    from zs3d_jax.cli.predicting.options import Options as PredictOptions
+    from zs3d_jax.cli.predicting.shapes import sample_files
+    from zs3d_jax.methods.pretrained import shapes as pretrained
+    from zs3d_jax.reporting import gallery, text
+
+    source, like, html = (Path(flag).expanduser() for flag in (options.input, options.like, options.html))
+    files, up_axis = input_files(options.input), options.up_axis or None
+    check_outputs([html] * bool(options.html), [*files, like], PredictOptions(html=options.html))
+    model, failures = ShapeModel(*pretrained.load()), Failures(len(files))
+    query = model.samples([like], up_axis)[0] if options.like else options.text
+    shapes = sample_files(model.predictor, files, source.is_dir(), up_axis, failures, previews=True)
+    if shapes:
+        scores = pretrained.search_scores([shape.sample for shape in shapes], query)
+        best = (-scores).argsort(kind="stable")[: options.top or None]
+        rows = [{"file": shapes[index].file, "score": float(scores[index])} for index in best]
+        print(json.dumps(rows, indent=1) if options.json else text.matches_text(rows))
+        if options.html:
+            title = f"Like {like.name}" if options.like else options.text
+            view = gallery.search_view(title, rows, [shapes[index].preview for index in best])
+            gallery.write_gallery(html, source.name or options.input, view)
+    failures.report(len(shapes))

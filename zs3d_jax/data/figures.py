@@ -1,0 +1,126 @@
+"""A figure is what a picture needs of a shape: its surface and colour, in the unit ball, at a bounded size."""
+
+import dataclasses
+import io
+
+import numpy as np
+
+from zs3d_jax.data.cloud import Cloud
+from zs3d_jax.data.faces import sample_faces
+from zs3d_jax.data.paint import Paint, Texture
+from zs3d_jax.data.upright import upright_shape
+from zs3d_jax.io.errors import InputError
+
+# Detail beyond these does not show in a picture of 224 pixels.
+MOST_FACES, MOST_POINTS, TEXTURE_SIDE = 60_000, 24_000, 512
+FINEST_CELL = 1 / 160  # In radii: about a pixel.
+
+
+def figure_of(cloud: Cloud, up_axis: str | None = None) -> Cloud:
+    """The figure's `up_axis` is z if one is given or stated. Otherwise it is None, and the axes are the file's."""
+    return figure_of_upright(upright_shape(cloud, up_axis), bool(up_axis or cloud.up_axis))
+
+
+def figure_of_upright(shape: Cloud, up_is_known: bool) -> Cloud:
+    figure = _mesh_figure(shape) or _point_figure(shape)
+    return dataclasses.replace(
+        figure, xyz=figure.xyz.astype(np.float32), up_axis="z" if up_is_known else None
+    )
+
+
+def figure_points(figure: Cloud, count: int) -> np.ndarray:
+    """Up to `count` points spread over the figure, the same on every call."""
+    random = np.random.default_rng(0)
+    samples = sample_faces(figure, count, random)
+    return samples.xyz if samples else random.permutation(figure.xyz)[:count]
+
+
+def figure_arrays(figure: Cloud) -> dict[str, np.ndarray]:
+    arrays = {"xyz": figure.xyz.astype("<f4"), "rgb": figure.rgb, "faces": figure.faces}
+    if paint := figure.paint:
+        arrays |= {"corners": paint.corners, "texture": paint.texture, "uv": paint.uv}
+        arrays |= {f"pixels_{index}": texture.pixels for index, texture in enumerate(paint.textures)}
+        arrays["wraps"] = np.array([texture.wrap for texture in paint.textures], str)
+    return {name: array for name, array in arrays.items() if array is not None}
+
+
+def pack_figure(figure: Cloud) -> bytes:
+    packed = io.BytesIO()
+    np.savez_compressed(packed, allow_pickle=False, **figure_arrays(figure))
+    return packed.getvalue()
+
+
+def unpack_figure(packed: bytes, up_axis: str | None) -> Cloud:
+    arrays, paint = dict(np.load(io.BytesIO(packed))), None
+    if "corners" in arrays:
+        textures = (
+            Texture(arrays[f"pixels_{i}"], tuple(wrap)) for i, wrap in enumerate(arrays["wraps"].tolist())
+        )
+        paint = Paint(arrays["corners"], arrays["texture"], arrays["uv"], tuple(textures))
+    return Cloud(arrays["xyz"], arrays.get("rgb"), faces=arrays.get("faces"), up_axis=up_axis, paint=paint)
+
+
+def _mesh_figure(mesh: Cloud) -> Cloud | None:
+    """None if no face has an area."""
+    if mesh.faces is None:
+        return None
+    kept = np.flatnonzero(np.isfinite(mesh.xyz).all(axis=1)[mesh.faces].all(axis=1))
+    used = np.bincount(mesh.faces[kept].ravel(), minlength=len(mesh.xyz)) > 0
+    if not used.any():
+        return None
+    xyz, faces = _in_unit_ball(mesh.xyz[used]), (used.cumsum() - 1)[mesh.faces[kept]]
+    rgb = None if mesh.rgb is None or mesh.paint else mesh.rgb[used]
+    if len(faces) > MOST_FACES:
+        cell, xyz, rgb = _merged(xyz, rgb, FINEST_CELL)
+        faces = cell[faces]
+    a, b, c = xyz[faces.T]
+    has_area = np.cross(b - a, c - a).any(axis=1)
+    if not has_area.any():
+        return None
+    paint = mesh.paint and mesh.paint[kept[has_area]]
+    paint = paint and dataclasses.replace(paint, textures=tuple(map(_small, paint.textures)))
+    return Cloud(xyz, rgb, faces=faces[has_area].astype("<i4"), paint=paint)
+
+
+def _point_figure(cloud: Cloud) -> Cloud:
+    """Points come out sorted and distinct, so the file's order does not matter."""
+    finite = np.isfinite(cloud.xyz).all(axis=1)
+    if not finite.any():
+        raise InputError("The shape has no point with finite coordinates. Check its coordinates.")
+    xyz, rgb = _in_unit_ball(cloud.xyz[finite]), None if cloud.rgb is None else cloud.rgb[finite]
+    side = FINEST_CELL if len(xyz) > MOST_POINTS else 1e-5
+    _, xyz, rgb = _merged(xyz, rgb, side)
+    while len(xyz) > MOST_POINTS:
+        side *= 1.05 * np.sqrt(len(xyz) / MOST_POINTS)
+        _, xyz, rgb = _merged(xyz, rgb, side)
+    return Cloud(xyz, rgb)
+
+
+def _in_unit_ball(xyz: np.ndarray) -> np.ndarray:
+    centred = xyz - (xyz.min(axis=0) / 2 + xyz.max(axis=0) / 2)
+    if not (reach := np.abs(centred).max()):
+        raise InputError("All points of the shape are equal, so it has no size. Check its coordinates.")
+    centred /= reach  # First, so that squares neither overflow nor vanish.
+    return centred / np.linalg.norm(centred, axis=1).max()
+
+
+def _merged(
+    xyz: np.ndarray, rgb: np.ndarray | None, side: float
+) -> tuple[np.ndarray, np.ndarray, np.ndarray | None]:
+    """Each point's cell on a grid, and the mean position and colour in each cell."""
+    key = np.ravel_multi_index(tuple(((xyz.T + 1) / side).astype(np.int64)), (int(2 / side) + 2,) * 3)
+    _, cell, counts = np.unique(key, return_inverse=True, return_counts=True)
+
+    def means(table: np.ndarray) -> np.ndarray:
+        return np.stack([np.bincount(cell, column) / counts for column in table.T], axis=1)
+
+    return cell, means(xyz), None if rgb is None else means(rgb).round().astype(np.uint8)
+
+
+def _small(texture: Texture) -> Texture:
+    from PIL import Image
+
+    factors = [-(-side // TEXTURE_SIDE) for side in texture.pixels.shape[:2]]
+    return texture._replace(
+        pixels=np.asarray(Image.fromarray(texture.pixels).reduce((factors[1], factors[0])))
+    )

@@ -1,0 +1,43 @@
+"""Writes features/picture_reference.npz, from generated shapes and the everyday names alone."""
+
+from collections.abc import Iterator
+
+import numpy as np
+
+from zs3d_jax.data.cloud import Cloud
+from zs3d_jax.data.figures import figure_of
+from zs3d_jax.data.generated import SHAPE_CLASSES, make_shape
+from zs3d_jax.data.generated_solids import make_solid
+from zs3d_jax.features.drawing.views import STYLES, PosedShape
+from zs3d_jax.features.picture_reference import PROMPTS, REFERENCE_FILE, everyday_names
+from zs3d_jax.features.siglip import load_siglip
+
+SOLIDS, FURNITURE_A_CLASS = 36, 2
+
+
+def generated_shapes() -> Iterator[PosedShape]:
+    random = np.random.default_rng(0)
+    for _ in range(SOLIDS):
+        yield (solid := PosedShape(figure_of(make_solid(random))))
+        yield PosedShape(figure_of(Cloud(solid.points), "z"))
+    random = np.random.default_rng(0)
+    for name in SHAPE_CLASSES * FURNITURE_A_CLASS:
+        yield PosedShape(figure_of(Cloud(make_shape(name, random, 1024)), "z"))
+
+
+def write_reference() -> None:
+    model, names = load_siglip(), everyday_names()
+    pictures: dict[str, list[np.ndarray]] = {style: [] for style in STYLES}
+    for shape in generated_shapes():
+        views = (shape.views[0]._replace(planes=planes) for planes in (True, False))
+        for style, view in {shape.style(view): view for view in views}.items():
+            pictures[style].append(shape.picture(view))
+    centres = np.array([model.embed_pictures(pictures[style]).mean(axis=0) for style in STYLES])
+    vectors = model.embed_names(names, PROMPTS)
+    np.savez_compressed(
+        REFERENCE_FILE, names=names, vectors=vectors.astype("<f2"), centres=centres.astype("<f2")
+    )
+
+
+if __name__ == "__main__":
+    write_reference()

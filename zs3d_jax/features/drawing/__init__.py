@@ -1,0 +1,1 @@
+"""Pictures of a shape, drawn with numpy alone: no OpenGL, display or compiler."""

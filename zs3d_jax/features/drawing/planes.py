@@ -1,0 +1,124 @@
+"""Flat faces in sparse points, drawn with straight edges. Made things are mostly such faces."""
+
+from collections.abc import Iterator
+
+import numpy as np
+from scipy import ndimage, sparse, spatial
+
+from zs3d_jax.features.drawing.symmetry import point_spacing
+
+TOLERANCE = 0.002  # Of a point from its plane, in radii: a few times the error of half precision.
+# The least share of the points on a face. A slanted one needs more, or curves would be drawn as facets.
+LEAST_SQUARE, LEAST_SLANTED = 0.012, 0.03
+LEAST_POINTS = 10
+SEEDS, NEIGHBOURS = 400, 24
+GRID = 48
+HOLE_POINTS = 12  # A rectangle with no point is a hole if it would have held this many.
+HOLE_ASPECTS = (1 / 3, 1, 3)
+
+
+def flat_faces(points: np.ndarray, spacing: float) -> tuple[np.ndarray, np.ndarray]:
+    """(T, 3, 3) triangles that cover the flat faces, and (N,) which points lie on them."""
+    triangles, flat = [np.zeros((0, 3, 3))], np.zeros(len(points), bool)
+    for members, frame in _planes(points):
+        local = points @ frame.T
+        is_square = np.abs(frame[2]).max() > 0.999
+        least = max(LEAST_POINTS, (LEAST_SQUARE if is_square else LEAST_SLANTED) * len(points))
+        for part in _connected(local[members, :2], 3.5 * spacing):
+            face = local[members[part]]
+            width = (
+                np.sqrt(12 * np.linalg.eigvalsh(np.cov(face[:, :2].T))[0].clip(0))
+                if len(face) >= least
+                else 0
+            )
+            if width < (0.3 if is_square else 3) * spacing:
+                continue
+            level, own = face[:, 2].mean(), max(spacing, min(point_spacing(face[:, :2]), 1.5 * spacing))
+            heights = local[:, 2] - level
+            over = spatial.KDTree(face[:, :2]).query(local[:, :2], distance_upper_bound=own)[0] < own
+            # Points just off the plane, of a bevel or the next face, show how far the face reaches.
+            close = over & (np.abs(heights) < 0.35 * spacing)
+            outline = _cover(local[close, :2], own)
+            back = _back(heights[over], len(face), spacing)
+            triangles.append(_prisms(outline, level, level + back) @ frame)
+            flat |= close | over & (np.abs(heights - back / 2) < abs(back) / 2)
+    return np.concatenate(triangles), flat
+
+
+def _planes(points: np.ndarray) -> Iterator[tuple[np.ndarray, np.ndarray]]:
+    """The points of each plane, largest first, and its frame: two axes within it and its normal."""
+    seeds = np.arange(0, len(points), -(-len(points) // SEEDS))
+    near = spatial.KDTree(points).query(points[seeds], min(NEIGHBOURS, len(points)))[1]
+    offsets = points[near[:, 1:]] - points[seeds, None]
+    first, second = np.triu_indices(min(8, offsets.shape[1]), 1)
+    normals = np.cross(offsets[:, first], offsets[:, second])
+    normals = np.concatenate([np.broadcast_to(np.eye(3), (len(seeds), 3, 3)), normals + 1e-12], axis=1)
+    normals /= np.linalg.norm(normals, axis=2, keepdims=True)
+    support = (np.abs(normals @ offsets.swapaxes(1, 2)) < TOLERANCE).sum(axis=2)
+    support[:, 3:] -= 4  # A plane through two neighbours holds those two, and is the best of many tries.
+    normals = normals[np.arange(len(seeds)), support.argmax(axis=1)]
+    inside = np.abs(normals @ points.T - (normals * points[seeds]).sum(1, keepdims=True)) < TOLERANCE
+    counts, free = inside.sum(axis=1), np.ones(len(points), bool)
+    while counts.max() >= max(LEAST_POINTS, LEAST_SQUARE * len(points)):
+        normal, members = normals[counts.argmax()], inside[counts.argmax()] & free
+        if np.abs(normal).max() < 1:
+            normal = np.linalg.eigh(np.cov(points[members].T))[1][:, 0]
+        taken = members | free & (np.abs((points - points[members].mean(axis=0)) @ normal) < TOLERANCE)
+        yield np.flatnonzero(taken), _frame(normal)
+        counts -= inside[:, taken].sum(axis=1)
+        free &= ~taken
+
+
+def _frame(normal: np.ndarray) -> np.ndarray:
+    along = np.cross(normal, np.eye(3)[np.abs(normal).argmin()])
+    along /= np.linalg.norm(along)
+    return np.stack([along, np.cross(normal, along), normal])
+
+
+def _connected(points: np.ndarray, reach: float) -> list[np.ndarray]:
+    pairs = spatial.KDTree(points).query_pairs(reach, output_type="ndarray")
+    graph = sparse.coo_array((np.ones(len(pairs)), tuple(pairs.T)), (len(points),) * 2)
+    count, part = sparse.csgraph.connected_components(graph, directed=False)
+    return [np.flatnonzero(part == number) for number in range(count)]
+
+
+def _back(heights: np.ndarray, count: int, spacing: float) -> float:
+    """The height of a board's other side above a face of `count` points, or 0 if it has none."""
+    heights = np.sort(heights[(np.abs(heights) > 2 * TOLERANCE) & (np.abs(heights) < 2.5 * spacing)])
+    level_with = np.searchsorted(heights, heights + 2 * TOLERANCE) - np.arange(len(heights))
+    return heights[level_with.argmax()] + TOLERANCE if level_with.max(initial=0) > 0.5 * count else 0.0
+
+
+def _cover(points: np.ndarray, spacing: float) -> np.ndarray:
+    """(Q, 4, 2) quadrilaterals: the points' bounding rectangle, less what is too empty to be so by chance."""
+    low, sides = points.min(axis=0), np.ptp(points, axis=0)
+    triangles = points[spatial.Delaunay(points, qhull_options="QJ Qbb").simplices]
+    areas = np.abs(np.linalg.det(triangles[:, 1:] - triangles[:, :1])) / 2
+    # The hull of n points in a rectangle misses about 8/3 ln(n) / n of it. One that misses more is rounded.
+    is_rounded = areas.sum() / sides.prod() < 0.95 - 4 * np.log(len(points)) / len(points)
+    if is_rounded and areas.max() < HOLE_POINTS / 2 * spacing**2:
+        return triangles[:, [0, 1, 2, 2]]
+    occupied = np.zeros((GRID, GRID), bool)
+    occupied[tuple(((points - low) / sides * GRID).astype(int).clip(max=GRID - 1).T)] = True
+    solid = np.ones_like(occupied)
+    for aspect in HOLE_ASPECTS:
+        window = np.sqrt(HOLE_POINTS * np.array([aspect, 1 / aspect])) * spacing / sides * GRID
+        window = 2 * (window // 2).astype(int) + 1
+        if window.max() < GRID:
+            near_a_point = ndimage.maximum_filter(occupied, window, mode="constant", cval=1)
+            solid &= ndimage.minimum_filter(near_a_point, window, mode="constant", cval=1)
+    steps = np.diff(solid.astype(int), axis=1, prepend=0, append=0)
+    (row, start), (_, end) = np.nonzero(steps > 0), np.nonzero(steps < 0)
+    cells = np.stack([[row, start], [row + 1, start], [row + 1, end], [row, end]]).transpose(2, 0, 1)
+    return low + cells * sides / GRID
+
+
+def _prisms(quads: np.ndarray, level: float, other: float) -> np.ndarray:
+    """(Q, 4, 2) -> (T, 3, 3): the quadrilaterals at one height, and their walls up to another."""
+    corners = np.concatenate([np.insert(quads, 2, height, axis=2) for height in (level, other)], axis=1)
+    sides = np.array([[0, 1, 2, 3], [4, 5, 6, 7], [0, 1, 5, 4], [1, 2, 6, 5], [2, 3, 7, 6], [3, 0, 4, 7]])
+    # The walls stop just short of both caps, or those between two strips would show through.
+    walls = corners + np.repeat([0.1, -0.1], 4)[:, None] * [0, 0, other - level]
+    corners, sides[2:] = np.concatenate([corners, walls], axis=1), sides[2:] + 8
+    sides = sides[:1] if level == other else sides
+    return corners[:, sides[:, [[0, 1, 2], [0, 2, 3]]]].reshape(-1, 3, 3)

@@ -1,0 +1,83 @@
+"""The views of a shape, the likeliest to show it well first."""
+
+import dataclasses
+import functools
+import io
+from typing import NamedTuple
+
+import numpy as np
+
+from zs3d_jax.data.axes import TURNS
+from zs3d_jax.data.cloud import Cloud
+from zs3d_jax.data.figures import figure_points
+from zs3d_jax.features.drawing import pose
+from zs3d_jax.features.drawing.picture import draw
+from zs3d_jax.features.drawing.surface import MOST_JOINED, surface_of
+
+STYLES = ("mesh", "planes", "curved")  # How a picture is drawn. The last two are for sparse points.
+POSE_POINTS = 1024
+# How often a file that does not say has each axis up. A guess: nearly all tools write y or z.
+AXIS_ODDS = {"y": 6, "z": 3, "x": 1, "-z": 1, "-y": 0.7, "-x": 0.7}
+LATER_SIDE = 0.25  # Each further side of one stance is worth this share of the one before.
+
+
+class View(NamedTuple):
+    stance: int  # A row of `pose.UPRIGHT`.
+    side: int  # A row of `pose.cameras`.
+    worth: float  # The chance that the shape stands so, less for a later side.
+    planes: bool = True  # Whether sparse points get flat faces. One side goes without, in case they mislead.
+
+    @property
+    def upright(self) -> np.ndarray:
+        return pose.UPRIGHT[self.stance]
+
+
+@dataclasses.dataclass(frozen=True, eq=False)
+class Preview:
+    """What a page shows of a shape."""
+
+    thumbnail: np.ndarray  # The bytes of a JPEG.
+    points: np.ndarray  # (P, 3) int8, z up
+
+
+class PosedShape:
+    """A figure, squared with the axes and ready to be drawn."""
+
+    def __init__(self, figure: Cloud) -> None:
+        points = figure_points(figure, POSE_POINTS)
+        frame = pose.square_frame(points, z_is_up=bool(figure.up_axis))
+        self.figure, self.points = dataclasses.replace(figure, xyz=figure.xyz @ frame.T), points @ frame.T
+        self.is_sparse = figure.faces is None and len(figure.xyz) <= MOST_JOINED
+        self._surface = functools.cache(functools.partial(surface_of, self.figure))
+        odds = np.array([AXIS_ODDS[axis] for axis in TURNS])
+        # A frame may exchange the axes, so each stance has the odds of the file's axis that is nearest to it.
+        odds = odds[(pose.UPRIGHT[:, 2] @ frame @ pose.UPRIGHT[:, 2].T).argmax(axis=1)]
+        chances = np.eye(6)[0] if figure.up_axis else odds * pose.up_chances(self.points)
+        views = (
+            View(stance, side, chance / chances.sum() * LATER_SIDE**side, planes=side != 2)
+            for stance, chance in enumerate(chances)
+            for side in range(3 if chance else 0)
+        )
+        self.views = sorted(views, key=lambda view: -view.worth)
+
+    def style(self, view: View) -> str:
+        rough = self._surface(view.planes).rough if self.is_sparse else None
+        return "mesh" if rough is None else "curved" if rough.all() else "planes"
+
+    def picture(self, view: View) -> np.ndarray:
+        camera = pose.cameras(self.points @ view.upright.T)[view.side] @ view.upright
+        return draw(self._surface(view.planes or not self.is_sparse), camera)
+
+    def preview(self, view: View, picture: np.ndarray) -> Preview:
+        from PIL import Image
+
+        jpeg = io.BytesIO()
+        Image.fromarray(picture).save(jpeg, "JPEG", quality=80)
+        points = (self.points @ view.upright.T * 126).round().astype(np.int8)
+        return Preview(np.frombuffer(jpeg.getvalue(), np.uint8), points)
+
+
+def preview_of(figure: Cloud) -> Preview:
+    """From the geometry alone, with no image model."""
+    shape = PosedShape(figure)
+    return shape.preview(shape.views[0], shape.picture(shape.views[0]))

@@ -1,0 +1,108 @@
+"""A shape as the image model sees it. No class name enters here, so one embedding serves every question."""
+
+import contextlib
+import dataclasses
+import hashlib
+import json
+from collections.abc import Callable
+from pathlib import Path
+
+import numpy as np
+from scipy import special
+
+from zs3d_jax.data.boxes import box_sides
+from zs3d_jax.data.cloud import Cloud
+from zs3d_jax.data.figures import figure_arrays, figure_of
+from zs3d_jax.data.files.linked import linked_file, recorded_links
+from zs3d_jax.data.files.source import FormatError
+from zs3d_jax.features.drawing.views import STYLES, PosedShape, Preview
+from zs3d_jax.features.picture_reference import reference_for
+from zs3d_jax.features.siglip import Siglip
+from zs3d_jax.io.cache import cached_arrays, content_key, load_arrays, store_arrays
+from zs3d_jax.io.errors import InputError
+
+RECIPE = (
+    1  # Raise this when reading, drawing or the choice of views changes, so that no stale result is used.
+)
+LEAST_POINTS = 16
+# These were chosen on the development shapes (docs/shapes.md).
+MOST_VIEWS = 3
+CENTRING = 0.85  # The share of the generated shapes' mean that is taken off.
+CLEAR = 0.09  # A view's clarity is its best cosine with an everyday name. One this clear needs no other.
+CLARITY_SCALE = 60.0  # From a stance's clarity to a logit.
+
+
+@dataclasses.dataclass(frozen=True, eq=False)
+class PicturedShape(Preview):
+    embedding: np.ndarray  # (D,): the weighted mean over its views, less the centre
+    sides: np.ndarray  # (3,) of its box, in the stance that was clearest
+
+
+def pictured(model: Siglip, figure: Cloud) -> PicturedShape:
+    return PicturedShape(**_cached(model, figure)[1])
+
+
+def pictured_file(model: Siglip, path: Path, read: Callable[[], Cloud], up_axis: str | None) -> PicturedShape:
+    """`read` is called only if the file, or a material or texture that it names, is new or has changed."""
+    key = content_key(
+        RECIPE, reference_for(model).digest, _digest(path), "".join(path.suffixes[-2:]), up_axis
+    )
+    if entry := load_arrays("shape_files", key):
+        shape_key, links = json.loads(entry["json"].item())
+        if _link_digests(path, links) == links and (found := load_arrays("shapes", shape_key)):
+            return PicturedShape(**found)
+    with recorded_links() as named:
+        cloud = read()
+    shape_key, found = _cached(model, figure_of(cloud, up_axis))
+    # Links are kept relative to the file, so that a copy elsewhere is checked against its own companions.
+    if all(anchor == path for anchor, _ in named):
+        links = _link_digests(path, dict.fromkeys(name for _, name in named))
+        store_arrays("shape_files", key, {"json": np.array(json.dumps([shape_key, links]))})
+    return PicturedShape(**found)
+
+
+def _cached(model: Siglip, figure: Cloud) -> tuple[str, dict[str, np.ndarray]]:
+    if figure.faces is None and len(figure.xyz) < LEAST_POINTS:
+        raise InputError(
+            f"The shape has only {len(figure.xyz)} distinct points, too few to draw. Export more."
+        )
+    arrays = figure_arrays(figure)
+    key = content_key(RECIPE, reference_for(model).digest, figure.up_axis, *arrays, *arrays.values())
+    return key, cached_arrays("shapes", key, lambda: vars(_look(model, PosedShape(figure))))
+
+
+def _look(model: Siglip, shape: PosedShape) -> PicturedShape:
+    """The clearer the views of a stance, the more they count: that is what finds the up axis."""
+    reference = reference_for(model)
+    views, pictures, embeddings, clarity = shape.views[:MOST_VIEWS], [], [], []
+    for view in views:
+        pictures.append(shape.picture(view))
+        centre = reference.centres[STYLES.index(shape.style(view))]
+        embeddings.append(model.embed_pictures(pictures[-1:])[0] - CENTRING * centre)
+        clarity.append((reference.vectors @ embeddings[-1]).max())
+        # Sparse points can be drawn clearly as the wrong thing, so they get every view.
+        if clarity[-1] > CLEAR and not shape.is_sparse:
+            break
+    stances = np.array([view.stance for view in views[: len(clarity)]])
+    alike = stances == stances[:, None]
+    weights = special.softmax(CLARITY_SCALE * (alike @ clarity) / alike.sum(axis=1))
+    best = views[weights.argmax()]
+    return PicturedShape(
+        **vars(shape.preview(best, pictures[weights.argmax()])),
+        embedding=(weights @ np.array(embeddings)).astype(np.float32),
+        sides=box_sides((shape.points @ best.upright.T)[None])[0],
+    )
+
+
+def _digest(path: Path) -> str:
+    with open(path, "rb") as file:
+        return hashlib.file_digest(file, "sha256").hexdigest()
+
+
+def _link_digests(path: Path, names: dict[str, str | None]) -> dict[str, str | None]:
+    """None for a file that is missing, since it matters when it turns up."""
+    digests: dict[str, str | None] = dict.fromkeys(names)
+    for name in names:
+        with contextlib.suppress(FormatError, OSError):
+            digests[name] = _digest(linked_file(path, name))
+    return digests

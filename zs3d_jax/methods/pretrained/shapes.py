@@ -1,0 +1,94 @@
+"""Names a shape by drawing it and asking the image-text model."""
+
+import dataclasses
+import re
+from collections.abc import Callable, Sequence
+from pathlib import Path
+from typing import Any
+
+import numpy as np
+from scipy import special
+
+from zs3d_jax.data.cloud import Cloud
+from zs3d_jax.data.figures import figure_of
+from zs3d_jax.data.splits import ClassName
+from zs3d_jax.data.store import Shapes
+from zs3d_jax.evidence.fusion import fuse
+from zs3d_jax.evidence.joint import refine
+from zs3d_jax.evidence.shape_examples import Likeness
+from zs3d_jax.evidence.shape_pictures import fit_logits, picture_evidence
+from zs3d_jax.evidence.sizes import size_evidence
+from zs3d_jax.features.picture_reference import name_vectors, reference_for
+from zs3d_jax.features.shape_pictures import PicturedShape, pictured, pictured_file
+from zs3d_jax.features.siglip import Siglip, load_siglip
+from zs3d_jax.features.space import unit
+from zs3d_jax.methods.method import Description, Predictor
+from zs3d_jax.runtime.loop import Stages
+from zs3d_jax.runtime.threads import in_threads
+from zs3d_jax.semantics.vocabulary import Naming, Vocabulary
+
+# Chosen on the development shapes (docs/shapes.md).
+WEIGHTS = {"pictures": 1.0, "hints": 0.6}
+LIKENESS = Likeness(even=0.3, power=7.0)
+
+
+def load() -> tuple[Predictor, Naming]:
+    """With no names given, it chooses among everyday things."""
+    model = load_siglip()
+    names = tuple(ClassName(name, name) for name in reference_for(model).names)
+    return PicturePredictor(model), Naming("objects", usual=names)
+
+
+def joined(run: Predictor, seen: Vocabulary, stages: Stages) -> Predictor:
+    from zs3d_jax.methods.pretrained.shapes_with_run import RunWithPictures
+
+    return RunWithPictures.fit(run, PicturePredictor(load_siglip()), seen, stages)
+
+
+def search_scores(shapes: Sequence[PicturedShape], query: str | PicturedShape) -> np.ndarray:
+    """(M,) from -1 to 1: how well each shape fits a phrase, or its cosine with another shape."""
+    embeddings = np.array([shape.embedding for shape in shapes], np.float64)
+    if isinstance(query, str):  # The prompts supply the article.
+        return embeddings @ name_vectors(load_siglip(), [re.sub(r"(?i)^\s*(an?|the)\s+(?=\S)", "", query)])[0]
+    return (unit(embeddings) @ unit(query.embedding.astype(np.float64))).clip(-1, 1)
+
+
+@dataclasses.dataclass(frozen=True, eq=False)
+class PicturePredictor(Predictor):
+    model: Siglip
+
+    def sample(self, cloud: Cloud, up_axis: str | None) -> PicturedShape:
+        return pictured(self.model, figure_of(cloud, up_axis))
+
+    def sample_file(self, path: Path, read: Callable[[], Cloud], up_axis: str | None) -> PicturedShape:
+        return pictured_file(self.model, path, read, up_axis)
+
+    def samples_of(self, data: Shapes, rows: np.ndarray) -> list[PicturedShape]:
+        return list(in_threads(lambda row: pictured(self.model, data.figure(row)), rows, "Drawing shapes"))
+
+    def describe(self, items: Sequence[PicturedShape]) -> Description:
+        embeddings, sides = np.array([one.embedding for one in items]), np.array([one.sides for one in items])
+        return {"features": unit(embeddings), "embeddings": embeddings, "sides": sides}
+
+    def score(self, description: Description, vocabulary: Vocabulary) -> np.ndarray:
+        evidence = {
+            "pictures": picture_evidence(
+                description["embeddings"], name_vectors(self.model, vocabulary.words)
+            ),
+            "hints": size_evidence(description["sides"], vocabulary.hints),
+        }
+        return fuse(evidence, WEIGHTS)
+
+    def score_together(self, description: Description, vocabulary: Vocabulary) -> np.ndarray:
+        features = unit(description["features"] - description["features"].mean(axis=0))
+        return refine(self.score(description, vocabulary), features, cluster=True)
+
+    def fit_chances(self, description: Description, vocabulary: Vocabulary, rivals: Vocabulary) -> np.ndarray:
+        names, everyday = name_vectors(self.model, vocabulary.words), reference_for(self.model).vectors
+        return special.expit(fit_logits(description["embeddings"], names, everyday))
+
+    def comparable(self, description: Description) -> tuple[np.ndarray, Likeness]:
+        return description["features"], LIKENESS
+
+    def protocol(self) -> dict[str, Any]:
+        return {"pictures": True, "generated_geometry": True}  # Generated shapes gave the centres.
