@@ -2,6 +2,7 @@ import os
 from pathlib import Path
 
 import pytest
+from filelock import FileLock
 
 # Tests compile far more than they compute. Set before JAX is imported, here or in a child process.
 os.environ["JAX_DISABLE_MOST_OPTIMIZATIONS"] = "1"
@@ -26,12 +27,17 @@ def shared_data():
     return SHARED
 
 
+@pytest.fixture(scope="session")
+def common_folder(tmp_path_factory):
+    base = tmp_path_factory.getbasetemp()
+    return base.parent if "PYTEST_XDIST_WORKER" in os.environ else base
+
+
 @pytest.fixture(scope="session", autouse=True)
-def private_cache(tmp_path_factory):
+def private_cache(tmp_path_factory, common_folder):
     os.environ["ZS3D_CACHE"] = str(tmp_path_factory.mktemp("cache"))
     # Workers and their child processes share what any of them has compiled.
-    base = tmp_path_factory.getbasetemp()
-    compiled = (base.parent if "PYTEST_XDIST_WORKER" in os.environ else base) / "compiled"
+    compiled = os.environ.get("JAX_COMPILATION_CACHE_DIR", common_folder / "compiled")
     for option, value in (
         ("compilation_cache_dir", str(compiled)),
         ("persistent_cache_min_compile_time_secs", 0.1),
@@ -63,47 +69,56 @@ def plain_logger():
 
 
 @pytest.fixture(scope="session")
-def words(tmp_path_factory):
+def once(common_folder):
+    """`once(name, write)` gives a path that one worker has written for all of them."""
+
+    def made(name, write):
+        with FileLock(common_folder / f"{name}.lock"):
+            if not (done := common_folder / f"{name}.done").exists():
+                write(common_folder / name)
+                done.touch()
+        return common_folder / name
+
+    return made
+
+
+@pytest.fixture(scope="session")
+def words(once):
     names = [*dict.fromkeys(WORDS), "=1+1", "<script>alert(1)</script>"]
-    return tiny.write_words(tmp_path_factory.mktemp("words") / "words.txt", names)
+    return once("words.txt", lambda path: tiny.write_words(path, names))
 
 
 @pytest.fixture(scope="session")
-def shapes_file(tmp_path_factory):
-    path = tmp_path_factory.mktemp("data") / "shapes.h5"
-    generated.write_shapes(path, per_class=24, points=128)
-    return path
+def shapes_file(once):
+    return once("shapes.h5", lambda path: generated.write_shapes(path, per_class=24, points=128))
 
 
 @pytest.fixture(scope="session")
-def rooms_file(tmp_path_factory):
-    path = tmp_path_factory.mktemp("data") / "rooms.h5"
-    generated.write_rooms(path, count=4, spacing=0.12)
-    return path
+def rooms_file(once):
+    return once("rooms.h5", lambda path: generated.write_rooms(path, count=4, spacing=0.12))
 
 
-def trained(factory, *given, **flags):
-    recipe = tiny.Recipe(tuple(tiny.arguments(*given, **flags)), factory.mktemp("runs") / "run")
-    recipe.train(recipe.path).json()
-    return recipe
+def trained(once, name, *given, **flags):
+    recipe = tiny.Recipe(tuple(tiny.arguments(*given, **flags)), None)
+    return recipe._replace(path=once(name, lambda path: recipe.train(path).json()))
 
 
 @pytest.fixture(scope="session")
-def shape_run(tmp_path_factory, shapes_file, words):
-    return trained(tmp_path_factory, *tiny.SHAPES, data=shapes_file, vectors=words, epochs=12)
+def shape_run(once, shapes_file, words):
+    return trained(once, "shape_run", *tiny.SHAPES, data=shapes_file, vectors=words, epochs=12)
 
 
 @pytest.fixture(scope="session")
-def conse_run(tmp_path_factory, shapes_file, words):
-    return trained(tmp_path_factory, *tiny.SHAPES, flagfile="objects_cpu", data=shapes_file, vectors=words)
+def conse_run(once, shapes_file, words):
+    return trained(once, "conse_run", *tiny.SHAPES, flagfile="objects_cpu", data=shapes_file, vectors=words)
 
 
 @pytest.fixture(scope="session")
-def room_run(tmp_path_factory, rooms_file, words):
-    return trained(tmp_path_factory, *tiny.ROOMS, data=rooms_file, vectors=words, max_steps=200)
+def room_run(once, rooms_file, words):
+    return trained(once, "room_run", *tiny.ROOMS, data=rooms_file, vectors=words, max_steps=200)
 
 
 @pytest.fixture(scope="session")
-def pfnet_run(tmp_path_factory, rooms_file, words):
+def pfnet_run(once, rooms_file, words):
     flags = {"flagfile": "scenes_cpu", "data": rooms_file, "vectors": words, "max_steps": 200}
-    return trained(tmp_path_factory, *tiny.ROOMS, **flags)
+    return trained(once, "pfnet_run", *tiny.ROOMS, **flags)

@@ -8,6 +8,7 @@ from tests import tiny
 from tests.tiny import permuted, refused, zs3d
 from zs3d_jax.data import store
 from zs3d_jax.data.cloud import Cloud
+from zs3d_jax.data.generated import SHAPE_CLASSES
 from zs3d_jax.io import flags
 from zs3d_jax.semantics.lexicon import Lexicon
 
@@ -163,6 +164,7 @@ def test_a_model_trains_without_colour_on_rooms_that_have_none(pfnet_run, rooms_
         ("--epoch=3", ["--epoch", "epochs"]),
         ("--split=demo_shape", ["demo_shapes"]),
         ("--unseen=sofas", ["sofas", "sofa"]),
+        (f"--unseen={','.join(SHAPE_CLASSES)}", ["no seen class"]),
         ("--method=pfnet", ["pfnet", "conse"]),
         ("--beta=1", ["--beta", "objects"]),
         ("--flagfile=scenes_cpu", ["scenes"]),

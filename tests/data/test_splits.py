@@ -158,7 +158,6 @@ def test_a_class_named_like_a_formula_is_only_a_name():
     [
         ("tabel\nwall\nunicorn", r"'tabel' \(did you mean 'table'\?\), 'unicorn'"),
         ("# nothing\n", "no unseen class"),
-        (", ".join(catalogue.S3DIS[:-1]), "no seen class"),
         ("[seen]\nwall\n[unseen]\nWall", "'wall' twice"),
         ("test_area: five\nwall", "Write a number"),
     ],

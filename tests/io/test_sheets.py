@@ -38,3 +38,12 @@ def test_text_and_numbers_are_found_by_heading_with_all_their_digits(tmp_path, t
 def test_a_fault_is_named_with_its_row(tmp_path, text, cause):
     with pytest.raises(InputError, match=cause):
         read(tmp_path, text)
+
+
+@pytest.mark.parametrize("cell", ["#REF!", "#DIV/0!", "#VALUE!", "#NAME?"])
+def test_a_spreadsheet_error_at_the_start_of_a_row_is_not_taken_for_a_comment(tmp_path, cell):
+    sheet = read_sheet(
+        put(tmp_path / "a.csv", f"x,y,name\n# a note\n{cell},2,door\n"), COLUMNS, required=["x"]
+    )
+    with pytest.raises(InputError, match="door"):
+        [row.number("x") for row in sheet.rows]

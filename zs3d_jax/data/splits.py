@@ -197,8 +197,6 @@ def _complete(split: Split, dataset: Shapes | Rooms) -> Split:
             for label in others
             if not (is_rooms and CATCH_ALL.fullmatch(name_key(label)))
         ]
-        if not seen:
-            raise InputError(f"The split {split.name} leaves no seen class to train on. List fewer names.")
         # The dataset's spelling and order, so that the way a list was typed changes nothing.
         names = (
             *seen,

@@ -9,7 +9,7 @@ from typing import Any
 import numpy as np
 
 from zs3d_jax.data.cloud import Cloud
-from zs3d_jax.data.files import is_cloud_file, read_cloud, read_table
+from zs3d_jax.data.files import is_cloud_file, read_cloud
 from zs3d_jax.data.store import Shapes
 from zs3d_jax.evaluation.evaluator import score_rooms, score_shapes
 from zs3d_jax.evaluation.metrics import Predictions
@@ -121,7 +121,11 @@ def _bare_labels(path: Path) -> np.ndarray | None:
     if path.suffix.lower() not in (".npy", ".txt"):
         return None
     try:
-        table = read_table(path) if path.suffix.lower() == ".txt" else np.load(path, mmap_mode="r")
+        table = (
+            np.loadtxt(path, encoding="utf-8-sig", ndmin=1)
+            if path.suffix.lower() == ".txt"
+            else np.load(path)
+        )
     except (ValueError, EOFError):
         return None  # `read_cloud` says what is wrong with it.
     return np.ravel(table) if table.size == len(table) and not table.dtype.names else None

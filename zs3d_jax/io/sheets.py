@@ -123,8 +123,12 @@ def _read_cells(path: str | Path) -> tuple[str, list[tuple[int, list[str]]]]:
 
 
 def _is_data(cells: list[str], header: list[str]) -> bool:
-    """Not so for a comment, a repeated header or a line ruled under it."""
-    return cells != header and bool("".join(cells).strip("-=:")) and not re.match("#(?!N/A)|```", cells[0])
+    """Not so for a comment, a repeated header or a line ruled under it. `#REF!` is a cell, and no comment."""
+    return (
+        cells != header
+        and bool("".join(cells).strip("-=:"))
+        and not re.match("#(?!N/A|[A-Z/0]+[!?]$)|```", cells[0])
+    )
 
 
 def _grouping(cells: list[str], delimiter: str) -> str:

@@ -64,7 +64,7 @@ def take_inventory(
         outline = shapely.Polygon()
         if rooms:
             rows = np.concatenate([first + np.arange(len(room.cloud.xyz)) for first, room in rooms])
-            xyz = np.concatenate([room.cloud.xyz + room.offset for _, room in rooms])
+            xyz = np.concatenate([room.to_upright(room.cloud.xyz) for _, room in rooms])
             outline = floor_outline(xyz, storey.floor_height, storey.ceiling_height)
             numbers = find_instances(xyz, labels[rows], classes)
             members = np.flatnonzero(numbers)

@@ -40,6 +40,8 @@ def plan(
     if settings.data:  # So that `evaluate` finds the data from any directory.
         settings = dataclasses.replace(settings, data=os.path.abspath(dataset_path(settings.data)))
     split = chosen_split(settings.split, settings.unseen, dataset)
+    if not split.seen:
+        raise InputError(f"The split {split.name} leaves no seen class to train on. List fewer names.")
     data: dict[str, Any] = {fact: getattr(dataset, fact) for fact in ("name", "fingerprint", "generated")}
     data |= {"classes": list(dataset.classes), "has_colour": False, "training_rooms": {}, "test_rooms": {}}
     if isinstance(dataset, Rooms):
