@@ -4,13 +4,14 @@ import numpy as np
 import pytest
 import trimesh
 
-from zs3d_jax.data import figures
+from zs3d_jax.data import figures, store
 from zs3d_jax.data.cloud import Cloud
+from zs3d_jax.data.conversions import converted
 from zs3d_jax.data.datasets import prepare
 from zs3d_jax.data.figures import figure_arrays, figure_of, pack_figure, unpack_figure
 from zs3d_jax.data.files import read_cloud
 from zs3d_jax.data.paint import Paint, Texture
-from zs3d_jax.io.errors import InputError
+from zs3d_jax.io.errors import DamagedError, InputError
 
 BALL = trimesh.creation.icosphere(4)
 MESH = Cloud(BALL.vertices, faces=np.array(BALL.faces))
@@ -67,3 +68,18 @@ def test_a_prepared_file_keeps_the_figure_that_predict_would_draw(tmp_path, up_a
     data = prepare(tmp_path / "shapes", tmp_path / "shapes.h5", up_axis=up_axis)
     for index, path in enumerate(sorted((tmp_path / "shapes").glob("*/*"))):
         assert_same(data.figure(index), figure_of(read_cloud(path), up_axis))
+
+
+def test_a_cached_figure_that_is_damaged_is_made_again(tmp_path, monkeypatch):
+    monkeypatch.setenv("ZS3D_CACHE", str(tmp_path))
+    figure, about = figure_of(MESH), store.About("balls", None, True, ("ball",))
+
+    def save(path):
+        store.save_shapes(path, about, [store.DrawnShape(MESH.xyz[:9], figure)], [0], [True], ["a"], "stamp")
+
+    converted("balls.h5", "stamp", save)
+    path = tmp_path / "datasets" / "balls.h5"
+    path.write_bytes(path.read_bytes().replace(b"faces.npy", b"lost-here"))
+    with pytest.raises(DamagedError):
+        store.load(path).figure(0)
+    assert_same(converted("balls.h5", "stamp", save).figure(0), figure)

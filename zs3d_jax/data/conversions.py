@@ -2,10 +2,10 @@
 
 import contextlib
 import dataclasses
-import os
 import threading
 from collections.abc import Callable
 from pathlib import Path
+from typing import Any
 
 from filelock import FileLock
 
@@ -25,9 +25,8 @@ Convert = Callable[[Path], None]
 def converted(name: str, stamp: str, convert: Convert) -> Shapes | Rooms:
     """The cache's file `name` if it bears `stamp`; otherwise what `convert(path)` writes, with that stamp."""
     dataset = _current(cache_root() / PURPOSE / name, stamp) or _convert(name, stamp, convert, reuse=True)
-    if isinstance(dataset, Shapes):
-        return dataset
-    return _CachedRooms(**vars(dataset), convert_again=lambda: _convert(name, stamp, convert, reuse=False))
+    spare = _Spare(dataset, name, lambda: _convert(name, stamp, convert, reuse=False))
+    return (_CachedShapes if isinstance(dataset, Shapes) else _CachedRooms)(**vars(dataset), spare=spare)
 
 
 def _current(path: Path, stamp: str) -> Shapes | Rooms | None:
@@ -58,25 +57,45 @@ def _locked(path: Path) -> contextlib.AbstractContextManager:
         raise write_error(path, error) from None
 
 
+@dataclasses.dataclass(eq=False)
+class _Spare:
+    """Rooms and figures are read as they are needed, so damage may come to light long after the file was opened."""
+
+    damaged: Shapes | Rooms
+    name: str
+    convert_again: Callable[[], Shapes | Rooms]
+    made: Any = None
+    lock: threading.Lock = dataclasses.field(default_factory=threading.Lock)
+
+    def get(self) -> Any:
+        with self.lock:
+            if self.made is None:
+                log.warning("The cached %s is damaged, and is made again.", self.name)
+                self.made = self.convert_again()
+        if self.made.fingerprint != self.damaged.fingerprint:
+            raise DamagedError(
+                f"{self.damaged.name} changed while it was in use. Repeat the command."
+            ) from None
+        return self.made
+
+
 @dataclasses.dataclass(frozen=True, eq=False)
 class _CachedRooms(Rooms):
-    """Rooms are read as they are needed, so damage may come to light long after the file was opened."""
-
-    convert_again: Callable[[], Shapes | Rooms] = dataclasses.field(repr=False, kw_only=True)
-    replacement: list[Shapes | Rooms] = dataclasses.field(default_factory=list, repr=False, kw_only=True)
-    lock: threading.Lock = dataclasses.field(default_factory=threading.Lock, repr=False, kw_only=True)
+    spare: _Spare = dataclasses.field(repr=False, kw_only=True)
 
     def read(self, index: int) -> Cloud:
         try:
             return super().read(index)
         except DamagedError:
-            with self.lock:
-                if not self.replacement:
-                    log.warning(
-                        "The cached %s is damaged, and is made again.", os.path.basename(self.file.filename)
-                    )
-                    self.replacement.append(self.convert_again())
-            (rooms,) = self.replacement
-            if not isinstance(rooms, Rooms) or rooms.fingerprint != self.fingerprint:
-                raise DamagedError(f"{self.name} changed while it was in use. Repeat the command.") from None
-            return rooms.read(index)
+            return self.spare.get().read(index)
+
+
+@dataclasses.dataclass(frozen=True, eq=False)
+class _CachedShapes(Shapes):
+    spare: _Spare = dataclasses.field(repr=False, kw_only=True)
+
+    def figure(self, index: int) -> Cloud:
+        try:
+            return super().figure(index)
+        except DamagedError:
+            return self.spare.get().figure(index)

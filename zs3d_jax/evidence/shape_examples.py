@@ -7,7 +7,10 @@ from scipy import special
 
 from zs3d_jax.features.space import unit
 
+# Chosen on the development shapes (docs/shapes.md).
 CHANCE = 0.03  # Of a class whose name says nothing, before its examples are looked at.
+HALF_TRUSTED = 0.005  # A name with this chance on its own examples is as likely to mean something as not.
+CORRECTION = 8.0  # From the names' error on like examples to a logit.
 NEAREST_GAP = 0.02  # Keeps the evidence of an exact copy finite.
 
 
@@ -16,6 +19,7 @@ class Likeness(NamedTuple):
 
     even: float  # The cosine that says nothing either way.
     power: float
+    beside_name: float = 1.0  # The share of it that is news, once the name has been weighed.
 
     def __call__(self, cosines: np.ndarray) -> np.ndarray:
         # It grows without limit towards a cosine of 1, so that a near copy outweighs any name.
@@ -27,15 +31,19 @@ def with_examples(
 ) -> np.ndarray:
     """(M + E, Q) chances from the names and (M + E, F) unit features, the E examples last -> (M, Q) chances.
 
-    `labels` (E,) gives each example's column. A name counts as far as it is right about its own examples,
-    so a part number counts for nothing.
+    `labels` (E,) gives each example's column. A name that does not fit its own examples at all,
+    such as a part number, counts for nothing.
     """
     count = len(chances) - len(labels)
+    shapes, examples = features[:count], features[count:]
     logits = np.log(chances[:count].clip(1e-12))
     for label in np.unique(labels):
-        own = count + np.flatnonzero(labels == label)
-        trust = (chances[own, label].sum() + 0.5) / (len(own) + 1)
-        to_each, to_mean = features[:count] @ features[own].T, features[:count] @ unit(features[own].mean(0))
-        by_name = np.log(trust * chances[:count, label] + (1 - trust) * CHANCE)
-        logits[:, label] = by_name + (likeness(to_each.max(axis=1)) + likeness(to_mean)) / 2
-    return special.softmax(logits, axis=1)
+        own, of_name = examples[labels == label], chances[count:, label][labels == label].mean()
+        trust = of_name / (of_name + HALF_TRUSTED)
+        alike = (likeness((shapes @ own.T).max(axis=1)) + likeness(shapes @ unit(own.mean(axis=0)))) / 2
+        by_name = np.log(trust * chances[:count, label] + (1 - trust) * CHANCE + 1e-12)
+        logits[:, label] = by_name + (trust * likeness.beside_name + 1 - trust) * alike
+    # Ridge regression carries the names' mistakes on the examples over to the shapes that are like them.
+    mistakes = (labels[:, None] == np.arange(chances.shape[1])) - chances[count:]
+    correction = examples.T @ np.linalg.solve(examples @ examples.T + np.eye(len(labels)), mistakes)
+    return special.softmax(logits + CORRECTION * shapes @ correction, axis=1)

@@ -23,7 +23,7 @@ from zs3d_jax.semantics.vocabulary import Vocabulary
 
 SAMPLED_POINTS = 1024  # Of a shape: a box needs more points than a network does.
 CENTRING_SHAPES = 32
-LIKENESS = Likeness(even=0.5, power=3.0)  # Fitted on development shapes of classes that a run had not seen.
+LIKENESS = Likeness(even=0.22, power=7.5)  # Fitted on development shapes of classes that a run had not seen.
 
 # What a predictor makes of its input before it knows the names. `features` is (M, F), a row for each item.
 Description = dict[str, Any]

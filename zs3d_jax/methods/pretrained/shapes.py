@@ -14,9 +14,8 @@ from zs3d_jax.data.figures import figure_of
 from zs3d_jax.data.splits import ClassName
 from zs3d_jax.data.store import Shapes
 from zs3d_jax.evidence.fusion import fuse
-from zs3d_jax.evidence.joint import refine
 from zs3d_jax.evidence.shape_examples import Likeness
-from zs3d_jax.evidence.shape_pictures import fit_logits, picture_evidence
+from zs3d_jax.evidence.shape_pictures import clustered, fit_logits, picture_evidence
 from zs3d_jax.evidence.sizes import size_evidence
 from zs3d_jax.features.picture_reference import name_vectors, reference_for
 from zs3d_jax.features.shape_pictures import PicturedShape, pictured, pictured_file
@@ -28,8 +27,8 @@ from zs3d_jax.runtime.threads import in_threads
 from zs3d_jax.semantics.vocabulary import Naming, Vocabulary
 
 # Chosen on the development shapes (docs/shapes.md).
-WEIGHTS = {"pictures": 1.0, "hints": 0.6}
-LIKENESS = Likeness(even=0.3, power=7.0)
+WEIGHTS = {"pictures": 1.0, "hints": 0.4}
+LIKENESS = Likeness(even=0.28, power=7.0, beside_name=0.35)
 
 
 def load() -> tuple[Predictor, Naming]:
@@ -80,8 +79,7 @@ class PicturePredictor(Predictor):
         return fuse(evidence, WEIGHTS)
 
     def score_together(self, description: Description, vocabulary: Vocabulary) -> np.ndarray:
-        features = unit(description["features"] - description["features"].mean(axis=0))
-        return refine(self.score(description, vocabulary), features, cluster=True)
+        return clustered(self.score(description, vocabulary), description["features"])
 
     def fit_chances(self, description: Description, vocabulary: Vocabulary, rivals: Vocabulary) -> np.ndarray:
         names, everyday = name_vectors(self.model, vocabulary.words), reference_for(self.model).vectors

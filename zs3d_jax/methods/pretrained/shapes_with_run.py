@@ -8,10 +8,9 @@ from scipy import optimize, special
 
 from zs3d_jax.data.cloud import Cloud
 from zs3d_jax.data.store import Shapes
-from zs3d_jax.evidence.joint import refine
 from zs3d_jax.evidence.shape_examples import Likeness
+from zs3d_jax.evidence.shape_pictures import clustered
 from zs3d_jax.features.shape_pictures import PicturedShape
-from zs3d_jax.features.space import unit
 from zs3d_jax.io.progress import log
 from zs3d_jax.methods.calibrated.shapes import SEEN_SCALE
 from zs3d_jax.methods.held_out_shapes import held_out
@@ -29,9 +28,9 @@ class Weights(NamedTuple):
 
 
 # Fitted on the held-out seen classes of a ModelNet run. A run's own fit starts here, and stays within about SPREAD.
-PRIOR = Weights(pictures=0.6, seen=0.6, novelty=1.0, bias=0.0)
+PRIOR = Weights(pictures=0.9, seen=0.55, novelty=1.35, bias=-2.0)
 SPREAD = Weights(pictures=0.2, seen=0.3, novelty=0.5, bias=1.0)
-USUAL_NOVELTY = 1.0  # Between that of seen and new shapes. It stands in for a method that measures none.
+USUAL_NOVELTY = 0.75  # Between that of seen and new shapes. It stands in for a method that measures none.
 
 
 @dataclasses.dataclass(frozen=True, eq=False)
@@ -74,8 +73,7 @@ class RunWithPictures(Predictor):
         return terms @ np.array(self.weights)
 
     def score_together(self, description: Description, vocabulary: Vocabulary) -> np.ndarray:
-        features = unit(description["features"] - description["features"].mean(axis=0))
-        return refine(self.score(description, vocabulary), features, cluster=bool(vocabulary.is_new.all()))
+        return clustered(self.score(description, vocabulary), description["features"])
 
     def fit_chances(self, description: Description, vocabulary: Vocabulary, rivals: Vocabulary) -> np.ndarray:
         return self.pictures.fit_chances(description, vocabulary, rivals)
