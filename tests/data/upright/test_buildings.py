@@ -67,6 +67,17 @@ def test_each_storey_has_its_own_floor_and_ceiling(slab):
     assert [room.storey for room in building.rooms] == [0, 1, 2]
 
 
+@pytest.mark.parametrize("slab", [0.2, 0.5])
+@pytest.mark.parametrize("scanned", [0, 0.25])
+def test_a_ceiling_is_not_taken_for_the_floor_above_it_when_little_of_that_was_scanned(slab, scanned):
+    upper, floor = ROOMS[1], ROOM.xyz[:, 2].max() + slab
+    kept = (upper.labels != 1) | (upper.xyz[:, 0] < scanned * upper.xyz[:, 0].max())
+    upper = Cloud(upper.xyz[kept] + (0, 0, floor), upper.rgb[kept], upper.labels[kept])
+    building = upright_scan(joined(ROOM, upper))
+    assert building.frame.units == "m"
+    np.testing.assert_allclose([storey.floor_height for storey in building.storeys], [0, floor], atol=0.06)
+
+
 @pytest.mark.parametrize(("wall", "heading"), [(0.12, 0), (0.2, 33), (3, 60)])
 def test_joined_rooms_are_parted_and_keep_their_walls(wall, heading):
     corners = itertools.product((-1, 1), (-1, 1), (1,))

@@ -82,7 +82,7 @@ def _checked(cloud: Cloud, path: Path) -> Cloud:
     else:
         check_corners(cloud.faces, len(cloud.xyz))
     if cloud.rgb is not None and has_placeholder_colour(cloud):
-        if cloud.faces is None:
+        if cloud.faces is None and cloud.labels is None:  # A file of labels often has blank colours.
             log.warning("%s: every point has the same colour, so it is read as having none", path)
         kept = {f"original_{name}": values for name, values in zip(CHANNELS, cloud.rgb.T, strict=True)}
         return dataclasses.replace(cloud, rgb=None, attributes=kept | cloud.attributes)

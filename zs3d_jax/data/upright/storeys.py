@@ -13,6 +13,7 @@ BIN = 0.02
 THICKNESS = 0.06  # A level holds the surfels within this of its height.
 BENEATH = 0.3  # What lies further under a floor is no part of the room.
 HEADROOM = 1.9  # No ceiling is lower.
+THINNEST_SLAB, THICKEST_SLAB = 0.08, 1.1  # From a ceiling to the floor over it.
 LEAST_SHARE = 0.15  # Of the largest level's area. A floor shows at least this much between the furniture.
 MIRRORED = 0.3  # Of the fullest level's density. A ceiling's image in a shiny floor is thinner.
 SEALED = 0.7  # Of the plan. Between two storeys more is covered; racks and mezzanines cover less.
@@ -81,8 +82,9 @@ def find_storeys(surfels: Surfels) -> list[Storey]:
             and levels.largest(height, height + 1) < 2 * count
         )
         is_large = count * surfels.area > 1.5 and count > 0.03 * levels.counts.max()
-        if height > floors[-1] + HEADROOM and is_top and is_large and _divides(surfels, height):
-            floors.append(float(height))
+        if height > floors[-1] + HEADROOM and is_top and is_large:
+            floor = _over_slab(surfels, levels, float(height))
+            floors += [floor] * _divides(surfels, floor)
     tops = [floor - THICKNESS for floor in floors[1:]] + [np.inf]
     return [
         Storey(floor, _ceiling(surfels, levels, floor, top)) for floor, top in zip(floors, tops, strict=True)
@@ -96,6 +98,23 @@ def storey_of(z: np.ndarray, storeys: list[Storey]) -> np.ndarray:
         slab = np.inf if lower.ceiling_height is None else upper.floor_height - lower.ceiling_height
         cuts.append(upper.floor_height - min(slab / 3, 0.15))
     return np.searchsorted(cuts, z)
+
+
+def _over_slab(surfels: Surfels, levels: Levels, height: float) -> float:
+    """The inside of a slab is not scanned. If such a gap lies over this level, the floor is where the gap ends.
+
+    The level is then a ceiling, under a floor that is smaller than it, or is missing from the scan.
+    """
+    rise = np.sort(surfels.z - height)
+    starts = np.arange(THICKNESS, THICKEST_SLAB, BIN)
+    counts = np.searchsorted(rise, starts + THINNEST_SLAB) - np.searchsorted(rise, starts)
+    walls = np.median(np.histogram(rise, np.arange(THICKEST_SLAB, HEADROOM, THINNEST_SLAB))[0])
+    gaps = starts[counts < 0.05 * walls]
+    if not len(gaps):
+        return height
+    foot = height + gaps[-1] + THINNEST_SLAB
+    near = levels.counts * (np.abs(levels.heights - foot) < 2 * THICKNESS)
+    return float(levels.heights[near.argmax()] if near.any() else foot)
 
 
 def _divides(surfels: Surfels, height: float) -> bool:
