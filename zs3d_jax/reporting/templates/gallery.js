@@ -56,8 +56,13 @@ function showGallery(root, view, onOpen = () => {}) {
     dialog.showModal();
   }
 
+  const all = view.groups.flatMap((group) => group.cards);
+  const ending = (card, parts) => card.file.split(/[\\/]/).slice(-parts).join("/");
+  // Where every folder has a `model.obj`, the folder is the name.
+  const shownParts = new Set(all.map((card) => ending(card, 1))).size < all.length ? 2 : 1;
+
   function tile(card) {
-    const name = make("span", { className: "name" }, card.file.split(/[\\/]/).pop());
+    const name = make("span", { className: "name" }, ending(card, shownParts));
     return make(
       "button",
       { className: card.doubtful ? "card doubtful" : "card", title: card.file, onclick: () => open(card) },
@@ -78,7 +83,6 @@ function showGallery(root, view, onOpen = () => {}) {
   const choices = groups.map((group, index) => new Option(`${group.name} (${group.cards.length})`, index));
   const chosen = make("select", { ariaLabel: "Answer", hidden: groups.length < 2 }, new Option("All answers", ""), ...choices);
   const total = make("span", { className: "share" });
-  const all = groups.flatMap((group) => group.cards);
   const doubtful = all.filter((card) => card.doubtful).length;
 
   function refresh() {
@@ -103,7 +107,7 @@ function showGallery(root, view, onOpen = () => {}) {
   root.replaceChildren(
     make("p", { className: "note" }, view.note),
     make("div", { className: "tools", oninput: refresh }, filter, chosen, doubtfulLabel, total),
-    ...groups.map((group) => group.node),
+    make("div", { className: "groups" }, ...groups.map((group) => group.node)),
     dialog,
   );
   refresh();
