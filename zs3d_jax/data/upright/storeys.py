@@ -4,7 +4,8 @@ import itertools
 from typing import NamedTuple
 
 import numpy as np
-from scipy import ndimage, signal, spatial
+import scipy  # Which loads `signal`, a slow import, only when it is used.
+from scipy import ndimage, spatial
 
 from zs3d_jax.data.upright.building import Storey
 from zs3d_jax.data.upright.surfels import Surfels
@@ -33,7 +34,7 @@ class Levels(NamedTuple):
             return cls(z, z)
         start = z[0] - 5 * BIN
         histogram = np.bincount(((z - start) / BIN).astype(int), minlength=int((z[-1] - start) / BIN) + 6)
-        peaks = signal.find_peaks(ndimage.gaussian_filter1d(histogram.astype(float), 1), distance=4)[0]
+        peaks = scipy.signal.find_peaks(ndimage.gaussian_filter1d(histogram.astype(float), 1), distance=4)[0]
         first, last = np.searchsorted(z, start + (peaks + 0.5) * BIN + [[-THICKNESS], [THICKNESS]])
         return cls(z[((first + last) // 2).clip(max=len(z) - 1)], last - first)
 
