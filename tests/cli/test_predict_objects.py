@@ -1,0 +1,164 @@
+"""Objects, storeys, --keep and --drop, and the page. The model reads the true classes, so every count is known."""
+
+import csv
+import dataclasses
+import json
+import shutil
+
+import numpy as np
+import pytest
+
+from tests.reporting.test_viewer import OFFLINE
+from tests.tiny import refused, zs3d
+from zs3d_jax import Model, Predictor, read_cloud
+from zs3d_jax.api import functions
+from zs3d_jax.data.generated import INDOOR_CLASSES, make_building
+from zs3d_jax.semantics.vocabulary import Naming
+
+AWKWARD = "=<b>door"
+NAMES = {"floor": "floor", "chair": "chair", "door": AWKWARD}
+CLASSES = ",".join(NAMES.values())
+ORIGIN = np.array([5e8, 3e4, -4e9])  # of the file, which is in millimetres with y up
+
+
+class ColourReader(Predictor):
+    """Each point's red holds its class."""
+
+    def describe(self, room):
+        return {"red": room.rgb[:, 0]}
+
+    def score(self, description, vocabulary):
+        return 9 * np.eye(len(NAMES) + 1)[description["red"]]
+
+
+@pytest.fixture(autouse=True)
+def model(monkeypatch):
+    model = Model({"scenes": lambda: (ColourReader(), Naming("scenes"))})
+    monkeypatch.setattr(functions, "pretrained", lambda: model)
+    return model
+
+
+def in_file(xyz):
+    return 1000 * xyz[..., [0, 2, 1]] * (1, 1, -1) + ORIGIN
+
+
+@pytest.fixture(scope="module")
+def building():
+    scene = make_building(1, bays=1, density=200)
+    table = np.array([[*NAMES, name].index(name) for name in INDOOR_CLASSES])
+    return dataclasses.replace(
+        scene, cloud=dataclasses.replace(scene.cloud, labels=table[scene.cloud.labels])
+    )
+
+
+@pytest.fixture(scope="module")
+def scan(building, tmp_path_factory):
+    path, labels = tmp_path_factory.mktemp("scans") / "building.npy", building.cloud.labels
+    rgb = np.random.default_rng(0).integers(0, 256, (3, len(labels)), np.uint8)
+    rgb[0] = labels
+    np.save(path, np.rec.fromarrays([*in_file(building.cloud.xyz).T, *rgb], names="x,y,z,red,green,blue"))
+    return path
+
+
+def predict(scan, *given, **flags):
+    return zs3d(
+        "predict", *given, task="scenes", input=scan, classes=CLASSES, units="mm", up_axis="y", **flags
+    )
+
+
+def test_objects_and_storeys_are_those_of_the_building(building, scan, tmp_path):
+    answer = predict(scan, "--json", objects=tmp_path / "o.json", out=tmp_path / "out.npy").json()
+    for found, (floor, ceiling, area) in zip(answer["storeys"], building.storeys, strict=True):
+        heights = np.array([found["floor_height"], found["ceiling_height"]]) - ORIGIN[1] / 1000
+        assert heights == pytest.approx((floor, ceiling), abs=0.03)
+        assert found["floor_area"] == pytest.approx(area, rel=0.05)
+    rows, written = json.loads((tmp_path / "o.json").read_text()), np.load(tmp_path / "out.npy")
+    assert [row["points"] for row in rows] == np.bincount(written["instance"])[1:].tolist()
+    chairs, true_chairs = (
+        [row for row in rows if row["name"] == "chair"],
+        building.instances[building.cloud.labels == 1],
+    )
+    assert answer["object_counts"]["chair"] == len(chairs) == pytest.approx(len(set(true_chairs)), rel=0.3)
+    assert answer["object_counts"][AWKWARD] >= 3 and "floor" not in answer["object_counts"]
+    for row in chairs:
+        xyz = building.cloud.xyz[written["instance"] == row["instance"]]
+        assert np.abs(row["centre"] - in_file((xyz.min(0) + xyz.max(0)) / 2)).max() < 150
+        assert row["size"][2] == pytest.approx(np.ptp(xyz[:, 2]), abs=0.02) and row["storey"] == (
+            xyz[0, 2] > 3
+        )
+
+
+def test_python_gives_the_same_objects_as_the_table(model, scan, tmp_path):
+    reply = predict(scan, objects=tmp_path / "o.csv")
+    found = model.segment(read_cloud(scan), CLASSES, units="mm", up_axis="y")
+    assert f"storey 1: {found.storeys[1].floor_area:.1f} square metres" in reply.out
+    rows = list(csv.DictReader((tmp_path / "o.csv").read_text().splitlines()))
+    assert {row["name"] for row in rows} == {"chair", "'" + AWKWARD}
+    for row, thing in zip(rows, found.objects, strict=True):
+        numbers = [
+            float(row[name]) for name in ("centre_x", "centre_z", "size_length", "heading", "confidence")
+        ]
+        assert numbers == pytest.approx(
+            [*thing.centre[::2], thing.size[0], thing.heading, 1], abs=0.06, rel=0
+        )
+    assert np.array_equal(found.drop(["Chair"]), found.labels != 1)
+
+
+@pytest.mark.parametrize(("flag", "ending", "labels"), [("keep", "ply", [1, 3]), ("drop", "las", [0, 2])])
+def test_classes_are_kept_or_dropped(building, scan, tmp_path, flag, ending, labels):
+    assert predict(scan, out=tmp_path / f"out.{ending}", **{flag: "Chair, other"}).status == 0
+    written, is_kept = read_cloud(tmp_path / f"out.{ending}"), np.isin(building.cloud.labels, labels)
+    assert len(written.xyz) == is_kept.sum() and set(written.labels) == set(labels)
+    assert written.attributes["instance"].any()
+
+
+def test_a_slip_is_refused_before_anything_is_written(scan, tmp_path):
+    out = tmp_path / "out.ply"
+    refused(predict(scan, out=out, keep="chiar"), "'chiar'", "did you mean 'chair'")
+    refused(predict(scan, out=out, keep="chair", drop="floor"), "only one")
+    refused(predict(scan, drop="floor"), "--out")
+    refused(predict(scan, out=out, objects=tmp_path / "o.xlsx"), ".csv or .json")
+    assert not list(tmp_path.iterdir())
+
+
+def test_a_folder_gets_a_table_a_scan_and_does_not_read_them_back(scan, tmp_path):
+    for name in ("a.npy", "b.npy"):
+        np.save(tmp_path / name, np.load(scan)[:9000])
+    for _ in range(2):
+        assert len(predict(tmp_path, "--json", objects=tmp_path).json()) == 2
+    assert sorted(path.name for path in tmp_path.glob("*.csv")) == ["a.csv", "b.csv"]
+
+
+def test_the_page_has_a_plan_storeys_boxes_and_the_table(scan, tmp_path):
+    playwright = pytest.importorskip("playwright.sync_api")
+    if not (chromium := shutil.which("chromium")):
+        pytest.skip("needs chromium on PATH")
+    answer = predict(scan, "--json", html=tmp_path / "page.html", objects=tmp_path / "o.json").json()
+    rows = json.loads((tmp_path / "o.json").read_text())
+    with playwright.sync_playwright() as driver:
+        browser = driver.chromium.launch(
+            executable_path=chromium, args=[*OFFLINE, "--enable-unsafe-swiftshader"]
+        )
+        page, trouble = browser.new_page(offline=True, viewport={"width": 900, "height": 700}), []
+        page.on("pageerror", lambda error: trouble.append(error))
+        page.goto((tmp_path / "page.html").as_uri())
+        page.wait_for_selector("#plot[data-ready] canvas")
+        assert (
+            "pretrained model" in page.inner_text("#model")
+            and page.evaluate("plot.data.at(-1).mode") == "lines"
+        )
+        page.click("button[value=plan]")
+        for storey in (1, 0):
+            page.select_option("#storey", str(storey))
+            listed = page.locator("#objects .name").all_inner_texts()
+            assert listed == [row["name"] for row in rows if row["storey"] == storey]
+            assert f"{answer['storeys'][storey]['floor_area']:.1f} m²" in page.inner_text("#measures")
+        # A click where the scale says that a chair is selects that chair.
+        scale, area = page.evaluate("({...plan.dataset})"), page.locator("#plan").bounding_box()
+        x, y = (
+            np.mean(page.evaluate("view.objects[0].corners"), 0)
+            * float(scale["scalePixels"])
+            / float(scale["scaleMetres"])
+        )
+        page.mouse.click(area["x"] + area["width"] / 2 + x, area["y"] + area["height"] / 2 - y)
+        assert page.get_attribute("#objects [aria-selected=true]", "data-instance") == "1" and not trouble
