@@ -13,6 +13,7 @@ from tests.tiny import refused, zs3d
 from zs3d_jax import Model, Predictor, read_cloud
 from zs3d_jax.api import functions
 from zs3d_jax.data.generated import INDOOR_CLASSES, make_building
+from zs3d_jax.reporting import viewer
 from zs3d_jax.semantics.vocabulary import Naming
 
 AWKWARD = "=<b>door"
@@ -129,7 +130,8 @@ def test_a_folder_gets_a_table_a_scan_and_does_not_read_them_back(scan, tmp_path
     assert sorted(path.name for path in tmp_path.glob("*.csv")) == ["a.csv", "b.csv"]
 
 
-def test_the_page_has_a_plan_storeys_boxes_and_the_table(scan, tmp_path):
+def test_the_page_has_a_plan_storeys_boxes_and_the_table(scan, tmp_path, monkeypatch):
+    monkeypatch.setattr(viewer, "MOST_SCAN_POINTS", 3000)
     playwright = pytest.importorskip("playwright.sync_api")
     if not (chromium := shutil.which("chromium")):
         pytest.skip("needs chromium on PATH")

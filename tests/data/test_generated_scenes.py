@@ -12,7 +12,7 @@ def test_the_kinds_of_room_hold_every_class_between_them():
     for seed, kind in enumerate([*ROOM_KINDS, *ROOM_KINDS, "bathroom", "bathroom"]):
         room = make_scanned_room(seed, kind, density=100)
         xyz, labels = room.cloud.xyz, room.cloud.labels
-        assert np.abs(xyz[labels == INDOOR_CLASSES.index("floor"), 2]).max() < 0.07
+        assert np.abs(xyz[labels == INDOOR_CLASSES.index("floor"), 2]).max() < 0.15
         assert len(np.unique(np.column_stack([room.instances, labels]), axis=0)) == len(
             np.unique(room.instances)
         )

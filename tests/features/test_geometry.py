@@ -44,9 +44,9 @@ def test_the_shipped_weights_are_small_and_label_new_rooms():
         np.concatenate([room.labels for room in rooms]),
         np.concatenate([labels_of(room.xyz) for room in rooms]),
     )
-    for name in ("floor", "wall", "chair"):
+    for name in ("floor", "wall", "chair", "bed"):
         is_true, is_found = truth == INDOOR_CLASSES.index(name), found == INDOOR_CLASSES.index(name)
-        assert (is_true & is_found).sum() > 0.45 * (is_true | is_found).sum(), name
+        assert (is_true & is_found).sum() > 0.55 * (is_true | is_found).sum(), name
 
 
 def test_density_heading_and_place_change_few_labels(office):

@@ -11,8 +11,8 @@ from zs3d_jax.io.settings import Settings, setting
 @dataclasses.dataclass(frozen=True)
 class Options(Settings):
     workdir: str = setting("runs/geometry", "A folder for the rooms, the checkpoints and the weights.")
-    rooms: int = setting(1000, "How many rooms to generate.", least=2)
-    steps: int = setting(5000, "Training steps, of two or three rooms each.", least=50)
+    rooms: int = setting(500, "How many rooms to generate.", least=2)
+    steps: int = setting(2200, "Training steps, of two or three rooms each.", least=50)
     seed: int = setting(0, "Decides the rooms, the first weights and the order of the batches.", least=0)
 
 

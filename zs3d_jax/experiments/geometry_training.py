@@ -99,7 +99,7 @@ def _rooms(seed: int) -> Iterator[tuple[np.ndarray, np.ndarray]]:
     xyz, labels = scene.cloud.xyz, np.asarray(scene.cloud.labels)
     for floor, ceiling, _ in scene.storeys:
         kept = (
-            (xyz[:, 2] > floor - 0.1)
+            (xyz[:, 2] > floor - 0.15)
             & (xyz[:, 2] < ceiling + 0.15)
             & (not is_building or np.abs(xyz[:, 1]) < 4.5)
         )
@@ -107,8 +107,8 @@ def _rooms(seed: int) -> Iterator[tuple[np.ndarray, np.ndarray]]:
 
 
 def _example(xyz: np.ndarray, labels: np.ndarray, rng: np.random.Generator) -> Example:
-    # A real scan's floor is found only to a centimetre or two, and its furniture comes in other sizes.
-    patches = cut_patches(xyz * rng.uniform(0.94, 1.06, 3) + (0, 0, rng.normal(0, 0.012)))
+    # Real furniture comes in more sizes than the generator's.
+    patches = cut_patches(xyz * rng.uniform(0.94, 1.06, 3))
     return build_graph(patches), group_means(
         np.eye(len(INDOOR_CLASSES), dtype=np.float32)[labels], patches.of_input
     )

@@ -67,7 +67,9 @@ def take_inventory(
             xyz = np.concatenate([room.to_upright(room.cloud.xyz) for _, room in rooms])
             # Heights above each room's own floor let ramps and sunken rooms count too.
             heights = np.concatenate([room.cloud.xyz[:, 2] for _, room in rooms]) + storey.floor_height
-            outline = floor_outline(np.column_stack([xyz[:, :2], heights]), storey.floor_height, storey.ceiling_height)
+            outline = floor_outline(
+                np.column_stack([xyz[:, :2], heights]), storey.floor_height, storey.ceiling_height
+            )
             numbers = find_instances(xyz, labels[rows], classes)
             members = np.flatnonzero(numbers)
             for own in groups(numbers[members]) if len(members) else ():

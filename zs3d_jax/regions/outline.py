@@ -12,6 +12,7 @@ from zs3d_jax.regions.boxes import plan_axes, upright_box
 PIXEL = 0.025
 MOST_PIXELS = 3000  # along a side; a longer storey gets larger pixels
 NEAR = 0.08  # A point this near the floor's or the ceiling's height shows that there is floor at its place.
+SILL = 0.7  # In a scan with no ceiling, so does any point lower than a window sill.
 BRIDGED = 1.0  # Gaps up to a door's width are closed.
 RECESS = 0.35  # A strip narrower than this, with neither floor nor ceiling, is a window's recess.
 LARGEST_HOLE = 12.0  # Square metres. A larger hole is a courtyard or an atrium, not a shadow.
@@ -38,9 +39,12 @@ def floor_outline(xyz: np.ndarray, floor_height: float, ceiling_height: float | 
     def brushed(image: np.ndarray, width: float, operation: Callable[..., np.ndarray]) -> np.ndarray:
         return operation(image, size=2 * int(width / pixel / 2) + 1)
 
-    heights = [floor_height] if ceiling_height is None else [floor_height, ceiling_height]
-    is_level = np.any([np.abs(xyz[:, 2] - height) < NEAR for height in heights], axis=0)
-    certain = brushed(drawn(is_level), BRIDGED / 2, ndimage.grey_closing)
+    rise = xyz[:, 2] - floor_height
+    if ceiling_height is None:
+        shows_floor = (rise > -NEAR) & (rise < SILL)
+    else:
+        shows_floor = (np.abs(rise) < NEAR) | (np.abs(xyz[:, 2] - ceiling_height) < NEAR)
+    certain = brushed(drawn(shows_floor), BRIDGED / 2, ndimage.grey_closing)
     covered = _fill_holes(brushed(drawn(slice(None)), BRIDGED, ndimage.grey_closing), pixel)
     hidden = brushed(covered & ~certain, RECESS, ndimage.grey_opening)
     floor = _fill_holes(brushed(certain | hidden, BRIDGED, ndimage.grey_closing), pixel)

@@ -68,8 +68,8 @@ def refrigerator(dice: Dice) -> list[Item]:
     return [Item("refrigerator", parts), *things.scatter(dice, x, y, top, dice.count(0, 2))]
 
 
-def counter(dice: Dice, x: float, kitchen: bool) -> list[Item]:
-    """A worktop over cabinets, often with a sink; in a kitchen, with appliances and cabinets above."""
+def counter(dice: Dice, x: float, kitchen: bool, hung: bool = True) -> list[Item]:
+    """A worktop over cabinets, often with a sink; in a kitchen, with cabinets `hung` above."""
     y, top = dice(0.26, 0.33), dice(0.85, 0.95) if kitchen else dice(0.78, 0.9)
     slab, edge = (top - dice(0.03, 0.06), top), (-y, y + 0.03)
     items, tops = [Item("cabinet", _case(dice, x, y, (0, top - 0.2), 1))], [Part(around(x), edge, slab)]
@@ -90,7 +90,7 @@ def counter(dice: Dice, x: float, kitchen: bool) -> list[Item]:
         Item("counter", tops),
         *things.scatter(dice, x, y - 0.08, top, dice.count(0, int(6 * x)), 0.45 if kitchen else 0.2),
     ]
-    if kitchen and dice.chance(0.8):
+    if kitchen and hung and dice.chance(0.8):
         depth, low = dice(0.15, 0.2), dice(1.35, 1.55)
         items.append(
             Item("cabinet", _case(dice, x * dice(0.6, 1), depth, (low, low + dice(0.55, 0.85)), 1)).moved(

@@ -88,6 +88,7 @@ PLACERS: dict[str, Callable[[Plan, Dice], object]] = {
         _seated_table(dice, dice(0.8, max(0.9, plan.width / 3))), 0.45
     ),
     "table": lambda plan, dice: plan.anywhere(_seated_table(dice, dice(0.38, 0.9)), 0.35),
+    "wall table": lambda plan, dice: plan.against_wall(_seated_table(dice, dice(0.4, 1))),
     "side table": lambda plan, dice: plan.against_wall(_low_table(dice, dice(0.22, 0.5))),
     "chair": lambda plan, dice: dice.pick(plan.anywhere, plan.against_wall)([furniture.chair(dice)]),
     "armchair": lambda plan, dice: dice.pick(plan.anywhere, plan.against_wall)(
@@ -104,6 +105,9 @@ PLACERS: dict[str, Callable[[Plan, Dice], object]] = {
     "cabinet": lambda plan, dice: plan.against_wall(fittings.cabinet(dice)),
     "television": lambda plan, dice: plan.against_wall(_television(dice)),
     "counter": lambda plan, dice: plan.against_wall(fittings.counter(dice, dice(0.5, 1.7), kitchen=True)),
+    "island": lambda plan, dice: plan.anywhere(
+        fittings.counter(dice, dice(0.6, 1.2), kitchen=True, hung=False), 0.4
+    ),
     "vanity": lambda plan, dice: plan.against_wall(
         fittings.counter(dice, dice(0.3, 0.8), kitchen=False)
         if dice.chance(0.6)
@@ -135,7 +139,7 @@ class Kind(NamedTuple):
     ]  # the mean number of each thing in a room of middling size, in order of placing
 
 
-EVERYWHERE = {"bin": 0.7, "odd": 0.8, "heap": 2, "hanging": 1, "plant": 0.2}
+EVERYWHERE = {"bin": 0.7, "odd": 1, "heap": 2, "hanging": 1.3, "plant": 0.2}
 # fmt: off
 ROOM_KINDS = {
     "office": Kind((3, 6.5), (2.6, 4.2), False, {
@@ -144,10 +148,10 @@ ROOM_KINDS = {
     "open office": Kind((5.5, 9), (4.5, 7), False, {
         "desk": 3, "free desk": 3, "bookcase": 1.5, "cabinet": 2, "board": 1.5, "table": 0.7, "chair": 1}),
     "meeting room": Kind((4, 8), (3.2, 5.5), False, {
-        "long table": 1.3, "table": 0.8, "board": 1.5, "screen": 0.5, "chair row": 0.6, "cabinet": 0.5,
-        "bookcase": 0.3, "picture": 0.4}),
+        "long table": 1.3, "wall table": 0.4, "table": 0.8, "board": 1.5, "screen": 0.5, "chair row": 0.6,
+        "cabinet": 0.5, "bookcase": 0.3, "picture": 0.4}),
     "lounge": Kind((4, 8), (3.5, 6), False, {
-        "sofa": 1.5, "armchair": 2, "chair row": 1, "table": 1.2, "side table": 1.5, "picture": 1, "bookcase": 0.4,
+        "sofa": 1.5, "armchair": 2.5, "chair row": 1.3, "table": 1.2, "side table": 1.5, "picture": 1, "bookcase": 0.4,
         "lamp": 0.4, "counter": 0.2}),
     "corridor": Kind((4, 12), (1.4, 2.8), False, {
         "board": 0.4, "picture": 0.8, "chair row": 0.2, "cabinet": 0.4, "bookcase": 0.2}),
@@ -157,9 +161,10 @@ ROOM_KINDS = {
         "cabinet": 0.7, "lamp": 0.8, "picture": 2, "desk": 0.2, "counter": 0.2, "refrigerator": 0.15}),
     "bedroom": Kind((3, 5.5), (2.8, 4.5), True, {
         "bed": 1.2, "bedside": 1.2, "cabinet": 1.3, "desk": 0.6, "bookcase": 0.4, "chair": 0.4, "television": 0.2,
-        "picture": 1.2, "lamp": 0.3, "heap": 1}),
+        "picture": 1.2, "lamp": 0.3}),
     "kitchen": Kind((2.8, 6), (2.2, 4.2), True, {
-        "counter": 2.2, "refrigerator": 1, "table": 0.7, "cabinet": 0.5, "picture": 0.4}),
+        "refrigerator": 1, "counter": 2.2, "table": 0.6, "wall table": 0.3, "island": 0.3,
+        "cabinet": 0.5, "picture": 0.4}),
     "bathroom": Kind((2, 3.6), (1.6, 2.8), True, {"bathtub": 0.8, "toilet": 1.1, "vanity": 1.1, "hanging": 1.5}),
 }
 # fmt: on
@@ -182,8 +187,9 @@ def furnish(plan: Plan, kind: str) -> list[Item]:
         shell.add_column(plan)
     if plan.height > 2.4 and dice.chance(0.12 if is_home else 0.5):
         shell.add_beams(plan)
+    shell.add_relief(plan)
     shell.add_services(plan)
-    crowding = dice(0.7, 1.4) * math.sqrt(4 * plan.outline.area / (sum(width) * sum(depth)))
+    crowding = dice(0.8, 1.7) * math.sqrt(4 * plan.outline.area / (sum(width) * sum(depth)))
     for name, mean in [*contents.items(), *EVERYWHERE.items()]:
         for _ in range(int(mean * crowding + dice(0, 1))):
             PLACERS[name](plan, dice)

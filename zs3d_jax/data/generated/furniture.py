@@ -14,9 +14,9 @@ def legs(dice: Dice, x: float, y: float, height: float, thickest: float = 0.05) 
 def chair(dice: Dice, style: str | None = None) -> Item:
     style = style or dice.pick("swivel", "swivel", "plain", "plain", "plain", "armchair")
     if style == "armchair" and dice.chance(0.3):
-        return Item("chair", _tub(dice, dice(0.3, 0.42)))
+        return Item("chair", _tub(dice, dice(0.3, 0.48)))
     if style == "armchair":
-        return Item("chair", _upholstered(dice, dice(0.3, 0.46), dice(0.3, 0.43)))
+        return Item("chair", _upholstered(dice, dice(0.28, 0.5), dice(0.3, 0.47)))
     x, y, seat, soft = dice(0.2, 0.28), dice(0.2, 0.27), dice(0.42, 0.54), dice(0.1, 0.7)
     top, lean = dice(0.76, 1.2 if style == "swivel" else 1.0), dice(0.02, 0.3)
     parts = [Part(around(x), around(y), (seat - dice(0.03, 0.11), seat), soft=soft, tilt=dice(-0.03, 0.1))]
@@ -63,7 +63,7 @@ def _upholstered(dice: Dice, x: float, y: float) -> list[Part]:
     seat, foot, top, soft = (
         dice(0.38, 0.5),
         dice.pick(0.02, dice(0.05, 0.25)),
-        dice(0.68, 1.0),
+        dice(0.62, 1.0),
         dice(0.05, 0.4),
     )
     arm, back = (

@@ -3,6 +3,7 @@
 import dataclasses
 import itertools
 import math
+from collections.abc import Iterator
 
 import shapely
 
@@ -31,15 +32,19 @@ class Wall:
 
     def surface(self, height: float) -> Item:
         """What is left of the wall around its cuts."""
-        stops = sorted({0, self.length, *(min(max(end, 0), self.length) for a, _ in self.cut for end in a)})
-        parts = []
-        for strip in itertools.pairwise(stops):
-            level = 0.0
-            for low, high in [*sorted(up for a, up in self.cut if _overlap(strip, a)), (height, height)]:
-                if low > level:
-                    parts.append(Part(strip, (0, 0), (level, low)))
-                level = max(level, high)
+        parts = [Part(along, (0, 0), up) for along, up in uncut((0, self.length), (0, height), self.cut)]
         return Item("wall", parts, self.x, self.y, 0, self.heading)
+
+
+def uncut(along: Span, up: Span, cuts: list[tuple[Span, Span]]) -> Iterator[tuple[Span, Span]]:
+    """Rectangles that cover what the cuts leave of a rectangle."""
+    stops = sorted({*along, *(min(max(end, along[0]), along[1]) for span, _ in cuts for end in span)})
+    for strip in itertools.pairwise(stops):
+        level, crossed = up[0], sorted(b for a, b in cuts if _overlap(strip, a) and _overlap(up, b))
+        for low, high in [*crossed, (up[1], up[1])]:
+            if low > level:
+                yield strip, (level, low)
+            level = max(level, high)
 
 
 def _overlap(a: Span, b: Span) -> bool:
@@ -64,6 +69,8 @@ class Plan:
         ]
         self.items: list[Item] = []
         self.footprints: list[shapely.Polygon] = []
+        self.ceiling_cuts: list[tuple[Span, Span]] = []
+        self.beyond: list[Item] = []  # what shows through open doors
 
     def some_wall(self) -> Wall:
         """A wall, drawn by length."""

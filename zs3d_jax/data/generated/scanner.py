@@ -60,20 +60,30 @@ def covered(xyz: np.ndarray, plan: Plan, handheld: bool) -> np.ndarray:
     dice, rng = plan.dice, plan.dice.arrays
     kept = waves(xyz, dice(0.3, 0.9), rng) < (dice(1.3, 2.4) if handheld else dice(1.9, 3))
     if handheld and dice.chance(0.85):
-        kept &= xyz[:, 2] < dice(1.5, plan.height - 0.1) + dice(0.1, 0.35) * waves(xyz, 2, rng)
-    if handheld and dice.chance(0.4):
-        axis = dice.count(0, 1)
-        reach = xyz[:, axis] + 0.3 * waves(xyz, 1.5, rng)
-        kept &= reach > dice(0.2, 0.3 * (plan.width, plan.depth)[axis])
+        slope = dice(0.1, 0.3) * waves(xyz, 2, rng) + dice(0, 0.4) * waves(xyz, 5, rng)
+        kept &= xyz[:, 2] < np.maximum(dice(1.3, plan.height) + slope, 0.7)
+    for axis in (0, 1):
+        if handheld and dice.chance(0.3):
+            reach = xyz[:, axis] + 0.25 * waves(xyz, 1.5, rng)
+            kept &= reach > dice(0.2, 0.25 * (plan.width, plan.depth)[axis])
     return kept
 
 
-def disturb(samples: Samples, is_shell: np.ndarray, dice: Dice, roughness: float) -> np.ndarray:
-    """(N, 3): the points with drift, ripples and noise. A `roughness` of 0.2 is a laser, and 1 a poor phone."""
-    rng, xyz = dice.arrays, samples.xyz
-    drift = np.stack([waves(xyz, 2.5, rng) for _ in range(3)], 1) * (0.014, 0.014, 0.008)
+def disturb(
+    xyz: np.ndarray, is_shell: np.ndarray, dice: Dice, handheld: bool, roughness: float
+) -> np.ndarray:
+    """(N, 3): the points with drift, ripples and noise. A `roughness` of 0.1 is a laser, and 1 a poor phone."""
+    rng = dice.arrays
+
+    def field(length: float) -> np.ndarray:
+        return np.stack([waves(xyz, length, rng) for _ in range(3)], 1)
+
     # Meshing rounds off and smears furniture far more than it does walls and floors.
-    ripples = (
-        np.stack([waves(xyz, 0.18, rng) for _ in range(3)], 1) * np.where(is_shell, 0.003, 0.014)[:, None]
-    )
-    return xyz + roughness * (drift + ripples + rng.normal(0, dice(0.001, 0.007), xyz.shape))
+    errors = field(0.18) * np.where(is_shell, 0.003, 0.014)[:, None] + field(2.5) * (0.012, 0.012, 0.006)
+    errors += rng.normal(0, dice(0.001, 0.007), xyz.shape)
+    if handheld:
+        # Its track drifts, so walls bend and lean, and what it passes twice is there twice.
+        errors += field(5) * (0.06, 0.06, 0.025) + field(0.6) * (0.008, 0.008, 0.004)
+        is_second_pass = (waves(xyz, 1.2, rng) > dice(0.6, 2)) & (rng.random(len(xyz)) < dice(0.4, 1.3))
+        errors[is_second_pass] += rng.normal(0, (0.04, 0.04, 0.01))
+    return xyz + roughness * errors

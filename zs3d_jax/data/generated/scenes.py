@@ -51,21 +51,17 @@ def make_scanned_room(
     points to the square metre. The seed draws whatever is not given.
     """
     dice = Dice(seed)
-    kind = kind or dice.pick("office", "office", "office", *ROOM_KINDS)
-    handheld = dice.chance(0.5) if handheld is None else handheld
+    kind = kind or dice.pick("office", "office", "bathroom", "kitchen", *ROOM_KINDS)
+    handheld = dice.chance(0.55) if handheld is None else handheld
     widths, depths, is_home, _ = ROOM_KINDS[kind]
     width, depth = dice(*widths), dice(*depths)
     height = dice(2.3, 2.9) if is_home else dice.pick(dice(2.5, 3.1), dice(2.5, 3.1), dice(3, 4.2))
     notch = (width * dice(0.15, 0.55), depth * dice(0.15, 0.5)) if depth > 2.6 and dice.chance(0.35) else None
     plan = Plan(dice, width, depth, height, notch)
     add_openings(plan, kind)
-    scene = _scan(
-        plan,
-        furnish(plan, kind),
-        handheld,
-        density or dice(220, min(1300, 400 + 9000 / plan.outline.area)),
-        dice(0.1, 1),
-    )
+    items = furnish(plan, kind) + plan.beyond * handheld
+    density = density or dice(220, min(1300, 400 + 9000 / plan.outline.area))
+    scene = _scan(plan, items, handheld, density, dice(0.3, 1.2) if handheld else dice(0.05, 0.7))
     heading = dice(0, 2 * math.pi)
     cos, sin = math.cos(heading), math.sin(heading)
     turn = np.array([[cos, sin, 0], [-sin, cos, 0], [0, 0, 1]])
@@ -80,7 +76,7 @@ def _scan(plan: Plan, items: list[Item], handheld: bool, density: float, roughne
     kept = scanner.visible(samples, stations, rng) & scanner.covered(samples.xyz, plan, handheld)
     samples = Samples(*(column[kept] for column in samples))
     is_shell = np.array([item.name in SHELL for item in items])[samples.item]
-    xyz = scanner.disturb(samples, is_shell, dice, roughness * (1 if handheld else 0.7))
+    xyz = scanner.disturb(samples.xyz, is_shell, dice, handheld, roughness)
     labels = np.array([INDOOR_CLASSES.index(item.name) for item in items], np.int32)[samples.item]
     colours = np.array([dice.pick(*COLOURS.get(item.name, WHITE)) for item in items])[samples.item]
     light = 0.86 + samples.normals @ (0.06, 0.03, 0.08) + 0.04 * np.sin(samples.part)

@@ -1,10 +1,11 @@
 """The fabric of a room: doors, windows, columns, beams, lights, and the surfaces that enclose it."""
 
+import itertools
 import math
 
 from zs3d_jax.data.generated import things
 from zs3d_jax.data.generated.parts import Dice, Item, Part, Span, around, both_sides, post
-from zs3d_jax.data.generated.plan import Plan, Wall
+from zs3d_jax.data.generated.plan import Plan, Wall, uncut
 
 
 def _lining(half: float, up: Span, y: Span, width: float) -> list[Part]:
@@ -45,6 +46,13 @@ def add_door(plan: Plan, place: tuple[Wall, float] | None = None, state: str | N
         parts.append(Part(panel, (-0.03, -0.03), (0, top)))  # a fixed panel beside the door
         _open(wall, along + sum(panel) / 2, (panel[1] - panel[0]) / 2, (0, top))
     plan.items += wall.to_room([Item("door", parts)], along)
+    if state != "shut":
+        far = -dice(1.1, 1.8)
+        outside = [
+            Item("floor", [Part(around(1.1), (far, 0), (0, 0))]),
+            Item("wall", [Part(around(1.1), (far, far), (0, top))]),
+        ]
+        plan.beyond += wall.to_room(outside[: dice.count(0, 2)], along)
     plan.keep_clear(wall, along, half, 2 * half if state == "open" else 0.5)
 
 
@@ -58,7 +66,7 @@ def add_window(plan: Plan, curtains: float, wall: Wall | None = None) -> None:
     if not place or half < 0.25:
         return
     wall, along = place
-    depth, bar = dice(0.04, 0.28), dice(0.02, 0.04)
+    depth, bar = dice.pick(dice(0.04, 0.12), dice(0.06, 0.3)), dice(0.02, 0.04)
     parts = [*_lining(half, up, (-depth, dice(0, 0.02)), 0.03)]
     parts.append(Part(around(half), (-depth, dice(0, 0.08)), (up[0] - 0.03, up[0])))
     panes = max(1, round(half / dice(0.3, 1)))
@@ -78,6 +86,14 @@ def add_window(plan: Plan, curtains: float, wall: Wall | None = None) -> None:
         ]
     else:
         parts.append(Part(around(half), (-depth, -depth), (drawn, up[1]), tilt=dice(-0.015, 0.015)))
+    if dice.chance(0.3):  # glass that gives only scraps of wrong depth
+        for _ in range(int(12 * half)):
+            spans = (
+                around(0.2, dice(0.2 - half, half - 0.2)),
+                around(0, dice(-0.06, 0.03) - depth),
+                around(0.2, dice(up[0] + 0.2, up[1] - 0.2)),
+            )
+            parts.append(Part(*spans, tilt=dice(-0.2, 0.2), turn=dice(-0.2, 0.2)))
     group = [Item("window", parts)]
     if dice.chance(curtains):
         z, gap = (
@@ -123,17 +139,38 @@ def add_beams(plan: Plan) -> None:
     ]
 
 
+def add_relief(plan: Plan) -> None:
+    """What belongs to a wall but stands out from it: a skirting board, a ledge or a chimney breast."""
+    dice = plan.dice
+    out, half = dice(0.06, 0.45), dice(0.4, 1.2)
+    up = dice.pick((0, plan.height), (0, plan.height), (0, dice(0.5, 1.1)))
+    if dice.chance(0.3):
+        plan.against_wall([Item("wall", [Part(around(half), around(out / 2), up)])])
+    if dice.chance(0.4):
+        skirting = (0, dice(0.012, 0.03)), (0, dice(0.06, 0.16))
+        for wall in plan.walls:
+            runs = [along for along, _ in uncut((0, wall.length), skirting[1], wall.cut)]
+            plan.items += wall.to_room([Item("wall", [Part(run, *skirting) for run in runs])], 0)
+
+
 def add_services(plan: Plan) -> None:
-    """Lights in or under the ceiling, and sometimes a duct or a cable tray."""
+    """Lights that hang from the ceiling or are sunk into it, and sometimes a duct or a cable tray."""
     dice, top = plan.dice, plan.height
-    x, y, drop = dice(0.15, 0.7), dice(0.08, 0.32), dice.pick(0, 0, dice(0.1, 0.7) * (top > 2.7))
-    light = Part(around(x), around(y), (top - drop - dice(0.02, 0.12), top - drop), round=dice.pick(0, 0, 1))
+    x, y, drop = dice(0.15, 0.65), dice(0.08, 0.32), dice.pick(0, dice(0.1, 0.7) * (top > 2.7))
+    body = Part(around(x), around(y), (top - drop - dice(0.04, 0.14), top - drop), round=dice.pick(0, 0, 1))
+    is_sunk, hollow = dice.chance(0.4), (top, top + dice(0.06, 0.14))
+    parts = [body, post(0.008, (top - drop, top))]
+    if is_sunk:
+        parts = [
+            Part(around(x), around(y), (hollow[1], hollow[1]), tilt=math.pi),
+            *things.basin(x, y, hollow, 0.02)[:4],
+        ]
     (_, width), (_, depth) = plan.rectangles[0]
-    columns, rows = (max(1, round(side / dice(1.4, 3))) for side in (width, depth))
-    for column in range(columns * dice.chance(0.7)):
-        for row in range(rows):
-            at = width * (column + 0.5) / columns, depth * (row + 0.5) / rows
-            plan.items.append(Item("lamp", [light, post(0.008, (top - drop, top))], *at))
+    columns, rows = (max(1, round(side / dice(1.6, 3))) for side in (width, depth))
+    for column, row in itertools.product(range(columns * dice.chance(0.7)), range(rows)):
+        at = width * (column + 0.5) / columns, depth * (row + 0.5) / rows
+        plan.items.append(Item("lamp", parts, *at))
+        plan.ceiling_cuts += [(around(x, at[0]), around(y, at[1]))] * is_sunk
     if top > 2.6 and dice.chance(0.3):
         wall, out = plan.some_wall(), dice.pick(0.08, dice(0.1, 0.6))
         duct = Part(
@@ -146,7 +183,7 @@ def add_hanging(plan: Plan, name: str) -> None:
     """A board, a picture, a screen or clutter on a wall."""
     dice: Dice = plan.dice
     if name == "board":
-        x, low, y = dice(0.45, 1.5), dice(0.8, 1.15), dice(0.012, 0.04)
+        x, low, y = dice(0.45, 1.5), dice(0.8, 1.15), dice(0.006, 0.03)
         parts = [Part(around(x), (0, y), (low, low + dice(0.85, 1.25)))]
         parts += [Part(around(x * dice(0.3, 1)), (0, y + 0.05), (low, low + 0.02))] * dice.chance(0.6)
     elif name == "clutter":
@@ -166,7 +203,6 @@ def add_hanging(plan: Plan, name: str) -> None:
 def enclosure(plan: Plan) -> list[Item]:
     """The floor, the ceiling and the walls. Call it last, once the walls have their openings."""
     floor = Item("floor", [Part(x, y, (0, 0)) for x, y in plan.rectangles])
-    ceiling = Item(
-        "ceiling", [Part(x, y, (plan.height, plan.height), tilt=math.pi) for x, y in plan.rectangles]
-    )
+    panels = (panel for x, y in plan.rectangles for panel in uncut(x, y, plan.ceiling_cuts))
+    ceiling = Item("ceiling", [Part(x, y, (plan.height, plan.height), tilt=math.pi) for x, y in panels])
     return [floor, ceiling, *(wall.surface(plan.height) for wall in plan.walls)]

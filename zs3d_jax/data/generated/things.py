@@ -69,7 +69,7 @@ def basin(x: float, y: float, z: tuple[float, float], rim: float, soft: float = 
 
 def odd_furniture(dice: Dice) -> Item:
     """What fits no class: a copier, a footstool, a radiator, a coat stand, a leaning panel, a stack of boxes."""
-    style = dice.pick("copier", "footstool", "radiator", "coats", "panel", "stack", "stack")
+    style = dice.pick("copier", "footstool", "radiator", "coats", "panel", "tangle", "stack", "stack")
     if style == "copier":
         x, y, height = dice(0.25, 0.55), dice(0.25, 0.35), dice(0.6, 1.0)
         parts = [Part(around(x), around(y), (0.03, height), soft=0.1)]
@@ -88,6 +88,17 @@ def odd_furniture(dice: Dice) -> Item:
             post(0.02, (0, 1.75)),
             Part(around(0.25), around(0.16), (dice(0.6, 1), 1.7), soft=0.8, taper=0.2),
         ]
+    elif style == "tangle":  # such as a bicycle, a trolley or a clothes rack
+        x, y, height = dice(0.3, 0.8), dice(0.1, 0.3), dice(0.7, 1.5)
+        bars = [
+            (
+                around(dice(0.01, 0.2), dice(-x, x)),
+                around(0.02, dice(-y, y)),
+                around(0.25, dice(0.25, height)),
+            )
+            for _ in range(12)
+        ]
+        parts = [Part(*spans, tilt=dice(-0.8, 0.8), turn=dice(0, math.pi)) for spans in bars]
     elif style == "panel":
         parts = [Part(around(dice(0.2, 0.5)), around(0.02), (0, dice(0.5, 1.3)), tilt=dice(0.1, 0.25))]
     else:

@@ -9,6 +9,7 @@ VOXEL = 0.05  # Points are merged to this grid. A room of 50,000 points still fi
 NORMAL_NEIGHBOURS = 10
 CELL = 0.18  # The side of a patch: a third of a chair. Flat patches are twice as wide.
 FLAT = 0.006  # The most that the points of a wide patch stray from its plane, as a root mean square.
+MOST_BEND = 0.3  # The farthest that a floor is taken to stray from z = 0.
 LEAST_POINTS = 3  # A smaller patch joins the nearest one.
 
 
@@ -63,6 +64,7 @@ def cut_patches(xyz: np.ndarray) -> Patches:
     normals = np.linalg.eigh(around.swapaxes(1, 2) @ around)[1][..., 0]
     turn = _wall_rotation(normals)
     points, normals = points @ turn, normals @ turn
+    points[:, 2] -= _floor_bend(points, normals)
 
     facing = np.abs(normals).argmax(1)
     wide = number_rows(np.column_stack([grid_cells(points, 2 * CELL), facing]))
@@ -83,6 +85,19 @@ def _wall_rotation(normals: np.ndarray) -> np.ndarray:
     heading = np.angle(((normals[:, 0] + 1j * normals[:, 1]) ** 4).sum()) / 4
     cos, sin = np.cos(heading), np.sin(heading)
     return np.array([[cos, -sin, 0], [sin, cos, 0], [0, 0, 1]])
+
+
+def _floor_bend(points: np.ndarray, normals: np.ndarray) -> np.ndarray:
+    """(M,): the floor's height under each point. A handheld scan's floor can sag by the height of a step."""
+    x, y = (points[:, :2] - points[:, :2].mean(0)).T / 4
+    terms = np.column_stack([np.ones(len(x)), x, y, x * x, x * y, y * y, x**3, y**3])
+    is_low = (np.abs(normals[:, 2]) > 0.9) & (np.abs(points[:, 2]) < MOST_BEND)
+    known, z, fitted = terms[is_low], points[is_low, 2], np.zeros(terms.shape[1])
+    # Each round trusts a narrower band around the last fit, which sheds boxes and low shelves.
+    for band in (0.15, 0.08, 0.04, 0.02):
+        weighted = known.T / (1 + ((z - known @ fitted) / band) ** 2) ** 2
+        fitted = np.linalg.solve(weighted @ known + 10 * np.eye(len(fitted)), weighted @ z)
+    return (terms @ fitted).clip(-MOST_BEND, MOST_BEND)
 
 
 def _moments(points: np.ndarray, group: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
