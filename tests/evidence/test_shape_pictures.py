@@ -46,3 +46,10 @@ def test_examples_of_one_class_mend_its_name_and_take_nothing_from_the_others():
     chances = special.softmax(np.array([[0, 2, -3], [-3, 3, -3], [-3, -3, 3]])[[*labels, 0]], axis=1)
     found = with_examples(chances, np.vstack([features, np.eye(32)[:1]]), np.array([0]), LIKENESS)
     np.testing.assert_array_equal(found.argmax(1), labels)
+
+
+def test_an_example_gets_its_own_class_whatever_the_names_and_its_neighbours_say():
+    features, _, _ = classes(1, 6, 0.02)
+    labels, chances = np.array([1, 0, 0, 0, 0, 0]), np.tile([1, 1e-12], (12, 1))
+    found = with_examples(chances, np.vstack([features, features]), labels, LIKENESS)
+    np.testing.assert_array_equal(found.argmax(1), labels)

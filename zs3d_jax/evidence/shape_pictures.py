@@ -9,7 +9,7 @@ from zs3d_jax.features.space import unit
 
 # These were fitted by likelihood on the development shapes (docs/shapes.md).
 COSINE_SCALE = 120.0  # From a cosine to a logit.
-FIT_OF_BEST, FIT_OF_EVERYDAY, FIT_BIAS = 150.0, -100.0, -1.0
+FIT_OF_BEST, FIT_OF_EVERYDAY, FIT_BIAS = 94.0, -31.0, -2.0
 # For `--joint`: the share of the folder's mean that is taken off (all of it would split a folder of one class),
 # and the pull of a cluster.
 LEVELLING, PULL, ROUNDS = 0.5, 6.0, 6

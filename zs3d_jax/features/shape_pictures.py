@@ -28,8 +28,8 @@ LEAST_POINTS = 16
 # These were chosen on the development shapes (docs/shapes.md).
 MOST_VIEWS = 3
 CENTRING = 0.85  # The share of the generated shapes' mean that is taken off.
-CLEAR = 0.09  # A view's clarity is its best cosine with an everyday name. One this clear needs no other.
-CLARITY_SCALE = 60.0  # From a stance's clarity to a logit.
+CLEAR = 0.08  # A view's clarity is its best cosine with an everyday name. One this clear needs no other.
+CLARITY_SCALE, CHANCE_POWER = 40.0, 0.4  # The weights of a stance's clarity and of its log chance.
 
 
 @dataclasses.dataclass(frozen=True, eq=False)
@@ -83,9 +83,10 @@ def _look(model: Siglip, shape: PosedShape) -> PicturedShape:
         # Sparse points can be drawn clearly as the wrong thing, so they get every view.
         if clarity[-1] > CLEAR and not shape.is_sparse:
             break
-    stances = np.array([view.stance for view in views[: len(clarity)]])
+    stances, chances = np.array([(view.stance, view.chance) for view in views[: len(clarity)]]).T
     alike = stances == stances[:, None]
-    weights = special.softmax(CLARITY_SCALE * (alike @ clarity) / alike.sum(axis=1))
+    of_stance = (alike @ clarity) / alike.sum(axis=1)
+    weights = special.softmax(CLARITY_SCALE * of_stance + CHANCE_POWER * np.log(chances))
     best = views[weights.argmax()]
     return PicturedShape(
         **vars(shape.preview(best, pictures[weights.argmax()])),

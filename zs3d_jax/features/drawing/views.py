@@ -24,7 +24,7 @@ LATER_SIDE = 0.25  # Each further side of one stance is worth this share of the 
 class View(NamedTuple):
     stance: int  # A row of `pose.UPRIGHT`.
     side: int  # A row of `pose.cameras`.
-    worth: float  # The chance that the shape stands so, less for a later side.
+    chance: float  # That the shape stands so.
     planes: bool = True  # Whether sparse points get flat faces. One side goes without, in case they mislead.
 
     @property
@@ -54,11 +54,11 @@ class PosedShape:
         odds = odds[(pose.UPRIGHT[:, 2] @ frame @ pose.UPRIGHT[:, 2].T).argmax(axis=1)]
         chances = np.eye(6)[0] if figure.up_axis else odds * pose.up_chances(self.points)
         views = (
-            View(stance, side, chance / chances.sum() * LATER_SIDE**side, planes=side != 2)
+            View(stance, side, chance / chances.sum(), planes=side != 2)
             for stance, chance in enumerate(chances)
             for side in range(3 if chance else 0)
         )
-        self.views = sorted(views, key=lambda view: -view.worth)
+        self.views = sorted(views, key=lambda view: -view.chance * LATER_SIDE**view.side)
 
     def style(self, view: View) -> str:
         rough = self._surface(view.planes).rough if self.is_sparse else None
