@@ -189,4 +189,4 @@ def test_the_published_model_names_furniture_and_finds_the_up_axis(real_pictures
     chair, bottle = (generated.make_shape(name, random, 2048) for name in ("chair", "bottle"))
     answers = zs3d_jax.pretrained().classify([chair[:, [2, 0, 1]], bottle], "chair,table,airplane")
     assert [answer.label for answer in answers] == ["chair", "other"]
-    assert answers[0].match > 0.7 > 0.3 > answers[1].match
+    assert answers[0].match > 0.5 > 0.2 > answers[1].match

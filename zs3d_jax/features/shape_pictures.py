@@ -21,15 +21,14 @@ from zs3d_jax.features.siglip import Siglip
 from zs3d_jax.io.cache import cached_arrays, content_key, load_arrays, store_arrays
 from zs3d_jax.io.errors import InputError
 
-RECIPE = (
-    1  # Raise this when reading, drawing or the choice of views changes, so that no stale result is used.
-)
+# Raise this when reading, drawing or the choice of views changes, so that no stale result is used.
+RECIPE = 2
 LEAST_POINTS = 16
 # These were chosen on the development shapes (docs/shapes.md).
 MOST_VIEWS = 3
 CENTRING = 0.85  # The share of the generated shapes' mean that is taken off.
 CLEAR = 0.08  # A view's clarity is its best cosine with an everyday name. One this clear needs no other.
-CLARITY_SCALE, CHANCE_POWER = 40.0, 0.4  # The weights of a stance's clarity and of its log chance.
+CLARITY_SCALE, CHANCE_POWER = 20.0, 0.4  # The weights of a stance's clarity and of its log chance.
 
 
 @dataclasses.dataclass(frozen=True, eq=False)
@@ -72,7 +71,7 @@ def _cached(model: Siglip, figure: Cloud) -> tuple[str, dict[str, np.ndarray]]:
 
 
 def _look(model: Siglip, shape: PosedShape) -> PicturedShape:
-    """The clearer the views of a stance, the more they count: that is what finds the up axis."""
+    """The clearer the views of a stance, the more they count: that helps to find the up axis."""
     reference = reference_for(model)
     views, pictures, embeddings, clarity = shape.views[:MOST_VIEWS], [], [], []
     for view in views:
@@ -85,8 +84,9 @@ def _look(model: Siglip, shape: PosedShape) -> PicturedShape:
             break
     stances, chances = np.array([(view.stance, view.chance) for view in views[: len(clarity)]]).T
     alike = stances == stances[:, None]
-    of_stance = (alike @ clarity) / alike.sum(axis=1)
-    weights = special.softmax(CLARITY_SCALE * of_stance + CHANCE_POWER * np.log(chances))
+    counts = alike.sum(axis=1)  # The views of a stance share its weight.
+    of_stance = alike @ clarity / counts
+    weights = special.softmax(CLARITY_SCALE * of_stance + CHANCE_POWER * np.log(chances) - np.log(counts))
     best = views[weights.argmax()]
     return PicturedShape(
         **vars(shape.preview(best, pictures[weights.argmax()])),

@@ -10,9 +10,11 @@ from zs3d_jax.features.drawing.symmetry import FAR, MOST_FAR, mirrored, point_sp
 # (6, 3, 3): the turn that brings each of z, y, x, -z, -y and -x up.
 UPRIGHT = np.stack([to_z_up(np.eye(3), axis).T for axis in TURNS])
 BASE = 0.04  # The lowest share of a shape's height is what it stands on.
+FEET = 0.03  # Or this share of its points, since thin legs have few.
 # Of being a mirror's normal, a wide base, level surfaces, a flat top, and a base that is not under the centre.
 # Fitted by likelihood on the development shapes (docs/shapes.md).
-SIGN_WEIGHTS = np.array([-3.5, 2.5, 7.0, 1.7, -2.0])
+SIGN_WEIGHTS = np.array([-3.7, 2.8, 6.8, 1.9, -2.5])
+ODD = 0.08  # The share of shapes that stand against all the signs.
 ELEVATION, FLAT_ELEVATION = 22, 55  # In degrees. A flat shape shows more from above.
 
 
@@ -57,12 +59,12 @@ def up_chances(points: np.ndarray) -> np.ndarray:
     """(6,): how likely each direction of `UPRIGHT` is up, from how well the shape would stand."""
     symmetry = 1 / (1 + (_asymmetry(points, point_spacing(points)) / 0.06) ** 2)
     signs = [[np.abs(turn[2]) @ symmetry, *_standing_signs(points @ turn.T)] for turn in UPRIGHT]
-    return special.softmax(np.array(signs) @ SIGN_WEIGHTS)
+    return (1 - ODD) * special.softmax(np.array(signs) @ SIGN_WEIGHTS) + ODD / len(UPRIGHT)
 
 
 def _standing_signs(points: np.ndarray) -> list[float]:
     height = (points[:, 2] - points[:, 2].min()) / (np.ptp(points[:, 2]) or 1)
-    base, footprint = points[height < BASE, :2], _footprint(points) + 1e-3
+    base, footprint = points[height <= max(BASE, np.quantile(height, FEET)), :2], _footprint(points) + 1e-3
     levels = np.histogram(height, 40, (0, 1))[0][3:-3] / len(height)
     lean = np.linalg.norm((base.min(axis=0) + base.max(axis=0)) / 2 - points[:, :2].mean(axis=0))
     top = np.mean(height > 1 - BASE)

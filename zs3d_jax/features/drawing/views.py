@@ -18,7 +18,7 @@ STYLES = ("mesh", "planes", "curved")  # How a picture is drawn. The last two ar
 POSE_POINTS = 1024
 # How often a file that does not say has each axis up. A guess: nearly all tools write y or z.
 AXIS_ODDS = {"y": 6, "z": 3, "x": 1, "-z": 1, "-y": 0.7, "-x": 0.7}
-LATER_SIDE = 0.25  # Each further side of one stance is worth this share of the one before.
+LATER_SIDE = 0.12  # Each further side of one stance is worth this share of the one before.
 
 
 class View(NamedTuple):
