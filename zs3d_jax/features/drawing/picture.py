@@ -19,6 +19,7 @@ LIGHTS = np.array([[-0.27, 0.40, 0.37], [0.13, 0.0, 0.15]], np.float32)
 AMBIENT = 0.36
 HOLLOW_REACH, HOLLOW_SHADE = 0.3, 1.3  # How far a surface shades another, in radii, and how much.
 OUTLINE_STEP, OUTLINE_SHADE = 0.03, 0.35  # A jump in depth that is outlined, in radii, and how darkly.
+GOLDEN_ANGLE = 2.39996  # Steps of this spread points evenly over a disc.
 
 
 class Surface(NamedTuple):
@@ -107,9 +108,7 @@ def _neighbours(sight: Sight, rows: np.ndarray, radius: float, count: int) -> np
     index[sight.covered] = np.arange(len(sight.face))
     index = np.pad(index, reach, constant_values=-1)
     turns = np.arange(count) + 0.5
-    spiral = (
-        reach * (turns / count) ** 0.75 * np.exp(2.39996j * turns)
-    )  # The golden angle spreads them evenly.
+    spiral = reach * (turns / count) ** 0.75 * np.exp(1j * GOLDEN_ANGLE * turns)
     steps = spiral.real.round().astype(int) * len(index) + spiral.imag.round().astype(int)
     return np.take(index, np.flatnonzero(index >= 0)[rows] + steps[:, None])
 
@@ -121,9 +120,8 @@ def _smoothed(sight: Sight, rough: np.ndarray, spacing: float) -> Sight:
     for radius in (0.9 * spacing, 0.5 * spacing, 0.2 * spacing):
         total = np.take(normals, rows, axis=0)
         for other in _neighbours(sight, rows, radius, 8):
-            total += (
-                np.take(normals, other, axis=0) * (np.abs(depth[other] - depth[rows]) < 2 * radius)[:, None]
-            )
+            same_surface = np.abs(depth[other] - depth[rows]) < 2 * radius
+            total += np.take(normals, other, axis=0) * same_surface[:, None]
         normals[rows] = _unit(total)
     return sight._replace(normals=normals)
 

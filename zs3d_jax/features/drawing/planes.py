@@ -8,11 +8,15 @@ from scipy import ndimage, sparse, spatial
 from zs3d_jax.features.drawing.symmetry import point_spacing
 
 TOLERANCE = 0.002  # Of a point from its plane, in radii: a few times the error of half precision.
-# The least share of the points on a face. A slanted one needs more, or curves would be drawn as facets.
+# The least share of the points on a face, and its least width. A slanted face needs more than one that is
+# square with the axes, or curves would be drawn as facets. Lengths from here on are in spacings, set by eye.
 LEAST_SQUARE, LEAST_SLANTED = 0.012, 0.03
+NARROWEST_SQUARE, NARROWEST_SLANTED = 0.3, 3.0
 LEAST_POINTS = 10
-SEEDS, NEIGHBOURS = 400, 24
-GRID = 48
+WIDEST_GAP = 3.5  # Within one face.
+BEVEL, THICKEST_BOARD = 0.35, 2.5
+SEEDS, NEIGHBOURS = 400, 24  # The points where a plane is tried, and those that vote for it.
+GRID = 48  # Cells along each side of a face's outline.
 HOLE_POINTS = 12  # A rectangle with no point is a hole if it would have held this many.
 HOLE_ASPECTS = (1 / 3, 1, 3)
 
@@ -21,28 +25,35 @@ def flat_faces(points: np.ndarray, spacing: float) -> tuple[np.ndarray, np.ndarr
     """(T, 3, 3) triangles that cover the flat faces, and (N,) which points lie on them."""
     triangles, flat = [np.zeros((0, 3, 3))], np.zeros(len(points), bool)
     for members, frame in _planes(points):
-        local = points @ frame.T
-        is_square = np.abs(frame[2]).max() > 0.999
+        local, is_square = points @ frame.T, np.abs(frame[2]).max() > 0.999
         least = max(LEAST_POINTS, (LEAST_SQUARE if is_square else LEAST_SLANTED) * len(points))
-        for part in _connected(local[members, :2], 3.5 * spacing):
+        narrowest = (NARROWEST_SQUARE if is_square else NARROWEST_SLANTED) * spacing
+        for part in _connected(local[members, :2], WIDEST_GAP * spacing):
             face = local[members[part]]
-            width = (
-                np.sqrt(12 * np.linalg.eigvalsh(np.cov(face[:, :2].T))[0].clip(0))
-                if len(face) >= least
-                else 0
-            )
-            if width < (0.3 if is_square else 3) * spacing:
-                continue
-            level, own = face[:, 2].mean(), max(spacing, min(point_spacing(face[:, :2]), 1.5 * spacing))
-            heights = local[:, 2] - level
-            over = spatial.KDTree(face[:, :2]).query(local[:, :2], distance_upper_bound=own)[0] < own
-            # Points just off the plane, of a bevel or the next face, show how far the face reaches.
-            close = over & (np.abs(heights) < 0.35 * spacing)
-            outline = _cover(local[close, :2], own)
-            back = _back(heights[over], len(face), spacing)
-            triangles.append(_prisms(outline, level, level + back) @ frame)
-            flat |= close | over & (np.abs(heights - back / 2) < abs(back) / 2)
+            if len(face) >= least and _width(face[:, :2]) >= narrowest:
+                board, on_board = _board(face, local, spacing)
+                triangles.append(board @ frame)
+                flat |= on_board
     return np.concatenate(triangles), flat
+
+
+def _width(points: np.ndarray) -> float:
+    """Of the even strip with the same least variance."""
+    return np.sqrt(12 * np.linalg.eigvalsh(np.cov(points.T))[0].clip(0))
+
+
+def _board(face: np.ndarray, points: np.ndarray, spacing: float) -> tuple[np.ndarray, np.ndarray]:
+    """In the face's frame: (T, 3, 3) triangles of the board that it is a side of, and (N,) the points on that."""
+    # Where a shape has several layers, each is sparser than the whole.
+    own = np.clip(point_spacing(face[:, :2]), spacing, 1.5 * spacing)
+    level = face[:, 2].mean()
+    heights = points[:, 2] - level
+    over = spatial.KDTree(face[:, :2]).query(points[:, :2], distance_upper_bound=own)[0] < own
+    # Points just off the plane, of a bevel or the next face, show how far the face reaches.
+    close = over & (np.abs(heights) < BEVEL * spacing)
+    back = _back(heights[over], len(face), spacing)
+    within = over & (np.abs(heights - back / 2) < abs(back) / 2)
+    return _prisms(_cover(points[close, :2], own), level, level + back), close | within
 
 
 def _planes(points: np.ndarray) -> Iterator[tuple[np.ndarray, np.ndarray]]:
@@ -84,7 +95,9 @@ def _connected(points: np.ndarray, reach: float) -> list[np.ndarray]:
 
 def _back(heights: np.ndarray, count: int, spacing: float) -> float:
     """The height of a board's other side above a face of `count` points, or 0 if it has none."""
-    heights = np.sort(heights[(np.abs(heights) > 2 * TOLERANCE) & (np.abs(heights) < 2.5 * spacing)])
+    heights = np.sort(
+        heights[(np.abs(heights) > 2 * TOLERANCE) & (np.abs(heights) < THICKEST_BOARD * spacing)]
+    )
     level_with = np.searchsorted(heights, heights + 2 * TOLERANCE) - np.arange(len(heights))
     return heights[level_with.argmax()] + TOLERANCE if level_with.max(initial=0) > 0.5 * count else 0.0
 
