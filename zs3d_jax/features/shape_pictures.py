@@ -24,6 +24,7 @@ from zs3d_jax.io.errors import InputError
 # Raise this when reading, drawing or the choice of views changes, so that no stale result is used.
 RECIPE = 2
 LEAST_POINTS = 16
+MOST_HASHED_BYTES = 2**30
 # These were chosen on the development shapes (docs/shapes.md).
 MOST_VIEWS = 3
 CENTRING = 0.85  # The share of the generated shapes' mean that is taken off.
@@ -43,6 +44,10 @@ def pictured(model: Siglip, figure: Cloud) -> PicturedShape:
 
 def pictured_file(model: Siglip, path: Path, read: Callable[[], Cloud], up_axis: str | None) -> PicturedShape:
     """`read` is called only if the file, or a material or texture that it names, is new or has changed."""
+    if (
+        not path.is_file() or path.stat().st_size > MOST_HASHED_BYTES
+    ):  # The reader says what is wrong, and sooner.
+        return pictured(model, figure_of(read(), up_axis))
     key = content_key(
         RECIPE, reference_for(model).digest, _digest(path), "".join(path.suffixes[-2:]), up_axis
     )
