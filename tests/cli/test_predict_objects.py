@@ -138,16 +138,16 @@ def test_the_page_has_a_plan_storeys_boxes_and_the_table(scan, tmp_path, monkeyp
     answer = predict(scan, "--json", html=tmp_path / "page.html", objects=tmp_path / "o.json").json()
     rows = json.loads((tmp_path / "o.json").read_text())
     with playwright.sync_playwright() as driver:
-        browser = driver.chromium.launch(
-            executable_path=chromium, args=[*OFFLINE, "--enable-unsafe-swiftshader"]
-        )
+        browser = driver.chromium.launch(executable_path=chromium, args=OFFLINE)
         page, trouble = browser.new_page(offline=True, viewport={"width": 900, "height": 700}), []
         page.on("pageerror", lambda error: trouble.append(error))
         page.goto((tmp_path / "page.html").as_uri())
-        page.wait_for_selector("#plot[data-ready] canvas")
+        page.wait_for_selector("#plot[data-drawn]")
+        with_boxes = page.evaluate("plot.toDataURL()")
+        page.uncheck("#boxes")
         assert (
             "pretrained model" in page.inner_text("#model")
-            and page.evaluate("plot.data.at(-1).mode") == "lines"
+            and page.evaluate("plot.toDataURL()") != with_boxes
         )
         page.click("button[value=plan]")
         for storey in (1, 0):

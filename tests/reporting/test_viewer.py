@@ -1,8 +1,10 @@
 import base64
+import io
 import shutil
 
 import numpy as np
 import pytest
+from PIL import Image
 
 from tests.reporting.made_up import AWKWARD, box_room
 from zs3d_jax.io.errors import InputError
@@ -75,9 +77,7 @@ def test_pages_work_in_a_browser(tmp_path):
     pages.save(tmp_path / "shapes.html", pages.page("Shapes", view=viewer.shapes_view(shapes)))
 
     with playwright.sync_playwright() as driver:
-        browser = driver.chromium.launch(
-            executable_path=chromium, args=[*OFFLINE, "--enable-unsafe-swiftshader"]
-        )
+        browser = driver.chromium.launch(executable_path=chromium, args=OFFLINE)
         page, trouble = browser.new_page(offline=True, viewport={"width": 760, "height": 500}), []
         page.on("pageerror", lambda error: trouble.append(error))
         page.on("dialog", lambda dialog: (trouble.append(dialog.message), dialog.dismiss()))
@@ -85,10 +85,16 @@ def test_pages_work_in_a_browser(tmp_path):
 
         def visit(name):
             page.goto((tmp_path / name).as_uri())
-            page.wait_for_selector("#plot[data-ready] canvas")
+            page.wait_for_selector("#plot[data-drawn]")
 
         def drawn():
-            return sum(page.evaluate("plot.data.map((trace) => trace.x.length)"))
+            return int(page.get_attribute("#plot", "data-drawn"))
+
+        def brightest():
+            """The colour of the pixels that are not in shade."""
+            url = page.evaluate("plot.toDataURL()")
+            pixels = np.asarray(Image.open(io.BytesIO(base64.b64decode(url.split(",")[1]))))
+            return pixels[pixels[..., 3] > 0][:, :3].max(axis=0)
 
         visit("scan.html")
         assert page.title() == AWKWARD[0] and page.locator("#legend .name").all_inner_texts() == AWKWARD
@@ -99,9 +105,9 @@ def test_pages_work_in_a_browser(tmp_path):
         page.locator("#legend input").nth(1).check()
         assert drawn() == np.isin(truth, [1, 3]).sum()
         page.click("button[value=confidence]")
-        assert page.evaluate("plot.data[0].marker.color") == "rgb(33,145,140)"  # the middle of the scale
+        assert brightest() == pytest.approx([33, 145, 140], rel=0.1)  # the middle of the scale
         page.click("button[value=rgb]")
-        assert page.evaluate("plot.data[0].marker.color[0]").startswith("rgb(")
+        assert brightest() == pytest.approx(room["rgb"][np.isin(truth, [1, 3])].max(axis=0), rel=0.25)
 
         visit("shapes.html")
         assert page.locator("#scores .name").all_inner_texts() == [AWKWARD[0], "low"] and drawn() == 50

@@ -25,7 +25,7 @@ def answers_view(rows: Sequence[Row], previews: Sequence[Preview]) -> dict[str, 
     groups: dict[tuple[bool, str], list[dict[str, Any]]] = {}
     for row, preview in ranked[-MOST_SHAPES:]:
         scores = sorted(row["scores"].items(), key=lambda item: -item[1])[:MOST_SCORES]
-        card = _card(row, preview) | {
+        card = bare_card(row, preview) | {
             "caption": f"{row['match']:.0%}",
             "doubtful": _sureness(row) < SURE,
             "scores": [[printable(name), share] for name, share in scores],
@@ -42,7 +42,7 @@ def answers_view(rows: Sequence[Row], previews: Sequence[Preview]) -> dict[str, 
 def search_view(query: str, rows: Sequence[Row], previews: Sequence[Preview]) -> dict[str, Any]:
     """Rows have `file` and `score`, the best first."""
     shown = zip(rows[:MOST_SHAPES], previews, strict=False)
-    cards = [_card(row, preview) | {"caption": f"{row['score']:.3f}"} for row, preview in shown]
+    cards = [bare_card(row, preview) | {"caption": f"{row['score']:.3f}"} for row, preview in shown]
     note = f"The best {len(cards):,} matches, in order, each with its score. Click one for more."
     return {"note": note, "groups": [{"name": printable(query), "cards": cards}]}
 
@@ -52,7 +52,7 @@ def _sureness(row: Row) -> float:
     return row["match"] if row["label"] in row["scores"] else 1 - row["match"]
 
 
-def _card(row: Row, preview: Preview) -> dict[str, Any]:
+def bare_card(row: Row, preview: Preview) -> dict[str, Any]:
     picture, points = (
         base64.b64encode(array.tobytes()).decode() for array in (preview.thumbnail, preview.points)
     )

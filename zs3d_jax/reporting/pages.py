@@ -13,20 +13,15 @@ def page(
     title: str, subtitle: str = "", view: Mapping[str, Any] | None = None, blocks: Sequence[Any] = ()
 ) -> str:
     """`view` is from `viewer`; `blocks` are from `formats`."""
-    from plotly.offline import get_plotlyjs
-
-    plotly = view and get_plotlyjs()
-    return render(
-        "page.html", title=printable(title), subtitle=subtitle, view=view, blocks=blocks, plotly=plotly
-    )
+    return render("page.html", title=printable(title), subtitle=subtitle, view=view, blocks=blocks)
 
 
-def render(template: str, **values: Any) -> str:
+def render(template: str, package: str = "zs3d_jax.reporting", **values: Any) -> str:
+    """A template of another `package` may include those of this one."""
     import jinja2
 
-    templates = jinja2.Environment(
-        loader=jinja2.PackageLoader("zs3d_jax.reporting"), autoescape=True, trim_blocks=True
-    )
+    loader = jinja2.ChoiceLoader([jinja2.PackageLoader(name) for name in (package, "zs3d_jax.reporting")])
+    templates = jinja2.Environment(loader=loader, autoescape=True, trim_blocks=True)
     return templates.get_template(template).render(**values)
 
 

@@ -58,40 +58,64 @@ def scan_view(
     rows, points = framing.drawn_points(xyz, MOST_SCAN_POINTS)
     if not len(rows):
         raise InputError("The scan has no finite point to draw. Check its coordinates.")
+    view = points_view(points, None if rgb is None else rgb[rows])
+    view |= labels_view(rows, prediction, confidence, classes, unseen, truth)
+    view["note"] = (
+        f"{len(xyz):,} points."
+        if len(rows) == len(xyz)
+        else f"Showing {len(rows):,} of {len(xyz):,} points; the legend counts them all."
+    )
+    if model:
+        view["model"] = {field: printable(text) for field, text in model.items()}
+    if inventory:
+        origin = xyz[rows[0]] - points[0]
+        view |= storeys_view(inventory, inventory.point_storeys[rows], points, origin)
+        view["objects"] = [object_view(found, classes, origin) for found in inventory.objects]
+    return view
+
+
+def points_view(points: np.ndarray, rgb: np.ndarray | None) -> View:
+    """Of the (D, 3) points that are drawn."""
+    view = {"kind": "scan", "xyz": packed(points, "<f4"), "room": framing.room_shell(points)}
+    if rgb is not None:
+        colour = np.nan_to_num(rgb.astype(np.float32))
+        view["rgb"] = packed((colour * (255 if colour.max() <= 1 else 1)).clip(0, 255), "u1")
+    return view
+
+
+def labels_view(
+    rows: np.ndarray | slice,
+    prediction: np.ndarray,
+    confidence: np.ndarray | None,
+    classes: Sequence[str],
+    unseen: Sequence[bool] | np.ndarray,
+    truth: np.ndarray | None = None,
+) -> View:
+    """`rows` are drawn, and the shares count every point. One more class is added, for `no label`."""
     names = [*map(printable, classes), "no label"]
     colours = [*named_colours(list(classes)), (OTHER.astype(int) + 255) // 2]
     marked = {int(index) for index in np.flatnonzero(unseen)}
     view: View = {
-        "kind": "scan",
         "classes": [
-            {"name": name, "colour": "#" + bytes(colour.tolist()).hex(), "unseen": index in marked}
+            {"name": name, "colour": as_hex(colour), "unseen": index in marked}
             for index, (name, colour) in enumerate(zip(names, colours, strict=True))
         ],
-        "xyz": _packed(points, "<f4"),
         "shares": {},
-        "room": framing.room_shell(points),
-        "note": f"{len(xyz):,} points."
-        if len(rows) == len(xyz)
-        else f"Showing {len(rows):,} of {len(xyz):,} points; the legend counts them all.",
     }
     for name, labels in (("prediction", prediction), ("truth", truth)):
         if labels is not None:
             labels = np.where(labels < 0, len(classes), labels.astype(np.int32))
-            view[name] = _packed(labels[rows], "<u2")
+            view[name] = packed(labels[rows], "<u2")
             view["shares"][name] = (np.bincount(labels, minlength=len(names)) / len(labels)).tolist()
     if confidence is not None:
-        view["confidence"] = _packed(np.rint(100 * np.nan_to_num(confidence[rows]).clip(0, 1)), "u1")
-    if rgb is not None:
-        colour = np.nan_to_num(rgb[rows].astype(np.float32))
-        view["rgb"] = _packed((colour * (255 if colour.max() <= 1 else 1)).clip(0, 255), "u1")
-    if model:
-        view["model"] = {field: printable(text) for field, text in model.items()}
-    if inventory:
-        origin, top = xyz[rows[0]] - points[0], float(points[:, 2].max())
-        view["storey"] = _packed(inventory.point_storeys[rows], "<u2")
-        view["storeys"] = [storey_view(storey, origin, top) for storey in inventory.storeys]
-        view["objects"] = [object_view(found, classes, origin) for found in inventory.objects]
+        view["confidence"] = packed(np.rint(100 * np.nan_to_num(confidence[rows]).clip(0, 1)), "u1")
     return view
+
+
+def storeys_view(inventory: Inventory, numbers: np.ndarray, points: np.ndarray, origin: np.ndarray) -> View:
+    """`numbers` (D,) are the storeys of the drawn `points`, which are measured from `origin` (3,)."""
+    storeys = [storey_view(storey, origin, float(points[:, 2].max())) for storey in inventory.storeys]
+    return {"storey": packed(numbers, "<u2"), "storeys": storeys}
 
 
 def shapes_view(shapes: Sequence[Mapping[str, Any]]) -> View:
@@ -109,12 +133,16 @@ def shapes_view(shapes: Sequence[Mapping[str, Any]]) -> View:
                 "unseen": shape["label"] in shape["unseen"],
                 "facts": [printable(fact) for fact in shape.get("facts", ())],
                 "scores": [[printable(name), float(p), name in shape["unseen"]] for name, p in ranked],
-                "xyz": _packed(np.rint(points / (np.abs(points).max(initial=0) or 1) * 32767), "<i2"),
+                "xyz": packed(np.rint(points / (np.abs(points).max(initial=0) or 1) * 32767), "<i2"),
             }
         )
     note = f"Showing the first {len(drawn):,} of {len(shapes):,} shapes." if len(drawn) < len(shapes) else ""
     return {"kind": "shapes", "shapes": drawn, "note": note}
 
 
-def _packed(array: np.ndarray, dtype: str) -> str:
+def packed(array: np.ndarray, dtype: str) -> str:
     return base64.b64encode(array.astype(dtype).tobytes()).decode()
+
+
+def as_hex(colour: np.ndarray) -> str:
+    return "#" + bytes(colour.tolist()).hex()

@@ -1,6 +1,6 @@
 // A scan from above, on a canvas that can be dragged and zoomed. It knows nothing of the rest of the page.
 // `show` takes { xyz, rows, colourOf(row), size, outlines, boxes }, in metres. A box has `corners`, `colour`,
-// `name` and `selected`. `onPick(x, y)` is told where a click fell.
+// `name` and `selected`. `onPick(x, y, event)` is told where a click fell.
 function planView(canvas, halfSides, onPick) {
   const context = canvas.getContext("2d");
   let scene, waiting, dragged = 0, zoom = 1, centre = [0, 0];
@@ -77,7 +77,7 @@ function planView(canvas, halfSides, onPick) {
     centre = [centre[0] - movementX / pixelsAMetre(), centre[1] + movementY / pixelsAMetre()];
     repaint();
   };
-  canvas.onclick = (event) => dragged < 4 && onPick(...toPlan(event));
+  canvas.onclick = (event) => dragged < 4 && onPick(...toPlan(event), event);
   canvas.onwheel = (event) => {
     event.preventDefault();
     const before = toPlan(event);

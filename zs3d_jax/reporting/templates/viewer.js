@@ -1,12 +1,19 @@
 "use strict";
-// Names reach the page through textContent only: plotly would read markup in its labels.
+// What every 3D page uses. Names reach a page through textContent only.
 const byId = (id) => document.getElementById(id);
-const view = JSON.parse(byId("view").textContent);
-const plot = byId("plot");
 const range = (count) => Array.from({ length: count }, (_, index) => index);
 const percent = (share) => `${(100 * share).toFixed(1)}%`;
-const unpack = (text, Type) => text === undefined ? undefined
-  : new Type(Uint8Array.from(atob(text), (letter) => letter.charCodeAt(0)).buffer);
+// A colour as one number, in the order of a canvas's bytes.
+const packColour = (red, green, blue) => red | green << 8 | blue << 16;
+const dimmed = (colour, light) => (colour & 0xff00ff) * light >>> 8 & 0xff00ff | (colour & 0xff00) * light >>> 8 & 0xff00;  // light / 256
+const mixColours = (low, high, share) => packColour(...low.map((value, channel) => value + share * (high[channel] - value)));
+
+function unpack(text, Type) {
+  if (text === undefined) return undefined;
+  const letters = atob(text), bytes = new Uint8Array(letters.length);
+  for (let index = 0; index < bytes.length; index++) bytes[index] = letters.charCodeAt(index);
+  return new Type(bytes.buffer);
+}
 
 function add(parent, tag, properties) {
   return parent.appendChild(Object.assign(document.createElement(tag), properties));
@@ -17,36 +24,28 @@ function addName(parent, name, unseen) {
   if (unseen) add(parent, "span", { className: "unseen", textContent: "unseen" });
 }
 
-function bounds(values) {
-  return values.reduce(([low, high], value) => [Math.min(low, value), Math.max(high, value)], [Infinity, -Infinity]);
-}
-
-function trace(xyz, rows, marker) {
-  const [x, y, z] = range(3).map((axis) => Float32Array.from(rows, (row) => xyz[3 * row + axis]));
-  return { type: "scatter3d", mode: "markers", hoverinfo: "skip", x, y, z, marker };
-}
-
-let camera = { eye: view.kind === "scan" ? { x: 0.65, y: -0.95, z: 1.15 } : { x: 0.85, y: -1.2, z: 0.7 }, center: { x: 0, y: 0, z: -0.1 } };
-
-// The box is fixed, so that hiding a class moves nothing else.
-function draw(traces, halfSides) {
-  const scale = 0.72 / Math.hypot(...halfSides);
-  const scene = { camera, aspectmode: "manual", aspectratio: {}, dragmode: "turntable", hovermode: false };
-  [..."xyz"].forEach((axis, index) => {
-    const half = halfSides[index] + 0.02 / scale;
-    scene[`${axis}axis`] = { visible: false, range: [-half, half] };
-    scene.aspectratio[axis] = 2 * half * scale;
+// The least and the greatest coordinate of those rows, for each axis.
+function bounds(xyz, rows) {
+  return range(3).map((axis) => {
+    let [low, high] = [Infinity, -Infinity];
+    for (const row of rows) {
+      low = Math.min(low, xyz[3 * row + axis]);
+      high = Math.max(high, xyz[3 * row + axis]);
+    }
+    return [low, high];
   });
-  const layout = { scene, showlegend: false, margin: { l: 0, r: 0, t: 0, b: 0 } };
-  return Plotly.react(plot, traces, layout, { displayModeBar: false, responsive: true });
 }
 
-async function showShapes() {
-  const picker = byId("picker");
+const middleOf = (box) => box.map(([low, high]) => (low + high) / 2);
+const radiusOf = (box) => Math.hypot(...box.map(([low, high]) => high - low)) / 2;
+
+function showShapes(view) {
+  const picker = byId("picker"), xyz = new Float32Array(Math.max(...view.shapes.map((shape) => shape.xyz.length)));
+  const cloud = cloudView(byId("plot"), xyz);
 
   function show() {
     const shape = view.shapes[picker.value];
-    if (!shape) return undefined;
+    if (!shape) return;
     byId("label").replaceChildren();
     addName(byId("label"), shape.label, shape.unseen);
     byId("scores").replaceChildren();
@@ -57,12 +56,13 @@ async function showShapes() {
       addName(line, name, unseen);
       add(line, "span", { className: "share", textContent: percent(score) });
     }
-    const xyz = unpack(shape.xyz, Int16Array);
-    const rows = range(xyz.length / 3);
-    const halfSides = range(3).map((axis) => Math.max(1, ...rows.map((row) => xyz[3 * row + axis])));
-    const colorscale = shape.unseen ? [[0, "#7a2e00"], [1, "#ffae57"]] : [[0, "#12305c"], [1, "#6fb1ee"]];
-    const marker = { size: rows.length > 1000 ? 3.5 : 5, color: rows.map((row) => xyz[3 * row + 2]), colorscale };
-    return draw([trace(xyz, rows, marker)], halfSides);
+    const points = unpack(shape.xyz, Int16Array), rows = range(points.length / 3);
+    xyz.set(points);
+    const [low, high] = bounds(xyz, rows)[2];
+    const shades = shape.unseen ? [[122, 46, 0], [255, 174, 87]] : [[18, 48, 92], [111, 177, 238]];
+    const colours = rows.map((row) => mixColours(...shades, (xyz[3 * row + 2] - low) / (high - low || 1)));
+    cloud.look([0, 0, 0], radiusOf(bounds(xyz, rows)), -0.95, 0.45);
+    cloud.show({ rows, colours, spacing: rows.length > 1000 ? 700 : 1000 });
   }
 
   function list() {
@@ -74,22 +74,10 @@ async function showShapes() {
       if (wanted) add(picker, "option", { value, textContent, title: file });
     });
     picker.selectedIndex = 0;
-    return show();
+    show();
   }
 
   picker.onchange = show;
   byId("filter").oninput = list;
-  await list();
-  followCamera(() => {});
-}
-
-function followCamera(moved) {
-  let waiting;
-  plot.on("plotly_relayout", (change) => {
-    if (!change["scene.camera"]) return;
-    camera = change["scene.camera"];
-    clearTimeout(waiting);
-    waiting = setTimeout(moved, 200);
-  });
-  plot.dataset.ready = "true";
+  list();
 }
