@@ -18,6 +18,7 @@ VERBS = (
     "train",
     "evaluate",
     "predict",
+    "label",
     "search",
     "prepare",
     "report",

@@ -1,22 +1,36 @@
 """Name shapes, or label every point of a scan, with class names that you type."""
 
 from collections.abc import Sequence
+from typing import TYPE_CHECKING
 
 from zs3d_jax.cli.common import start_jax
 from zs3d_jax.cli.predicting.options import ONLY_FOR, Options
 from zs3d_jax.io import flags
 from zs3d_jax.io.errors import InputError
 
+if TYPE_CHECKING:
+    from zs3d_jax.api.model import Model
+
 
 def run(arguments: Sequence[str]) -> None:
     options = flags.build(Options, flags.parse(arguments, Options), "input")
+    model, task = chosen_model(options)
+    from zs3d_jax.cli.predicting import scans, shapes
+
+    if task == "objects":
+        shapes.predict(model.shapes, options)
+    else:
+        scans.predict(model.rooms, options)
+
+
+def chosen_model(options: Options) -> tuple["Model", str]:
+    """The model that the flags ask for, and its task."""
     if not (options.workdir or options.task):
         raise InputError(
             "Give --task=objects or --task=scenes for the pretrained model, or a run as --workdir."
         )
     start_jax()
     from zs3d_jax.api.functions import load, pretrained
-    from zs3d_jax.cli.predicting import scans, shapes
 
     if options.workdir:
         model = load(options.workdir, method=options.method, use_pictures=options.use_pictures)
@@ -27,7 +41,4 @@ def run(arguments: Sequence[str]) -> None:
         raise InputError(f"{options.workdir} is not a run for {task}. Leave out --task, or give another run.")
     if unused := [name for name in ONLY_FOR if ONLY_FOR[name] != task and getattr(options, name)]:
         raise InputError(f"--{unused[0]} does not apply to {task}. Remove it.")
-    if task == "objects":
-        shapes.predict(model.shapes, options)
-    else:
-        scans.predict(model.rooms, options)
+    return model, task

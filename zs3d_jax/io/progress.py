@@ -16,11 +16,34 @@ log = logging.getLogger("zs3d_jax")
 LOG_SECONDS = 20
 Item = TypeVar("Item")
 _bar = threading.Lock()  # Held while a bar is drawn. One inside it would draw over it, so it is left out.
+_watchers: list[Callable[[str, int, int, str], None]] = []
+
+
+@contextlib.contextmanager
+def watched(watcher: Callable[[str, int, int, str], None]) -> Iterator[None]:
+    """Meanwhile, `watcher(title, done, total, note)` is told of every step of every bar, in any thread."""
+    _watchers.append(watcher)
+    try:
+        yield
+    finally:
+        _watchers.remove(watcher)
 
 
 @contextlib.contextmanager
 def progress(title: str, total: int, start: int = 0, quiet: bool = False) -> Iterator[Callable[..., None]]:
     """Yields `update(done, note="")`. Silent unless the `zs3d_jax` logger is at INFO."""
+    with _on_stderr(title, total, start, quiet) as show:
+
+        def update(done: int, note: str = "") -> None:
+            show(done, note)
+            for watcher in () if quiet else _watchers:
+                watcher(title, done, total, note)
+
+        yield update
+
+
+@contextlib.contextmanager
+def _on_stderr(title: str, total: int, start: int, quiet: bool) -> Iterator[Callable[..., None]]:
     if quiet or _bar.locked():
         yield lambda done, note="": None
         return

@@ -57,6 +57,7 @@ def _given_row(place: str, given: Any) -> Row:
 def _click(row: Row) -> Click:
     x, y, z = (_coordinate(row, axis) for axis in "xyz")
     name, spread = row.text("name").strip(), row.text("spread").casefold().removesuffix(".0")
+    name = re.sub(r"^'(?=[=+@-])", "", name)  # The apostrophe that keeps a spreadsheet from running it.
     if not name:
         raise InputError(f"{row.place}: the name is missing. Add it, or remove the row.")
     if re.search(r"[\x00-\x1f\x7f-\x9f]", name):

@@ -14,6 +14,7 @@ from zs3d_jax.io.errors import InputError
 from zs3d_jax.io.outputs import check_output
 from zs3d_jax.io.progress import log
 from zs3d_jax.io.settings import listed
+from zs3d_jax.live.saving import EDITS_ENDING
 
 NOTES = (".txt", ".csv")  # In a folder, such a file may be a list or a README.
 COMPANIONS = (".mtl", ".bin", ".png", ".jpg", ".jpeg", ".webp", ".html")  # Parts of meshes, and our pages.
@@ -34,6 +35,8 @@ def input_files(location: str, unwanted: Iterable[str] = ()) -> list[Path]:
         if not path.is_dir()
         # S3DIS keeps each room's points a second time, in pieces, under Annotations.
         and not any(part.startswith(".") or part == "Annotations" for part in path.relative_to(source).parts)
+        # `label` keeps copies of examples beside its output.
+        and not any(folder.suffix == EDITS_ENDING for folder in path.relative_to(source).parents)
         and skipped.isdisjoint([path.resolve(), *path.resolve().parents])
         and not _is_our_table(path)
     ]

@@ -16,7 +16,7 @@ from zs3d_jax.cli.predicting.options import Options
 from zs3d_jax.data import store
 from zs3d_jax.data.cloud import Cloud
 from zs3d_jax.data.files import check_cloud_output, write_labelled
-from zs3d_jax.data.upright import split_scan, upright_scan
+from zs3d_jax.data.upright import Building, split_scan, upright_scan
 from zs3d_jax.io.errors import InputError
 from zs3d_jax.io.names import name_key
 from zs3d_jax.io.progress import log
@@ -35,11 +35,12 @@ class Source(NamedTuple):
     stem: Path  # Its place among the outputs for several scans.
 
 
+Outputs = tuple[Path | None, ...]  # Where one scan's points, objects and page go.
+
+
 def predict(model: RoomModel, options: Options) -> None:
-    root = Path(options.input).expanduser()
-    is_prepared = root.suffix.lower() in (".h5", ".hdf5") and root.is_file()
-    sources = _prepared_rooms(root) if is_prepared else _scan_files(root, model, options)
-    outputs = _outputs(sources, options)
+    root, sources = Path(options.input).expanduser(), sources_of(model, options)
+    all_outputs = outputs_of(sources, options)
     vocabulary = model.vocabulary(options.classes or None, options.hints, options.vectors)
     if options.examples and len(sources) > 1:
         raise InputError(
@@ -51,29 +52,49 @@ def predict(model: RoomModel, options: Options) -> None:
         options.keep or options.drop, [*vocabulary.labels, *(click.name for click in clicks), OTHER]
     )
     answers, failures = [], Failures(len(sources))
-    for source, (out, objects, page) in zip(sources, outputs, strict=True):
+    for source, outputs in zip(sources, all_outputs, strict=True):
         with failures.noted(source.name):
-            if not (cloud := source.read()):
-                continue
-            if out:
-                check_cloud_output(out, source.file, cloud)
-            building = (
-                split_scan(cloud)
-                if is_prepared
-                else upright_scan(cloud, options.up_axis, options.units, source.name)
-            )
-            found = model.label(building, vocabulary, clicks)
-            if out:
-                _write_points(out, source, found, options)
-            if objects:
-                write_objects(objects, found.objects)
-            if page:
-                _draw(page, source, found, model_card(options.workdir, model.predictor.protocol()))
-            answers.append(_summary(source, found, out))
+            if building := read_building(source, outputs, options):
+                found = model.label(building, vocabulary, clicks)
+                answers.append(write_outputs(model, source, found, outputs, options))
     if answers:
-        as_json = json.dumps(answers if is_prepared or root.is_dir() else answers[0], indent=1)
+        as_json = json.dumps(answers if _is_prepared(root) or root.is_dir() else answers[0], indent=1)
         print(as_json if options.json else "\n\n".join(map(text.segmentation_text, answers)))
     failures.report(len(answers))
+
+
+def sources_of(model: RoomModel, options: Options) -> list[Source]:
+    root = Path(options.input).expanduser()
+    return _prepared_rooms(root) if _is_prepared(root) else _scan_files(root, model, options)
+
+
+def read_building(source: Source, outputs: Outputs, options: Options) -> Building | None:
+    """None for a text file in a folder that turns out not to hold points."""
+    if not (cloud := source.read()):
+        return None
+    if out := outputs[0]:
+        check_cloud_output(out, source.file, cloud)
+    if _is_prepared(Path(options.input).expanduser()):
+        return split_scan(cloud)
+    return upright_scan(cloud, options.up_axis, options.units, source.name)
+
+
+def write_outputs(
+    model: RoomModel, source: Source, found: Segmentation, outputs: Outputs, options: Options
+) -> dict[str, Any]:
+    """Returns the summary that is printed."""
+    out, objects, page = outputs
+    if out:
+        _write_points(out, source, found, options)
+    if objects:
+        write_objects(objects, found.objects)
+    if page:
+        _draw(page, source, found, model_card(options.workdir, model.predictor.protocol()))
+    return _summary(source, found, out)
+
+
+def _is_prepared(path: Path) -> bool:
+    return path.suffix.lower() in (".h5", ".hdf5") and path.is_file()
 
 
 def _prepared_rooms(path: Path) -> list[Source]:
@@ -110,8 +131,8 @@ def _stem(path: Path, root: Path) -> Path:
     return relative.with_name(Path(relative.name.removesuffix(".gz")).stem)
 
 
-def _outputs(sources: Sequence[Source], options: Options) -> list[tuple[Path | None, ...]]:
-    """For each scan, where its points, its objects and its page go. All are checked before any work is done."""
+def outputs_of(sources: Sequence[Source], options: Options) -> list[Outputs]:
+    """All are checked before any work is done."""
     if options.keep and options.drop:
         raise InputError("--keep and --drop both choose the points to write. Give only one of them.")
     if (options.keep or options.drop) and not options.out:

@@ -6,7 +6,7 @@ from collections.abc import Sequence
 from pathlib import Path
 from typing import Any, NamedTuple
 
-from zs3d_jax.api.shapes import ShapeModel
+from zs3d_jax.api.shapes import Classification, ShapeModel
 from zs3d_jax.cli.predicting.files import Failures, check_outputs, input_files, read_input
 from zs3d_jax.cli.predicting.options import Options
 from zs3d_jax.data.cloud import Cloud
@@ -29,11 +29,7 @@ class _NotAShapeError(Exception):
 
 
 def predict(model: ShapeModel, options: Options) -> None:
-    source, out, html = (Path(flag).expanduser() for flag in (options.input, options.out, options.html))
-    files = input_files(options.input, [options.hints, options.classes, options.examples])
-    if options.out and out.suffix.lower() not in (".csv", ".json"):
-        raise InputError(f"Cannot write the answers to {out}. End --out in .csv or .json.")
-    check_outputs([out] * bool(options.out) + [html] * bool(options.html), files, options)
+    source, files = Path(options.input).expanduser(), checked_files(options)
     up_axis, failures = options.up_axis or None, Failures(len(files))
     question = model.question(
         options.classes or None,
@@ -46,16 +42,33 @@ def predict(model: ShapeModel, options: Options) -> None:
     shapes = sample_files(model.predictor, files, source.is_dir(), up_axis, failures, bool(options.html))
     if shapes:
         answers = model.answer([shape.sample for shape in shapes], question, options.joint)
-        rows = [{"file": shape.file, **vars(answer)} for shape, answer in zip(shapes, answers, strict=True)]
-        as_json = json.dumps(rows, indent=1)
-        print(as_json if options.json else text.predictions_text(rows, question.allow_other))
-        if options.out:
-            is_csv = out.suffix.lower() == ".csv"
-            pages.save(out, text.predictions_csv(rows, question.allow_other) if is_csv else as_json + "\n")
-        if options.html:
-            view = gallery.answers_view(rows, [shape.preview for shape in shapes])
-            gallery.write_gallery(html, source.name or options.input, view)
+        write_answers(shapes, answers, question.allow_other, options)
     failures.report(len(shapes))
+
+
+def checked_files(options: Options) -> list[Path]:
+    """The input's files, once it is known that the answers can be written."""
+    out, html = (Path(flag).expanduser() for flag in (options.out, options.html))
+    files = input_files(options.input, [options.hints, options.classes, options.examples])
+    if options.out and out.suffix.lower() not in (".csv", ".json"):
+        raise InputError(f"Cannot write the answers to {out}. End --out in .csv or .json.")
+    check_outputs([out] * bool(options.out) + [html] * bool(options.html), files, options)
+    return files
+
+
+def write_answers(
+    shapes: Sequence[Sampled], answers: Sequence[Classification], allow_other: bool, options: Options
+) -> None:
+    source, out, html = (Path(flag).expanduser() for flag in (options.input, options.out, options.html))
+    rows = [{"file": shape.file, **vars(answer)} for shape, answer in zip(shapes, answers, strict=True)]
+    as_json = json.dumps(rows, indent=1)
+    print(as_json if options.json else text.predictions_text(rows, allow_other))
+    if options.out:
+        is_csv = out.suffix.lower() == ".csv"
+        pages.save(out, text.predictions_csv(rows, allow_other) if is_csv else as_json + "\n")
+    if options.html:
+        view = gallery.answers_view(rows, [shape.preview for shape in shapes])
+        gallery.write_gallery(html, source.name or options.input, view)
 
 
 def sample_files(

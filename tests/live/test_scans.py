@@ -1,0 +1,244 @@
+"""A scan's session, without the page. The image model is the tiny random one."""
+
+import dataclasses
+import errno
+import json
+import tarfile
+
+import numpy as np
+import pytest
+import trimesh
+
+from tests import tiny
+from tests.made_rooms import PANELS, on
+from tests.serving import ROOM, SCRIPT, click, new_session, opened, part, row_on, unpacked, write_room
+from tests.tiny import ROOT, refused, zs3d
+from zs3d_jax import read_cloud
+from zs3d_jax.io import outputs
+from zs3d_jax.io.errors import InputError
+from zs3d_jax.live import drawn, scans
+
+
+@pytest.fixture
+def flags(tmp_path):
+    source = write_room(tmp_path / "room.npy")
+    return {
+        "task": "scenes",
+        "input": source,
+        "out": tmp_path / "scans/room.las",
+        "classes": "floor,wall,beam",
+    }
+
+
+def shown(session, panel):
+    labels = part(session, "labels")
+    return labels["classes"][unpacked(labels["prediction"], "<u2")[row_on(session, panel)]]
+
+
+def assert_predict_agrees(session, flags):
+    again = flags["out"].with_stem("again")
+    saved = {
+        "classes": session.folder / "classes.txt",
+        "examples": session.folder / "examples.csv",
+        "out": again,
+    }
+    zs3d("predict", "--json", **flags | saved).json()
+    ours, theirs = read_cloud(flags["out"]), read_cloud(again)
+    assert ours.model_labelled and ours.classes == theirs.classes
+    np.testing.assert_equal((ours.labels, ours.attributes), (theirs.labels, theirs.attributes))
+    return ours
+
+
+def test_predict_gives_the_saved_labels_from_the_saved_names_and_clicks(flags, tmp_path):
+    (tmp_path / "given.csv").write_text(
+        "x,y,z,name\n500001.5,4000001.25,120,Floors\n500000,4000001,121,west\n"
+    )
+    flags |= {"examples": tmp_path / "given.csv", "objects": tmp_path / "objects.csv"}
+    session = opened(**flags)
+    session.change({"kind": "add", "name": f'=1+1, 107, 3 seater, my "list", {SCRIPT}'})
+    click(session, "shelf", "=1+1")
+    click(session, "poster", SCRIPT, spread=False)
+    click(session, "north", "other", spread=False)
+    click(session, "west", "107", spread=False)
+    click(session, "south", "beam")
+    session.change({"kind": "remove", "name": "beam"})
+    session.save()
+    assert "'=1+1" in (tmp_path / "objects.csv").read_text() and part(session, "history")["saved"]
+    assert ",'=1+1," in (session.folder / "examples.csv").read_text()
+    saved = assert_predict_agrees(session, flags)
+    assert saved.classes == ("floor", "wall", "=1+1", "3 seater", 'my "list"', SCRIPT, "west", "107", "other")
+    assert (saved.labels[on(ROOM, "shelf")] == 2).mean() > 0.9
+
+
+def test_like_surfaces_follow_a_click_unless_it_is_kept_to_its_own_and_areas_follow_them(flags):
+    session = opened(**flags)
+    before = part(session, "labels")["prediction"]
+    click(session, "shelf", "beam", spread=False)
+    assert (shown(session, "shelf")["name"], shown(session, "twin")["name"] == "beam") == ("beam", False)
+    assert shown(session, "shelf")["area"] == pytest.approx(0.42, rel=0.35)
+    session.change({"kind": "undo"})
+    assert part(session, "labels")["prediction"] == before and part(session, "history")["redo"]
+    click(session, "shelf", "beam")
+    assert shown(session, "twin")["name"] == "beam" and not part(session, "history")["redo"]
+    whole = sum(np.linalg.norm(np.cross(first, second)) for _, first, second, _ in PANELS.values())
+    assert sum(entry.get("area", 0) for entry in part(session, "labels")["classes"]) == pytest.approx(
+        whole, rel=0.1
+    )
+
+
+def test_objects_catch_up_and_a_class_keeps_its_colour(flags, monkeypatch):
+    monkeypatch.setattr(scans, "QUIET", -1)
+    session = opened(**flags)
+    session.change({"kind": "add", "name": "tray"})
+    click(session, "shelf", "tray", spread=False)
+    colour = shown(session, "shelf")["colour"]
+    session.change({"kind": "remove", "name": "beam"})
+    session.catch_up()
+    assert shown(session, "shelf")["colour"] == colour
+    assert [thing["name"] for thing in part(session, "objects")].count("tray") == 1
+
+
+def test_doubtful_surfaces_are_large_and_in_order_and_a_click_settles_one(flags):
+    session = opened(**flags)
+    labels, surfaces = part(session, "labels"), session.drawn.surfaces
+    members = [surfaces == surface for surface in labels["doubtful"]]
+    sure = [
+        np.average(unpacked(labels["confidence"], "u1")[own], weights=session.drawn.areas[own])
+        for own in members
+    ]
+    assert len(sure) > 3 and (np.diff(sure) > -1).all()
+    assert min(session.drawn.areas[own].sum() for own in members) >= drawn.LARGE
+    session.change({"kind": "mark", "name": "wall", "item": int(members[0].argmax()), "spread": False})
+    assert part(session, "labels")["doubtful"] == labels["doubtful"][1:]
+
+
+@pytest.mark.parametrize("regular", [False, True])
+def test_a_surface_has_its_area_however_it_was_sampled(regular):
+    random, grid = np.random.default_rng(0), np.mgrid[:1:100j, :1:100j].reshape(2, -1).T
+    plan = grid + random.normal(0, 0.002, grid.shape) if regular else random.random((10_000, 2)) ** [1.5, 1]
+    points = np.vstack([np.column_stack([plan * [3, 2], np.zeros(len(plan))]), [9, 9, 9]])
+    assert drawn.point_areas(points).sum() == pytest.approx(6, rel=0.12)
+
+
+def test_a_thinned_scan_is_saved_in_full(flags, monkeypatch):
+    monkeypatch.setattr(drawn, "MOST_POINTS", 2000)
+    session = opened(**flags)
+    click(session, "shelf", "beam")
+    session.save()
+    assert len(unpacked(part(session, "scene")["xyz"], "<f4")) == 3 * 2000
+    labels = read_cloud(flags["out"]).labels
+    assert len(labels) == len(ROOM.xyz) and (labels[on(ROOM, "shelf")] == 2).mean() > 0.9
+
+
+def test_a_mesh_in_other_axes_and_units_is_clicked_on_its_faces(flags, tmp_path):
+    trimesh.creation.box((1500, 2000, 1200)).export(tmp_path / "box.ply")
+    flags |= {"input": tmp_path / "box.ply", "out": tmp_path / "out.ply", "up_axis": "y", "units": "mm"}
+    session = opened(**flags)
+    item = int(np.linalg.norm(session.drawn.points - [0, 0, -1], axis=1).argmin())
+    session.change({"kind": "mark", "name": "beam", "item": item, "spread": False})
+    (mark,) = part(session, "labels")["marks"]
+    assert mark["place"][:3] == pytest.approx([0, -1000, 0], abs=60)
+    assert unpacked(part(session, "labels")["prediction"], "<u2")[item] == 2
+    session.save()
+    assert_predict_agrees(session, flags)
+
+
+def test_a_run_keeps_its_classes_and_learns_a_name_without_a_word_from_clicks(flags, tmp_path):
+    with tarfile.open(ROOT / "tests/stored/format_1.tar.xz") as archive:
+        archive.extractall(tmp_path, filter="data")
+    flags = {"workdir": tmp_path / "format_1/scenes_calibrated", "input": flags["input"], "out": flags["out"]}
+    session = opened(**flags)
+    with pytest.raises(InputError, match="always has 'wall'"):
+        session.change({"kind": "remove", "name": "wall"})
+    session.change({"kind": "add", "name": "zq107"})
+    click(session, "shelf", "zq107")
+    session.save()
+    assert (
+        shown(session, "shelf")["name"] == "zq107"
+        and "zq107" in assert_predict_agrees(session, flags).classes
+    )
+
+
+def test_saved_scans_train_a_model_of_their_own(flags, tmp_path, words):
+    for number, thing in enumerate(["table", "chair", "table"]):
+        source = write_room(tmp_path / f"{number}.npy", dataclasses.replace(ROOM, xyz=ROOM.xyz + number // 2))
+        session = opened(
+            **flags | {"input": source, "out": tmp_path / f"scans/{number}.las", "classes": "floor,wall"}
+        )
+        session.change({"kind": "add", "name": thing})
+        for panel, name in (("floor", "floor"), ("south", "wall"), ("poster", "other"), ("shelf", thing)):
+            click(session, panel, name)
+        session.save()
+    given = {"data": tmp_path / "scans", "workdir": tmp_path / "run", "vectors": words, "max_steps": 30}
+    reply = zs3d("train", *tiny.ROOMS[:5], "--json", "--method=supervised", "--unseen=none", **given)
+    assert reply.json()["all"]["miou"] > 0
+    answer = zs3d("predict", "--json", workdir=tmp_path / "run", input=flags["input"]).json()
+    assert {"floor", "wall", "table"} <= set(answer["classes"]) and answer["counts"]["wall"] > 0
+
+
+def test_a_list_of_classes_that_the_user_wrote_is_left_alone(flags):
+    outputs.write_text(flags["out"].with_name("classes.txt"), "mine\n")
+    opened(**flags).save()
+    assert flags["out"].with_name("classes.txt").read_text() == "mine\n"
+
+
+def test_an_edit_that_cannot_be_kept_is_not_shown(flags, monkeypatch):
+    session = opened(**flags)
+    click(session, "floor", "floor")
+    before = session.board.since(0)
+
+    def full(path):
+        raise OSError(errno.ENOSPC, "No space left on device")
+
+    monkeypatch.setattr(outputs, "_sync", full)
+    with pytest.raises(InputError, match="no space"):
+        click(session, "shelf", "beam")
+    assert session.board.since(0) == before
+    assert len(json.loads((session.folder / "journal.json").read_text())["done"]) == 1
+
+
+def test_edits_that_make_no_sense_are_refused_and_change_nothing(flags):
+    session = opened(**flags | {"classes": "floor"})
+    for request, words in [
+        ({"kind": "add", "name": " , "}, "Type a name"),
+        ({"kind": "add", "name": "Floors"}, "already a class 'floor'"),
+        ({"kind": "add", "name": "x" * 61}, "at most 60"),
+        ({"kind": "add", "name": "--"}, "cannot be a name"),
+        ({"kind": "add", "name": "a\x1b[2J"}, "cannot be a name"),
+        ({"kind": "remove", "name": "floor"}, "last name"),
+        ({"kind": "remove", "name": "other"}, "always has"),
+        ({"kind": "mark", "name": "sofa", "item": 0, "spread": True}, "not one of the classes"),
+        ({"kind": "mark", "name": "floor", "item": -1, "spread": True}, "no item"),
+        ({"kind": "mark", "name": "floor", "item": "0", "spread": True}, "needs `item`"),
+        ({"kind": "unmark", "name": "floor", "place": [[]]}, "already been removed"),
+        ({"kind": "undo"}, "nothing to undo"),
+        ({"kind": "paint", "name": "floor"}, "not an edit"),
+        ({}, "needs `kind`"),
+    ]:
+        with pytest.raises(InputError, match=words):
+            session.change(request)
+    assert part(session, "history")["edits"] == 0 and not (session.folder / "journal.json").exists()
+
+
+def test_the_edits_of_one_scan_are_never_applied_to_another(flags):
+    click(opened(**flags), "floor", "floor")
+    write_room(flags["input"], dataclasses.replace(ROOM, xyz=ROOM.xyz + 1))
+    with pytest.raises(InputError, match="another input"):
+        opened(**flags)
+
+
+def test_slips_in_the_flags_are_refused_before_anything_is_served(flags, tmp_path):
+    for changed, words in [
+        ({"out": ""}, "--out is missing"),
+        ({"out": tmp_path / "out"}, "no ending"),
+        ({"out": tmp_path / "out.csv"}, ".las"),
+        ({"out": flags["input"]}, "is an input"),
+        ({"input": tmp_path / "absent.las"}, "nothing at"),
+        ({"examples": tmp_path / "scans/room.edits/examples.csv"}, "carries on"),
+        ({"port": 70000}, "out of range"),
+    ]:
+        refused(zs3d("label", "--browser=false", **flags | changed), words)
+    with new_session(**flags).claimed():
+        refused(zs3d("label", "--browser=false", **flags), "Another `zs3d label`")
+    write_room(tmp_path / "second.npy")
+    refused(zs3d("label", "--browser=false", **flags | {"input": tmp_path}), "2 scans")

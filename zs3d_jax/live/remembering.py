@@ -1,0 +1,56 @@
+"""`predict`'s own models, made to keep the work that an edit would otherwise repeat."""
+
+import dataclasses
+import math
+from collections.abc import Sequence
+from pathlib import Path
+from typing import Any
+
+import numpy as np
+
+from zs3d_jax.api.shapes import ShapeModel
+from zs3d_jax.methods.method import Description, Predictor
+from zs3d_jax.runtime.chunks import Rows, chunks
+from zs3d_jax.semantics.vocabulary import Vocabulary
+
+MOST_KEPT = 2**24  # Scores of one room, which is 64 MB. More are worked out again when they are needed.
+
+
+@dataclasses.dataclass(frozen=True, eq=False)
+class RememberingPredictor(Predictor):
+    """Keeps each room's scores until the names change, since a click does not change them."""
+
+    inner: Predictor
+    kept: dict[int, tuple[Vocabulary, Rows]] = dataclasses.field(default_factory=dict)
+
+    def describe(self, items: Any) -> Description:
+        return self.inner.describe(items)
+
+    def score(self, description: Description, vocabulary: Vocabulary) -> Rows:
+        room = id(description)  # The session keeps every description, so an id is never reused.
+        if room not in self.kept or self.kept[room][0] is not vocabulary:
+            scores = self.inner.score(description, vocabulary)
+            if math.prod(scores.shape) <= MOST_KEPT:
+                scores = np.concatenate([scores[rows] for rows in chunks(scores)])
+            self.kept[room] = vocabulary, scores
+        return self.kept[room][1]
+
+    def protocol(self) -> dict[str, Any]:
+        return self.inner.protocol()
+
+
+@dataclasses.dataclass(frozen=True, eq=False)
+class RememberingModel(ShapeModel):
+    """Reads each file once, and describes the whole folder once."""
+
+    known: dict[Path, Any]  # Samples by file.
+    folder: list[Any]  # The samples of the input.
+    description: Description  # Of those.
+
+    def samples(self, shapes: Sequence[Any], up_axis: str | None, title: str = "Shapes") -> list[Any]:
+        if new := [path for path in shapes if path not in self.known]:
+            self.known.update(zip(new, super().samples(new, up_axis, title), strict=True))
+        return [self.known[path] for path in shapes]
+
+    def describe(self, samples: Sequence[Any]) -> Description:
+        return self.description if samples is self.folder else super().describe(samples)

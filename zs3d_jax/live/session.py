@@ -1,0 +1,196 @@
+"""What editing a scan and editing a folder of shapes have in common."""
+
+import abc
+import contextlib
+import functools
+import secrets
+import threading
+from collections.abc import Callable, Iterator, Mapping, Sequence
+from pathlib import Path
+from typing import Any, ClassVar
+
+import filelock
+
+from zs3d_jax.api.rooms import RoomModel
+from zs3d_jax.api.shapes import ShapeModel
+from zs3d_jax.features.siglip import load_siglip
+from zs3d_jax.io.errors import InputError
+from zs3d_jax.io.names import name_key
+from zs3d_jax.io.outputs import write_error
+from zs3d_jax.io.progress import log
+from zs3d_jax.live import saving
+from zs3d_jax.live.board import Board
+from zs3d_jax.live.journal import Choices, Edit, Journal, Place
+from zs3d_jax.live.requests import Request, field, new_names
+from zs3d_jax.reporting.escapes import printable
+from zs3d_jax.semantics.vocabulary import OTHER
+
+
+class Session(abc.ABC):
+    """Describes the input once. After that, each edit repeats only the scoring."""
+
+    kind: ClassVar[str]  # Which page it gets.
+    model: RoomModel | ShapeModel
+    card: Mapping[str, str] | None = None  # The model's `name` and `limits`.
+
+    def __init__(self, title: str, out: Path, vectors: str) -> None:
+        self.title, self.out, self.vectors = title, out, vectors
+        self.folder, self.board = saving.edits_folder(out), Board()
+        self.has_word: Callable[[str], bool] = functools.cache(self._has_word)
+        self._editing, self._ready = threading.Lock(), False
+        self._saved: Choices | None = None
+
+    @abc.abstractmethod
+    def identify(self) -> str:
+        """What tells this input from any other."""
+
+    @abc.abstractmethod
+    def describe(self) -> Choices:
+        """The slow part. Returns the choices that the flags give."""
+
+    @abc.abstractmethod
+    def answer(self, choices: Choices) -> Any:
+        """What `predict` finds with these choices."""
+
+    @abc.abstractmethod
+    def parts(self) -> dict[str, Any]:
+        """The board's parts for the current answer."""
+
+    @abc.abstractmethod
+    def place_of(self, request: Request) -> Place:
+        """Where the page's `item` is."""
+
+    @abc.abstractmethod
+    def write(self) -> None:
+        """The current answer as `predict` writes it, and the names and examples that give it."""
+
+    @abc.abstractmethod
+    def catch_up(self) -> None:
+        """Work that an edit does not wait for. It is called now and then."""
+
+    @contextlib.contextmanager
+    def claimed(self) -> Iterator[None]:
+        """Two servers would overwrite each other's edits. The system frees the lock if one is killed."""
+        try:
+            self.folder.mkdir(parents=True, exist_ok=True)
+            held = filelock.FileLock(self.folder / ".lock").acquire(timeout=0)
+        except filelock.Timeout:
+            raise InputError(
+                f"Another `zs3d label` is editing {self.out}. Use its page, stop it, or choose another --out."
+            ) from None
+        except OSError as error:
+            raise write_error(self.folder, error) from None
+        with held:
+            yield
+
+    def open(self) -> None:
+        journal = Journal.read(self.folder / saving.JOURNAL, self.identify())
+        self.start = self.describe()
+        if journal.done:
+            log.info("Carrying on after %d earlier edits, from %s.", len(journal.done), self.folder)
+        with self._editing:
+            self._adopt(journal, write=False)
+            self._ready = True
+
+    def warm_up(self) -> None:
+        """Loads the text model, so that the first new name need not wait. A known sentence would not load it."""
+        if self.model.predictor.protocol().get("pictures"):
+            load_siglip().embed_texts([secrets.token_hex(4)])
+
+    def change(self, request: Request) -> None:
+        """An edit, `undo` or `redo`. One that fails changes nothing."""
+        with self._turn():
+            moves = {"undo": self.journal.undoing, "redo": self.journal.redoing}
+            move = moves.get(field(request, "kind", str))
+            self._adopt(move() if move else self.journal.adding(self._edit(request)), write=True)
+
+    def save(self) -> None:
+        with self._turn():
+            self.write()
+            self._saved = self.choices
+            self.board.post(history=self._history())
+
+    def search(self, request: Request) -> Any:
+        raise InputError("Only shapes can be searched.")
+
+    def entries(self, names: Sequence[str]) -> list[dict[str, Any]]:
+        """For each class on the page: what an edit calls it, and whether it can be removed."""
+        fixed = {name_key(name) for name in (OTHER, *self.fixed_names())}
+        marked = [name_key(name) for name in self.choices.examples.values()]
+        return [
+            {"id": name, "fixed": name_key(name) in fixed, "examples": marked.count(name_key(name))}
+            for name in names
+        ]
+
+    def worded(self, choices: Choices) -> list[str]:
+        return list(filter(self.has_word, choices.names))
+
+    def fixed_names(self) -> list[str]:
+        return []
+
+    @contextlib.contextmanager
+    def _turn(self) -> Iterator[None]:
+        if not self._ready:
+            raise InputError("The input has not been read yet.")
+        with self._editing:
+            yield
+
+    def _adopt(self, journal: Journal, write: bool) -> None:
+        """The order matters: an edit is tried, then put on disk, and only then shown."""
+        choices = self.start.after(journal.done)
+        found = self.answer(choices)
+        if write:
+            journal.write(self.folder / saving.JOURNAL)
+        self.journal, self.choices, self.found = journal, choices, found
+        self.board.post(**self.parts(), history=self._history())
+
+    def _history(self) -> dict[str, Any]:
+        done, undone = self.journal.done, self.journal.undone
+        return {
+            "edits": len(done),
+            "undo": _described(done[-1]) if done else "",
+            "redo": _described(undone[0]) if undone else "",
+            "saved": self._saved == self.choices,
+        }
+
+    def _edit(self, request: Request) -> Edit:
+        kind, name = request["kind"], field(request, "name", str)
+        if kind == "add":
+            return Edit(kind, ", ".join(new_names(name, self.choices.names)))
+        if name_key(name) not in map(name_key, [OTHER, *self.choices.names, *self.choices.examples.values()]):
+            raise InputError(f"{name!r} is not one of the classes any more. Choose another.")
+        if kind == "mark":
+            return Edit(kind, name, self.place_of(request))
+        if kind == "unmark":
+            place = field(request, "place", list)
+            if found := [at for at in self.choices.examples if list(at) == place]:
+                return Edit(kind, name, found[0])
+            raise InputError("That example has already been removed.")
+        if kind != "remove":
+            raise InputError(f"{kind!r} is not an edit.")
+        if self.entries([name])[0]["fixed"]:
+            raise InputError(f"The model always has {name!r}. You can hide it, but not remove it.")
+        if not any(map(self.has_word, self.choices.after([Edit(kind, name)]).names)):
+            raise InputError(f"{name!r} is the last name. Add another before you remove it.")
+        return Edit(kind, name)
+
+    def _has_word(self, name: str) -> bool:
+        """A name without one is left out of the saved names, and reaches `predict` through its examples."""
+        with contextlib.suppress(InputError):
+            self.model.naming.vocabulary(self.model.naming.typed([name]), "none", self.vectors)
+            if saving.is_listable(name):
+                return True
+        log.warning(
+            "%r is not a word that the model can use, so only your examples will say what it is.", name
+        )
+        return False
+
+
+def _described(edit: Edit) -> str:
+    doing = {
+        "add": "adding",
+        "remove": "removing",
+        "mark": "an example of",
+        "unmark": "removing an example of",
+    }
+    return printable(f"{doing[edit.kind]} {edit.name}")

@@ -1,0 +1,182 @@
+"""Editing a folder of shapes: an example is a shape that was moved to a class."""
+
+import dataclasses
+import hashlib
+from collections.abc import Callable, Sequence
+from pathlib import Path
+from typing import Any
+
+import numpy as np
+
+from zs3d_jax.api.examples import example_shapes
+from zs3d_jax.api.shapes import Classification, Question, ShapeModel
+from zs3d_jax.features.shape_pictures import PicturedShape
+from zs3d_jax.io.errors import InputError
+from zs3d_jax.io.names import name_key
+from zs3d_jax.io.progress import log
+from zs3d_jax.live import saving
+from zs3d_jax.live.journal import Choices, Place
+from zs3d_jax.live.remembering import RememberingModel
+from zs3d_jax.live.requests import Request, field, item_of
+from zs3d_jax.live.session import Session
+from zs3d_jax.methods.pretrained.shapes import search_scores
+from zs3d_jax.reporting import gallery
+from zs3d_jax.reporting.escapes import printable
+from zs3d_jax.semantics.vocabulary import OTHER, NameSource
+
+MOST_MATCHES = 60
+Shape = tuple[str, Any, Any]  # Its file, what the model takes of it, and its preview.
+
+
+@dataclasses.dataclass(frozen=True)
+class Asking:
+    """`predict`'s flags, as `ShapeModel` takes them."""
+
+    classes: NameSource | None
+    hints: str
+    vectors: str
+    examples: str
+    allow_other: bool | None
+    up_axis: str | None
+    joint: bool
+
+
+class ShapesSession(Session):
+    kind = "shapes"
+    model: RememberingModel
+    found: tuple[Question, list[Classification]]
+
+    def __init__(
+        self,
+        load_model: Callable[[], ShapeModel],
+        *,
+        source: Path,
+        out: Path,
+        asking: Asking,
+        read_shapes: Callable[[], Sequence[Shape]],
+        write_outputs: Callable[[Sequence[Any], Sequence[Classification], bool], None],
+    ) -> None:
+        """The last two are `predict`'s own, with its flags bound."""
+        super().__init__(source.resolve().name, out, asking.vectors)
+        self.root, self.asking = source if source.is_dir() else source.parent, asking
+        self.load_model, self.read_shapes, self.write_outputs = load_model, read_shapes, write_outputs
+        self._shown = False
+        self._digests: dict[Path, str] = {}
+
+    def identify(self) -> str:
+        """A folder may gain and lose shapes. Each example is checked by its own digest."""
+        return "shapes"
+
+    def describe(self) -> Choices:
+        self.board.step("Loading the model", note="The first use downloads it.")
+        model, asking = self.load_model(), self.asking
+        given = example_shapes(asking.examples)
+        names = model.question(
+            asking.classes, asking.hints, asking.vectors, given, asking.allow_other, asking.up_axis
+        ).labels
+        self.board.step("Reading the shapes")
+        self.shapes = self.read_shapes()
+        self.files = [Path(file).relative_to(self.root).as_posix() for file, _, _ in self.shapes]
+        samples = [sample for _, sample, _ in self.shapes]
+        known = {self.root / file: sample for file, sample in zip(self.files, samples, strict=True)}
+        self.board.step("Describing the shapes")
+        self.model = RememberingModel(model.predictor, model.naming, known, samples, model.describe(samples))
+        spelt = {name_key(name): name for name in names}
+        examples: dict[Place, str] = {
+            (str(path.absolute()), self._digest(path)): spelt[name_key(name)]
+            for name, paths in given.items()
+            for path in paths
+        }
+        return Choices([name for name in names if name_key(name) != OTHER], examples)
+
+    def answer(self, choices: Choices) -> tuple[Question, list[Classification]]:
+        asking, examples = self.asking, self._examples(choices)
+        names = self.worded(choices) or None
+        question = self.model.question(
+            names, asking.hints, asking.vectors, examples, asking.allow_other, asking.up_axis
+        )
+        return question, self.model.answer(self.model.folder, question, asking.joint)
+
+    def parts(self) -> dict[str, Any]:
+        answers = self.found[1]
+        rows = [{"file": file, **vars(answer)} for file, answer in zip(self.files, answers, strict=True)]
+        view = gallery.answers_view(rows, [preview for _, _, preview in self.shapes])
+        names, labels = [*self.choices.names, OTHER], [answer.label for answer in answers]
+        view["classes"] = [
+            entry | {"name": printable(name), "count": labels.count(name)}
+            for name, entry in zip(names, self.entries(names), strict=True)
+        ]
+        view["marks"] = [
+            {"id": name, "place": place, "file": printable(place[0])}
+            for place, name in self.choices.examples.items()
+            if self._is_intact(place)
+        ]
+        parts: dict[str, Any] = {"labels": _without_pictures(view)}
+        if not self._shown:
+            self._shown = True
+            parts["scene"] = [
+                gallery.bare_card({"file": file}, preview)
+                for file, (_, _, preview) in zip(self.files, self.shapes, strict=True)
+            ]
+        return parts
+
+    def catch_up(self) -> None:
+        """An edit leaves nothing undone."""
+
+    def place_of(self, request: Request) -> Place:
+        file = self.files[item_of(request, len(self.files))]
+        return file, self._digest(self.root / file)
+
+    def write(self) -> None:
+        question, answers = self.found
+        self.write_outputs(self.shapes, answers, question.allow_other)
+        saving.write_names(self.folder / saving.NAMES, self.worded(self.choices))
+        saving.write_example_shapes(self.folder / saving.SHAPES, self._examples(self.choices))
+
+    def search(self, request: Request) -> list[tuple[int, float]]:
+        """The shapes that best fit a `text`, or are most like an `item`, each with its score."""
+        with self._turn():
+            if "text" in request:
+                scores = self._text_scores(field(request, "text", str))
+            else:
+                features = self.model.predictor.comparable(self.model.description)[0]
+                scores = features @ features[item_of(request, len(features))]
+        return [
+            (int(item), float(scores[item])) for item in np.argsort(-scores, kind="stable")[:MOST_MATCHES]
+        ]
+
+    def _text_scores(self, text: str) -> np.ndarray:
+        """As `search` ranks. A run without pictures can only say how well the text fits as a class."""
+        if not text.strip():
+            raise InputError("Type what to find, such as `a sailing ship`.")
+        if isinstance(self.model.folder[0], PicturedShape):
+            return search_scores(self.model.folder, text)
+        question = self.model.question([text], vectors=self.vectors)
+        return np.array([answer.match for answer in self.model.answer(self.model.folder, question)])
+
+    def _examples(self, choices: Choices) -> dict[str, list[Path]]:
+        examples: dict[str, list[Path]] = {}
+        for place, name in choices.examples.items():
+            if self._is_intact(place):
+                examples.setdefault(name, []).append(self.root / place[0])
+            else:
+                log.warning("The example %s of %r is gone or has changed, so it is left out.", place[0], name)
+        return examples
+
+    def _is_intact(self, place: Place) -> bool:
+        """Another folder may have other shapes under the same file names."""
+        return (self.root / place[0]).is_file() and self._digest(self.root / place[0]) == place[1]
+
+    def _digest(self, path: Path) -> str:
+        if path not in self._digests:
+            with open(path, "rb") as file:
+                self._digests[path] = hashlib.file_digest(file, "sha256").hexdigest()
+        return self._digests[path]
+
+
+def _without_pictures(view: dict[str, Any]) -> dict[str, Any]:
+    """The page has them already."""
+    for group in view["groups"]:
+        for card in group["cards"]:
+            del card["picture"], card["points"]
+    return view
