@@ -8,7 +8,7 @@ from PIL import Image
 
 from tests.reporting.made_up import AWKWARD, box_room
 from zs3d_jax.io.errors import InputError
-from zs3d_jax.reporting import framing, pages, viewer
+from zs3d_jax.reporting import cutaway, pages, viewer
 
 OFFLINE = [
     "--disable-quic",
@@ -54,7 +54,7 @@ def test_many_shapes_are_capped(monkeypatch):
 def test_opening_a_room_removes_its_ceiling_and_near_wall():
     room = box_room()
     xyz, truth = room["xyz"], room["truth"]
-    kept = framing.opened(xyz, np.array([1.0, 0.0]))
+    kept = cutaway.opened(xyz, np.array([1.0, 0.0]))
     assert not kept[truth == 0].any() and kept[np.isin(truth, [1, 3])].all()
     assert kept[xyz[:, 0] == 4].mean() < 0.1 and kept[xyz[:, 0] == 0].mean() > 0.85
 

@@ -11,7 +11,7 @@ from zs3d_jax.api.segmentation import Segmentation
 from zs3d_jax.data.upright import Building
 from zs3d_jax.methods.clicking import DescribedRoom
 from zs3d_jax.regions.inventory import Inventory
-from zs3d_jax.reporting import framing, viewer
+from zs3d_jax.reporting import cutaway, viewer
 from zs3d_jax.reporting.inventories import object_view
 
 MOST_POINTS = 300_000  # The page still turns smoothly with so many, without a graphics card.
@@ -34,7 +34,7 @@ class DrawnScan:
     @classmethod
     def of(cls, building: Building, described: Sequence[DescribedRoom]) -> "DrawnScan":
         xyz = np.concatenate([room.to_upright(room.cloud.xyz) for room in building.rooms])
-        rows, points = framing.drawn_points(xyz, MOST_POINTS)
+        rows, points = cutaway.drawn_points(xyz, MOST_POINTS)
         regions = [room.regions for room in described]
         firsts = np.cumsum([0, *(own.surface.max() + 1 for own in regions)])
         surfaces = np.concatenate(

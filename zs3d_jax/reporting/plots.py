@@ -11,7 +11,7 @@ from typing import TYPE_CHECKING, Any
 
 import numpy as np
 
-from zs3d_jax.reporting import framing
+from zs3d_jax.reporting import cutaway
 from zs3d_jax.reporting.escapes import printable
 from zs3d_jax.reporting.palette import OTHER, class_colours
 from zs3d_jax.reporting.tables import Score
@@ -170,9 +170,9 @@ def rooms(figure: Figure, xyz: np.ndarray, panels: Mapping[str, np.ndarray], cla
     """One room from above a corner, once for each labelling. Clutter and `other` are grey."""
     from matplotlib.patches import Patch
 
-    rows, points = framing.drawn_points(xyz, 120_000)
+    rows, points = cutaway.drawn_points(xyz, 120_000)
     towards, tilt = np.array([0.6, -0.8]), math.radians(38)
-    kept = framing.opened(points, towards)
+    kept = cutaway.opened(points, towards)
     rows, points = rows[kept], points[kept]
     depth, z = points[:, :2] @ towards, points[:, 2]
     across, up = points[:, :2] @ [-towards[1], towards[0]], z * math.cos(tilt) - depth * math.sin(tilt)

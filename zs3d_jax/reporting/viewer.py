@@ -9,7 +9,7 @@ import numpy as np
 
 from zs3d_jax.io.errors import InputError
 from zs3d_jax.regions.inventory import Inventory
-from zs3d_jax.reporting import framing, pages
+from zs3d_jax.reporting import cutaway, pages
 from zs3d_jax.reporting.escapes import printable
 from zs3d_jax.reporting.inventories import object_view, storey_view
 from zs3d_jax.reporting.palette import OTHER, named_colours
@@ -55,7 +55,7 @@ def scan_view(
     `xyz` is upright, in metres. Labels index `classes`, with -1 for none. `rgb` is 0-255, or 0-1.
     `model` has the `name` and the `limits` of what made the labels.
     """
-    rows, points = framing.drawn_points(xyz, MOST_SCAN_POINTS)
+    rows, points = cutaway.drawn_points(xyz, MOST_SCAN_POINTS)
     if not len(rows):
         raise InputError("The scan has no finite point to draw. Check its coordinates.")
     view = points_view(points, None if rgb is None else rgb[rows])
@@ -76,7 +76,7 @@ def scan_view(
 
 def points_view(points: np.ndarray, rgb: np.ndarray | None) -> View:
     """Of the (D, 3) points that are drawn."""
-    view = {"kind": "scan", "xyz": packed(points, "<f4"), "room": framing.room_shell(points)}
+    view = {"kind": "scan", "xyz": packed(points, "<f4"), "room": cutaway.room_shell(points)}
     if rgb is not None:
         colour = np.nan_to_num(rgb.astype(np.float32))
         view["rgb"] = packed((colour * (255 if colour.max() <= 1 else 1)).clip(0, 255), "u1")
@@ -124,7 +124,7 @@ def shapes_view(shapes: Sequence[Mapping[str, Any]]) -> View:
         raise InputError("There is no shape to draw. Give at least one readable file.")
     drawn = []
     for shape in shapes[:MOST_SHAPES]:
-        _, points = framing.drawn_points(np.asarray(shape["points"]), MOST_SHAPE_POINTS)
+        _, points = cutaway.drawn_points(np.asarray(shape["points"]), MOST_SHAPE_POINTS)
         ranked = sorted(shape["scores"].items(), key=lambda item: -item[1])[:MOST_SCORES]
         drawn.append(
             {
