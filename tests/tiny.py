@@ -30,7 +30,7 @@ ROOMS = (
         "--gan_batch_size=32",
         "--classifier_batch_size=64",
     ),
-    *("--synthetic_seen=200", "--synthetic_unseen=200"),
+    *("--synthetic_seen=200", "--synthetic_unseen=200", "--classifier_learning_rate=0.003"),
 )
 
 

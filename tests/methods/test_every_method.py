@@ -11,14 +11,25 @@ from tests.tiny import zs3d
 from zs3d_jax.methods import METHODS, find_method
 from zs3d_jax.reporting import published
 
+GENZ = ("--generator_steps=200", "--features_a_class=50")
 FLAGS = {
-    "objects": (*tiny.SHAPES, "--narrow=8", "--epochs=12", "--label_smoothing=0.3", "--learning_rate=0.004"),
+    "objects": (
+        *tiny.SHAPES,
+        "--narrow=8",
+        "--epochs=12",
+        "--label_smoothing=0.3",
+        "--learning_rate=0.004",
+        *GENZ,
+    ),
     "scenes": (
         *tiny.ROOMS,
         "--narrow=8",
         "--max_steps=200",
         "--learning_rate=0.01",
         "--gan_learning_rate=0.003",
+        "--synthetic_unseen=0",
+        "--rehearsal_steps=100",
+        *GENZ,
     ),
 }
 

@@ -3,18 +3,26 @@ import numpy as np
 import pytest
 
 from zs3d_jax.methods.devise import hinge_rank_loss
-from zs3d_jax.methods.pfnet import gan
-from zs3d_jax.methods.pfnet.classifier import Classifier, fit_classifier
+from zs3d_jax.methods.generative.classifier import Schedule, fit_classifier
+from zs3d_jax.methods.generative.examples import Examples
+from zs3d_jax.methods.pfnet import classifier, gan
+from zs3d_jax.methods.pfnet.classifier import classifier_of, with_more_unseen
 from zs3d_jax.methods.pfnet.losses import gradient_penalty, semantic_loss
 from zs3d_jax.methods.pfnet.settings import PfNetSettings
 
 CONFIG = PfNetSettings(
-    hidden=32, noise=4, gan_batch_size=64, gan_learning_rate=0.003, classifier_batch_size=64
+    hidden=32,
+    noise=4,
+    gan_batch_size=64,
+    gan_learning_rate=0.003,
+    synthetic_seen=500,
+    classifier_batch_size=64,
+    classifier_learning_rate=0.003,
 )
 RANDOM, KEY = np.random.default_rng(0), jax.random.PRNGKey(0)
 VECTORS = np.float32([[1, 0, 0], [0, 1, 0], [0, 0, 1], [0.9, 0.1, 0], [0, 0.1, 0.9]])
 CENTRES, LABELS = 2 * np.eye(3, 6, dtype="f"), np.arange(600) % 3
-EXAMPLES = gan.Examples.of(CENTRES[LABELS] + RANDOM.normal(0, 0.3, (600, 6)).astype("f"), LABELS, VECTORS)
+EXAMPLES = Examples.of(CENTRES[LABELS] + RANDOM.normal(0, 0.3, (600, 6)).astype("f"), LABELS, VECTORS)
 
 
 def new_gan():
@@ -53,13 +61,36 @@ def test_each_update_changes_only_its_own_state(part):
         assert jax.tree.all(jax.tree.map(np.array_equal, old, new)) == (name != part)
 
 
-def test_generated_features_teach_a_classifier_names_that_had_no_example():
+@pytest.fixture(scope="module")
+def generator():
     def train(state, data):
         step = gan.gan_step(CONFIG, 3)
         return jax.lax.scan(lambda state, key: step(state, data, key), state, jax.random.split(KEY, 300))[0]
 
-    generator = jax.jit(train)(new_gan(), EXAMPLES).generator.params
-    classifier = fit_classifier(CONFIG, generator, VECTORS[3:], [500, 500])
+    return jax.jit(train)(new_gan(), EXAMPLES).generator.params
+
+
+def test_generated_features_teach_a_classifier_names_that_had_no_example(generator):
     real = EXAMPLES.labels != 1
-    named = Classifier(2).apply(classifier, EXAMPLES.features[real]).argmax(1)
+    named = classifier_of(CONFIG, generator, VECTORS[3:], 500).logits(EXAMPLES.features[real]).argmax(1)
     assert np.mean(named == EXAMPLES.labels[real] // 2) > 0.95
+
+
+def test_raising_the_unseen_logits_is_what_more_features_or_a_class_weight_would_do():
+    random, keys, points = np.random.default_rng(1), jax.random.split(KEY), np.float32([[-1], [0], [1]])
+
+    def odds(share, weights=(1, 1), log_ratio=0):
+        labels = (np.arange(20000) < share * 20000).astype(int)
+        features = random.normal(labels - 0.5)[:, None]
+        fitted = fit_classifier(features, labels, np.array(weights), 0, Schedule(600, 512, 0.01), keys)
+        return np.diff(with_more_unseen(fitted.logits(points), 1, log_ratio))
+
+    np.testing.assert_allclose(odds(0.5, log_ratio=np.log(4)), odds(0.8), atol=0.15)
+    np.testing.assert_allclose(odds(0.5, weights=(1, 4)), odds(0.8), atol=0.15)
+
+
+def test_no_count_makes_more_features_than_the_limit(generator, monkeypatch):
+    monkeypatch.setattr(classifier, "MOST_FEATURES", 1000)
+    monkeypatch.setattr(classifier, "fit_classifier", lambda *given: given)
+    features, labels, *_ = classifier_of(CONFIG, generator, VECTORS, 10**12)
+    assert len(features) == 1000 and np.bincount(labels).tolist() == [200] * 5

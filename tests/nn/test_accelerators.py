@@ -10,6 +10,7 @@ from zs3d_jax.experiments import workloads
 from zs3d_jax.features.room_network import RoomNetwork
 from zs3d_jax.features.shape_network import ShapeNetwork
 from zs3d_jax.methods.devise import hinge_rank_loss
+from zs3d_jax.methods.generative.examples import Examples
 from zs3d_jax.methods.pfnet import gan
 from zs3d_jax.nn.encoders import Dgcnn, EdgeConvNet, PointNet
 from zs3d_jax.nn.pooling import MaxPooling, NetVlad
@@ -69,7 +70,7 @@ def test_no_product_of_a_layer_or_its_gradient_is_left_to_bfloat16(layer, as_acc
 def test_the_gan_step_lowers():
     config, vectors = workloads.ROOMS, workloads.VECTORS[:5]
     state = jax.eval_shape(lambda key: gan.init_gan(config, 8, 300, gan.gan_optimiser(config), key), KEY)
-    examples = gan.Examples.of(np.zeros((9, 8), "f"), np.arange(9, dtype=np.int32) % 3, vectors)
+    examples = Examples.of(np.zeros((9, 8), "f"), np.arange(9, dtype=np.int32) % 3, vectors)
     assert "dot_general" in lowered(gan.gan_step(config, 3), state, examples, KEY)
 
 

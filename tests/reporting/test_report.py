@@ -103,6 +103,8 @@ def test_scene_variants_stay_apart(folder):
     add_cell(folder, "scenes_regularizer", PFNET | {"beta": 0}, right=40)
     add_cell(folder, "scenes_vectors", PFNET | {"vectors": "glove"}, right=30)
     add_cell(folder, "scenes_synthetic_count", PFNET | {"synthetic_unseen": 100}, right=20)
+    balanced = add_cell(folder, "scenes_s3dis", PFNET, 1, right=60)
+    balanced.write_json("run.json", {"format": 2, "config": {"synthetic_unseen": 0}})
     add_cell(folder, "scenes_scannet", PFNET | {"split": "scannet_16_3"}, right=10)
     table = scores(folder)
     hacc = {
@@ -118,6 +120,7 @@ def test_scene_variants_stay_apart(folder):
         ("Table 4", "10/2 / PFNet, glove"): ("30", "52.5"),
         ("Figure ", "100"): ("20", ""),
         ("Figure ", "20,000"): ("60", ""),
+        ("Figure ", "balanced on held-out classes"): ("60", ""),
     }
     assert ("Scenes, Table 1: S3DIS", "10/2 / supervised", "Z mACC") not in table
     assert all("splits are ours" in row["note"] for row in table.values())
@@ -127,11 +130,13 @@ def test_scene_variants_stay_apart(folder):
 def test_protocols_never_share_a_table(folder):
     ours = {"method": "calibrated", "vectors": "minilm"}
     add_cell(folder, "objects_best", ours, right=30)
+    add_cell(folder, "objects_best", ours | {"method": "genz"}, right=25)
     add_cell(folder, "objects_best", ours | {"hints": "modelnet40"}, right=60, hints=True)
     add_cell(folder, "scenes_best", ours | {"split": "s3dis_3dgenz"}, right=20)
     add_cell(folder, "scenes_best", ours | {"split": "s3dis_3dgenz", "use_unlabelled": True}, unlabelled=True)
     _, names, hints, scene_names, unlabelled = report(folder, ".md").split("### ")
     assert "| 30.0 |" in names and "| 36.8 | 41.3 |" in names and "60.0" not in names
+    assert "| 3DGenZ, as built here, minilm | 25.0 |" in names
     assert "| 60.0 |" in hints and "36.8" not in hints
     assert "| 20.4 |" in scene_names and "strict HIoU" in unlabelled and "20.4" not in unlabelled
 

@@ -10,6 +10,12 @@ import pytest
 
 from tests import tiny
 from tests.tiny import zs3d
+from zs3d_jax.io import flags
+from zs3d_jax.io.errors import InputError
+from zs3d_jax.runs.resuming import check_folder
+from zs3d_jax.runs.scoring import open_data
+from zs3d_jax.runs.settings import training_flags
+from zs3d_jax.runs.training import plan
 
 NAMES = [
     *(f"objects_{method}" for method in ("calibrated", "conse", "basic", "supervised")),
@@ -54,6 +60,26 @@ def test_a_stored_run_predicts_scores_and_reports_as_it_did_and_is_left_as_it_wa
     assert zs3d("report", runs=run, out=tmp_path / "report.md").status == 0
     assert ("fully supervised" in (tmp_path / "report.md").read_text()) == run.name.endswith("supervised")
     assert tiny.snapshot(run) == before
+
+
+def test_a_stored_run_keeps_the_defaults_that_have_changed_since(unpacked, monkeypatch, tmp_path):
+    monkeypatch.chdir(unpacked)
+    copy = shutil.copytree("scenes_pfnet", tmp_path / "copy")
+    record = json.loads((copy / "run.json").read_text())
+    record["config"]["synthetic_unseen"] = 20000  # As if its command had left that out too.
+    (copy / "run.json").write_text(json.dumps(record))
+    command = json.loads(Path("answers.json").read_text())["scenes_pfnet"]["flags"]
+    given = flags.parse([*command, "--vectors=words.txt", "--rehearsal_steps=9"], *training_flags())
+    del given["synthetic_unseen"]
+
+    def planned(workdir, **more):
+        run = plan(given | more, workdir, open_data("rooms.h5"))
+        check_folder(run)
+        return run.method.classifier_learning_rate, run.method.synthetic_unseen
+
+    assert planned(copy) == (0.003, 20000) and planned(tmp_path / "new") == (0.0001, 0)
+    with pytest.raises(InputError, match="--synthetic_unseen was 20000"):
+        planned(copy, synthetic_unseen=0)
 
 
 def test_a_stored_run_resumes_and_lends_its_backbone(stored, tmp_path):

@@ -17,6 +17,7 @@ from zs3d_jax.features.blocks import block_inputs, cover
 from zs3d_jax.features.room_network import RoomNetwork
 from zs3d_jax.features.shape_backbone import shape_batches
 from zs3d_jax.features.shape_network import ShapeNetwork, ShapeSettings
+from zs3d_jax.methods.generative.examples import Examples
 from zs3d_jax.methods.pfnet import gan
 from zs3d_jax.methods.pfnet.method import PfNet
 from zs3d_jax.runtime import devices, loop, supervised
@@ -164,6 +165,6 @@ def _repeated(step: loop.Step, state: Any, batch: Any) -> Call:
 def _gan_steps() -> Call:
     random, width = np.random.default_rng(0), 192
     features, labels = random.random((20000, width), np.float32), random.integers(10, size=20000)
-    examples = devices.replicate(gan.Examples.of(features, labels, VECTORS[:12]), devices.global_mesh())
+    examples = devices.replicate(Examples.of(features, labels, VECTORS[:12]), devices.global_mesh())
     state = gan.init_gan(ROOMS, width, VECTORS.shape[1], gan.gan_optimiser(ROOMS), jax.random.PRNGKey(0))
     return _repeated(gan.gan_step(ROOMS, 10), state, examples)

@@ -13,6 +13,7 @@ from zs3d_jax.nn.pointwise import SharedLayer
 from zs3d_jax.nn.pooling import MaxPooling, NetVlad
 
 DROPOUT = 0.3
+HEAD_WIDTHS = (512, 256)
 
 
 @dataclasses.dataclass(frozen=True)
@@ -60,7 +61,7 @@ class ShapeNetwork(nn.Module):
         )
         x = pooling(encoder(points, train), train)
         layers = [x]
-        for width in (512, 256):
+        for width in HEAD_WIDTHS:
             layers.append(SharedLayer(width)(x, train))
             x = nn.Dropout(DROPOUT, deterministic=not train)(layers[-1])
         if self.vectors is None:

@@ -17,12 +17,14 @@ METHODS = {
         "calibrated": "calibrated.shapes:CalibratedShapes",
         "conse": "conse:Conse",
         "basic": "conse:Basic",
+        "genz": "genz.shapes:GenZShapes",
         "supervised": "supervised:SupervisedShapes",
     },
     "scenes": {
         "calibrated": "calibrated.rooms:CalibratedRooms",
         "pfnet": "pfnet.method:PfNet",
         "baseline": "devise:Devise",
+        "genz": "genz.rooms:GenZRooms",
         "supervised": "supervised:SupervisedRooms",
     },
 }

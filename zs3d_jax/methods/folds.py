@@ -46,3 +46,10 @@ def room_folds(data: TrainingRooms, count: int) -> Iterator[Fold[TrainingRooms]]
         # With too few rooms to spare any, the backbone trains on those that score it.
         can_spare = len(rest) >= len(validation) and (counts[rest].any(0) == counts.any(0))[~held].all()
         yield Fold(held, (data.only(rest) if can_spare else data).without(held), data.only(validation))
+
+
+def some_of_each_class(labels: np.ndarray, count: int, seed: int) -> np.ndarray:
+    """The rows of at most `count` items of each class, drawn at random."""
+    random = np.random.default_rng([seed, 4])
+    members = (random.permutation(np.flatnonzero(labels == label)) for label in np.unique(labels))
+    return np.concatenate([rows[:count] for rows in members])

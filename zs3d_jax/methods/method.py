@@ -92,6 +92,8 @@ class Method(TrainingSettings, abc.ABC):
     reads_unseen_labels: ClassVar[bool] = False  # Only a fully supervised bound does.
     # Its backbone's last layer: `classes`, `words`, or empty for a method that neither lends nor borrows one.
     head: ClassVar[str] = ""
+    # Settings that only its predictor reads: runs that differ in nothing else can share every stage.
+    predictor_settings: ClassVar[tuple[str, ...]] = ()
 
     @abc.abstractmethod
     def train(self, data: Any, vocabulary: Vocabulary, stages: Stages) -> None:

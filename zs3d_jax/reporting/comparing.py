@@ -7,6 +7,7 @@ from zs3d_jax.reporting.protocol import describe, side_information
 from zs3d_jax.reporting.run_tables import Results, chance, look_up
 from zs3d_jax.reporting.tables import Score
 
+COMPARED = {"calibrated": "ours", "genz": "3DGenZ, as built here"}  # In the grids of our method.
 SIZES = {"cpu": "CPU size, smaller than the paper's", "paper": "the paper's size"}
 
 
@@ -35,12 +36,16 @@ def note(cells: Sequence[Cell], *caveats: str, split: str | None = None) -> str:
 
 
 def by_protocol(cells: Iterable[Cell]) -> dict[str, list[Cell]]:
-    """Our own method's cells, by their side information, the least first."""
+    """The cells of our method and its rival, by their side information, the least first."""
     groups: dict[str, list[Cell]] = {}
     for cell in cells:
-        if cell.settings["method"] == "calibrated":
+        if cell.settings["method"] in COMPARED:
             groups.setdefault(side_information(cell.results["protocol"]), []).append(cell)
     return dict(sorted(groups.items(), key=lambda item: (item[0].count("+"), item[0])))
+
+
+def model_name(cell: Cell) -> str:
+    return f"{COMPARED[cell.settings['method']]}, {cell.settings['vectors']}"
 
 
 def by_settings(cells: Iterable[Cell]) -> list[list[Cell]]:

@@ -3,7 +3,7 @@
 from collections.abc import Iterator, Sequence
 
 from zs3d_jax.reporting import folders, plots, published
-from zs3d_jax.reporting.comparing import by_protocol, by_settings, note, results_on, score
+from zs3d_jax.reporting.comparing import by_protocol, by_settings, model_name, note, results_on, score
 from zs3d_jax.reporting.folders import Cell, select
 from zs3d_jax.reporting.plots import Plot
 from zs3d_jax.reporting.protocol import NAMES_ONLY
@@ -122,7 +122,7 @@ def best(cells: Sequence[Cell]) -> Iterator[Table | Plot]:
         for split in _splits(used):
             rows = [
                 Row(
-                    [f"ours, {seeds[0].settings['vectors']}"],
+                    [model_name(seeds[0])],
                     [score(seeds, key, split=split) for key in keys.values()],
                 )
                 for seeds in by_settings(used)

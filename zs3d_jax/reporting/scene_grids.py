@@ -6,7 +6,7 @@ from typing import Any
 import numpy as np
 
 from zs3d_jax.reporting import folders, plots, published
-from zs3d_jax.reporting.comparing import by_protocol, by_settings, note, score
+from zs3d_jax.reporting.comparing import by_protocol, by_settings, model_name, note, score
 from zs3d_jax.reporting.folders import Cell, select
 from zs3d_jax.reporting.plots import Plot
 from zs3d_jax.reporting.protocol import NAMES_ONLY, describe
@@ -59,18 +59,21 @@ def synthetic_count(cells: Sequence[Cell]) -> Iterator[Table | Plot]:
         count = settings.pop("synthetic_unseen", None)
         if settings == base:
             count = count or read_record(cell.workdir)["config"]["synthetic_unseen"]
-            by_count.setdefault(count, {})[cell.seed] = cell  # The default may also have been run by name.
+            by_count.setdefault(count, {})[cell.seed] = cell
     keys = {
         "Z mACC": "unseen.macc",
         "Z mIoU": "unseen.miou",
         "HACC": "generalized.hacc",
         "HIoU": "generalized.hiou",
     }
-    counts = sorted(by_count)
+    used = [cell for seeds in by_count.values() for cell in seeds.values()]
+    balanced, counts = by_count.pop(0, {}).values(), sorted(by_count)
     curves = {name: {n: score(by_count[n].values(), key) for n in counts} for name, key in keys.items()}
     rows = [Row([f"{n:,}"], [curve[n] for curve in curves.values()]) for n in counts]
-    used = [cell for seeds in by_count.values() for cell in seeds.values()]
-    caveats = note(used, Z_COLUMNS, OUR_SPLITS, "The paper gives only a plot.")
+    if balanced:
+        rows.append(Row(["balanced on held-out classes"], [score(balanced, key) for key in keys.values()]))
+    caveat = "These are test scores, so they do not choose the count. The paper gives only a plot."
+    caveats = note(used, Z_COLUMNS, OUR_SPLITS, caveat)
     title = "Scenes, Figure 3: synthetic features for each unseen class"
     yield Table(title, ["features"], list(keys), rows, caveats)
     if counts:
@@ -96,7 +99,7 @@ def best(cells: Sequence[Cell]) -> Iterator[Table | Plot]:
         rows = []
         for split in [split for split in order if split in splits] + sorted(splits - set(order)):
             for seeds in by_settings(cell for cell in used if cell.settings["split"] == split):
-                labels = [split, f"ours, {seeds[0].settings['vectors']}"]
+                labels = [split, model_name(seeds[0])]
                 rows.append(Row(labels, [score(seeds, key) for key in keys.values()]))
             if protocol == NAMES_ONLY:
                 rows += references(split)

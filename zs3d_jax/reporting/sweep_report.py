@@ -24,6 +24,7 @@ GRIDS: dict[str, Callable[[Sequence[Cell]], Iterator[Table | Plot]]] = {
     "scenes_vectors": scene_grids.vectors,
     "scenes_synthetic_count": scene_grids.synthetic_count,
     "scenes_best": scene_grids.best,
+    "scenes_best_scannet": scene_grids.best,
 }
 
 

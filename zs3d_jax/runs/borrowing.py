@@ -7,7 +7,7 @@ from typing import Any
 from zs3d_jax.data.splits import ClassName
 from zs3d_jax.io.errors import InputError
 from zs3d_jax.io.names import name_key
-from zs3d_jax.runs.record import Origin, read_record, same_vectors
+from zs3d_jax.runs.record import RESULTS, Origin, read_record, same_vectors
 from zs3d_jax.runs.run import Run
 from zs3d_jax.runtime import devices
 from zs3d_jax.runtime.checkpoints import Checkpoints
@@ -54,13 +54,17 @@ def borrowing(run: Run) -> Run:
 
 
 def copy_stages(run: Run) -> None:
-    """Copies, so that the run outlives its lender. Rehearsals carry over only if they would come out the same."""
+    """Copies, so that the run outlives its lender. Later stages carry over only if they would come out the same."""
     lender = Workdir.at(run.settings.backbone_from)
-    rehearsals = (path.name for path in (lender.path / "checkpoints").glob("rehearsal*_evidence"))
-    same = _rehearsed_on(read_record(lender), run) == _rehearsed_on(run.record(), run)
+    record, names = read_record(lender), ["backbone"]
+    if _rehearsed_on(record, run) == _rehearsed_on(run.record(), run):
+        pattern = (
+            "*" if lender.has(RESULTS) and _differs_only_in_predictor(record, run) else "rehearsal*_evidence"
+        )
+        names += [path.name for path in (lender.path / "checkpoints").glob(pattern)]
 
     def copy() -> None:
-        for name in ["backbone", *(rehearsals if same else ())]:
+        for name in names:
             theirs, ours = _checkpoints(lender, name), _checkpoints(run.workdir, name)
             if theirs.steps() and not ours.resume():
                 ours.save(theirs.steps()[-1], theirs.final(), finished=True)
@@ -70,10 +74,23 @@ def copy_stages(run: Run) -> None:
 
 def _rehearsed_on(record: dict[str, Any], run: Run) -> tuple[Any, ...]:
     """All that a rehearsal depends on. It never sees unlabelled points."""
-    names = ["method", *(run.method.flags().keys() - {"use_unlabelled", "adapt_steps"})]
+    unread = {"use_unlabelled", "adapt_steps", *run.method.predictor_settings}
+    names = ["method", *(run.method.flags().keys() - unread)]
     settings = {name: record["config"].get(name) for name in names}
     labels = [name["label"] for name in record["split"]["seen"]]
     return settings, labels, record["data"]["fingerprint"], record["data"]["training_rooms"]
+
+
+def _differs_only_in_predictor(record: dict[str, Any], run: Run) -> bool:
+    """Given the same data and seen classes."""
+    ours = run.record()
+    changed = {name for name, value in run.method.values().items() if record["config"].get(name) != value}
+    return (
+        bool(changed)
+        and changed <= set(run.method.predictor_settings)
+        and record["split"]["unseen"] == ours["split"]["unseen"]
+        and same_vectors(record["vectors"]["sketch"], ours["vectors"]["sketch"])
+    )
 
 
 def _checkpoints(workdir: Workdir, stage: str) -> Checkpoints:

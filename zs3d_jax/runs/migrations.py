@@ -15,6 +15,14 @@ Tree = dict[str, Any]
 # Format 1 kept two columns of familiarity, the opposite of novelty, with no names.
 MEASURES = {"objects": ("mean", "logit"), "scenes": ("features", "geometry")}
 LEAST_HINT = {"objects": {}, "scenes": {"hints": -0.25}}
+# Defaults that a method once had. A stored run that took them resumes without their flags.
+FORMER_DEFAULTS = {"pfnet": {"classifier_learning_rate": 0.003, "synthetic_unseen": 20000}}
+
+
+def former_defaults(config: Tree) -> Tree:
+    """Those among a stored run's settings."""
+    former = FORMER_DEFAULTS.get(config.get("method", ""), {})
+    return {name: value for name, value in former.items() if config.get(name) == value}
 
 
 def record(saved: Tree) -> Tree:
@@ -22,6 +30,8 @@ def record(saved: Tree) -> Tree:
     if saved["format"] > 1:
         return saved
     config = saved.get("config", {}) | {"task": saved.get("task")}
+    if config.get("method") == "pfnet":
+        config.pop("rehearsal_steps", None)  # It had no rehearsals, and a preset may now set their length.
     # `m` was the default, and said nothing of the data.
     return saved | {"config": config | {"units": "" if config.get("units", "m") == "m" else config["units"]}}
 

@@ -1,14 +1,24 @@
 """A folder holds one run. The same command resumes it, and any other is refused."""
 
 import contextlib
-from collections.abc import Iterator
+from collections.abc import Iterator, Mapping
 from typing import Any
 
 from zs3d_jax.io.errors import InputError
+from zs3d_jax.io.progress import log
+from zs3d_jax.runs import migrations
 from zs3d_jax.runs.record import RECORD, VECTORS, Origin, read_record, same_vectors
 from zs3d_jax.runs.run import Run
 from zs3d_jax.runtime.devices import on_leader
 from zs3d_jax.runtime.workdir import Workdir
+
+
+def with_former_defaults(flags: Mapping[str, Any], workdir: Workdir) -> dict[str, Any]:
+    """So that the command that began a run still resumes it, after a default has changed."""
+    former = migrations.former_defaults(read_record(workdir).get("config", {})) if workdir.has(RECORD) else {}
+    if kept := [f"--{name}={value}" for name, value in former.items() if name not in flags]:
+        log.info("%s keeps its own %s.", workdir.path, " and ".join(kept))
+    return former | dict(flags)
 
 
 @contextlib.contextmanager

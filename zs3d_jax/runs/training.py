@@ -19,7 +19,7 @@ from zs3d_jax.io.errors import InputError
 from zs3d_jax.io.progress import log
 from zs3d_jax.runs import borrowing
 from zs3d_jax.runs.record import RESULTS, SAMPLES, Origin, sketch
-from zs3d_jax.runs.resuming import claimed
+from zs3d_jax.runs.resuming import claimed, with_former_defaults
 from zs3d_jax.runs.run import Location, Run, learnt_classes
 from zs3d_jax.runs.scoring import plan_scoring, room_sizes
 from zs3d_jax.runs.settings import configured
@@ -36,6 +36,7 @@ def plan(
     build_lexicon: Callable[[str, Sequence[str]], Lexicon] = Lexicon.build,
 ) -> Run:
     """Checks every input, and writes nothing."""
+    flags = with_former_defaults(flags, Workdir.at(workdir))
     settings, method = configured(flags, task_of(dataset), dataset.name)
     if settings.data:  # So that `evaluate` finds the data from any directory.
         settings = dataclasses.replace(settings, data=os.path.abspath(dataset_path(settings.data)))

@@ -16,7 +16,7 @@ from zs3d_jax.evidence.words import misfit, word_evidence
 from zs3d_jax.features.shape_backbone import ShapeBackbone
 from zs3d_jax.io.settings import setting
 from zs3d_jax.methods.calibrated.stages import Validation, restore, train_calibration
-from zs3d_jax.methods.folds import Fold, shape_folds
+from zs3d_jax.methods.folds import Fold, shape_folds, some_of_each_class
 from zs3d_jax.methods.held_out_shapes import keep_held_out
 from zs3d_jax.methods.method import Description, Predictor
 from zs3d_jax.methods.shape_methods import ShapeMethod, ShapePredictor
@@ -77,11 +77,7 @@ class CalibratedShapes(ShapeMethod):
         return 2 * seen * new / (seen + new + 1e-12)
 
     def _some_of_each_class(self, data: TrainingShapes) -> TrainingShapes:
-        random = np.random.default_rng([self.seed, 4])
-        members = (
-            random.permutation(np.flatnonzero(data.labels == label)) for label in np.unique(data.labels)
-        )
-        return data[np.concatenate([rows[:SHAPES_A_CLASS] for rows in members])]
+        return data[some_of_each_class(data.labels, SHAPES_A_CLASS, self.seed)]
 
 
 @dataclasses.dataclass(frozen=True, eq=False)

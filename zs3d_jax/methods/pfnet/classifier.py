@@ -1,63 +1,39 @@
 """PFNet's point classifiers, fitted on generated features alone (Eq. 4-7)."""
 
+import functools
 from typing import Any
 
-import flax.linen as nn
 import jax
-import jax.numpy as jnp
 import numpy as np
-import optax
-from flax.training.train_state import TrainState
 from jax import Array
 
-from zs3d_jax.methods.pfnet.networks import SLOPE, Generator
+from zs3d_jax.methods.generative.classifier import Fitted, Schedule, fit_classifier
+from zs3d_jax.methods.pfnet.networks import Generator
 from zs3d_jax.methods.pfnet.settings import PfNetSettings
 
 HIDDEN = 64
+MOST_FEATURES = 400_000  # Generated for one classifier, so that many names cost no more steps than twenty.
 
 
-class Classifier(nn.Module):
-    classes: int
-
-    @nn.compact
-    def __call__(self, features: Array) -> Array:
-        return nn.Dense(self.classes)(nn.leaky_relu(nn.Dense(HIDDEN)(features), SLOPE))
-
-
-def fit_classifier(settings: PfNetSettings, generator: Any, vectors: np.ndarray, counts: list[int]) -> Any:
-    """Generates `counts[c]` features from `vectors[c]`, and returns the parameters of a classifier of them."""
-    total, size = sum(counts), settings.classifier_batch_size
-    steps = settings.capped(max(1, round(settings.classifier_epochs * total / size)))
-    network = Classifier(len(counts))
-    generate = Generator(settings.hidden, len(generator["params"]["Dense_0"]["bias"])).apply
-
-    def fit(generator: Any, vectors: Array, labels: Array, key: Array) -> Any:
-        noise_key, init_key, batch_key = jax.random.split(key, 3)
-        features = generate(generator, jax.random.normal(noise_key, (total, settings.noise)), vectors, labels)
-
-        def step(state: TrainState, key: Array) -> tuple[TrainState, None]:
-            rows = jax.random.randint(key, (size,), 0, total)
-
-            def loss(params: Any) -> Array:
-                logits = jnp.asarray(network.apply(params, features[rows]))
-                return optax.softmax_cross_entropy_with_integer_labels(logits, labels[rows]).mean()
-
-            return state.apply_gradients(grads=jax.grad(loss)(state.params)), None
-
-        tx = optax.adam(settings.classifier_learning_rate)
-        state = TrainState.create(apply_fn=None, params=network.init(init_key, features[:1]), tx=tx)
-        return jax.lax.scan(step, state, jax.random.split(batch_key, steps))[0].params
-
-    labels = np.repeat(np.arange(len(counts), dtype=np.int32), counts)
-    return jax.jit(fit)(generator, vectors, labels, jax.random.PRNGKey(settings.seed))
+def classifier_of(settings: PfNetSettings, generator: Any, vectors: np.ndarray, count: int) -> Fitted:
+    """Fitted on `count` generated features for each of the `vectors`, or on as many as the limit allows."""
+    labels = np.repeat(np.arange(len(vectors), dtype=np.int32), min(count, MOST_FEATURES // len(vectors)))
+    size, keys = settings.classifier_batch_size, jax.random.split(jax.random.PRNGKey(settings.seed), 3)
+    steps = settings.capped(max(1, round(settings.classifier_epochs * len(labels) / size)))
+    features = _generated(settings.noise, generator, vectors, labels, keys[0])
+    schedule = Schedule(steps, size, settings.classifier_learning_rate)
+    return fit_classifier(features, labels, np.ones(len(vectors)), HIDDEN, schedule, keys[1:])
 
 
-def classified(classifier: Any, features: np.ndarray) -> np.ndarray:
-    """(M, F) -> (M, classes) logits. Rows are padded to a power of two, so that few sizes are compiled."""
-    padded = np.pad(features, ((0, 2 ** (len(features) - 1).bit_length() - len(features)), (0, 0)))
-    return np.asarray(_apply(classifier, padded))[: len(features)]
+def with_more_unseen(logits: np.ndarray, seen_count: int, log_ratio: float) -> np.ndarray:
+    """As if each unseen class had had exp(`log_ratio`) times the features of a seen one.
+
+    That is what its count does to the classifier that minimises Eq. 6, so no more features need be made.
+    """
+    return logits + np.float32(log_ratio) * (np.arange(logits.shape[1]) >= seen_count)
 
 
-@jax.jit
-def _apply(classifier: Any, features: Array) -> Any:
-    return Classifier(len(classifier["params"]["Dense_0"]["bias"])).apply(classifier, features)
+@functools.partial(jax.jit, static_argnums=0)
+def _generated(noise: int, generator: Any, vectors: Array, labels: Array, key: Array) -> Any:
+    network = Generator(*generator["params"]["Dense_0"]["kernel"].shape)
+    return network.apply(generator, jax.random.normal(key, (len(labels), noise)), vectors, labels)

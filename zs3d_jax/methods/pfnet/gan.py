@@ -4,7 +4,6 @@ from typing import Any, NamedTuple
 
 import jax
 import jax.numpy as jnp
-import numpy as np
 import optax
 from flax.training.train_state import TrainState
 from jax import Array
@@ -20,22 +19,6 @@ class Gan(NamedTuple):
     generator: TrainState
     critic: TrainState
     regularizer: TrainState
-
-
-class Examples(NamedTuple):
-    """Real features, sorted by class, with the range of rows of each class that has any."""
-
-    features: np.ndarray  # (M, F)
-    labels: np.ndarray  # (M,)
-    starts: np.ndarray
-    ends: np.ndarray
-    vectors: np.ndarray  # (seen + unseen, D)
-
-    @classmethod
-    def of(cls, features: np.ndarray, labels: np.ndarray, vectors: np.ndarray) -> "Examples":
-        order = np.argsort(labels, kind="stable")
-        _, starts, counts = np.unique(labels[order], return_index=True, return_counts=True)
-        return cls(features[order], labels[order], starts, starts + counts, vectors)
 
 
 class Batch(NamedTuple):

@@ -3,7 +3,7 @@
 import flax.linen as nn
 from jax import Array
 
-SLOPE = 0.2
+from zs3d_jax.methods.generative.classifier import SLOPE
 
 
 class Conditioned(nn.Module):

@@ -16,7 +16,9 @@ class PfNetSettings(TrainingSettings):
     gan_batch_size: int = setting(128, "Points a step.", least=1)
     gan_learning_rate: float = setting(0.0005, "Adam's rate for all three.", least=0)
     synthetic_seen: int = setting(20000, "Generated features a seen class.", least=1)
-    synthetic_unseen: int = setting(20000, "Generated features an unseen class.", least=1)
+    synthetic_unseen: int = setting(
+        0, "The same for an unseen class; 0 balances the two sides on held-out seen classes.", least=0
+    )
     classifier_epochs: float = setting(10.0, "Passes over the generated features.", least=0)
     classifier_batch_size: int = setting(4096, "Features a classifier step.", least=1)
-    classifier_learning_rate: float = setting(0.003, "Adam's rate for the classifiers.", least=0)
+    classifier_learning_rate: float = setting(0.0001, "Adam's rate for the classifiers.", least=0)
