@@ -7,7 +7,7 @@ from tests.tiny import refused, zs3d
 from zs3d_jax.data.generated import SHAPE_CLASSES
 from zs3d_jax.data.splits import load_split
 from zs3d_jax.experiments import sweep
-from zs3d_jax.experiments.grids import grid_names, read_grid
+from zs3d_jax.experiments.grids import Cell, grid_names, read_grid
 from zs3d_jax.io import flags
 from zs3d_jax.reporting.sweep_report import GRIDS
 from zs3d_jax.runs import training
@@ -102,3 +102,27 @@ def test_the_scannet_grid_runs_on_scans_in_its_layout_and_shares_backbones_but_n
     assert sorted(p["method"] for p in protocols if p["shared_backbone"]) == ["supervised", "supervised"]
     assert zs3d("report", runs=tmp_path / "out", out=tmp_path / "t.md").status == 0
     assert "66.1" in (tmp_path / "t.md").read_text()
+
+
+def test_a_cell_that_differs_only_in_its_unseen_count_trains_nothing(
+    rooms_file, words, monkeypatch, tmp_path
+):
+    changes = [{"beta": 0}, {}, {"synthetic_unseen": 900}]
+    cells = [
+        Cell("scenes_cpu", {"method": "pfnet", "vectors": "word2vec"} | one, 0, "cpu") for one in changes
+    ]
+    monkeypatch.setattr(sweep, "read_grid", lambda *_: cells)
+    assert (
+        zs3d("sweep", grid="scenes_s3dis", data=rooms_file, vectors=words, max_steps=1, out=tmp_path).status
+        == 0
+    )
+    folders = [tmp_path / cell.folder(1) for cell in cells]
+    trained = [sorted(file.stem for file in folder.glob("history/*")) for folder in folders]
+    assert trained == [["backbone", "gan"], ["gan"], []]
+    tiny.assert_same_weights(*folders[1:])
+
+
+def test_methods_with_the_same_head_share_a_backbone(shape_sweep):
+    given = {"grid": "objects_best", "where": "vectors=word2vec+glove,hints=", "seeds": "0"}
+    shards = [statuses(shape_sweep("--dry_run", shard=f"{index}/2", **given)) for index in range(2)]
+    assert [[name.split("-")[0] for name in shard] for shard in shards] == [["calibrated", "genz"], []]

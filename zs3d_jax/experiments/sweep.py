@@ -16,7 +16,7 @@ from zs3d_jax.io.errors import InputError, RunStoppedError
 from zs3d_jax.io.flags import preset_path
 from zs3d_jax.io.progress import log
 from zs3d_jax.io.settings import listed
-from zs3d_jax.methods import find_method
+from zs3d_jax.methods import find_method, is_own
 from zs3d_jax.reporting.folders import CELL
 from zs3d_jax.runs import training
 from zs3d_jax.runs.record import RECORD, Origin, read_record
@@ -56,10 +56,12 @@ class Job:
         own = {"classes": "", "words": self.cell.settings["vectors"]}.get(
             method.head, self.run.workdir.path.name
         )
+        # Shipped methods with one kind of head train it alike. A user's may have a loss of its own.
+        trained_by = origin.method if is_own(origin.method) else ""
         facts = (
             own,
             method.values("backbone"),
-            dataclasses.replace(origin, vectors=[]),
+            dataclasses.replace(origin, method=trained_by, vectors=[]),
             self.run.data["test_rooms"],
         )
         return hashlib.sha256(json.dumps(facts, default=vars).encode()).hexdigest()[:16]
@@ -141,10 +143,15 @@ def _check_folder(run: Run) -> None:
 
 
 def _lender(job: Job, out: Workdir) -> str:
+    """Of the finished cells with the job's backbone, the most alike, which has the most stages to lend."""
     if job.run.workdir.has(RECORD) and not read_record(job.run.workdir)["config"]["backbone_from"]:
         return ""
-    finished = (Workdir(marker.parent) for marker in sorted(out.path.glob(f"*/{CELL}")))
-    return next((str(cell.path) for cell in finished if cell.read_json(CELL)["backbone"] == job.backbone), "")
+    unread, differences = job.run.method.predictor_settings, {}
+    for marker in sorted(out.path.glob(f"*/{CELL}")):
+        if (about := Workdir(marker.parent).read_json(CELL))["backbone"] == job.backbone:
+            changed = {name for name, _ in about["settings"].items() ^ job.cell.settings.items()}
+            differences[str(marker.parent)] = len(changed.difference(unread))
+    return min(differences, key=differences.__getitem__, default="")
 
 
 def _options(job: Job, other: Elsewhere) -> EvaluationSettings:
