@@ -170,7 +170,7 @@ def test_saved_scans_train_a_model_of_their_own(flags, tmp_path, words):
             click(session, panel, name)
         session.save()
     given = {"data": tmp_path / "scans", "workdir": tmp_path / "run", "vectors": words, "max_steps": 30}
-    reply = zs3d("train", *tiny.ROOMS[:5], "--json", "--method=supervised", "--unseen=none", **given)
+    reply = zs3d("train", *tiny.ROOMS, "--json", "--unseen=none", **given)
     assert reply.json()["all"]["miou"] > 0
     answer = zs3d("predict", "--json", workdir=tmp_path / "run", input=flags["input"]).json()
     assert {"floor", "wall", "table"} <= set(answer["classes"]) and answer["counts"]["wall"] > 0

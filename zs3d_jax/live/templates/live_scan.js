@@ -22,10 +22,10 @@ function scanEditor() {
   }
 
   function showHint() {
-    const name = entryOf(chosen)?.name, doubt = focused && `This may be ${focused.name} (${focused.confidence}%). `;
+    const name = entryOf(chosen)?.name, doubt = focused && `This may be “${focused.name}” (${focused.confidence}%). `;
     const next = !name ? `Choose a class on the left, then click ${focused ? "it" : "a surface"}.`
-      : focused ? `Click it to ${name === focused.name ? "agree" : `make it ${name}`}.`
-      : `Click a surface to make ${spread ? "it, and others like it," : "only that surface"} ${name}.`;
+      : focused ? `Click it to ${name === focused.name ? "agree" : `label it “${name}”`}.`
+      : `Click a surface to label it “${name}”. ${spread ? "Like surfaces follow." : "Nothing else changes."}`;
     byId("hint").textContent = (doubt ?? "") + next;
     document.body.classList.toggle("picking", Boolean(name));
     for (const button of byId("reach").children) button.ariaPressed = (button.value === "like") === spread;
@@ -52,8 +52,8 @@ function scanEditor() {
   }
 
   function onLegend(line, entry) {
-    const share = line.querySelector(".share"), area = entry.area.toFixed(entry.area < 100 ? 1 : 0);
-    Object.assign(share, { textContent: entry.area ? `${area} m²` : "none", title: `About ${area} m² of surface, and ${share.textContent} of the points` });
+    const share = line.querySelector(".share"), area = entry.area < 0.1 ? "< 0.1" : entry.area.toFixed(entry.area < 100 ? 1 : 0);
+    Object.assign(share, { textContent: entry.area ? `${area} m²` : "none", title: `${area} m² of surface, and ${share.textContent} of the points` });
     line.classList.toggle("empty", !entry.area);
     line.ariaCurrent = entry.id === chosen;
     finishClass(line, entry, classes().indexOf(entry), () => choose(entry.id === chosen ? undefined : entry));

@@ -29,6 +29,7 @@ function shapesEditor() {
     matches = next;
     if (!next) byId("query").value = "";
     byId("back").hidden = !next;
+    gallery.classList.toggle("matches", Boolean(next));
     gallery.replaceChildren();
     draw();
   }
@@ -60,7 +61,7 @@ function shapesEditor() {
     if (!matches) return { groups, note: `${state.labels.note} Drag a shape onto a class, and others like it follow.` };
     const answered = new Map(groups.flatMap(({ cards }) => cards.map((card) => [card.file, card])));
     const cards = matches.items.map(([item]) => answered.get(state.scene[item].file) ?? state.scene[item]);
-    const note = "The best match is first. Beside each shape is its class.";
+    const note = "The best match is first. Under each shape is its class.";
     return { groups: [{ name: matches.title, cards: cards.map((card) => ({ ...card, caption: card.label ?? "" })) }], note };
   }
 

@@ -10,6 +10,7 @@ function cloudView(canvas, xyz, { onPick = () => {}, onHover = () => {}, onTurn 
   const FOCAL = 1.6;  // in heights of the canvas
   const LARGEST = 26;  // pixels across a point
   const REACH = 7;  // pixels that a click may miss a point by
+  const VOTES = 21;  // pixels that decide which point was meant: a disc five across
   const context = canvas.getContext("2d");
   const camera = { centre: [0, 0, 0], heading: -0.97, tilt: 0.75, distance: 1 };
   let scene, image, depths, owners, light, waiting, isProjected, resting, dragged = 0;
@@ -58,9 +59,10 @@ function cloudView(canvas, xyz, { onPick = () => {}, onHover = () => {}, onTurn 
     for (let pixel = 0; pixel < depths.length; pixel++) {
       if (owners[pixel] < 0) continue;
       const depth = depths[pixel], across = span * depth / focal;
+      const isAtSide = (pixel + span) % width < 2 * span;  // where a step sideways would reach the next line
       let behind = 0;
-      for (let step = 0; step < 4; step++) behind += Math.max(0, depth - depthAt(pixel + 2 * steps[step]) - 1.5 * spacing);
-      const right = slope(pixel, span, across), down = slope(pixel, span * width, across);
+      for (let step = isAtSide ? 2 : 0; step < 4; step++) behind += Math.max(0, depth - depthAt(pixel + 2 * steps[step]) - 1.5 * spacing);
+      const right = isAtSide ? 0 : slope(pixel, span, across), down = slope(pixel, span * width, across);
       const facing = (0.8 - 0.35 * right - 0.5 * down) / Math.sqrt(1 + right * right + down * down);
       light[pixel] = 255 * (0.72 + 0.28 * Math.min(1, Math.max(0, facing + 0.1))) * (0.5 + 0.5 / (1 + 28 * behind / depth));
     }
@@ -125,15 +127,17 @@ function cloudView(canvas, xyz, { onPick = () => {}, onHover = () => {}, onTurn 
     resting = setTimeout(onTurn, 200);
   }
 
+  // Of the pixels nearest the pointer, the one of middle depth: a click does not slip through a gap between points.
   function rowAt({ offsetX, offsetY }) {
-    let [best, least] = [-1, Infinity];
+    const near = [];
     for (let y = Math.max(0, Math.round(offsetY) - REACH); y <= offsetY + REACH && y < canvas.height; y++) {
       for (let x = Math.max(0, Math.round(offsetX) - REACH); x <= offsetX + REACH && x < canvas.width; x++) {
-        const row = owners?.[y * canvas.width + x], away = Math.hypot(x - offsetX, y - offsetY);
-        if (row >= 0 && away < least) [best, least] = [row, away];
+        const pixel = y * canvas.width + x;
+        if (owners?.[pixel] >= 0) near.push({ row: owners[pixel], depth: depths[pixel], away: Math.hypot(x - offsetX, y - offsetY) });
       }
     }
-    return best;
+    const nearest = near.sort((a, b) => a.away - b.away).slice(0, VOTES).sort((a, b) => a.depth - b.depth);
+    return nearest[nearest.length >> 1]?.row ?? -1;
   }
 
   canvas.oncontextmenu = (event) => event.preventDefault();

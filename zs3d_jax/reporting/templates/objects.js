@@ -30,5 +30,5 @@ function addObjectRow(body, object, colour, onclick) {
 
 function describeStorey({ floor_area, floor_height, room_height }) {
   const ceiling = room_height === null ? "no ceiling scanned" : `ceiling ${room_height.toFixed(2)} m above it`;
-  return `${floor_area.toFixed(1)} m². Floor at ${floor_height.toFixed(2)} m, ${ceiling}.`;
+  return `${floor_area.toFixed(1)} m². Floor at ${(Math.round(100 * floor_height) / 100).toFixed(2)} m, ${ceiling}.`;
 }

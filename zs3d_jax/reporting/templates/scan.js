@@ -8,6 +8,18 @@ const CONFIDENCE_COLOURS = range(101).map((percentage) => {
   return mixColours(VIRIDIS[step], VIRIDIS[step + 1], percentage / 25 - step);
 });
 
+// The heading from which some points are seen broadside, on the side that is nearer to `inside`.
+function facing(xyz, rows, inside) {
+  const [x, y] = middleOf(bounds(xyz, rows));
+  let [product, difference] = [0, 0];
+  for (const row of rows) {
+    product += (xyz[3 * row] - x) * (xyz[3 * row + 1] - y);
+    difference += (xyz[3 * row] - x) ** 2 - (xyz[3 * row + 1] - y) ** 2;
+  }
+  const across = Math.atan2(2 * product, difference) / 2 + Math.PI / 2;
+  return Math.cos(across) * (inside[0] - x) + Math.sin(across) * (inside[1] - y) < 0 ? across + Math.PI : across;
+}
+
 function showScan(view, { onPick, onHover, onLegend } = {}) {
   const xyz = unpack(view.xyz, Float32Array), rows = range(xyz.length / 3);
   const halfSides = bounds(xyz, rows).map(([, high]) => high);
@@ -76,14 +88,15 @@ function showScan(view, { onPick, onHover, onLegend } = {}) {
       .map((object) => ({ ...object, colour: entryOf(object).colour, selected: object === selected }));
     if (!byId("plan").hidden) {
       const colourOf = (row) => `rgb(${colours[row] & 255},${colours[row] >> 8 & 255},${colours[row] >> 16})`;
-      const side = size * Math.min(5, Math.max(1.5, 700 / Math.sqrt(rows.length)));
+      const pixelsAMetre = Math.min(byId("plan").clientWidth / long, byId("plan").clientHeight / wide) / 2;
+      const side = size * Math.min(8, Math.max(1.5, 1.5 * spacing * pixelsAMetre));
       return plan.show({ xyz, rows: kept, colourOf, size: side, outlines: storeys.at(storey)?.outline ?? [], boxes });
     }
     const lowest = Number(byId("cut").min);
     return cloud.show({
       rows: byId("walls").checked ? behindNearWalls(kept) : kept,
       colours: faded(),
-      spacing: 1.5 * size * spacing,
+      spacing: 1.9 * size * spacing,
       front,
       lines: boxes.map(boxLine),
       marks: view.marks?.filter(({ at, name }) => at[2] >= lowest - 0.01 && at[2] <= cut && !hidden.has(name)),
@@ -157,13 +170,13 @@ function showScan(view, { onPick, onHover, onLegend } = {}) {
     byId("walls").disabled = kind === "plan";
   }
 
-  // Turns the camera to some points, from the middle of their storey, and draws them in front of the others.
+  // Turns the camera to some points, and draws them in front of the others.
   function focus(members) {
     if (members.length) {
       showAs("3d");
       if (storeyOf && !isOnStorey(storeyOf[members[0]])) showStorey(storeyOf[members[0]]);
-      const box = bounds(xyz, members), centre = middleOf(box), [x, y] = middleOf(bounds(xyz, storeyRows));
-      cloud.look(centre, Math.max(1.9, 1.5 * radiusOf(box)), Math.atan2(y - centre[1], x - centre[0]), 0.55);
+      const box = bounds(xyz, members), heading = facing(xyz, members, middleOf(bounds(xyz, storeyRows)));
+      cloud.look(middleOf(box), Math.max(1.9, 1.5 * radiusOf(box)), heading, 0.55);
     }
     front = members;
     redraw();
