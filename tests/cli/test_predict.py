@@ -183,6 +183,7 @@ def test_a_point_that_fits_no_name_is_other(room_run):
 
 
 def test_the_raw_s3dis_room_is_prepared_and_segmented(shared_data, room_run, label, tmp_path):
+    refused(zs3d("predict", workdir=room_run.path, input=shared_data / "s3dis_raw"), "zs3d prepare")
     assert zs3d("prepare", source=shared_data / "s3dis_raw", out=tmp_path / "raw.h5").status == 0
     zs3d(
         "predict", "--json", workdir=room_run.path, input=tmp_path / "raw.h5", out=tmp_path / "raw.npy"

@@ -45,6 +45,10 @@ def input_files(location: str, unwanted: Iterable[str] = ()) -> list[Path]:
     ]:
         log.warning("Skipped, as not in a known format: %s", ", ".join(unknown))
     if not (clouds := list(filter(is_cloud_file, files))):
+        if any(source.rglob("Annotations")):
+            raise InputError(
+                f"{source} holds S3DIS rooms in pieces. Join them with `zs3d prepare`, and give its file."
+            )
         raise InputError(f"{source} holds no mesh or point file. See docs/files.md for the formats.")
     return clouds
 
