@@ -9,6 +9,7 @@ from tests.made_rooms import regions_of
 from zs3d_jax.data.cloud import Cloud
 from zs3d_jax.data.generated import INDOOR_CLASSES, make_scanned_room
 from zs3d_jax.evidence import indoor
+from zs3d_jax.features.scans import stations
 from zs3d_jax.methods.method import Predictor
 from zs3d_jax.methods.pretrained import rooms
 from zs3d_jax.semantics.indoor import geometry_class
@@ -110,7 +111,8 @@ def test_a_run_keeps_its_own_classes_and_gains_the_new_ones(plain_words):
     assert found == ["table", "harp", "door", "wall"]
 
 
-def test_the_real_model_labels_an_office_and_leaves_out_what_it_lacks(real_pictures):
+def test_the_real_model_labels_an_office_and_leaves_out_what_it_lacks(real_pictures, monkeypatch):
+    monkeypatch.setattr(stations, "AREA_A_PICTURE", 8)  # A few pictures, for speed.
     cloud, absent = (
         make_scanned_room(10**6, "office", False, 300).cloud,
         ["bathtub", "toilet", "bed", "piano", "horse"],

@@ -15,7 +15,7 @@ from zs3d_jax.io.cache import cached_arrays, content_key
 from zs3d_jax.regions.surfaces import Points, Regions, averaging
 from zs3d_jax.regions.tiles import tiles
 
-VERSION = 2  # Raise it with any change to this package or to regions/surfaces.py that changes their results.
+VERSION = 3  # Raise it with any change to this package or to regions/surfaces.py that changes their results.
 GRAIN = 0.015  # Metres: about a pixel. Pictures show the mean of the points in each such cell.
 VOXEL = 2 * GRAIN  # Regions are cut on this coarser grid.
 TILE, MARGIN = 12.0, 1.5  # Metres. A wider room is described in parts, each with some of its surroundings.

@@ -13,8 +13,8 @@ from zs3d_jax.regions.surfaces import Points, Regions
 
 # Every patch tells of its whole picture and its whole room as well as of itself, so part of each mean is
 # taken off. These and the smoothing were chosen on training rooms.
-PICTURE_MEAN, ROOM_MEAN = 0.5, 0.7
-SMOOTHING = 3.0  # Metres; see `Regions.smoothed`. One patch is noisy, and a whole object is not.
+PICTURE_MEAN, ROOM_MEAN = 0.5, 0.85
+SMOOTHING = 2.5  # Metres; see `Regions.smoothed`. One patch is noisy, and a whole object is not.
 HALF_SURE = 0.3  # Patches a square metre. A region shown by so few counts half, beside its neighbours.
 
 

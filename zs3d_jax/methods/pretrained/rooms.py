@@ -31,11 +31,11 @@ USUAL_NAMES = (
 BACKGROUND = ("box", "book", "bag", "clothes", "pillow", "printer", "computer", "radiator", "pipe", "paper")
 
 # Fitted on training rooms: see docs/scans.md.
-CLASS_WEIGHTS = {"geometry": 0.42, "geometry_around": 0.06, "pictures": 1.05}
+CLASS_WEIGHTS = {"geometry": 0.45, "geometry_around": 0.06, "pictures": 0.95}
 COLOURLESS_WEIGHTS = {"geometry": 0.55, "geometry_around": 0.06, "pictures": 0.4}
 NEW_NAME_WEIGHTS = {"geometry": 0.85, "pictures": 1.8, "best_class": -0.8}
 HINT_WEIGHTS = {"hints": 1.0}
-BIASES = {"clutter": -2.9, "new_name": 0.5, "background": -1.8, "other": -0.2}
+BIASES = {"clutter": -2.9, "new_name": 0.2, "background": -1.8, "other": -0.2}
 
 
 def load() -> tuple[Predictor, Naming]:
