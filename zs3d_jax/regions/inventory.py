@@ -7,10 +7,13 @@ import numpy as np
 import shapely
 
 from zs3d_jax.data.upright import Building
+from zs3d_jax.data.upright.grid import some_rows
 from zs3d_jax.regions.boxes import Box, upright_box
 from zs3d_jax.regions.grouping import groups
 from zs3d_jax.regions.objects import find_instances
 from zs3d_jax.regions.outline import floor_outline
+
+OUTLINE_POINTS = 3_000_000  # Of a storey: enough for its outline, and it bounds the memory.
 
 
 @dataclasses.dataclass(frozen=True, eq=False)
@@ -67,8 +70,9 @@ def take_inventory(
             xyz = np.concatenate([room.to_upright(room.cloud.xyz) for _, room in rooms])
             # Heights above each room's own floor let ramps and sunken rooms count too.
             heights = np.concatenate([room.cloud.xyz[:, 2] for _, room in rooms]) + storey.floor_height
+            some = some_rows(len(xyz), OUTLINE_POINTS)
             outline = floor_outline(
-                np.column_stack([xyz[:, :2], heights]), storey.floor_height, storey.ceiling_height
+                np.column_stack([xyz[some, :2], heights[some]]), storey.floor_height, storey.ceiling_height
             )
             numbers = find_instances(xyz, labels[rows], classes)
             members = np.flatnonzero(numbers)
