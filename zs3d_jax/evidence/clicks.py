@@ -14,6 +14,8 @@ LIKENESS = {"looks": 0.25, "shapes": 0.25, "classes": 0.35, "tints": 0.6, "heigh
 # This share of a click acts only within about so many metres, where it also reaches less like things.
 NEAR_SHARE, NEAR = 0.15, 1.0
 NOISE = 0.075  # How far a click may be doubted, where others like it disagree.
+# Metres. A click so near a surface's border may be meant for its neighbour, so it claims only so much around it.
+BORDER, BORDER_REACH = 0.05, 0.5
 
 
 class Places(NamedTuple):
@@ -64,23 +66,21 @@ class Spread:
 
 
 def clicked_labels(
-    regions: RegionFeatures, xyz: np.ndarray, rows: np.ndarray, labels: np.ndarray
+    regions: RegionFeatures, points: spatial.KDTree, rows: np.ndarray, labels: np.ndarray, spreads: np.ndarray
 ) -> np.ndarray:
     """(N,): the label of each point on a clicked surface, and -1 elsewhere. `rows` (K,) are the points clicked.
 
     Clicks that disagree share their surface, or even their region, by distance.
     """
-    clicked, of_regions = regions.of_point[rows], np.full(len(regions.surface), -1, np.int32)
-
-    def nearest(chosen: np.ndarray, places: np.ndarray) -> np.ndarray:
-        return labels[chosen][spatial.KDTree(xyz[rows[chosen]]).query(places)[1]]
-
-    for surface in np.unique(regions.surface[clicked]):
-        members = regions.surface == surface
-        of_regions[members] = nearest(members[clicked], regions.centres[members])
-    of_regions[clicked] = labels
+    xyz, clicked = points.data, regions.of_point[rows]
+    around = (regions.surface[regions.of_point[near]] for near in points.query_ball_point(xyz[rows], BORDER))
+    on_border = np.array([np.ptp(surfaces) > 0 for surfaces in around])
+    distances = spatial.distance.cdist(regions.centres, regions.centres[clicked])
+    claimed = regions.surface[:, None] == regions.surface[clicked]
+    claimed &= (distances < BORDER_REACH) | ~(on_border & spreads)
+    of_regions = np.where(claimed.any(1), labels[np.where(claimed, distances, np.inf).argmin(1)], -1)
     of_points = of_regions[regions.of_point]
     for region in np.unique(clicked[of_regions[clicked] != labels]):
-        members = regions.of_point == region
-        of_points[members] = nearest(clicked == region, xyz[members])
+        members, own = regions.of_point == region, clicked == region
+        of_points[members] = labels[own][spatial.KDTree(xyz[rows[own]]).query(xyz[members])[1]]
     return of_points

@@ -75,6 +75,7 @@ class Clicked:
     labels: np.ndarray  # (K,) indices of `names`; one more is `other`
     rooms: np.ndarray  # (K,) numbers
     rows: np.ndarray  # (K,) of their rooms' points
+    spreads: np.ndarray  # (K,) bool
     spread: Spread | None = None
 
     @classmethod
@@ -89,14 +90,14 @@ class Clicked:
         numbers, rows = _locate(building, rooms, clicks)
         # Of several clicks on one point, the last counts.
         kept = list({point: click for click, point in enumerate(zip(numbers, rows, strict=True))}.values())
-        found = cls(vocabulary, names, labels[kept], numbers[kept], rows[kept])
         spreads = np.array([clicks[click].spread for click in kept], bool)
-        return dataclasses.replace(found, spread=found._fitted(rooms, spreads)) if spreads.any() else found
+        found = cls(vocabulary, names, labels[kept], numbers[kept], rows[kept], spreads)
+        return dataclasses.replace(found, spread=found._fitted(rooms)) if spreads.any() else found
 
-    def _fitted(self, rooms: Sequence[DescribedRoom], spreads: np.ndarray) -> Spread:
-        numbers, parts = np.unique(self.rooms[spreads]).tolist(), []
+    def _fitted(self, rooms: Sequence[DescribedRoom]) -> Spread:
+        numbers, parts = np.unique(self.rooms[self.spreads]).tolist(), []
         for number in track(numbers, "rooms with clicks") if len(numbers) > 1 else numbers:
-            room, own = rooms[number], spreads & (self.rooms == number)
+            room, own = rooms[number], self.spreads & (self.rooms == number)
             table, points = room.probabilities(self.vocabulary, len(self.names) + 1)[0], self.rows[own]
             rows = room.description["index"][points] if "index" in room.description else points
             errors = -np.concatenate([table[row : row + 1] for row in rows])
@@ -111,7 +112,9 @@ class Clicked:
         logits = Lazy(table.shape, lambda rows: np.log(shares[rows].clip(1e-12)))
         labels, confidence = best_columns(logits, table.shape[1], room.description)
         if (own := self.rooms == number).any():
-            given = clicked_labels(room.regions, room.room.cloud.xyz, self.rows[own], self.labels[own])
+            given = clicked_labels(
+                room.regions, room.tree, self.rows[own], self.labels[own], self.spreads[own]
+            )
             labels, confidence = np.where(given >= 0, given, labels), np.where(given >= 0, 1, confidence)
         return PointLabels(labels, confidence, has_other or len(self.names) in self.labels)
 
