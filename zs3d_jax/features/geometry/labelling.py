@@ -1,7 +1,6 @@
 """Runs the shipped network on a room."""
 
 import functools
-from collections.abc import Iterator
 from pathlib import Path
 from typing import Any
 
@@ -15,6 +14,7 @@ from zs3d_jax.data.cloud import Cloud
 from zs3d_jax.features.geometry.graph import build_graph, capacity, pad
 from zs3d_jax.features.geometry.network import GeometryNetwork
 from zs3d_jax.features.geometry.patches import cut_patches
+from zs3d_jax.regions.tiles import tiles
 from zs3d_jax.semantics.indoor import GEOMETRY_CLASSES
 
 WEIGHTS = Path(__file__).with_name("weights.safetensors")
@@ -34,7 +34,7 @@ def label_patches(cloud: Cloud, weights: Path = WEIGHTS) -> tuple[np.ndarray, np
     """
     variables, index = load_weights(weights), np.empty(len(cloud.xyz), np.int32)
     logits, features, done = [], [], 0
-    for rows, is_own in _tiles(cloud.xyz, np.arange(len(index)), np.ones(len(index), bool)):
+    for rows, is_own in tiles(cloud.xyz, TILE, MARGIN):
         patches = cut_patches(cloud.xyz[rows])
         graph = build_graph(patches)
         size = max(LEAST_SIZE, 1 << (capacity(graph) - 1).bit_length())
@@ -45,20 +45,6 @@ def label_patches(cloud: Cloud, weights: Path = WEIGHTS) -> tuple[np.ndarray, np
         features.append(tile_features[used])
         done += len(used)
     return index, special.log_softmax(np.concatenate(logits), axis=1), np.concatenate(features)
-
-
-def _tiles(xyz: np.ndarray, rows: np.ndarray, is_own: np.ndarray) -> Iterator[tuple[np.ndarray, np.ndarray]]:
-    """Halves the plan until each part fits a tile. Yields a part's rows with its margin, and which are its own."""
-    own = xyz[rows[is_own], :2]
-    low, high = own.min(0), own.max(0)
-    near = ((xyz[rows, :2] >= low - MARGIN) & (xyz[rows, :2] <= high + MARGIN)).all(1)
-    rows, is_own, axis = rows[near], is_own[near], (high - low).argmax()
-    if high[axis] - low[axis] <= TILE:
-        yield rows, is_own
-        return
-    is_first = xyz[rows, axis] < (low[axis] + high[axis]) / 2
-    for half in (is_first, ~is_first):
-        yield from _tiles(xyz, rows, is_own & half)
 
 
 @functools.cache
