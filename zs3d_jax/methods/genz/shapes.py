@@ -20,7 +20,8 @@ from zs3d_jax.methods.shape_methods import ShapeMethod, ShapePredictor
 from zs3d_jax.runtime.loop import Stages
 from zs3d_jax.semantics.vocabulary import Vocabulary
 
-WEIGHTS = {"words": 1.0, "words_with_hints": 0.3, "hints": 0.6}
+# The classifier is too sure of itself, so beside a hint it counts for little: the best of four on held-out classes.
+WEIGHTS = {"words": 1.0, "words_with_hints": 0.03, "hints": 0.6}
 
 
 @dataclasses.dataclass(frozen=True)
