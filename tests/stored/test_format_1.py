@@ -34,6 +34,8 @@ def unpacked(tmp_path_factory):
 @pytest.fixture(params=NAMES)
 def stored(request, unpacked, monkeypatch):
     monkeypatch.chdir(unpacked)
+    # The one deliberate change to a run's answers for shapes: a new name must now earn its win.
+    monkeypatch.setattr("zs3d_jax.methods.calibrated.shapes._handicap", lambda *given: 0)
     return Path(request.param), json.loads(Path("answers.json").read_text())[request.param]
 
 
@@ -64,6 +66,8 @@ def test_a_stored_run_predicts_scores_and_reports_as_it_did_and_is_left_as_it_wa
 
 def test_a_stored_run_keeps_the_defaults_that_have_changed_since(unpacked, monkeypatch, tmp_path):
     monkeypatch.chdir(unpacked)
+    # The one deliberate change to a run's answers for shapes: a new name must now earn its win.
+    monkeypatch.setattr("zs3d_jax.methods.calibrated.shapes._handicap", lambda *given: 0)
     copy = shutil.copytree("scenes_pfnet", tmp_path / "copy")
     record = json.loads((copy / "run.json").read_text())
     record["config"]["synthetic_unseen"] = 20000  # As if its command had left that out too.
