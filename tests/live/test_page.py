@@ -54,6 +54,7 @@ def click_on(page, panel):
 
 def expect_edits(page, count):
     expect(page.locator("#kept")).to_contain_text(f"{count} edit")
+    expect(page.locator("body.busy")).to_have_count(0)
 
 
 def test_a_scan_is_corrected_and_saved_although_the_server_is_killed(visit, tmp_path):
@@ -149,6 +150,10 @@ def test_shapes_are_sorted_searched_and_saved(visit, tmp_path):
             return page.locator(f".card[title='{file}.ply']")
 
         add_name(page, SCRIPT)
+        expect(
+            page.get_by_text("Drag one onto that name")
+        ).to_be_attached()  # The last redraw would end a drag.
+        expect_edits(page, 1)
         card("ring0").drag_to(line_of(page, SCRIPT))
         expect(card("ring0").locator(".examples")).to_be_visible()
         card("ball1").click()

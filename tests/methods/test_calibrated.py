@@ -10,7 +10,7 @@ from zs3d_jax.data.generated import make_room, make_shape
 
 def test_a_lone_new_name_beats_a_seen_one_only_where_its_words_fit(shape_run):
     shapes = zs3d_jax.load(shape_run.path).shapes
-    predictor, seen = shapes.predictor, shapes.vocabulary(None).seen
+    predictor, seen = shapes.predictor, shapes.question(None).vocabulary.seen
     found = predictor.describe(
         np.stack([make_shape("bed", np.random.default_rng(seed)) for seed in range(8)])
     )
@@ -18,7 +18,7 @@ def test_a_lone_new_name_beats_a_seen_one_only_where_its_words_fit(shape_run):
     found["novelty"] = {name: 0 * measure for name, measure in found["novelty"].items()}
     gate = predictor.calibration.gate | {"bias": 0.3}
     predictor = dataclasses.replace(predictor, calibration=predictor.calibration._replace(gate=gate))
-    names, bed = shapes.vocabulary("bed,piano"), seen.vectors[seen.labels.index("bed")]
+    names, bed = shapes.question("bed,piano").vocabulary, seen.vectors[seen.labels.index("bed")]
     for vector, wins in ((bed, True), (2 * seen.vectors.mean(0) - bed, False)):
         offered = dataclasses.replace(names, vectors=np.stack([bed, vector]))
         assert (predictor.score(found, offered).argmax(1) == wins).all()

@@ -28,6 +28,7 @@ def results(task="objects", names=NAMES, unseen=2, right=50, **protocol):
     defaults = {"task": task, "method": "conse", "data": "some data", "generated": False, "vectors": "glove"}
     defaults |= {"split": "modelnet10", "split_source": "a paper", "seed": 0, "max_steps": 0}
     flags = dict.fromkeys(["hints", "hints_file", "unlabelled", "joint", "shared_backbone"], False)
+    flags["unseen_labels"] = protocol.get("method") == "supervised"
     return scores | {"protocol": defaults | flags | protocol}
 
 

@@ -7,15 +7,15 @@ import shutil
 from pathlib import Path
 
 import numpy as np
-from filelock import FileLock
 
 from zs3d_jax.data import store
+from zs3d_jax.data.conversions import converted
 from zs3d_jax.data.holdout import seeded_share
 from zs3d_jax.data.layouts import recognise
 from zs3d_jax.data.layouts.convert import convert
 from zs3d_jax.data.store import Rooms, Shapes
 from zs3d_jax.io.errors import InputError
-from zs3d_jax.io.locations import cache_folder
+from zs3d_jax.io.locations import cache_root
 from zs3d_jax.io.namelists import read_entries
 from zs3d_jax.io.names import name_key, suggestion
 from zs3d_jax.io.outputs import atomic_path, check_output
@@ -32,12 +32,8 @@ def open_dataset(path: str | Path, *, up_axis: str | None = None, units: str | N
         return _load_prepared(path, up_axis, units)
     folder, read = recognise(path)
     key = hashlib.sha256(repr((str(folder), up_axis or None, units or None)).encode()).hexdigest()[:16]
-    cached = cache_folder("datasets") / f"{folder.name[:40]}-{key}.h5"
-    with FileLock(cached.with_suffix(".lock")):
-        stamp = _stamp(folder)
-        if store.source_stamp(cached) != stamp:
-            convert(read(folder), cached, up_axis, units, stamp)
-        return store.load(cached)
+    name, stamp = f"{folder.name[:40]}-{key}.h5", _stamp(folder)
+    return converted(name, stamp, lambda out: convert(read(folder), out, up_axis, units, stamp))
 
 
 def prepare(
@@ -155,7 +151,7 @@ def _load_prepared(path: Path, up_axis: str | None, units: str | None) -> Shapes
 def _stamp(folder: Path) -> str:
     """Changes with the name, size or time of any visible file."""
     digest = hashlib.sha256(f"{store.VERSION} {CONVERSION}".encode())
-    visited = {os.path.realpath(cache_folder("datasets"))}
+    visited = {os.path.realpath(cache_root() / "datasets")}
     for parent, folders, files in os.walk(folder, followlinks=True):
         if (real := os.path.realpath(parent)) in visited:
             folders.clear()
