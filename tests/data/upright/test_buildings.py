@@ -5,11 +5,13 @@ import itertools
 
 import numpy as np
 import pytest
+from scipy import ndimage, signal
 
 from tests.buildings import box, furnished, heights, joined, moved, plus, ramp, sheet, sphere, stored_as
 from zs3d_jax.data.cloud import Cloud
 from zs3d_jax.data.scans import Scan, least_axis
 from zs3d_jax.data.upright import split, split_scan, upright_scan
+from zs3d_jax.data.upright.storeys import find_peaks
 
 ROOMS = [furnished(seed) for seed in range(4)]
 ROOM, COUNT = ROOMS[0], len(ROOMS[0].xyz)
@@ -148,3 +150,9 @@ def test_the_closed_form_axis_is_the_least_eigenvector():
     np.testing.assert_allclose(np.linalg.norm(axes, axis=1), 1)
     np.testing.assert_allclose(np.einsum("ni,nij,nj->n", axes, scatter, axes), least, atol=1e-6)
     np.testing.assert_allclose(share * total, least, atol=1e-6)
+
+
+def test_peaks_are_those_of_scipy():
+    for seed in range(200):
+        values = ndimage.gaussian_filter1d(np.random.default_rng(seed).poisson(0.5, 80).astype(float), 1)
+        np.testing.assert_array_equal(find_peaks(values, 4), signal.find_peaks(values, distance=4)[0])

@@ -182,7 +182,8 @@ def _draw(page: Path, source: Source, found: Segmentation, model: dict[str, str]
         place = {name_key(name): index for index, name in enumerate(classes)}
         moved = [place.get(name_key(name), place.get(OTHER, -1)) for name in given]
         truth = np.array([*moved, -1])[cloud.labels]
-    unseen = [name in found.unseen for name in classes]
+    has_seen = bool(set(classes) - {*found.unseen, OTHER})  # The pretrained model has no seen side.
+    unseen = [has_seen and name in found.unseen for name in classes]
     answers = found.labels, found.confidence, classes, unseen
     viewer.write_scan_page(
         page, Path(source.name).name, xyz, *answers, truth, cloud.rgb, found.inventory, model

@@ -3,9 +3,9 @@
 from collections.abc import Iterator
 
 import numpy as np
-import scipy  # Which loads `signal`, a slow import, only when it is used.
 from scipy import ndimage
 
+from zs3d_jax.data.upright.storeys import find_peaks
 from zs3d_jax.data.upright.surfels import Surfels
 
 HEIGHTS = (1.9, 2.3)  # Of a door's top, in metres.
@@ -31,7 +31,8 @@ def _walls(surfels: Surfels) -> Iterator[tuple[np.ndarray, np.ndarray]]:
             place, z = plan[chosen] / heading, surfels.z[chosen]
             depth = place.real - place.real.min() + 3 * FLUSH
             counts = np.convolve(np.bincount((depth / 0.01).astype(int)), np.ones(5))[2:]
-            peaks = scipy.signal.find_peaks(counts, height=1 / surfels.area, distance=8)[0]
+            peaks = find_peaks(counts, distance=8)
+            peaks = peaks[counts[peaks] >= 1 / surfels.area]
             for peak in peaks[np.argsort(-counts[peaks])[:MOST_WALLS]]:
                 flush = np.abs(depth - (peak + 0.5) * 0.01) < FLUSH
                 yield place.imag[flush], z[flush]

@@ -4,7 +4,6 @@ import itertools
 from typing import NamedTuple
 
 import numpy as np
-import scipy  # Which loads `signal`, a slow import, only when it is used.
 from scipy import ndimage, spatial
 
 from zs3d_jax.data.upright.building import Storey
@@ -34,12 +33,24 @@ class Levels(NamedTuple):
             return cls(z, z)
         start = z[0] - 5 * BIN
         histogram = np.bincount(((z - start) / BIN).astype(int), minlength=int((z[-1] - start) / BIN) + 6)
-        peaks = scipy.signal.find_peaks(ndimage.gaussian_filter1d(histogram.astype(float), 1), distance=4)[0]
+        peaks = find_peaks(ndimage.gaussian_filter1d(histogram.astype(float), 1), distance=4)
         first, last = np.searchsorted(z, start + (peaks + 0.5) * BIN + [[-THICKNESS], [THICKNESS]])
         return cls(z[((first + last) // 2).clip(max=len(z) - 1)], last - first)
 
     def largest(self, low: float, high: float) -> float:
         return self.counts[(self.heights > low) & (self.heights < high)].max(initial=0)
+
+
+def find_peaks(values: np.ndarray, distance: int) -> np.ndarray:
+    """Local maxima at least `distance` apart; the higher one wins. scipy.signal's is slow to import."""
+    rises = np.flatnonzero(np.diff(values))
+    is_top = (values[rises[:-1]] < values[rises[:-1] + 1]) & (values[rises[1:]] > values[rises[1:] + 1])
+    peaks, free, kept = ((rises[:-1] + 1 + rises[1:]) // 2)[is_top], np.ones(len(values), bool), []
+    for peak in peaks[np.argsort(values[peaks])[::-1]]:
+        if free[peak]:
+            free[max(peak - distance + 1, 0) : peak + distance] = False
+            kept.append(peak)
+    return np.sort(np.array(kept, int))
 
 
 def find_floor(surfels: Surfels) -> float | None:
