@@ -33,7 +33,7 @@ wheel-check: .venv/.development
 	$(BIN)/python -m pip install --quiet -r requirements-dev.txt
 	touch $@
 
-# Apart from the rest, since they are large: the benchmark's peer, and the oracle of the image model's test.
+# Apart from the rest, since they are large: the benchmark's peers, and the oracle of the image model's test.
 .venv/.peer: .venv/.installed
-	$(BIN)/python -m pip install --quiet torch==2.13.0 transformers==5.27.1
+	$(BIN)/python -m pip install --quiet onnx==1.24.0 torch==2.13.0 transformers==5.27.1
 	touch $@

@@ -6,6 +6,10 @@ from filelock import FileLock
 
 # Tests compile far more than they compute. Set before JAX is imported, here or in a child process.
 os.environ["JAX_DISABLE_MOST_OPTIMIZATIONS"] = "1"
+# The older emitters compile in a third of the time. The wheel check and one test of devices use the usual ones.
+os.environ["XLA_FLAGS"] = "--xla_cpu_use_fusion_emitters=false --xla_cpu_parallel_codegen_split_count=1"
+# Else the count would depend on whether a test trains before any other computes.
+os.environ["JAX_NUM_CPU_DEVICES"] = "1"
 
 import jax
 
@@ -40,7 +44,7 @@ def private_cache(tmp_path_factory, common_folder):
     compiled = os.environ.get("JAX_COMPILATION_CACHE_DIR", common_folder / "compiled")
     for option, value in (
         ("compilation_cache_dir", str(compiled)),
-        ("persistent_cache_min_compile_time_secs", 0.1),
+        ("persistent_cache_min_compile_time_secs", 0.02),
     ):
         os.environ[f"JAX_{option.upper()}"] = str(value)
         jax.config.update(f"jax_{option}", value)

@@ -5,6 +5,7 @@ import dataclasses
 import io
 import json
 import os
+import socket
 import subprocess
 import sys
 from pathlib import Path
@@ -82,6 +83,12 @@ class Recipe(NamedTuple):
     @property
     def results(self):
         return json.loads((self.path / "results.json").read_text())
+
+
+def free_address():
+    with socket.socket() as free:
+        free.bind(("127.0.0.1", 0))
+        return f"127.0.0.1:{free.getsockname()[1]}"
 
 
 def finish(process):

@@ -71,3 +71,15 @@ def test_seen_points_that_lack_labels_are_not_taken_for_a_new_class():
     np.testing.assert_allclose(shares, [0.3, 0.99], atol=0.01)
     none = special.expit(unlabelled_logit(np.array([thinly_labelled, fully_labelled, new]), shares)[:, 0])
     assert none[0] < 0.1 and none[1] < 0.1 and none[2] > 0.9
+
+
+@pytest.mark.parametrize("columns", [1, 17])
+def test_pooling_is_a_hundred_rounds_of_diffusion_between_novel_patches(columns):
+    random = np.random.default_rng(columns)
+    patches = Patches.of(Scan.of(make_room(random, (3, 3, 2.4), 0.3), 0.3), colour=True)
+    novelty, values = random.random(len(patches.index)), random.normal(size=(len(patches.index), columns))
+    members = patches.index == np.arange(len(patches.sizes))[:, None]
+    links = patches.touching.toarray() * ((members @ novelty / patches.sizes) ** 2 + 1e-4)
+    means = (members * novelty) @ values / (members @ novelty)[:, None]
+    expected = np.linalg.matrix_power(links / links.sum(1, keepdims=True), 100) @ means
+    np.testing.assert_allclose(Pooling(patches, novelty)(values), expected, atol=1e-4)

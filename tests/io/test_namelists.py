@@ -122,3 +122,13 @@ def test_rooms_keep_their_numbers_and_known_names_are_no_heading(tmp_path):
 @pytest.mark.parametrize("text", ["name\nlabel\nroom", "0 label\n1 room", "label,0\nroom,1"])
 def test_a_first_class_may_be_named_like_a_heading(tmp_path, text):
     assert read_classes(put(tmp_path / "classes.txt", text)) == {0: "label", 1: "room"}
+
+
+@pytest.mark.parametrize("line", ["{} wall", "wall {}", "{},wall", "wall\t-{}"])
+@pytest.mark.parametrize("digits", [19, 5000])
+def test_a_label_too_long_for_an_integer_is_refused(tmp_path, line, digits):
+    lines = [
+        line.replace("wall", name).format(label) for name, label in (("a", 1), ("b", 2), ("c", "9" * digits))
+    ]
+    with pytest.raises(InputError, match="numbers some lines"):
+        read_classes(put(tmp_path / "classes.txt", "\n".join(lines)))

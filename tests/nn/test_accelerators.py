@@ -7,14 +7,21 @@ import numpy as np
 import pytest
 
 from zs3d_jax.experiments import workloads
+from zs3d_jax.features.geometry import labelling
+from zs3d_jax.features.geometry.graph import build_graph, pad
+from zs3d_jax.features.geometry.patches import cut_patches
 from zs3d_jax.features.room_network import RoomNetwork
 from zs3d_jax.features.shape_network import ShapeNetwork
 from zs3d_jax.methods.devise import hinge_rank_loss
 from zs3d_jax.methods.generative.examples import Examples
+from zs3d_jax.methods.genz import generator
 from zs3d_jax.methods.pfnet import gan
 from zs3d_jax.nn.encoders import Dgcnn, EdgeConvNet, PointNet
 from zs3d_jax.nn.pooling import MaxPooling, NetVlad
+from zs3d_jax.nn.siglip import ImageTower, TextTower, TowerConfig
+from zs3d_jax.regions.patches import diffuse
 from zs3d_jax.runtime import supervised
+from zs3d_jax.runtime.inference import batch_for_device
 
 KEY = jax.random.PRNGKey(0)
 NETWORKS = {
@@ -29,7 +36,8 @@ NETWORKS = {
 
 @pytest.fixture
 def as_accelerator(monkeypatch):
-    return lambda: (monkeypatch.setattr(jax, "default_backend", lambda: "gpu"), jax.clear_caches())
+    yield lambda: (monkeypatch.setattr(jax, "default_backend", lambda: "gpu"), jax.clear_caches())
+    jax.clear_caches()
 
 
 def lowered(function, *arguments):
@@ -72,6 +80,40 @@ def test_the_gan_step_lowers():
     state = jax.eval_shape(lambda key: gan.init_gan(config, 8, 300, gan.gan_optimiser(config), key), KEY)
     examples = Examples.of(np.zeros((9, 8), "f"), np.arange(9, dtype=np.int32) % 3, vectors)
     assert "dot_general" in lowered(gan.gan_step(config, 3), state, examples, KEY)
+
+
+def test_the_mmd_generators_step_lowers():
+    state = jax.eval_shape(lambda key: generator.init_generator(8, 300, key), KEY)
+    examples = Examples.of(np.zeros((9, 8), "f"), np.arange(9, dtype=np.int32) % 3, workloads.VECTORS[:3])
+    assert "dot_general" in lowered(generator.generator_step, state, examples, KEY)
+
+
+@pytest.mark.parametrize(
+    ("tower", "inputs"), [(ImageTower, np.zeros((2, 224, 160, 3), "B")), (TextTower, np.zeros((2, 64), "i"))]
+)
+def test_the_image_text_model_lowers(tower, inputs):
+    tower = tower(TowerConfig(num_hidden_layers=1))
+    assert "dot_general" in lowered(tower.apply, jax.eval_shape(tower.init, KEY, inputs), inputs)
+
+
+def test_the_geometry_network_lowers(as_accelerator):
+    as_accelerator()
+    graph = pad([build_graph(cut_patches(np.random.default_rng(0).random((50, 3))))], 4096)
+    assert "dot_general" in lowered(labelling.NETWORK.apply, labelling.load_weights(labelling.WEIGHTS), graph)
+
+
+def test_diffusion_lowers():
+    assert "gather" in lowered(
+        diffuse, np.zeros((8, 16), "f"), np.zeros((8, 10), "i"), np.zeros((8, 10), "f")
+    )
+
+
+def test_an_accelerator_takes_larger_batches_and_gives_the_same_embeddings(tiny_pictures, as_accelerator):
+    pictures = np.random.default_rng(0).integers(256, size=(19, 32, 32, 3), dtype=np.uint8)
+    on_cpu, size = tiny_pictures.embed_pictures(pictures), batch_for_device(4)
+    as_accelerator()
+    assert batch_for_device(4) > size == 4
+    np.testing.assert_allclose(tiny_pictures.embed_pictures(pictures), on_cpu, atol=1e-5)
 
 
 def test_the_accelerator_forms_give_the_cpu_forms_values_and_gradients(as_accelerator):

@@ -3,7 +3,6 @@
 import json
 import os
 import shutil
-import socket
 import subprocess
 import sys
 
@@ -13,7 +12,7 @@ import pytest
 
 from tests import tiny
 from tests.tiny import finish, refused
-from zs3d_jax.runtime import devices
+from zs3d_jax.runtime import startup
 
 FOUR = {"JAX_PLATFORMS": "cpu", "JAX_NUM_CPU_DEVICES": "4"}
 SHORT = {"max_steps": 3}
@@ -55,10 +54,7 @@ def test_four_devices_agree_with_one_and_their_checkpoints_restore_on_one(pfnet_
 
 
 def on_two_processes(run, workdir):
-    with socket.socket() as free:
-        free.bind(("127.0.0.1", 0))
-        address = f"127.0.0.1:{free.getsockname()[1]}"
-    given = {"environment": {"JAX_PLATFORMS": "cpu"}, **SHORT}
+    address, given = tiny.free_address(), {"environment": {"JAX_PLATFORMS": "cpu"}, **SHORT}
     processes = [run.start(workdir, distributed=f"{address},2,{index}", **given) for index in range(2)]
     try:
         leader, follower = map(finish, processes)
@@ -89,13 +85,53 @@ mesh, key = devices.global_mesh(), jax.random.PRNGKey(0)
 init = supervised.initialiser(RoomNetwork(RoomSettings(narrow=16, k=4), 3), 9, supervised.optimiser(0.1, 0, 9))
 state, batch = jax.eval_shape(init, key), devices.split_rows((np.zeros((4, 64, 9), "f"), np.zeros((4, 64), "i")), mesh)
 with jax.set_mesh(mesh):
-    step = loop.jit_step(supervised.supervised_step(supervised.cross_entropy()))
+    step = loop.jit_step(supervised.supervised_step(supervised.cross_entropy()), mesh)
     print(step.lower(state, batch, np.asarray(key), 0).compile().as_text())
 """
     text = subprocess.check_output(
         [sys.executable, "-c", script], cwd=tiny.ROOT, env=os.environ | FOUR, text=True
     )
     assert "all-reduce" in text and "all-gather" not in text
+
+
+def test_a_cpus_cores_share_any_batch_and_change_no_result():
+    script = """
+import jax, numpy as np
+from zs3d_jax.features.room_network import RoomNetwork, RoomSettings
+from zs3d_jax.runtime import devices, loop, supervised
+
+devices.usable_cores = lambda: 4
+devices.split_cpu()
+devices.check_divisible("batch_size", 7)
+assert [devices.global_mesh(size).size for size in (1, 6, 7, 8)] == [1, 3, 1, 4]
+assert len(devices.inference_devices()) == 1
+init = supervised.initialiser(RoomNetwork(RoomSettings(narrow=16, k=4), 3), 9, supervised.optimiser(0.01, 0, 9))
+step, random = supervised.supervised_step(supervised.cross_entropy()), np.random.default_rng(0)
+batch = random.random((6, 32, 9), "f"), random.integers(3, size=(6, 32), dtype="i")
+shared, alone = (
+    loop.Stages().fit("stage", init, step, 1, data)["opt_state"]["0"]["mu"]  # A share of the gradient.
+    for data in (loop.Streamed(lambda *_: batch, 6), loop.Resident(lambda: batch))
+)
+jax.tree.map(lambda *both: np.testing.assert_allclose(*both, atol=2e-5), shared, alone)
+"""
+    usual = {name: value for name, value in os.environ.items() if name not in (*FOUR, "XLA_FLAGS")}
+    subprocess.run(
+        [sys.executable, "-c", script], cwd=tiny.ROOT, env=usual | {"JAX_PLATFORMS": "cpu"}, check=True
+    )
+
+
+def test_inference_takes_every_local_device_in_turn():
+    script = """
+import jax, numpy as np
+from zs3d_jax.runtime import devices
+from zs3d_jax.runtime.inference import LocalRunner
+
+devices.split_cpu()  # It gives way to the user's count.
+runner = LocalRunner(jax.jit(lambda scale, rows: scale * rows), np.float32(2), 3)
+np.testing.assert_array_equal(runner(np.arange(20.0)), 2 * np.arange(20))
+assert [copy.device for copy in runner.variables.copies.values()] == jax.devices() and jax.device_count() == 4
+"""
+    subprocess.run([sys.executable, "-c", script], cwd=tiny.ROOT, env=os.environ | FOUR, check=True)
 
 
 def test_a_batch_that_does_not_divide_is_refused_with_one_that_does(conse_run, monkeypatch, tmp_path):
@@ -106,8 +142,8 @@ def test_a_batch_that_does_not_divide_is_refused_with_one_that_does(conse_run, m
 def test_only_the_auto_flag_asks_the_cluster(monkeypatch):
     calls = []
     monkeypatch.setattr(jax.distributed, "initialize", lambda *given, **named: calls.append((given, named)))
-    devices.join_cluster("auto")
-    devices.join_cluster("127.0.0.1:1,2,1")
+    startup.join_cluster("auto")
+    startup.join_cluster("127.0.0.1:1,2,1")
     assert calls[0] == ((), {}) and calls[1][1]["cluster_detection_method"] == "deactivate"
 
 
@@ -124,22 +160,22 @@ def test_only_the_auto_flag_asks_the_cluster(monkeypatch):
 def test_a_host_named_to_the_others_does_not_listen_on_loopback_alone(address, bound, monkeypatch):
     calls = []
     monkeypatch.setattr(jax.distributed, "initialize", lambda *given, **named: calls.append(named))
-    devices.join_cluster(f"{address},2,0")
+    startup.join_cluster(f"{address},2,0")
     assert calls[0]["coordinator_bind_address"] == bound
 
 
 @pytest.mark.parametrize(
     ("given", "expected"),
     [
-        ("", f"{devices.DETERMINISTIC}=true"),
-        ("--xla_dump_to=x", f"--xla_dump_to=x {devices.DETERMINISTIC}=true"),
-        (f"{devices.DETERMINISTIC}=false", f"{devices.DETERMINISTIC}=false"),
+        ("", f"{startup.DETERMINISTIC}=true"),
+        ("--xla_dump_to=x", f"--xla_dump_to=x {startup.DETERMINISTIC}=true"),
+        (f"{startup.DETERMINISTIC}=false", f"{startup.DETERMINISTIC}=false"),
     ],
 )
 def test_a_gpu_is_asked_to_be_deterministic_unless_the_user_says_otherwise(given, expected, monkeypatch):
     monkeypatch.setenv("XLA_FLAGS", given)
-    devices.use_deterministic_ops()
-    devices.use_deterministic_ops()
+    startup.use_deterministic_ops()
+    startup.use_deterministic_ops()
     assert os.environ["XLA_FLAGS"] == expected
 
 
@@ -147,10 +183,10 @@ def test_a_damaged_or_unwritable_cache_of_compiled_steps_is_mended_or_done_witho
     script = """
 import os, pathlib, shutil, jax
 from jax.experimental.compilation_cache import compilation_cache
-from zs3d_jax.runtime import devices
+from zs3d_jax.runtime import startup
 
-devices.use_deterministic_ops()  # XLA would abort on a flag that it does not know.
-devices.use_compilation_cache()
+startup.use_deterministic_ops()  # XLA would abort on a flag that it does not know.
+startup.use_compilation_cache()
 jax.config.update("jax_persistent_cache_min_compile_time_secs", 0)
 root, double = pathlib.Path(os.environ["ZS3D_CACHE"]), jax.jit(lambda x: 2 * x)
 

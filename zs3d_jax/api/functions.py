@@ -21,6 +21,7 @@ from zs3d_jax.runs.run import Location, open_run
 from zs3d_jax.runs.scoring import evaluate_run, open_data
 from zs3d_jax.runs.settings import preset_flags
 from zs3d_jax.runtime import devices
+from zs3d_jax.runtime.startup import start_jax
 from zs3d_jax.semantics.vocabulary import Naming
 
 MethodSource = str | type[Method]
@@ -28,6 +29,7 @@ MethodSource = str | type[Method]
 
 def load(workdir: Location, *, method: MethodSource = "", use_pictures: bool = False) -> Model:
     """A trained run's model. A run of your own method needs that `method` again."""
+    start_jax()
     run = open_run(workdir, _method_name(method))
     # With pictures, a shape's new names go to the image-text model alone, and need no word vector.
     needs_vectors = not (use_pictures and run.method.task == "objects")
@@ -38,6 +40,7 @@ def load(workdir: Location, *, method: MethodSource = "", use_pictures: bool = F
 
 def pretrained() -> Model:
     """The model that needs no training, for shapes and scans. Its first use downloads the image model."""
+    start_jax()
     return Model({task: functools.partial(_load_pretrained, task) for task in PRETRAINED})
 
 
@@ -60,7 +63,8 @@ def train(
     **flags: Any,
 ) -> dict[str, Any]:
     """Trains or resumes a run, and returns its scores. `load(workdir)` then gives the model."""
-    devices.use_deterministic_ops()
+    start_jax()
+    devices.split_cpu()
     given = (preset_flags(os.fspath(flagfile)) if flagfile else {}) | _as_flags(flags)
     given |= {"method": _method_name(method)} if method else {}
     if not isinstance(data, Dataset):
@@ -78,6 +82,7 @@ def evaluate(
     **flags: Any,
 ) -> dict[str, Any]:
     """The scores of a run, of another tool's `predictions`, or with neither, of the pretrained model."""
+    start_jax()
     if unknown := sorted(flags.keys() - EvaluationSettings.flags().keys()):
         raise InputError(f"Unknown setting {unknown[0]}{suggestion(unknown[0], EvaluationSettings.flags())}.")
     dataset = data if isinstance(data, Dataset) else None

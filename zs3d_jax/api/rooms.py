@@ -1,8 +1,8 @@
 """Labels every point of a scan, room by room, with any predictor."""
 
-import collections
 import dataclasses
-from collections.abc import Iterator, Sequence, Sized
+from collections.abc import Callable, Iterator, Sequence, Sized
+from typing import Any, TypeVar
 
 import numpy as np
 
@@ -11,9 +11,14 @@ from zs3d_jax.data.upright import Building
 from zs3d_jax.io.names import name_key
 from zs3d_jax.io.progress import progress
 from zs3d_jax.methods.clicking import Clicked, DescribedRoom
+from zs3d_jax.methods.labelling import PointLabels
 from zs3d_jax.methods.method import Predictor
+from zs3d_jax.runtime.devices import share_among_hosts
+from zs3d_jax.runtime.threads import ahead
 from zs3d_jax.semantics.clicks import Click
 from zs3d_jax.semantics.vocabulary import OTHER, HintSource, NameSource, Naming, Vocabulary
+
+Result = TypeVar("Result")
 
 
 @dataclasses.dataclass(frozen=True, eq=False)
@@ -31,8 +36,8 @@ class RoomModel:
         return self.naming.vocabulary(names, hints, vectors)
 
     def describe(self, building: Building) -> Iterator[DescribedRoom]:
-        """The slow part, one room at a time. Give a list of these to `label`, and each call of it is quick."""
-        return _described(self._rooms(building))
+        """The slow part. Give a list of these to `label`, and each call of it is quick."""
+        return _through(dict(enumerate(self._rooms(building))), lambda _, room: room)
 
     def label(
         self,
@@ -40,11 +45,21 @@ class RoomModel:
         vocabulary: Vocabulary,
         clicks: Sequence[Click] = (),
         described: Sequence[DescribedRoom] = (),
+        over_hosts: bool = False,
     ) -> Segmentation:
-        """Without `described`, a room's description is dropped once it is labelled."""
-        rooms = collections.deque(described) or self._rooms(building)
-        clicked = Clicked.of(building, rooms, vocabulary, clicks)
-        found = [clicked.point_labels(*room) for room in enumerate(described or _described(rooms))]
+        """Without `described`, a room's description is dropped once it is labelled.
+
+        With `over_hosts`, every host must make the same call. They share the rooms, and each gets the whole answer.
+        """
+        rooms = dict(enumerate(described or self._rooms(building)))
+        clicked = Clicked.of(building, list(rooms.values()), vocabulary, clicks)
+
+        def label(numbers: Sequence[int]) -> Iterator[Any]:
+            own = {number: rooms.pop(number) for number in numbers}
+            return map(PointLabels._asdict, _through(own, clicked.point_labels, quiet=bool(described)))
+
+        parts = share_among_hosts(label, list(rooms)) if over_hosts else label(list(rooms))
+        found = [PointLabels(**part) for part in parts]
         return Segmentation(
             building.gather([room.labels for room in found], -1),
             building.gather([room.confidence for room in found], 0),
@@ -59,16 +74,24 @@ class RoomModel:
         rooms = (room["features"][room.get("index", slice(None))] for room in descriptions)
         return building.gather((np.asarray(room, np.float32) for room in rooms), np.nan)
 
-    def _rooms(self, building: Building) -> collections.deque[DescribedRoom]:
-        return collections.deque(DescribedRoom(self.predictor, room) for room in building.rooms)
+    def _rooms(self, building: Building) -> list[DescribedRoom]:
+        return [DescribedRoom(self.predictor, room) for room in building.rooms]
 
 
-def _described(waiting: collections.deque[DescribedRoom]) -> Iterator[DescribedRoom]:
-    """Empties the queue, so that only the caller keeps a room. The time left is judged by floor area."""
-    ends = np.ceil([np.ptp(room.plan, axis=0).prod() for room in waiting]).cumsum().astype(int).tolist()
-    with progress("square metres", ends[-1], quiet=len(ends) == 1) as update:
-        for number, end in enumerate(ends, 1):
-            room = waiting.popleft()
-            _ = room.description
-            yield room
-            update(end, f"room {number} of {len(ends)}")
+def _through(
+    waiting: dict[int, DescribedRoom], use: Callable[[int, DescribedRoom], Result], quiet: bool = False
+) -> Iterator[Result]:
+    """Describes and uses a few rooms at a time, and empties `waiting`. The time left is judged by floor area."""
+    ends = (
+        np.ceil([np.ptp(room.plan, axis=0).prod() for room in waiting.values()]).cumsum().astype(int).tolist()
+    )
+
+    def work(number: int) -> Result:
+        room = waiting.pop(number)
+        _ = room.description
+        return use(number, room)
+
+    with progress("square metres", max(ends, default=0), quiet=quiet or len(ends) < 2) as update:
+        for done, result in enumerate(ahead(work, list(waiting)), 1):
+            yield result
+            update(ends[done - 1], f"room {done} of {len(ends)}")

@@ -1,6 +1,8 @@
 """What the verbs that compute have in common."""
 
+import gc
 import json
+import sys
 from typing import Any
 
 from zs3d_jax.io.settings import setting
@@ -15,12 +17,17 @@ def method_flag() -> Any:
 
 
 def start_jax(distributed: str = "") -> None:
-    from zs3d_jax.runtime import devices
-
-    devices.use_deterministic_ops()
-    if distributed:
-        devices.join_cluster(distributed)
-    devices.use_compilation_cache()
+    """Also imports the API. That makes many lasting objects, which the collector would search again and again."""
+    is_first = "zs3d_jax.api.functions" not in sys.modules
+    gc.disable()
+    try:
+        import zs3d_jax.api.functions  # noqa: F401
+        from zs3d_jax.runtime import startup
+    finally:
+        if is_first:
+            gc.freeze()
+        gc.enable()
+    startup.start_jax(distributed)
 
 
 def print_results(results: dict[str, Any], as_json: bool) -> None:

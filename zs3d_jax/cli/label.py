@@ -8,6 +8,7 @@ from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
 from zs3d_jax.cli import predict
+from zs3d_jax.cli.predicting.options import Options as PredictOptions
 from zs3d_jax.io import flags
 from zs3d_jax.io.errors import InputError
 from zs3d_jax.io.settings import setting
@@ -18,7 +19,7 @@ if TYPE_CHECKING:
 
 
 @dataclasses.dataclass(frozen=True)
-class Options(predict.Options):
+class Options(PredictOptions):
     input: str = setting("", "One scan, or a folder of shapes.")
     out: str = setting(
         "", "What Save writes. A scan: a .ply, .las, .laz or .npy file. Shapes: .csv or .json."

@@ -1,10 +1,12 @@
 """Name shapes, or label every point of a scan, with class names that you type."""
 
+import dataclasses
 from collections.abc import Sequence
 from typing import TYPE_CHECKING
 
-from zs3d_jax.cli.common import start_jax
-from zs3d_jax.cli.predicting.options import ONLY_FOR, Options
+from zs3d_jax.cli.common import distributed_flag, start_jax
+from zs3d_jax.cli.predicting.options import ONLY_FOR
+from zs3d_jax.cli.predicting.options import Options as PredictOptions
 from zs3d_jax.io import flags
 from zs3d_jax.io.errors import InputError
 
@@ -12,9 +14,14 @@ if TYPE_CHECKING:
     from zs3d_jax.api.model import Model
 
 
+@dataclasses.dataclass(frozen=True)
+class Options(PredictOptions):
+    distributed: str = distributed_flag()
+
+
 def run(arguments: Sequence[str]) -> None:
     options = flags.build(Options, flags.parse(arguments, Options), "input")
-    model, task = chosen_model(options)
+    model, task = chosen_model(options, options.distributed)
     from zs3d_jax.cli.predicting import scans, shapes
 
     if task == "objects":
@@ -23,13 +30,13 @@ def run(arguments: Sequence[str]) -> None:
         scans.predict(model.rooms, options)
 
 
-def chosen_model(options: Options) -> tuple["Model", str]:
+def chosen_model(options: PredictOptions, distributed: str = "") -> tuple["Model", str]:
     """The model that the flags ask for, and its task."""
     if not (options.workdir or options.task):
         raise InputError(
             "Give --task=objects or --task=scenes for the pretrained model, or a run as --workdir."
         )
-    start_jax()
+    start_jax(distributed)
     from zs3d_jax.api.functions import load, pretrained
 
     if options.workdir:

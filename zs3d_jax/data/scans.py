@@ -1,13 +1,13 @@
 """A scan thinned to a voxel grid, in a frame that does not depend on where it was surveyed."""
 
 import dataclasses
-import functools
 import itertools
 
 import numpy as np
 from scipy import spatial
 
 from zs3d_jax.data.cloud import Cloud
+from zs3d_jax.io.memo import threaded_property
 
 TICK = 1e-4  # Metres. Rounding to it gives the same numbers in any unit and at any offset.
 STRAY = 0.1  # Percent of the points at each end of an axis that may be strays.
@@ -108,16 +108,16 @@ class Scan:
             nearest[rows] = self._tree.query((ticks[rows] - self.origin) * TICK, workers=-1)[1]
         return nearest
 
-    @functools.cached_property
+    @threaded_property
     def _tree(self) -> spatial.KDTree:
         return spatial.KDTree(self.xyz, balanced_tree=False)
 
-    @functools.cached_property
+    @threaded_property
     def surface(self) -> np.ndarray:
         """(M, 4): the unit normal around each point, and its roughness, from 0 (a plane) to 1 (a ball)."""
         return local_surface(self._tree, self.xyz, SURFACE_NEIGHBOURS)
 
-    @functools.cached_property
+    @threaded_property
     def inset(self) -> np.ndarray:
         """(M,): the distance from the outline of the floor plan, in metres."""
         plan = self.xyz[:, :2]

@@ -86,7 +86,7 @@ class TrainingRooms:
     def thinned(self, index: int, voxel_size: float, surfaces: bool) -> Thinned:
         """One scan's rooms on a voxel grid, kept on disk. With `surfaces`, their normals are kept too."""
         rooms = self._source.thinned(int(self._rows[index]), voxel_size, surfaces)
-        return [(scan, self._labels[labels]) for scan, labels in rooms]
+        return [(scan, self._labels.astype(labels.dtype).take(labels)) for scan, labels in rooms]
 
     def only(self, rows: np.ndarray) -> "TrainingRooms":
         return dataclasses.replace(

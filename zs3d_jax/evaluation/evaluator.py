@@ -1,6 +1,5 @@
 """Scores any predictor, or any labels, in three settings: seen names only, unseen names only, and all names."""
 
-import functools
 from collections.abc import Callable
 from typing import Any, NamedTuple
 
@@ -14,7 +13,6 @@ from zs3d_jax.data.upright import split_scan
 from zs3d_jax.evaluation import metrics
 from zs3d_jax.evaluation.metrics import Predictions
 from zs3d_jax.evaluation.protocol import EvaluationSet
-from zs3d_jax.io.progress import track
 from zs3d_jax.methods.labelling import point_labels, shape_scores
 from zs3d_jax.methods.method import Predictor
 from zs3d_jax.runtime.devices import map_over_hosts
@@ -128,7 +126,7 @@ def score_rooms(test: EvaluationSet, label: LabelRoom) -> Scored:
             scores["sample"] = {key: array[rows] for key, array in sample.items() if array is not None}
         return scores
 
-    scored = map_over_hosts(score, test.items.tolist(), functools.partial(track, title="test rooms"))
+    scored = map_over_hosts(score, test.items.tolist(), "test rooms")
     points, voxels = (np.sum([room[kind] for room in scored], axis=0) for kind in ("points", "voxels"))
     sample = next(room["sample"] for room in scored if "sample" in room) | {"name": rooms.ids[shown]}
     return Scored(metrics.summarise(points, names, len(test.seen), voxels), sample)

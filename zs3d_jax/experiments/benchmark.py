@@ -1,93 +1,160 @@
-"""Times each workload beside its PyTorch peer. Every measurement has a fresh process, for its peak memory."""
+"""Times each workload beside its peers. Every measurement has a fresh process, for its peak memory."""
 
+import dataclasses
 import importlib.util
 import multiprocessing
-import os
 import platform
 import statistics
+import tempfile
 import time
 from collections.abc import Callable, Sequence
 from concurrent.futures import ProcessPoolExecutor
-from typing import Any
+from pathlib import Path
+from typing import Any, NamedTuple
 
+from zs3d_jax.experiments import jobs
 from zs3d_jax.io.errors import InputError
 from zs3d_jax.io.progress import log
+from zs3d_jax.io.settings import Settings, listed, setting
 from zs3d_jax.runtime.memory import peak_megabytes, reuse_freed_memory
+from zs3d_jax.runtime.threads import usable_cores
+
+Row = dict[str, Any]
 
 NETWORKS = ("pointnet_max", "edgeconv_max", "dgcnn_scene", "dgcnn_scene_inference")
-WORKLOADS = (*NETWORKS, "gan", "room", "loop")
-PEERS = {
-    "eager": "PyTorch",
-    "tuned": "PyTorch, our allocator setting",
-    "compiled": "torch.compile",
-}
+JOBS = ("shapes", "scan")
+WORKLOADS = (*NETWORKS, "encoder", "gan", "room", "loop", *JOBS)
 LEAST_CALLS = 3
 LOOP_STEPS = 200
 
 
-def benchmark(names: Sequence[str], peers: Sequence[str], seconds: float) -> dict[str, Any]:
+class Peer(NamedTuple):
+    title: str
+    packages: tuple[str, ...]
+    workloads: tuple[str, ...]
+
+
+# All but the first have our allocator setting.
+PEERS = {
+    "eager": Peer("PyTorch, as it comes", ("torch",), NETWORKS),
+    "tuned": Peer("PyTorch", ("torch",), NETWORKS),
+    "compiled": Peer("torch.compile", ("torch",), NETWORKS),
+    "onnx": Peer("ONNX Runtime", ("torch", "onnx"), ("dgcnn_scene_inference",)),
+    "transformers": Peer("transformers", ("torch", "transformers"), ("encoder", "shapes")),
+}
+
+
+@dataclasses.dataclass(frozen=True)
+class BenchmarkSettings(Settings):
+    workloads: str = setting("", f"Some of {', '.join(WORKLOADS)}. Default: all.")
+    peers: str = setting(",".join(PEERS), "Those to time, if they are installed.")
+    seconds: float = setting(4.0, "The least time to measure each step for.", least=0)
+    shapes: str = setting(
+        "", "For that job: a folder with a folder of files for each name. Default: generated."
+    )
+    scan: str = setting("", "For that job: a scan's file. Default: a generated room.")
+    workdir: str = setting("", "A run for the scan job. Default: the pretrained model.")
+
+
+def benchmark(settings: BenchmarkSettings) -> Row:
+    names, peers = listed(settings.workloads) or WORKLOADS, listed(settings.peers)
     for flag, given, known in (("workloads", names, WORKLOADS), ("peers", peers, PEERS)):
         if unknown := [name for name in given if name not in known]:
             raise InputError(f"--{flag}: {unknown[0]!r} is unknown. Choose from: {', '.join(known)}.")
-    if peers and not importlib.util.find_spec("torch"):
-        log.warning("PyTorch is not installed, so no peer is timed. `make benchmark` installs it.")
-        peers = []
-    machine = _isolated(_machine, seconds)
-    results = {}
+    for flag in ("shapes", "scan", "workdir"):
+        if (path := getattr(settings, flag)) and not Path(path).expanduser().exists():
+            raise InputError(f"There is nothing at --{flag}={path}. Check the path.")
+    peers = [peer for peer in peers if set(names) & set(PEERS[peer].workloads) and _is_installed(peer)]
+    machine, results = _isolated(_machine, settings.seconds), {}
     for name in names:
         log.info("Timing %s", name)
-        results[name] = row = _isolated(_ours, name, seconds)
-        if name in NETWORKS:
+        own_peers = [peer for peer in peers if name in PEERS[peer].workloads]
+        row = (_job if name in JOBS else _step)(name, own_peers, settings)
+        for other in row.get("peers", {}).values():
+            if "error" not in other and "error" not in row:
+                other["ratio"] = other["step_ms"] / row["step_ms"]
+        if "gflop" in row:
             row["matmul_share"] = row["gflop"] / (row["step_ms"] / 1000) / machine["matmul_gflops"]
-            row["peers"] = {peer: _against(row, name, peer, seconds) for peer in peers}
+        results[name] = row | {"best_peer_ratio": best_peer_ratio(name, row.get("peers", {}))}
     return {"machine": machine, "workloads": results}
 
 
-def benchmark_text(results: dict[str, Any]) -> str:
+def best_peer_ratio(name: str, timed: dict[str, Row]) -> float | None:
+    """None unless every peer of the workload ran, since the missing one may be the best."""
+    ratios: list[Any] = [timed.get(key, {}).get("ratio") for key in PEERS if name in PEERS[key].workloads]
+    return min(ratios) if ratios and None not in ratios else None
+
+
+def benchmark_text(results: Row) -> str:
+    notes = {
+        "best_peer_ratio": "{:.2f} times as fast as the best peer",
+        "ratio": "ours is {:.2f} times as fast",
+        "matmul_share": "{:.0%} of the matmul rate",
+        "points": "{:,} points",
+        "files": "{:,} files",
+        "top1": "{:.1f}% right",
+        "over_bare_step": "{:.2f} times the bare pointnet_max step",
+        "over_command": "Python takes {:.2f} times as long",
+    }
+
+    def line(title: str, row: Row) -> str:
+        if "error" in row:
+            return f"{title:26}failed: {row['error']}"
+        said = "; ".join(text.format(row[key]) for key, text in notes.items() if row.get(key) is not None)
+        compiling = f"{row['compile_s']:.1f}" if "compile_s" in row else ""
+        return f"{title:26}{row['step_ms']:9.1f}{compiling:>11}{row['peak_mb']:9.0f}  {said}".rstrip()
+
     lines = [
-        "{device}, {cores} cores, JAX {jax}; matmul {matmul_gflops:.0f} GFLOP/s".format(**results["machine"])
+        "{device}, {cores} cores, JAX {jax}; matmul {matmul_gflops:.0f} GFLOP/s".format(**results["machine"]),
+        f"\n{'':26}{'ms':>9}{'compile s':>11}{'peak MB':>9}",
     ]
-    lines.append(f"\n{'':34}{'ms':>9}{'compile s':>11}{'peak MB':>9}")
-
-    def line(title: str, row: dict[str, Any], note: str) -> str:
-        return (
-            f"{title:34}{row['step_ms']:9.1f}{row['compile_s']:11.1f}{row['peak_mb']:9.0f}  {note}".rstrip()
-        )
-
     for name, row in results["workloads"].items():
-        notes = {
-            "matmul_share": "{:.0%} of the matmul rate",
-            "points": "{:,} points",
-            "over_bare_step": "{:.2f} times the bare pointnet_max step",
-        }
-        lines.append(
-            line(name, row, "".join(text.format(row[key]) for key, text in notes.items() if key in row))
-        )
-        for peer, other in row.get("peers", {}).items():
-            title = f"  {PEERS[peer]}"
-            failed = f"{title:34}failed: {other.get('error')}"
-            lines.append(
-                failed
-                if "error" in other
-                else line(title, other, f"ours is {other['ratio']:.1f} times as fast")
-            )
+        lines.append(line(name, row))
+        lines += [line(f"  {PEERS[peer].title}", other) for peer, other in row.get("peers", {}).items()]
     return "\n".join(lines)
 
 
-def _against(ours: dict[str, Any], name: str, peer: str, seconds: float) -> dict[str, Any]:
+def _is_installed(peer: str) -> bool:
+    missing = [name for name in PEERS[peer].packages if not importlib.util.find_spec(name)]
+    if missing:
+        log.warning("The peer `%s` needs %s. `make benchmark` installs it.", peer, " and ".join(missing))
+    return not missing
+
+
+def _step(name: str, peers: Sequence[str], settings: BenchmarkSettings) -> Row:
+    from zs3d_jax.experiments import workloads
+
+    row = _isolated(_ours, name, settings.seconds)
+    if any(name in peer.workloads for peer in PEERS.values()):
+        # Made here, so that a peer's process does not pay for JAX's memory.
+        given = name, workloads.batch_of(name), workloads.VECTORS, settings.seconds
+        row["peers"] = {peer: _attempted(_isolated, _peer, peer, *given) for peer in peers}
+    return row
+
+
+def _job(name: str, peers: Sequence[str], settings: BenchmarkSettings) -> Row:
+    with tempfile.TemporaryDirectory() as scratch:
+        if name == "scan":
+            return _attempted(jobs.label_scan, settings.scan, settings.workdir, Path(scratch))
+        folder = Path(settings.shapes).expanduser() if settings.shapes else jobs.write_shapes(Path(scratch))
+        row = _attempted(jobs.name_shapes, folder)
+        return row | {"peers": {peer: _attempted(jobs.name_shapes_by_peer, folder) for peer in peers}}
+
+
+def _attempted(measure: Callable[..., Row], *arguments: Any) -> Row:
+    """torch.compile needs a C++ compiler, a peer may run out of memory, and a job needs a download."""
     try:
-        row = _isolated(_peer, name, peer, seconds)
-    except RuntimeError as error:  # torch.compile needs a C++ compiler, and the peer may run out of memory.
+        return measure(*arguments)
+    except RuntimeError as error:
         return {"error": str(error).splitlines()[0]}
-    return row | {"ratio": row["step_ms"] / ours["step_ms"]}
 
 
-def _isolated(function: Callable[..., dict[str, Any]], *arguments: Any) -> dict[str, Any]:
+def _isolated(function: Callable[..., Row], *arguments: Any) -> Row:
     with ProcessPoolExecutor(1, multiprocessing.get_context("spawn")) as pool:
         return pool.submit(function, *arguments).result()
 
 
-def _machine(seconds: float) -> dict[str, Any]:
+def _machine(seconds: float) -> Row:
     reuse_freed_memory()
     import jax
 
@@ -95,13 +162,16 @@ def _machine(seconds: float) -> dict[str, Any]:
 
     rate = 2 * 2048**3 / _timed(workloads.ours("matmul"), seconds)["step_ms"] / 1e6
     device = f"{jax.device_count()} x {jax.devices()[0].device_kind} ({platform.machine()})"
-    return {"device": device, "cores": os.cpu_count(), "jax": jax.__version__, "matmul_gflops": rate}
+    return {"device": device, "cores": usable_cores(), "jax": jax.__version__, "matmul_gflops": rate}
 
 
-def _ours(name: str, seconds: float) -> dict[str, Any]:
+def _ours(name: str, seconds: float) -> Row:
     reuse_freed_memory()
     from zs3d_jax.experiments import workloads
+    from zs3d_jax.runtime import devices, startup
 
+    startup.use_deterministic_ops()
+    devices.split_cpu()
     if name == "room":
         call, points = workloads.whole_room()
         return _timed(call, seconds) | {"points": points}
@@ -113,18 +183,18 @@ def _ours(name: str, seconds: float) -> dict[str, Any]:
     return row | {"gflop": workloads.product_flops(name) / 1e9} if name in NETWORKS else row
 
 
-def _peer(name: str, peer: str, seconds: float) -> dict[str, Any]:
-    if peer == "tuned":
+def _peer(peer: str, name: str, batch: Any, vectors: Any, seconds: float) -> Row:
+    if peer != "eager":
         reuse_freed_memory()
-    from zs3d_jax.experiments import workloads
-
     try:
-        return _timed(workloads.peer(name, compiled=peer == "compiled"), seconds)
+        from zs3d_jax.experiments import torch_peer
+
+        return _timed(torch_peer.runner(peer, name, batch, vectors), seconds)
     except Exception as error:  # PyTorch's own exceptions do not all survive the trip between processes.
         raise RuntimeError(f"{type(error).__name__}: {error}") from None
 
 
-def _timed(call: Callable[[], object], seconds: float) -> dict[str, Any]:
+def _timed(call: Callable[[], object], seconds: float) -> Row:
     """The median call. What the first call takes beyond that is compilation."""
     times: list[float] = []
     while len(times) <= LEAST_CALLS or sum(times[1:]) < seconds:

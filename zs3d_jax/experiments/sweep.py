@@ -24,6 +24,7 @@ from zs3d_jax.runs.resuming import check_folder
 from zs3d_jax.runs.run import Run, open_run
 from zs3d_jax.runs.scoring import evaluate_run, open_data, plan_scoring
 from zs3d_jax.runs.settings import RunSettings, preset_flags
+from zs3d_jax.runtime.devices import split_cpu
 from zs3d_jax.runtime.workdir import Workdir
 from zs3d_jax.semantics.lexicon import Lexicon
 from zs3d_jax.semantics.text_encoder import ENCODERS
@@ -69,6 +70,7 @@ class Job:
 
 def sweep(settings: SweepSettings) -> Iterator[Outcome]:
     """Every input is checked before the first cell trains. A cell that fails does not stop the rest."""
+    split_cpu()
     grids, out = listed(settings.grid), Workdir.at(settings.out)
     cells = [cell for grid in grids for cell in read_grid(grid, settings.size, _seeds(settings.seeds))]
     cells = with_method(cells, settings.method) if settings.method else cells

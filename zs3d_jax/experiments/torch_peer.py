@@ -1,11 +1,21 @@
-"""The benchmark's peer: the same networks as PyTorch users write them (eager, float32, channels first)."""
+"""The benchmark's peers: the same networks as PyTorch users write them (float32, channels first)."""
 
+import io
+import warnings
 from collections.abc import Callable, Sequence
 from itertools import pairwise
+from typing import Any
 
 import numpy as np
 import torch
 from torch import Tensor, nn
+
+from zs3d_jax.runtime.threads import ahead, usable_cores
+
+Call = Callable[[], object]
+
+DEVICE = "cuda" if torch.cuda.is_available() else "cpu"
+VIEWS = 3  # Of every shape: the most that the pretrained model draws.
 
 
 def shared_layers(widths: Sequence[int], dimensions: int, slope: float = 0.0) -> nn.Sequential:
@@ -69,16 +79,21 @@ class Segmenter(nn.Module):
         return self.head(torch.cat([local, pooled], 1))
 
 
-def runner(
-    network: nn.Module, points: np.ndarray, labels: np.ndarray, train: bool, compiled: bool
-) -> Callable[[], object]:
+def network_of(name: str, vectors: np.ndarray, classes: int) -> nn.Module:
+    return Segmenter(classes) if name.startswith("dgcnn") else ShapeClassifier("edgeconv" in name, vectors)
+
+
+def runner(peer: str, name: str, batch: tuple[np.ndarray, np.ndarray], vectors: np.ndarray) -> Call:
     """A function that takes one Adam step, or one forward pass, and waits for it."""
-    device = "cuda" if torch.cuda.is_available() else "cpu"
-    network = network.to(device).train(train)
-    forward = torch.compile(network) if compiled else network
-    optimiser = torch.optim.Adam(network.parameters())
-    inputs = torch.from_numpy(points).transpose(1, 2).contiguous().to(device)
-    targets = torch.from_numpy(labels).long().to(device)
+    if name == "encoder":
+        return _encoder(batch[0])
+    train = not name.endswith("inference")
+    network = network_of(name, vectors, int(batch[1].max()) + 1).to(DEVICE).train(train)
+    inputs = torch.from_numpy(batch[0]).transpose(1, 2).contiguous().to(DEVICE)
+    if peer == "onnx":
+        return onnx_runner(network, inputs)
+    forward = torch.compile(network) if peer == "compiled" else network
+    optimiser, targets = torch.optim.Adam(network.parameters()), torch.from_numpy(batch[1]).long().to(DEVICE)
 
     def step() -> float:
         optimiser.zero_grad()
@@ -92,3 +107,60 @@ def runner(
         return forward(inputs)[0, 0].sum().item()
 
     return step if train else infer
+
+
+def onnx_runner(network: nn.Module, inputs: Tensor) -> Callable[[], np.ndarray]:
+    import onnxruntime
+
+    exported: Any = io.BytesIO()
+    with warnings.catch_warnings(action="ignore"), torch.no_grad():
+        torch.onnx.export(network, (inputs,), exported, input_names=["points"], dynamo=False)
+    options, provider = onnxruntime.SessionOptions(), f"{DEVICE.upper()}ExecutionProvider"
+    options.intra_op_num_threads = usable_cores()
+    if provider not in onnxruntime.get_available_providers():
+        raise RuntimeError(f"This onnxruntime has no {provider}.")
+    session, points = (
+        onnxruntime.InferenceSession(exported.getvalue(), options, [provider]),
+        inputs.cpu().numpy(),
+    )
+    return lambda: session.run(None, {"points": points})[0]
+
+
+def _pixels(pictures: np.ndarray) -> Tensor:
+    return torch.from_numpy(pictures).to(DEVICE).permute(0, 3, 1, 2) / 127.5 - 1
+
+
+def _encoder(pictures: np.ndarray) -> Call:
+    """The published image tower's layers, with random weights."""
+    import transformers
+
+    model = transformers.SiglipVisionModel(transformers.SiglipVisionConfig()).eval()
+    nn.Module.to(model, DEVICE)
+    return torch.inference_mode()(lambda: model(_pixels(pictures)).pooler_output.cpu())
+
+
+@torch.inference_mode()
+def name_shapes(folder: str, files: list[str], prompts: dict[str, str]) -> dict[str, str]:
+    """Each file's name, from the mean of a fixed number of views. It reads and draws as we do, and in threads."""
+    import transformers
+
+    from zs3d_jax.data.figures import figure_of
+    from zs3d_jax.data.files import read_cloud
+    from zs3d_jax.features.drawing.views import PosedShape
+
+    def draw(file: str) -> np.ndarray:
+        shape = PosedShape(figure_of(read_cloud(file), None))
+        return np.stack([shape.picture(view) for view in shape.views[:VIEWS]])
+
+    model: Any = transformers.SiglipModel.from_pretrained(folder)
+    model.eval().to(DEVICE)
+    tokenizer = transformers.PreTrainedTokenizerFast(
+        tokenizer_file=f"{folder}/tokenizer.json", pad_token="</s>"
+    )
+    length = model.config.text_config.max_position_embeddings
+    ids = tokenizer(list(prompts.values()), padding="max_length", max_length=length, return_tensors="pt")
+    texts, labels = nn.functional.normalize(model.text_model(ids.input_ids.to(DEVICE)).pooler_output), {}
+    for file, pictures in zip(files, ahead(draw, files), strict=True):
+        views = nn.functional.normalize(model.vision_model(_pixels(pictures)).pooler_output)
+        labels[file] = list(prompts)[int((texts @ views.mean(0)).argmax())]
+    return labels

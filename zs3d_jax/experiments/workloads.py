@@ -17,11 +17,15 @@ from zs3d_jax.features.blocks import block_inputs, cover
 from zs3d_jax.features.room_network import RoomNetwork
 from zs3d_jax.features.shape_backbone import shape_batches
 from zs3d_jax.features.shape_network import ShapeNetwork, ShapeSettings
+from zs3d_jax.features.siglip import Siglip
 from zs3d_jax.methods.generative.examples import Examples
 from zs3d_jax.methods.pfnet import gan
 from zs3d_jax.methods.pfnet.method import PfNet
+from zs3d_jax.nn.siglip import ImageTower, TowerConfig
 from zs3d_jax.runtime import devices, loop, supervised
+from zs3d_jax.runtime.inference import LocalRunner, Replicas, batch_for_device
 from zs3d_jax.runtime.memory import release_freed_memory
+from zs3d_jax.runtime.threads import WAITING_A_THREAD
 from zs3d_jax.runtime.workdir import Workdir
 
 Call = Callable[[], object]  # Does the work once, and waits for it.
@@ -30,6 +34,7 @@ SHAPES = ShapeSettings(points=1024, batch_size=16, align=False)
 ROOMS = PfNet(points=4096, batch_size=4, narrow=1, k=20, surfaces=False)
 VECTORS = np.random.default_rng(0).normal(0, 300**-0.5, (30, 300)).astype(np.float32)
 ROOM_CLASSES = 10
+PICTURES = 8
 
 
 def network_of(name: str) -> Any:
@@ -40,6 +45,9 @@ def network_of(name: str) -> Any:
 
 def batch_of(name: str) -> tuple[np.ndarray, np.ndarray]:
     random = np.random.default_rng(0)
+    if name == "encoder":
+        side = TowerConfig().image_size
+        return random.integers(256, size=(PICTURES, side, side, 3), dtype=np.uint8), np.zeros(PICTURES)
     if name.startswith("dgcnn"):
         size = (ROOMS.batch_size, ROOMS.points)
         return random.random((*size, 9), np.float32), random.integers(ROOM_CLASSES, size=size, dtype=np.int32)
@@ -50,6 +58,8 @@ def batch_of(name: str) -> tuple[np.ndarray, np.ndarray]:
 def ours(name: str) -> Call:
     if name == "gan":
         return _gan_steps()
+    if name == "encoder":
+        return _encoder()
     if name == "matmul":
         square, product = jax.numpy.ones((2048, 2048)), jax.jit(lambda x: x @ x)
         return lambda: product(square).block_until_ready()
@@ -58,8 +68,8 @@ def ours(name: str) -> Call:
     if name.endswith("inference"):
         runner = _logits_runner(network, state)
         return lambda: runner(batch[0])
-    mesh = devices.global_mesh()
-    return _repeated(_step(), state, devices.split_rows(batch, mesh))
+    mesh = devices.global_mesh(len(batch[0]))
+    return _repeated(_step(), state, devices.split_rows(batch, mesh), mesh)
 
 
 def whole_room() -> tuple[Call, int]:
@@ -90,22 +100,8 @@ def loop_seconds(name: str, steps: int) -> float:
         data = loop.Streamed(rows, batches.batch_size)
         loop.Stages(Workdir.at(folder)).fit(name, _initialiser(network, 3), _step(), steps, data)
     # The first steps compile, and the second half begins with a checkpoint that a long run seldom pays for.
-    window = asked[2 * loop.PREFETCHED + 2 : steps // 2]
+    window = asked[4 * WAITING_A_THREAD : steps // 2]
     return (window[-1] - window[0]) / (len(window) - 1)
-
-
-def peer(name: str, compiled: bool) -> Call:
-    from zs3d_jax.experiments import torch_peer
-
-    return torch_peer.runner(peer_network(name), *batch_of(name), not name.endswith("inference"), compiled)
-
-
-def peer_network(name: str) -> Any:
-    from zs3d_jax.experiments import torch_peer
-
-    if name.startswith("dgcnn"):
-        return torch_peer.Segmenter(ROOM_CLASSES)
-    return torch_peer.ShapeClassifier(name.startswith("edgeconv"), VECTORS)
 
 
 def product_flops(name: str) -> float:
@@ -142,13 +138,17 @@ def _step() -> loop.Step:
     return supervised.supervised_step(supervised.cross_entropy())
 
 
-def _logits_runner(network: Any, state: Any) -> devices.LocalRunner:
+def _logits_runner(network: Any, state: Any) -> LocalRunner:
     variables = {"params": state.params, "batch_stats": state.batch_stats}
-    return devices.LocalRunner(lambda v, x: network.apply(v, x, train=False)[1], variables, ROOMS.batch_size)
+    return LocalRunner(
+        jax.jit(lambda v, x: network.apply(v, x, train=False)[1]),
+        variables,
+        min(batch_for_device(1), ROOMS.batch_size),
+    )
 
 
-def _repeated(step: loop.Step, state: Any, batch: Any) -> Call:
-    mesh, jitted, numbers = devices.global_mesh(), loop.jit_step(step), itertools.count()
+def _repeated(step: loop.Step, state: Any, batch: Any, mesh: Any) -> Call:
+    jitted, numbers = loop.jit_step(step, mesh), itertools.count()
     state, key = devices.replicate(state, mesh), np.asarray(jax.random.PRNGKey(0))
 
     def call() -> object:
@@ -162,9 +162,21 @@ def _repeated(step: loop.Step, state: Any, batch: Any) -> Call:
     return call
 
 
+def _encoder() -> Call:
+    """The published image tower's layers with random weights, so that nothing is downloaded."""
+    tower, model, random = ImageTower(TowerConfig()), Siglip(), np.random.default_rng(0)
+    pictures = batch_of("encoder")[0]
+    shapes = jax.eval_shape(tower.init, jax.random.PRNGKey(0), pictures)["params"]
+    weights = jax.tree.map(
+        lambda one: jax.numpy.asarray(0.02 * random.standard_normal(one.shape, "f")), shapes
+    )
+    model.towers["vision"] = tower, Replicas(weights)
+    return lambda: model.embed_pictures(pictures)
+
+
 def _gan_steps() -> Call:
     random, width = np.random.default_rng(0), 192
     features, labels = random.random((20000, width), np.float32), random.integers(10, size=20000)
     examples = devices.replicate(Examples.of(features, labels, VECTORS[:12]), devices.global_mesh())
     state = gan.init_gan(ROOMS, width, VECTORS.shape[1], gan.gan_optimiser(ROOMS), jax.random.PRNGKey(0))
-    return _repeated(gan.gan_step(ROOMS, 10), state, examples)
+    return _repeated(gan.gan_step(ROOMS, 10), state, examples, devices.global_mesh())

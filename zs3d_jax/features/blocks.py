@@ -7,6 +7,7 @@ from zs3d_jax.data.training import TrainingRooms
 from zs3d_jax.features.room_network import RoomSettings
 from zs3d_jax.io.errors import InputError
 
+ANY_CLASS = -2  # No point has this label.
 MOST_PADDING = 20  # Points that the network reads, for each point of a large scan.
 
 
@@ -16,13 +17,13 @@ def channel_count(settings: RoomSettings) -> int:
 
 def block_inputs(settings: RoomSettings, scan: Scan, index: np.ndarray, centre: np.ndarray) -> np.ndarray:
     """(..., N) rows and (..., 2) centres -> (..., N, C): x and y from the centre, height, colour, context."""
-    xyz = scan.xyz[index]
+    xyz = scan.xyz.take(index, 0)
     parts = [xyz[..., :2] - centre[..., None, :], xyz[..., 2:]]
     if settings.colour and scan.rgb is not None:
-        parts.append(scan.rgb[index] / 255)
+        parts.append(scan.rgb.take(index, 0) / 255)
     place = (xyz / scan.extent).clip(0, 1)
     if settings.surfaces:
-        surface, inset = scan.surface[index], scan.inset[index][..., None]
+        surface, inset = scan.surface.take(index, 0), scan.inset[index][..., None]
         parts += [place[..., 2:], np.abs(surface[..., 2:]), inset.clip(max=1)]
     else:
         parts.append(place)
@@ -65,12 +66,13 @@ def random_block(
 ) -> tuple[np.ndarray, np.ndarray]:
     """Inputs (N, C) and labels (N,). A share of the blocks is centred on a class drawn evenly."""
     present = np.flatnonzero(rooms.counts.sum(0))
-    wanted = random.choice(present) if random.random() < settings.balance else None
-    room = _drawn(rooms.sizes if wanted is None else rooms.counts[:, wanted], random)
+    wanted = int(random.choice(present)) if random.random() < settings.balance else ANY_CLASS
+    room = _drawn(rooms.sizes if wanted == ANY_CLASS else rooms.counts[:, wanted], random)
     parts = rooms.thinned(room, settings.voxel_size, settings.surfaces)
-    shares = [np.count_nonzero(labels == wanted) + 1e-9 * len(labels) for _, labels in parts]
-    scan, labels = parts[_drawn(np.array(shares), random) if len(parts) > 1 else 0]
-    anchors = np.flatnonzero(labels == wanted)
+    members = [np.flatnonzero(labels == wanted) for _, labels in parts]
+    shares = [len(rows) + 1e-9 * len(labels) for rows, (_, labels) in zip(members, parts, strict=True)]
+    part = _drawn(np.array(shares), random) if len(parts) > 1 else 0
+    (scan, labels), anchors = parts[part], members[part]
     anchor = random.choice(anchors) if len(anchors) else random.integers(len(labels))
     half = settings.block_size / 2
     centre = scan.xyz[anchor, :2] + random.uniform(-0.9 * half, 0.9 * half, 2)

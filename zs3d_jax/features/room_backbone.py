@@ -2,6 +2,7 @@
 
 import dataclasses
 import functools
+from collections.abc import Callable
 from typing import Any
 
 import jax
@@ -12,10 +13,12 @@ from jax.tree_util import Partial
 from zs3d_jax.data.scans import Scan
 from zs3d_jax.data.training import TrainingRooms
 from zs3d_jax.features import blocks
-from zs3d_jax.features.room_network import RoomNetwork
-from zs3d_jax.io.progress import progress, track
+from zs3d_jax.features.room_network import ENCODER, RoomNetwork
+from zs3d_jax.io.progress import progress
+from zs3d_jax.nn.encoders import Dgcnn
 from zs3d_jax.runtime import supervised
-from zs3d_jax.runtime.devices import LocalRunner, map_over_hosts
+from zs3d_jax.runtime.devices import map_over_hosts
+from zs3d_jax.runtime.inference import LocalRunner, batch_for_device
 from zs3d_jax.runtime.loop import Stages, Streamed
 
 POINTS_A_BATCH = 4096
@@ -74,6 +77,8 @@ class RoomBackbone:
         """Each of the head's outputs as (M, its width), in float16: a large scan has millions of rows."""
         settings = self.network.settings
         rows, centres = blocks.cover(settings, scan)
+        if settings.surfaces:  # Here, or each of the threads below would work them out.
+            _ = scan.surface, scan.inset
         described: dict[str, np.ndarray] = {}
         batches = self._runner.batches(
             len(rows), lambda chosen: blocks.block_inputs(settings, scan, rows[chosen], centres[chosen])
@@ -90,7 +95,7 @@ class RoomBackbone:
     def sample(self, rooms: TrainingRooms) -> tuple[Layers, np.ndarray]:
         """The layers (M, ...) and labels (M,) of some labelled training points, for later stages to learn from."""
         settings = self.network.settings
-        runner = LocalRunner(self._layers, self.variables, batch_size=8)
+        runner = self._runner_of(lambda _, layers: layers, min(batch_for_device(8), BLOCKS_A_TASK))
 
         def collect(numbers: range) -> list[Any]:
             randoms = (np.random.default_rng([settings.seed, 1, number]) for number in numbers)
@@ -103,22 +108,39 @@ class RoomBackbone:
 
         count = min(settings.feature_blocks, BLOCKS_A_TASK * (settings.max_steps or settings.feature_blocks))
         tasks = [range(start, min(start + BLOCKS_A_TASK, count)) for start in range(0, count, BLOCKS_A_TASK)]
-        parts = map_over_hosts(collect, tasks, functools.partial(track, title="features"))
+        parts = map_over_hosts(collect, tasks, "features")
         layers, labels = jax.tree.map(lambda *arrays: np.concatenate(arrays), *parts)
         return layers, labels
 
-    def _layers(self, variables: Any, inputs: Array) -> Layers:
-        outputs: Any = self.network.apply(variables, inputs, train=False)
-        (edges, last), logits = outputs
-        geometry = inputs[..., -4 if self.network.settings.surfaces else -1 :]
-        return {"edges": edges, "last": last, "logits": logits, "geometry": geometry}
-
     @functools.cached_property
     def _runner(self) -> LocalRunner:
-        def apply(weights: tuple[Any, Partial], inputs: Array) -> dict[str, Array]:
-            variables, head = weights
-            kept = head(self._layers(variables, inputs))
-            return {name: values.clip(-6e4, 6e4).astype(np.float16) for name, values in kept.items()}
+        def kept(head: Partial, layers: Layers) -> dict[str, Array]:
+            return {name: values.clip(-6e4, 6e4).astype(np.float16) for name, values in head(layers).items()}
 
-        batch_size = self.batch_size or max(1, POINTS_A_BATCH // self.network.settings.points)
-        return LocalRunner(apply, (self.variables, self.head), batch_size)
+        batch_size = self.batch_size or max(
+            1, batch_for_device(POINTS_A_BATCH) // self.network.settings.points
+        )
+        return self._runner_of(kept, batch_size)
+
+    def _runner_of(self, keep: Callable[[Partial, Layers], Any], batch_size: int) -> LocalRunner:
+        """The encoder is compiled apart from the head, so that one compilation serves every stage of a run."""
+        network, settings = self.network, self.network.settings
+
+        @jax.jit
+        def finish(variables: Any, head: Partial, inputs: Array, edges: Array, last: Array) -> Any:
+            logits = network.apply(variables, last, method="logits")
+            geometry = inputs[..., -4 if settings.surfaces else -1 :]
+            return keep(head, {"edges": edges, "last": last, "logits": logits, "geometry": geometry})
+
+        def apply(weights: tuple[Any, Any, Partial], inputs: np.ndarray) -> Any:
+            encoder, rest, head = weights
+            return finish(rest, head, inputs, *_encode(Dgcnn(settings.k, settings.narrow), encoder, inputs))
+
+        encoder = {kind: layers[ENCODER] for kind, layers in self.variables.items()}
+        rest = {"params": {name: p for name, p in self.variables["params"].items() if name != ENCODER}}
+        return LocalRunner(apply, (encoder, rest, self.head), batch_size)
+
+
+@functools.partial(jax.jit, static_argnums=0)
+def _encode(encoder: Dgcnn, variables: Any, inputs: Array) -> Any:
+    return encoder.apply(variables, inputs, train=False)

@@ -9,6 +9,8 @@ from jax import Array
 from zs3d_jax.io.settings import TrainingSettings, setting
 from zs3d_jax.nn.encoders import Dgcnn
 
+ENCODER = "Dgcnn_0"  # Its name in stored checkpoints.
+
 
 @dataclasses.dataclass(frozen=True)
 class RoomSettings(TrainingSettings):
@@ -47,9 +49,13 @@ class RoomNetwork(nn.Module):
 
     @nn.compact
     def __call__(self, inputs: Array, train: bool) -> tuple[tuple[Array, Array], Array]:
-        edges, last = Dgcnn(self.settings.k, self.settings.narrow)(inputs, train)
+        edges, last = Dgcnn(self.settings.k, self.settings.narrow, name=ENCODER)(inputs, train)
+        return (edges, last), self.logits(last)
+
+    @nn.compact
+    def logits(self, last: Array) -> Array:
         if self.vectors is None:
-            return (edges, last), nn.Dense(self.classes, name="head")(last)
+            return nn.Dense(self.classes, name="head")(last)
         shape = (last.shape[-1], self.vectors.shape[1])
         projection = self.param("projection", nn.initializers.normal(0.01), shape)
-        return (edges, last), last @ (projection @ self.vectors.T)
+        return last @ (projection @ self.vectors.T)

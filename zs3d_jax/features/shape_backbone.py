@@ -12,9 +12,9 @@ from jax import Array
 from zs3d_jax.data.boxes import align
 from zs3d_jax.data.training import TrainingShapes
 from zs3d_jax.features.shape_network import ShapeNetwork, ShapeSettings
-from zs3d_jax.io.progress import track
 from zs3d_jax.runtime import supervised
-from zs3d_jax.runtime.devices import LocalRunner, map_over_hosts
+from zs3d_jax.runtime.devices import map_over_hosts
+from zs3d_jax.runtime.inference import LocalRunner, batch_for_device
 from zs3d_jax.runtime.loop import Stages, Streamed
 
 # Aligning leaves a shape's front and left undecided, so an aligned network sees and averages all four.
@@ -51,9 +51,8 @@ class ShapeBackbone:
         settings = self.network.settings
         points = np.arange(settings.points) % shapes.shape[1]
         tasks = np.split(shapes, range(SHAPES_A_TASK, len(shapes), SHAPES_A_TASK))
-        watch = functools.partial(track, title="features") if len(tasks) > 1 else iter
         parts = map_over_hosts(
-            lambda task: self._runner((align(task) if settings.align else task)[:, points]), tasks, watch
+            lambda task: self._runner((align(task) if settings.align else task)[:, points]), tasks, "features"
         )
         return jax.tree.map(lambda *arrays: np.concatenate(arrays), *parts)
 
@@ -69,7 +68,9 @@ class ShapeBackbone:
             return jax.tree.map(lambda outputs: outputs.mean(0), views)
 
         function = mirrored if self.network.settings.align else view
-        return LocalRunner(function, self.variables, self.batch_size or SHAPES_A_BATCH)
+        return LocalRunner(
+            jax.jit(function), self.variables, self.batch_size or batch_for_device(SHAPES_A_BATCH)
+        )
 
 
 def shape_batches(settings: ShapeSettings, shapes: np.ndarray, labels: np.ndarray) -> Streamed:

@@ -20,15 +20,16 @@ from zs3d_jax.features.space import unit
 from zs3d_jax.io.cache import content_key, load_arrays, store_arrays
 from zs3d_jax.io.downloads import hub_file
 from zs3d_jax.io.errors import InputError
-from zs3d_jax.io.progress import track
 from zs3d_jax.nn.siglip import ImageTower, TextTower, TowerConfig
+from zs3d_jax.runtime.inference import Replicas, batch_for_device
+from zs3d_jax.runtime.threads import ahead, in_threads
 
 REPOSITORY = "google/siglip-base-patch16-224"
 REVISION = "7fd15f0689c79d79e38b1c2e2e2370a7bf2761ed"
 FOLDER_VARIABLE = "ZS3D_SIGLIP"  # Names a folder with FILES, to use in place of the download.
 FILES = ("config.json", "tokenizer.json", "model.safetensors")
 # Each call has one of these sizes, so it compiles once and no result depends on its neighbours.
-SENTENCES_PER_CALL, TOKENS_PER_CALL = 4, 64
+SENTENCES_PER_CALL, TOKENS_PER_CALL = 1, 64
 
 
 def load_siglip() -> "Siglip":
@@ -46,14 +47,14 @@ class Siglip:
 
     def __init__(self, folder: Path | None = None) -> None:
         self.folder, self._lock = folder, threading.Lock()
-        self.towers: dict[str, tuple[nn.Module, Any]] = {}  # Those that have been read.
+        self.towers: dict[str, tuple[nn.Module, Replicas]] = {}  # Those that have been read.
 
     @functools.cached_property
     def identity(self) -> str:
         """Tells one model from another in a cache's keys."""
         if self.folder is None:
             return REVISION
-        weights = self._file("model.safetensors")
+        weights = self.file("model.safetensors")
         return f"{weights.resolve()} {weights.stat().st_size} {weights.stat().st_mtime_ns}"
 
     @functools.cached_property
@@ -67,11 +68,15 @@ class Siglip:
             sentence: found for sentence, key in keys.items() if (found := load_arrays("sentences", key))
         }
         new = [sentence for sentence in keys if sentence not in known]
-        for start in track(range(0, len(new), SENTENCES_PER_CALL), "Reading names") if new else ():
-            batch = new[start : start + SENTENCES_PER_CALL]
+        size = batch_for_device(SENTENCES_PER_CALL)
+
+        def embed(batch: list[str]) -> np.ndarray:
             ids = np.array([tokens.ids for tokens in map(self._tokenizer.encode, batch)], np.int32)
-            vectors = _run(*self._text_tower, "__call__", np.resize(ids, (SENTENCES_PER_CALL, ids.shape[1])))
-            for sentence, vector in zip(batch, unit(np.asarray(vectors)), strict=False):
+            return unit(np.asarray(_run(*self._text_tower, "__call__", np.resize(ids, (size, ids.shape[1])))))
+
+        batches = [new[start : start + size] for start in range(0, len(new), size)]
+        for batch, vectors in zip(batches, in_threads(embed, batches, "Reading names"), strict=True):
+            for sentence, vector in zip(batch, vectors, strict=False):
                 known[sentence] = {"vector": vector}
                 store_arrays("sentences", keys[sentence], known[sentence])
         return np.array([known[sentence]["vector"] for sentence in sentences])
@@ -84,8 +89,13 @@ class Siglip:
     def embed_pictures(self, pictures: Sequence[np.ndarray] | np.ndarray) -> np.ndarray:
         """(H, W, 3) uint8 pictures -> (B, D). Sides are multiples of 16, and 224 is what the model knows."""
         # On a CPU one picture already fills the matrix kernels: a batch is no faster.
-        started = [_run(*self._image_tower, "__call__", picture[None]) for picture in pictures]
-        return unit(np.concatenate(started))
+        size = min(batch_for_device(1), len(pictures))
+
+        def embed(start: int) -> np.ndarray:
+            batch = np.stack([pictures[(start + row) % len(pictures)] for row in range(size)])
+            return np.asarray(_run(*self._image_tower, "__call__", batch))
+
+        return unit(np.concatenate(list(ahead(embed, range(0, len(pictures), size))))[: len(pictures)])
 
     def patch_tokens(self, picture: np.ndarray) -> np.ndarray:
         """(H, W, 3) uint8 -> (H / 16, W / 16, D), for `embed_tokens`. They are not embeddings."""
@@ -109,14 +119,18 @@ class Siglip:
     def _tower(self, module: type[ImageTower | TextTower], name: str) -> tuple[nn.Module, Any]:
         with self._lock:  # Threads would each read a copy.
             if name not in self.towers:
-                self.towers[name] = module(self._config(f"{name}_config")), self._parameters(f"{name}_model.")
-            return self.towers[name]
+                self.towers[name] = (
+                    module(self._config(f"{name}_config")),
+                    Replicas(self._parameters(f"{name}_model.")),
+                )
+        tower, replicas = self.towers[name]
+        return tower, next(replicas)
 
     @functools.cached_property
     def _tokenizer(self) -> Any:
         import tokenizers
 
-        path, length = self._file("tokenizer.json"), self._config("text_config").max_position_embeddings
+        path, length = self.file("tokenizer.json"), self._config("text_config").max_position_embeddings
         try:
             tokenizer = tokenizers.Tokenizer.from_file(str(path))
         except Exception as error:  # the library raises Exception itself
@@ -126,7 +140,7 @@ class Siglip:
         return tokenizer
 
     def _config(self, tower: str) -> TowerConfig:
-        path = self._file("config.json")
+        path = self.file("config.json")
         try:
             given = json.loads(path.read_bytes())[tower]
         except (ValueError, KeyError) as error:
@@ -139,7 +153,7 @@ class Siglip:
         """One tower's tensors, as its module's tree. The other tower's are not read."""
         import safetensors
 
-        path = self._file("model.safetensors")
+        path = self.file("model.safetensors")
         try:
             with safetensors.safe_open(path, "numpy") as file:
                 names = [name for name in file.keys() if name.startswith(prefix)]  # noqa: SIM118
@@ -155,7 +169,7 @@ class Siglip:
             raise _damaged(path, f"it has no {prefix}")
         return traverse_util.unflatten_dict(tensors, sep=".")
 
-    def _file(self, name: str) -> Path:
+    def file(self, name: str) -> Path:
         if self.folder is None:
             return _download()[name]
         if not (self.folder / name).is_file():

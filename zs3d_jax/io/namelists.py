@@ -25,7 +25,7 @@ MAYBE_TITLE = re.compile(
 )
 # `pipe #2` and `door #B` are names.
 COMMENT = re.compile(r'^\s*("?#|```).*|\s#(?!\d|[A-Z]\d*\b).*|^sep=.$|^\s*[-=*_]{3,}\s*$|^\s*[-*•]\s+(?!\d)')
-NUMBER = r"(?P<label>-?\d+)(\.0*)?"
+NUMBER = r"(?P<label>-?\d{1,18})(\.0*)?"  # Longer ones fit no integer.
 NUMBER_FIRST = re.compile(rf"{NUMBER}\)?(\s+-)?[\s:=]+(?P<name>.+)")
 NUMBER_LAST = re.compile(rf"(?P<name>.+?)[\s:=]+{NUMBER}")
 HEADING_LINES = 6  # A heading comes within this many lines, after any titles.

@@ -1,7 +1,6 @@
 """Labels the rooms of a building with any predictor, and corrects them by the user's clicks."""
 
 import dataclasses
-import functools
 from collections.abc import Sequence
 
 import numpy as np
@@ -11,6 +10,7 @@ from zs3d_jax.data.upright import Building, Room
 from zs3d_jax.evidence.clicks import Places, Spread, clicked_labels
 from zs3d_jax.features.scans.describing import RegionFeatures, describe_regions
 from zs3d_jax.io.errors import InputError
+from zs3d_jax.io.memo import threaded_property
 from zs3d_jax.io.names import name_key, same_thing
 from zs3d_jax.io.progress import track
 from zs3d_jax.methods.labelling import PointLabels, best_columns, region_of_rows
@@ -29,26 +29,26 @@ class DescribedRoom:
     predictor: Predictor
     room: Room
 
-    @functools.cached_property
+    @threaded_property
     def description(self) -> Description:
         return self.predictor.describe(self.room.cloud)
 
-    @functools.cached_property
+    @threaded_property
     def regions(self) -> RegionFeatures:
         """A run that uses no pictures spreads clicks without them."""
         return self.description.get("region_features") or describe_regions(self.room.cloud, pictures=False)
 
-    @functools.cached_property
+    @threaded_property
     def places(self) -> Places:
         return Places.of(self.regions, self.room.offset)
 
-    @functools.cached_property
+    @threaded_property
     def plan(self) -> np.ndarray:
         """(2, 2): the lowest and the highest corner, in the building's frame."""
         spans = np.array([(axis.min(), axis.max()) for axis in self.room.cloud.xyz.T[:2]])
         return spans.T + self.room.offset[:2]
 
-    @functools.cached_property
+    @threaded_property
     def tree(self) -> spatial.KDTree:
         """Of the points in the building's frame. It is asked little, so it is built in the quickest way."""
         xyz = self.room.to_upright(self.room.cloud.xyz)

@@ -52,6 +52,7 @@ class EdgeConv(nn.Module):
         return activate(best * (sign * scale) + shift, self.slope)
 
 
+@jax.jit  # Like `edge_summary`, so that it is traced once for all the blocks and stages of its size.
 def first_layer_moments(x: Array, neighbours: Array, to_neighbour: Array, to_centre: Array) -> Moments:
     """Moments of x_j A + x_i B over all edges, from each point's in-degree and its neighbours' mean."""
     origin = x.mean((0, 1))
@@ -136,6 +137,7 @@ def _credit_slots(saved: tuple[Array, Array], cotangents: tuple[Array, Array, Ar
 max_and_moments.defvjp(_find_slots, _credit_slots)
 
 
+@functools.partial(jax.jit, static_argnums=5)
 def edge_summary(
     u: Array, v: Array, neighbours: Array, folded: list[tuple[Array, Array]], kernel: Array, slope: float
 ) -> tuple[Array, Array, Array]:

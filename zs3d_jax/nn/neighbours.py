@@ -2,6 +2,7 @@
 
 import functools
 
+import jax
 import jax.numpy as jnp
 from jax import Array, lax
 
@@ -12,6 +13,7 @@ SCORES_A_TILE = 2**18  # 1 MB: a core's cache.
 GROUP = 4
 
 
+@functools.partial(jax.jit, static_argnums=1)
 def knn(points: Array, k: int) -> Array:
     """(B, N, C) -> (B, N, K) indices of each point's nearest points, itself included; K = min(k, N)."""
     count = points.shape[1]
@@ -31,6 +33,7 @@ def knn(points: Array, k: int) -> Array:
     return per_cloud(search, (lax.stop_gradient(points),))
 
 
+@functools.partial(jax.jit, static_argnums=1)  # So that a network's searches are traced once.
 def top_rows(scores: Array, k: int) -> Array:
     """(N, Q) -> (k, Q): the rows of each column's k highest scores, best first.
 
@@ -49,6 +52,7 @@ def top_rows(scores: Array, k: int) -> Array:
     return _select(take(scores.ravel(), candidates * columns + jnp.arange(columns)), candidates, k)
 
 
+@functools.partial(jax.jit, static_argnums=2)
 def _select(scores: Array, rows: Array, k: int) -> Array:
     """The `rows` of each column's k highest scores. A score's rank is the number that beat it."""
     count, columns = scores.shape

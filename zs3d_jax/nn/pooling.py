@@ -4,7 +4,7 @@ import flax.linen as nn
 import jax
 import jax.numpy as jnp
 import optax
-from jax import Array
+from jax import Array, lax
 
 from zs3d_jax.nn.clouds import first_match, largest_divisor, per_cloud, take
 from zs3d_jax.nn.norm import Norm, activate, projected_moments
@@ -14,14 +14,14 @@ from zs3d_jax.nn.products import matmul, project
 
 @jax.custom_vjp
 def max_projection(x: Array, kernel: Array) -> Array:
-    """(N, C), (C, F) -> (F,): the maximum of `x @ kernel` over points. Only the winners are differentiated."""
-    return matmul(x, kernel).max(0)
+    """(N, C), (F, C) -> (F,): the maximum of `x @ kernel.T` over points. Only the winners are differentiated."""
+    return matmul(x, kernel.T).max(0)
 
 
 def _find_winners(x: Array, kernel: Array) -> tuple[Array, tuple[Array, Array, Array]]:
     # The winning group of points first, then the winner within it: only a plain maximum reads all of y.
-    y = matmul(x, kernel)
-    size, width = largest_divisor(len(x), 32), kernel.shape[1]
+    y = matmul(x, kernel.T)
+    size, width = largest_divisor(len(x), 32), len(kernel)
     maxima = y.reshape(-1, size, width).max(1)
     best = maxima.max(0)
     first = first_match(maxima, best) * size
@@ -31,7 +31,9 @@ def _find_winners(x: Array, kernel: Array) -> tuple[Array, tuple[Array, Array, A
 
 def _credit_winners(saved: tuple[Array, Array, Array], cotangent: Array) -> tuple[Array, Array]:
     x, kernel, winners = saved
-    return jnp.zeros_like(x).at[winners].add((kernel * cotangent).T), take(x, winners).T * cotangent
+    return jnp.zeros_like(x).at[winners].add(kernel * cotangent[:, None]), take(x, winners) * cotangent[
+        :, None
+    ]
 
 
 max_projection.defvjp(_find_winners, _credit_winners)
@@ -47,7 +49,9 @@ class MaxPooling(nn.Module):
     def __call__(self, x: Array, train: bool) -> Array:
         kernel = self.param("kernel", kernel_init, (x.shape[-1], self.width))
         scale, shift = Norm(self.width, name="norm")(lambda: projected_moments(x, kernel), train)
-        return activate(per_cloud(max_projection, (x,), (kernel * scale,)) + shift, self.slope)
+        # The gradient works on a row for each output. Without the barrier, each cloud would transpose anew.
+        rows = lax.optimization_barrier((kernel * scale).T)
+        return activate(per_cloud(max_projection, (x,), (rows,)) + shift, self.slope)
 
 
 class NetVlad(nn.Module):

@@ -1,5 +1,7 @@
 """Products over many points, in the forms that XLA runs fastest."""
 
+import math
+
 import jax
 import jax.numpy as jnp
 from jax import Array, lax
@@ -19,10 +21,13 @@ def matmul(left: Array, right: Array) -> Array:
 def gram(left: Array, right: Array) -> Array:
     """(..., C), (..., F) -> (C, F): left' right, summed over all the leading axes."""
     left, right = left.reshape(-1, left.shape[-1]), right.reshape(-1, right.shape[-1])
-    if not on_cpu() or jax.sharding.get_abstract_mesh().size > 1:
+    if not on_cpu():
         return matmul(left.T, right)
+    if left.shape[1] > right.shape[1]:
+        return gram(right, left).T
     # XLA's fast CPU kernels take no transposed left side, and a transpose is quick only in small blocks.
-    rows = largest_divisor(len(left), 2 * max(left.shape[1], right.shape[1], 64))
+    a_device = len(left) // math.gcd(len(left), jax.sharding.get_abstract_mesh().size or 1)
+    rows = largest_divisor(a_device, 2 * max(left.shape[1], right.shape[1], 64))
     blocks = lax.optimization_barrier(left.reshape(-1, rows, left.shape[1]).swapaxes(1, 2))
     return matmul(blocks, right.reshape(-1, rows, right.shape[1])).sum(0)
 

@@ -5,6 +5,8 @@ from typing import NamedTuple
 import numpy as np
 
 HEADINGS = np.radians(np.arange(90.0))
+# Along each heading, and then across each.
+DIRECTIONS = np.column_stack([turn(np.radians(np.arange(180.0))) for turn in (np.cos, np.sin)])
 
 
 class Box(NamedTuple):
@@ -22,10 +24,10 @@ def upright_box(xyz: np.ndarray) -> Box:
     """The box with the shortest outline. The least area would lay a box diagonally over an L-shaped desk."""
     plan = xyz[:, :2] - xyz[0, :2]
     sample = plan[:: 1 + len(plan) // 5000]  # enough to find the heading
-    turned = (sample[:, :1] + 1j * sample[:, 1:]) * np.exp(-1j * HEADINGS)
-    heading = HEADINGS[np.argmin(np.ptp(turned.real, axis=0) + np.ptp(turned.imag, axis=0))]
-    local = np.column_stack([plan @ plan_axes(heading), xyz[:, 2]])
-    middle, size = (local.min(0) + local.max(0)) / 2, np.ptp(local, axis=0)
+    heading = HEADINGS[np.ptp(DIRECTIONS @ sample.T, axis=1).reshape(2, -1).sum(0).argmin()]
+    local = np.vstack([plan_axes(heading).T @ plan.T, xyz[:, 2]])
+    low, high = local.min(1), local.max(1)
+    middle, size = (low + high) / 2, high - low
     centre = np.array([*(xyz[0, :2] + plan_axes(heading) @ middle[:2]), middle[2]])
     return (
         Box(centre, size, heading)

@@ -7,8 +7,9 @@ import numpy as np
 from scipy import cluster, sparse, spatial
 
 from zs3d_jax.regions.boxes import upright_box
-from zs3d_jax.regions.grouping import groups, occupied_cells
+from zs3d_jax.regions.grouping import cell_numbers, groups, occupied_cells
 from zs3d_jax.regions.seats import is_one_seat, split_seats
+from zs3d_jax.runtime.threads import ahead
 from zs3d_jax.semantics.indoor import geometry_class
 
 # These lengths, in metres, were chosen on generated rooms and on ScanNet's training rooms.
@@ -47,13 +48,17 @@ def find_instances(xyz: np.ndarray, labels: np.ndarray, names: Sequence[str]) ->
 
     `xyz` is one storey's (N, 3) finite points, in metres with z up. `labels` index `names`, with -1 for none.
     """
+
+    def of_class(label: int) -> tuple[np.ndarray, np.ndarray]:
+        rows = np.flatnonzero(labels == label)
+        habit = HABITS.get(kinds[label], Habit())
+        return rows, _objects_of_class(xyz[rows], habit) if len(rows) else rows
+
+    kinds = [geometry_class(name) or name for name in names]
     instances, count = np.zeros(len(xyz), np.int32), 0
-    for label, name in enumerate(names):
-        kind = geometry_class(name) or name
-        if kind not in NOT_OBJECTS and len(rows := np.flatnonzero(labels == label)):
-            numbers = _objects_of_class(xyz[rows], HABITS.get(kind, Habit()))
-            instances[rows] = np.where(numbers > 0, numbers + count, 0)
-            count += numbers.max()
+    for rows, numbers in ahead(of_class, [n for n, kind in enumerate(kinds) if kind not in NOT_OBJECTS]):
+        instances[rows] = np.where(numbers > 0, numbers + count, 0)
+        count += numbers.max(initial=0)
     return instances
 
 
@@ -66,7 +71,8 @@ def _objects_of_class(xyz: np.ndarray, habit: Habit) -> np.ndarray:
     numbers, count = np.zeros(len(points), np.int32), 0
     for rows in _joined(points, pieces, habit):
         if (
-            _area(points[rows]) >= habit.least_area
+            not _is_speck(rows, habit)
+            and _area(points[rows]) >= habit.least_area
             and upright_box(points[rows]).size.max() >= habit.least_length
         ):
             count += 1
@@ -74,13 +80,18 @@ def _objects_of_class(xyz: np.ndarray, habit: Habit) -> np.ndarray:
     return numbers[voxel]
 
 
+def _is_speck(rows: np.ndarray, habit: Habit) -> bool:
+    """Too few points for the least area, however they lie. Most pieces are, and this is quicker than measuring."""
+    return len(rows) * (2 * VOXEL) ** 2 < habit.least_area
+
+
 def _area(points: np.ndarray) -> float:
     """Roughly the square metres that the points cover, in cells so large that density has little effect."""
-    return len(occupied_cells(points, 2 * VOXEL)[0]) * (2 * VOXEL) ** 2
+    return len(np.unique(cell_numbers(points, 2 * VOXEL))) * (2 * VOXEL) ** 2
 
 
 def _connected(points: np.ndarray) -> list[np.ndarray]:
-    tree = spatial.KDTree(points)
+    tree = spatial.KDTree(points, balanced_tree=False)
     spacing = np.median(tree.query(points[:: 1 + len(points) // 2000], [4])[0])
     pairs = tree.query_pairs(np.clip(1.5 * spacing, TOUCHING, 3 * TOUCHING), output_type="ndarray")
     links = sparse.coo_array((np.ones(len(pairs), bool), tuple(pairs.T)), (len(points),) * 2)
@@ -90,29 +101,37 @@ def _connected(points: np.ndarray) -> list[np.ndarray]:
 def _joined(points: np.ndarray, pieces: list[np.ndarray], habit: Habit) -> list[np.ndarray]:
     """Joins pieces across the narrowest gaps first, for as long as the result could be one object."""
     owners, members = cluster.hierarchy.DisjointSet(range(len(pieces))), dict(enumerate(pieces))
+
+    def belong_together(one: int, other: int, gap: float) -> bool:
+        if _is_speck(members[one], habit) or _is_speck(members[other], habit):
+            return True
+        small, large = sorted(_area(points[members[piece]]) for piece in (one, other))
+        if small < habit.least_area:
+            return True
+        if habit.is_seat:
+            return is_one_seat(points[np.concatenate([members[one], members[other]])])
+        return small < FRAGMENT * large or (habit.stands and gap < VOXEL)
+
     for one, other, gap in _gaps(points[:, :2] if habit.stands else points, pieces, habit.gap):
         one, other = owners[one], owners[other]
-        if one != other and _belong_together(points[members[one]], points[members[other]], gap, habit):
+        if one != other and belong_together(one, other, gap):
             owners.merge(one, other)
             members[owners[one]] = np.concatenate([members.pop(one), members.pop(other)])
     return [members[number] for number in sorted(members)]
 
 
-def _belong_together(one: np.ndarray, other: np.ndarray, gap: float, habit: Habit) -> bool:
-    small, large = sorted((_area(one), _area(other)))
-    if habit.is_seat:
-        return is_one_seat(np.concatenate([one, other])) or small < habit.least_area
-    return small < max(FRAGMENT * large, habit.least_area) or (habit.stands and gap < VOXEL)
-
-
 def _gaps(points: np.ndarray, pieces: list[np.ndarray], widest: float) -> Iterator[tuple[int, int, float]]:
     """Each pair of pieces that come within `widest` of each other, and how near; the nearest pair first."""
-    trees = [spatial.KDTree(points[rows]) for rows in pieces]
-    centres = np.array([(tree.mins + tree.maxes) / 2 for tree in trees])
-    radii = np.array([np.linalg.norm(tree.maxes - tree.mins) / 2 for tree in trees])
-    found = []
-    for one, near in enumerate(spatial.KDTree(centres).query_ball_point(centres, 2 * radii + widest)):
-        for other in (other for other in near if (radii[other], other) < (radii[one], one)):
-            gap = trees[one].query(trees[other].data, distance_upper_bound=widest)[0].min()
-            found += [(gap, one, other)] if gap < widest else []
+    ordered, firsts = points[np.concatenate(pieces)], np.cumsum([0, *map(len, pieces[:-1])])
+    lows, highs = np.minimum.reduceat(ordered, firsts), np.maximum.reduceat(ordered, firsts)
+    centres, radii, found = (lows + highs) / 2, np.linalg.norm(highs - lows, axis=1) / 2, []
+    for one, listed in enumerate(spatial.KDTree(centres).query_ball_point(centres, 2 * radii + widest)):
+        near = np.array(listed)
+        is_smaller = (radii[near] < radii[one]) | ((radii[near] == radii[one]) & (near < one))
+        in_reach = ((lows[near] < highs[one] + widest) & (highs[near] > lows[one] - widest)).all(1)
+        if others := near[is_smaller & in_reach].tolist():
+            theirs, tree = [points[pieces[other]] for other in others], spatial.KDTree(points[pieces[one]])
+            distances = tree.query(np.concatenate(theirs), distance_upper_bound=widest)[0]
+            gaps = np.minimum.reduceat(distances, np.cumsum([0, *map(len, theirs[:-1])]))
+            found += [(gap, one, other) for gap, other in zip(gaps, others, strict=True) if gap < widest]
     return ((one, other, gap) for gap, one, other in sorted(found))

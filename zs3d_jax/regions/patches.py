@@ -1,11 +1,15 @@
 """Small patches of a scan and their graph, along which evidence is shared at a cost linear in the scan."""
 
 import dataclasses
+from typing import Any
 
+import jax
 import numpy as np
 from scipy import sparse, spatial
 
 from zs3d_jax.data.scans import Scan
+from zs3d_jax.io.memo import threaded_property
+from zs3d_jax.nn.clouds import take
 from zs3d_jax.runtime.chunks import Rows, chunks
 
 SIDE = 0.16  # Of a patch, in metres.
@@ -14,6 +18,7 @@ REACH = 1.8 * SIDE
 COLOUR_SPREAD = 0.12
 OWN_SHARE = 0.3  # What a point keeps of its own evidence, so that edges stay sharp.
 POOLING_ROUNDS = 100
+LEAST_ROWS, COLUMNS = 4096, 16  # Of the tables that diffuse.
 
 
 @dataclasses.dataclass(frozen=True, eq=False)
@@ -84,13 +89,33 @@ class Pooling:
         for rows in chunks(values):
             touched, index = np.unique(patches.index[rows], return_inverse=True)
             pooled[touched] += _sums(index, values[rows] * self.novelty[rows, None])
-        total = _sums(patches.index, self.novelty[:, None]) + 1e-9
-        links = patches.touching @ sparse.diags_array((total[:, 0] / patches.sizes) ** 2 + 1e-4)
-        links = (sparse.diags_array(1 / links.sum(1)) @ links).astype(np.float32)
-        pooled /= total
-        for _ in range(POOLING_ROUNDS):
-            pooled = links @ pooled
-        return pooled
+        total, near, shares = self._links
+        # Padding keeps the sizes to compile few.
+        padded = np.pad(pooled / total, ((0, len(near) - len(pooled)), (0, -pooled.shape[1] % COLUMNS)))
+        parts = [diffuse(part, near, shares) for part in np.hsplit(padded, padded.shape[1] // COLUMNS)]
+        return np.hstack(parts)[: len(pooled), : pooled.shape[1]]
+
+    @threaded_property
+    def _links(self) -> tuple[np.ndarray, np.ndarray, np.ndarray]:
+        """Each patch's total novelty (P, 1); and, padded, its neighbours and the share that it takes from each."""
+        total = _sums(self.patches.index, self.novelty[:, None]) + 1e-9
+        links = self.patches.touching @ sparse.diags_array((total[:, 0] / self.patches.sizes) ** 2 + 1e-4)
+        links = sparse.csr_array(sparse.diags_array(1 / links.sum(1)) @ links)
+        shape = (max(LEAST_ROWS, 1 << (len(total) - 1).bit_length()), NEIGHBOURS)
+        near, shares = np.zeros(shape, np.int32), np.zeros(shape, np.float32)
+        filled = np.nonzero(np.arange(NEIGHBOURS) < np.diff(links.indptr)[:, None])
+        near[filled], shares[filled] = links.indices, links.data
+        return total, near, shares
+
+
+@jax.jit
+def diffuse(values: Any, near: Any, shares: Any) -> jax.Array:
+    """(P, C) values, each mixed again and again with those of its (P, K) neighbours."""
+
+    def mix(_: int, values: jax.Array) -> Any:
+        return sum(shares[:, slot, None] * take(values, near[:, slot]) for slot in range(near.shape[1]))
+
+    return jax.lax.fori_loop(0, POOLING_ROUNDS, mix, values)
 
 
 def _sums(index: np.ndarray, values: np.ndarray) -> np.ndarray:

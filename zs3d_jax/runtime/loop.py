@@ -4,14 +4,12 @@ A step's batch and key follow from the seed and the step's number alone, so a re
 the same weights as one that never stopped.
 """
 
-import collections
 import contextlib
 import dataclasses
 import os
 import time
 import zlib
 from collections.abc import Callable, Iterator
-from concurrent.futures import ThreadPoolExecutor
 from typing import Any
 
 import jax
@@ -22,14 +20,15 @@ from jax import Array
 
 from zs3d_jax.io.errors import RunStoppedError
 from zs3d_jax.io.progress import log, progress
+from zs3d_jax.nn.clouds import on_cpu
 from zs3d_jax.runtime import devices
 from zs3d_jax.runtime.checkpoints import Checkpoints
 from zs3d_jax.runtime.interrupts import stop_requests
 from zs3d_jax.runtime.memory import release_freed_memory
+from zs3d_jax.runtime.threads import ahead
 from zs3d_jax.runtime.workdir import Workdir
 
 STEPS_A_REPORT = 50
-PREFETCHED = 3
 
 Metrics = dict[str, Array]
 Step = Callable[[Any, Any, Array], tuple[Any, Metrics]]  # (state, batch, key) -> (state, metrics)
@@ -41,7 +40,7 @@ class NetworkState(train_state.TrainState):
 
 @dataclasses.dataclass(frozen=True)
 class Streamed:
-    """Batches made on the host, ahead of need: `rows(step, row numbers)` gives this host's share."""
+    """Batches made on the host, by threads and ahead of need: `rows(step, row numbers)` gives this host's share."""
 
     rows: Callable[[int, range], Any]
     batch_size: int
@@ -120,7 +119,9 @@ class Stages:
                 serialization.from_state_dict(jax.eval_shape(init, self.key(name)), saved["state"]),
             )
         else:
-            start, state = 0, devices.to_host(jax.jit(init)(self.key(f"{name} weights")))
+            # It runs once, and optimising it would take a hundred times as long as that.
+            quickly = jax.jit(init, compiler_options={"xla_backend_optimization_level": 0})
+            start, state = 0, devices.to_host(quickly(self.key(f"{name} weights")))
         loaded = data if isinstance(data, Streamed) else data.load()
         with stop_requests() as requested, progress(name, steps, start) as update:
             journal = _Journal(self, name, steps, start, state)
@@ -146,9 +147,9 @@ class Stages:
 Calls = Iterator[tuple[int, Any, Metrics]]
 
 
-def jit_step(step: Step) -> Any:
+def jit_step(step: Step, mesh: jax.sharding.Mesh) -> Any:
     """(state, batch, the stage's key, the step's number) -> (state, metrics), with the state donated."""
-    whole = jax.sharding.NamedSharding(devices.global_mesh(), jax.sharding.PartitionSpec())
+    whole = jax.sharding.NamedSharding(mesh, jax.sharding.PartitionSpec())
 
     def numbered(state: Any, batch: Any, key: Array, number: Array) -> tuple[Any, Metrics]:
         return step(state, batch, jax.random.fold_in(key, number))
@@ -157,13 +158,13 @@ def jit_step(step: Step) -> Any:
 
 
 def _streamed(step: Step, state: Any, data: Streamed, key: np.ndarray, start: int, steps: int) -> Any:
-    mesh, jitted, rows = devices.global_mesh(), jit_step(step), devices.host_rows(data.batch_size)
-    state, previous = devices.replicate(state, mesh), None
-    with ThreadPoolExecutor(1) as pool:
-        ahead = collections.deque(pool.submit(data.rows, n, rows) for n in range(start, start + PREFETCHED))
-        for number in range(start, steps):
-            ahead.append(pool.submit(data.rows, number + PREFETCHED, rows))
-            batch = devices.split_rows(ahead.popleft().result(), mesh)
+    mesh, rows = devices.global_mesh(data.batch_size), devices.host_rows(data.batch_size)
+    jitted, state, previous = jit_step(step, mesh), devices.replicate(state, mesh), None
+    # One thread keeps up with a CPU, and more would take cores from the step.
+    batches = ahead(lambda number: data.rows(number, rows), range(start, steps), threads=int(on_cpu()))
+    with contextlib.closing(batches):
+        for number, own_rows in enumerate(batches, start):
+            batch = devices.split_rows(own_rows, mesh)
             with jax.set_mesh(mesh):
                 state, metrics = jitted(state, batch, key, number)
             if number == start:
@@ -175,7 +176,8 @@ def _streamed(step: Step, state: Any, data: Streamed, key: np.ndarray, start: in
 
 
 def _resident(step: Step, state: Any, data: Any, key: np.ndarray, start: int, steps: int) -> Any:
-    mesh, one = devices.global_mesh(), jit_step(step)
+    mesh = devices.global_mesh()
+    one = jit_step(step, mesh)
     state, data = devices.replicate((state, data), mesh)
 
     def many(state: Any, data: Any, key: Array, numbers: Array) -> tuple[Any, Metrics]:

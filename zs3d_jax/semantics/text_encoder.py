@@ -52,21 +52,24 @@ def encode(
     A folder's model is pooled as the folder says, or by the mean without `own_pooling`.
     """
     files = _model_files(model)
-    tokenizer, network, is_pooled = _load(
-        *files, own_pooling, tuple(file.stat().st_mtime_ns for file in files)
-    )
+    source = (*files, own_pooling, tuple(file.stat().st_mtime_ns for file in files))
+    is_pooled = _load(*source)[2]
     modes = pooling_of(Path(model)) if own_pooling and not is_pooled and model not in ENCODERS else MEAN
-
-    # One name a call: a batch would make its last bits depend on its neighbours.
-    def embed(text: str) -> np.ndarray:
-        sentences = [tokenizer.encode(template.format(text.replace("_", " "))) for template in templates]
-        vectors = [states if is_pooled else pool(states, modes) for states in network(sentences)]
-        return _unit(np.mean([_unit(vector) for vector in vectors], axis=0))
-
     # The products are small, and a pool of threads would spin beside JAX's.
     with threadpoolctl.threadpool_limits(1):
         watched = track(texts, "names") if len(texts) > MANY_NAMES else texts
-        return np.array([embed(text) for text in watched], np.float32)
+        return np.array([_embed(text, tuple(templates), modes, source) for text in watched], np.float32)
+
+
+@functools.lru_cache(maxsize=4096)
+def _embed(
+    text: str, templates: tuple[str, ...], modes: tuple[str, ...], source: tuple[Any, ...]
+) -> np.ndarray:
+    """One name a call: a batch would make its last bits depend on its neighbours."""
+    tokenizer, network, is_pooled = _load(*source)
+    sentences = [tokenizer.encode(template.format(text.replace("_", " "))) for template in templates]
+    vectors = [states if is_pooled else pool(states, modes) for states in network(sentences)]
+    return _unit(np.mean([_unit(vector) for vector in vectors], axis=0))
 
 
 def _unit(vector: np.ndarray) -> np.ndarray:

@@ -3,8 +3,9 @@
 import contextlib
 import dataclasses
 import os
-from collections.abc import Iterable, Iterator, Sequence
+from collections.abc import Callable, Iterable, Sequence
 from pathlib import Path
+from typing import Any
 
 from zs3d_jax.cli.predicting.options import Options
 from zs3d_jax.data.cloud import Cloud
@@ -18,6 +19,8 @@ from zs3d_jax.live.saving import EDITS_ENDING
 
 NOTES = (".txt", ".csv")  # In a folder, such a file may be a list or a README.
 COMPANIONS = (".mtl", ".bin", ".png", ".jpg", ".jpeg", ".webp", ".html")  # Parts of meshes, and our pages.
+
+Outcome = dict[str, Any]  # One file's `answer`, which is None if it holds no points, or its `error`.
 
 
 def input_files(location: str, unwanted: Iterable[str] = ()) -> list[Path]:
@@ -64,6 +67,13 @@ def read_input(path: Path, in_folder: bool) -> Cloud | None:
         return None
 
 
+def attempt(name: str, work: Callable[[], Any]) -> Outcome:
+    try:
+        return {"answer": work()}
+    except (InputError, OSError) as error:
+        return {"error": str(error) if Path(name).name in str(error) else f"{name}: {error}"}
+
+
 @dataclasses.dataclass
 class Failures:
     """One bad file does not cost the answers for the others: they are given, and then the error."""
@@ -71,12 +81,11 @@ class Failures:
     total: int
     messages: list[str] = dataclasses.field(default_factory=list)
 
-    @contextlib.contextmanager
-    def noted(self, name: str) -> Iterator[None]:
-        try:
-            yield
-        except (InputError, OSError) as error:
-            self.messages.append(str(error) if Path(name).name in str(error) else f"{name}: {error}")
+    def answered(self, outcomes: Iterable[Outcome]) -> list[Any]:
+        """The answers among the outcomes. The errors are kept for `report`."""
+        outcomes = list(outcomes)
+        self.messages += [outcome["error"] for outcome in outcomes if "error" in outcome]
+        return [outcome["answer"] for outcome in outcomes if outcome.get("answer") is not None]
 
     def report(self, answered: int) -> None:
         if self.messages:

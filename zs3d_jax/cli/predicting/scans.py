@@ -11,7 +11,8 @@ import numpy as np
 
 from zs3d_jax.api.rooms import RoomModel
 from zs3d_jax.api.segmentation import Segmentation, class_numbers
-from zs3d_jax.cli.predicting.files import Failures, check_outputs, input_files, read_input
+from zs3d_jax.cli.predicting import hosts
+from zs3d_jax.cli.predicting.files import Failures, Outcome, attempt, check_outputs, input_files, read_input
 from zs3d_jax.cli.predicting.options import Options
 from zs3d_jax.data import store
 from zs3d_jax.data.cloud import Cloud
@@ -23,6 +24,7 @@ from zs3d_jax.io.progress import log
 from zs3d_jax.reporting import palette, text, viewer
 from zs3d_jax.reporting.inventories import check_objects_output, storey_row, write_objects
 from zs3d_jax.reporting.model_card import model_card
+from zs3d_jax.runtime.devices import is_leader, on_leader, share_among_hosts
 from zs3d_jax.semantics.clicks import read_clicks
 from zs3d_jax.semantics.vocabulary import OTHER
 
@@ -51,13 +53,22 @@ def predict(model: RoomModel, options: Options) -> None:
     class_numbers(
         options.keep or options.drop, [*vocabulary.labels, *(click.name for click in clicks), OTHER]
     )
-    answers, failures = [], Failures(len(sources))
-    for source, outputs in zip(sources, all_outputs, strict=True):
-        with failures.noted(source.name):
-            if building := read_building(source, outputs, options):
-                found = model.label(building, vocabulary, clicks)
-                answers.append(write_outputs(model, source, found, outputs, options))
-    if answers:
+    hosts.check_same_files([source.file for source in sources])
+    is_shared = len(sources) == 1  # The hosts then share its rooms, and otherwise the scans.
+
+    def answer(source: Source, outputs: Outputs) -> dict[str, Any] | None:
+        if not (building := read_building(source, outputs, options)):
+            return None
+        found = model.label(building, vocabulary, clicks, over_hosts=is_shared)
+        write = functools.partial(write_outputs, model, source, found, outputs, options)
+        return on_leader(write) if is_shared else write()
+
+    def attempts(jobs: Sequence[tuple[Source, Outputs]]) -> list[Outcome]:
+        return [attempt(job[0].name, functools.partial(answer, *job)) for job in jobs]
+
+    jobs, failures = list(zip(sources, all_outputs, strict=True)), Failures(len(sources))
+    answers = failures.answered(attempts(jobs) if is_shared else share_among_hosts(attempts, jobs))
+    if answers and is_leader():
         as_json = json.dumps(answers if _is_prepared(root) or root.is_dir() else answers[0], indent=1)
         print(as_json if options.json else "\n\n".join(map(text.segmentation_text, answers)))
     failures.report(len(answers))

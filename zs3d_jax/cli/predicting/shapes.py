@@ -7,7 +7,8 @@ from pathlib import Path
 from typing import Any, NamedTuple
 
 from zs3d_jax.api.shapes import Classification, ShapeModel
-from zs3d_jax.cli.predicting.files import Failures, check_outputs, input_files, read_input
+from zs3d_jax.cli.predicting import hosts
+from zs3d_jax.cli.predicting.files import Failures, attempt, check_outputs, input_files, read_input
 from zs3d_jax.cli.predicting.options import Options
 from zs3d_jax.data.cloud import Cloud
 from zs3d_jax.data.figures import figure_of
@@ -15,7 +16,7 @@ from zs3d_jax.features.drawing.views import Preview, preview_of
 from zs3d_jax.io.errors import InputError
 from zs3d_jax.methods.method import Predictor
 from zs3d_jax.reporting import gallery, pages, text
-from zs3d_jax.runtime.threads import in_threads
+from zs3d_jax.runtime.devices import map_over_hosts, on_leader
 
 
 class Sampled(NamedTuple):
@@ -42,7 +43,7 @@ def predict(model: ShapeModel, options: Options) -> None:
     shapes = sample_files(model.predictor, files, source.is_dir(), up_axis, failures, bool(options.html))
     if shapes:
         answers = model.answer([shape.sample for shape in shapes], question, options.joint)
-        write_answers(shapes, answers, question.allow_other, options)
+        on_leader(lambda: write_answers(shapes, answers, question.allow_other, options))
     failures.report(len(shapes))
 
 
@@ -52,7 +53,8 @@ def checked_files(options: Options) -> list[Path]:
     files = input_files(options.input, [options.hints, options.classes, options.examples])
     if options.out and out.suffix.lower() not in (".csv", ".json"):
         raise InputError(f"Cannot write the answers to {out}. End --out in .csv or .json.")
-    check_outputs([out] * bool(options.out) + [html] * bool(options.html), files, options)
+    outputs = [out] * bool(options.out) + [html] * bool(options.html)
+    on_leader(lambda: check_outputs(outputs, files, options))
     return files
 
 
@@ -81,7 +83,7 @@ def sample_files(
 ) -> list[Sampled]:
     """The files that hold a shape, in order. The others are noted in `failures`."""
 
-    def attempt(path: Path) -> Sampled | Exception:
+    def sample(path: Path) -> list[Any] | None:
         @functools.cache
         def read() -> Cloud:
             if (cloud := read_input(path, in_folder)) is None:
@@ -90,18 +92,13 @@ def sample_files(
 
         try:
             sample = predictor.sample_file(path, read, up_axis)
-            preview = sample if isinstance(sample, Preview) else None
-            return Sampled(
-                str(path), sample, preview or (preview_of(figure_of(read(), up_axis)) if previews else None)
-            )
-        except (InputError, OSError, _NotAShapeError) as error:
-            return error.with_traceback(None)  # Which would keep the file's points.
+        except _NotAShapeError:
+            return None
+        needs_preview = previews and not isinstance(sample, Preview)
+        preview = preview_of(figure_of(read(), up_axis)) if needs_preview else None
+        return [str(path), hosts.packed(sample), hosts.packed(preview)]
 
-    shapes = []
-    for outcome, path in zip(in_threads(attempt, files, "Shapes"), files, strict=True):
-        with failures.noted(str(path)):
-            if isinstance(outcome, Sampled):
-                shapes.append(outcome)
-            elif not isinstance(outcome, _NotAShapeError):
-                raise outcome
-    return shapes
+    hosts.check_same_files(files)
+    outcomes = map_over_hosts(lambda path: attempt(str(path), lambda: sample(path)), files, "Shapes")
+    found = [(file, *map(hosts.unpacked, parts)) for file, *parts in failures.answered(outcomes)]
+    return [Sampled(file, one, one if isinstance(one, Preview) else drawn) for file, one, drawn in found]

@@ -15,6 +15,7 @@ from zs3d_jax.features.geometry.graph import build_graph, capacity, pad
 from zs3d_jax.features.geometry.network import GeometryNetwork
 from zs3d_jax.features.geometry.patches import cut_patches
 from zs3d_jax.regions.tiles import tiles
+from zs3d_jax.runtime.inference import Replicas
 from zs3d_jax.semantics.indoor import GEOMETRY_CLASSES
 
 WEIGHTS = Path(__file__).with_name("weights.safetensors")
@@ -32,13 +33,13 @@ def label_patches(cloud: Cloud, weights: Path = WEIGHTS) -> tuple[np.ndarray, np
     The cloud is one room or storey: finite points in metres, z up, with the floor at z = 0. Its heading,
     its place and its colours do not matter. The C columns are those of `GEOMETRY_CLASSES`.
     """
-    variables, index = load_weights(weights), np.empty(len(cloud.xyz), np.int32)
+    variables, index = _replicas(weights), np.empty(len(cloud.xyz), np.int32)
     logits, features, done = [], [], 0
     for rows, is_own in tiles(cloud.xyz, TILE, MARGIN):
         patches = cut_patches(cloud.xyz[rows])
         graph = build_graph(patches)
         size = max(LEAST_SIZE, 1 << (capacity(graph) - 1).bit_length())
-        tile_logits, tile_features = map(np.asarray, _apply(variables, pad([graph], size)))
+        tile_logits, tile_features = map(np.asarray, _apply(next(variables), pad([graph], size)))
         used, numbers = np.unique(patches.of_input[is_own], return_inverse=True)
         index[rows[is_own]] = done + numbers
         logits.append(tile_logits[used])
@@ -48,6 +49,10 @@ def label_patches(cloud: Cloud, weights: Path = WEIGHTS) -> tuple[np.ndarray, np
 
 
 @functools.cache
+def _replicas(path: Path) -> Replicas:
+    return Replicas(load_weights(path))
+
+
 def load_weights(path: Path) -> dict[str, Any]:
     flat = {name: array.astype(np.float32) for name, array in load_file(path).items()}
     return {"params": traverse_util.unflatten_dict(flat, sep="/")}

@@ -1,15 +1,12 @@
 """What each region looks like to the image-text model, over all the pictures that show it."""
 
-from collections.abc import Iterator
-from concurrent.futures import ThreadPoolExecutor
-
 import numpy as np
 from scipy import sparse
 
 from zs3d_jax.features.scans.drawing import Camera, Picture, draw
 from zs3d_jax.features.siglip import load_siglip
-from zs3d_jax.io.progress import track
 from zs3d_jax.regions.surfaces import Points, Regions
+from zs3d_jax.runtime.threads import in_threads
 
 # Every patch tells of its whole picture and its whole room as well as of itself, so part of each mean is
 # taken off. These and the smoothing were chosen on training rooms.
@@ -23,9 +20,13 @@ def embed_regions(points: Points, index: np.ndarray, regions: Regions, cameras: 
     model = load_siglip()
     size, patch, count = model.image_config.image_size, model.image_config.patch_size, len(regions.areas)
     sums, shown = np.zeros((count, model.image_config.hidden_size), np.float32), np.zeros(count, np.float32)
+
+    def look(camera: Camera) -> tuple[Picture, np.ndarray]:
+        picture = draw(points, camera, size)
+        return picture, model.patch_tokens(picture.pixels).reshape((size // patch) ** 2, -1)
+
     picture_means = []
-    for picture in _pictures(points, cameras, size):
-        tokens = model.patch_tokens(picture.pixels).reshape((size // patch) ** 2, -1)
+    for picture, tokens in in_threads(look, cameras, "pictures"):
         y, x = np.nonzero(picture.shown >= 0)
         cells = (index[picture.shown[y, x]], y // patch * (size // patch) + x // patch)
         shares = sparse.csr_array((np.full(len(y), patch**-2, np.float32), cells), (count, len(tokens)))
@@ -38,13 +39,3 @@ def embed_regions(points: Points, index: np.ndarray, regions: Regions, cameras: 
         )
         sums[seen] -= ROOM_MEAN * sums[seen].mean(0)
     return regions.smoothed(sums, regions.areas * shown / (shown + HALF_SURE * regions.areas), SMOOTHING)
-
-
-def _pictures(points: Points, cameras: list[Camera], size: int) -> Iterator[Picture]:
-    """The next ones are drawn while the caller works on this one."""
-    pool = ThreadPoolExecutor(1)
-    try:
-        for drawing in track([pool.submit(draw, points, camera, size) for camera in cameras], "pictures"):
-            yield drawing.result()
-    finally:
-        pool.shutdown(cancel_futures=True)

@@ -100,7 +100,7 @@ class CalibratedRooms(RoomMethod):
                 truth[rows], labelled, novelty, found["products"][patch], evidence.scores[patch]
             )._asdict()
 
-        parts = map_over_hosts(validate, range(len(rooms)))
+        parts = map_over_hosts(validate, range(len(rooms)), "validation rooms")
         return Validation(**jax.tree.map(lambda *arrays: np.concatenate(arrays), *parts))
 
     def objective(self, outcomes: Outcomes, called_new: np.ndarray) -> float:

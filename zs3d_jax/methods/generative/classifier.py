@@ -1,6 +1,8 @@
 """The classifier that is fitted whenever names are given."""
 
 import functools
+import threading
+from collections.abc import Callable, Hashable
 from typing import Any, NamedTuple
 
 import flax.linen as nn
@@ -40,6 +42,20 @@ class Fitted(NamedTuple):
         """Rows are padded to a power of two, so that few sizes are compiled."""
         padded = np.pad(features, ((0, 2 ** (len(features) - 1).bit_length() - len(features)), (0, 0)))
         return np.asarray(_apply(self.network, self.params, padded))[: len(features)]
+
+
+class Classifiers:
+    """One for each set of names. Rooms are labelled in threads, which would each fit their own."""
+
+    def __init__(self) -> None:
+        self._fitted: dict[Hashable, Fitted] = {}
+        self._lock = threading.Lock()
+
+    def get(self, key: Hashable, fit: Callable[[], Fitted]) -> Fitted:
+        with self._lock:
+            if key not in self._fitted:
+                self._fitted[key] = fit()
+            return self._fitted[key]
 
 
 def fit_classifier(

@@ -12,7 +12,7 @@ from scipy import special
 from zs3d_jax.io.settings import TrainingSettings, setting
 from zs3d_jax.methods.folds import some_of_each_class
 from zs3d_jax.methods.generative.balance import HeldOut, Sample, balanced
-from zs3d_jax.methods.generative.classifier import Fitted, Schedule, fit_classifier
+from zs3d_jax.methods.generative.classifier import Classifiers, Fitted, Schedule, fit_classifier
 from zs3d_jax.methods.generative.examples import Examples
 from zs3d_jax.methods.genz.generator import generated, generator_step, init_generator
 from zs3d_jax.runtime.loop import Resident, Stages
@@ -36,7 +36,7 @@ class GenZ:
     real: dict[str, np.ndarray]  # Scaled `features` of seen classes, their `labels`, and `mean` and `scale`.
     generator: Any
     constant: float = 0.0
-    classifiers: dict[Any, Fitted] = dataclasses.field(default_factory=dict)  # One for each set of names.
+    classifiers: Classifiers = dataclasses.field(default_factory=Classifiers)
 
     @classmethod
     def restore(cls, settings: GenZSettings, stages: Stages) -> Self:
@@ -45,9 +45,10 @@ class GenZ:
 
     def logits(self, features: np.ndarray, seen_count: int, new: np.ndarray) -> np.ndarray:
         """(M, F) -> (M, `seen_count` + U), for all the seen classes or none, and the `new` vectors (U, D)."""
-        if (key := (seen_count, new.tobytes())) not in self.classifiers:
-            self.classifiers[key] = self._classifier(seen_count, new)
-        logits = self.classifiers[key].logits((features - self.real["mean"]) * self.real["scale"])
+        classifier = self.classifiers.get(
+            (seen_count, new.tobytes()), lambda: self._classifier(seen_count, new)
+        )
+        logits = classifier.logits((features - self.real["mean"]) * self.real["scale"])
         return less_constant(logits, seen_count, self.constant) if seen_count else logits
 
     def _classifier(self, seen_count: int, new: np.ndarray) -> Fitted:

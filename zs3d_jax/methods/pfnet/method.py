@@ -11,7 +11,7 @@ from jax.tree_util import Partial
 from zs3d_jax.data.training import TrainingRooms
 from zs3d_jax.io.progress import log
 from zs3d_jax.methods.generative.balance import HeldOut, Sample, balanced
-from zs3d_jax.methods.generative.classifier import Fitted
+from zs3d_jax.methods.generative.classifier import Classifiers
 from zs3d_jax.methods.generative.examples import Examples
 from zs3d_jax.methods.generative.rooms import GenerativeRooms
 from zs3d_jax.methods.method import Predictor
@@ -113,17 +113,18 @@ class PfNetPredictor(ClassifyingPredictor):
     settings: PfNetSettings
     generator: Any
     scale: dict[str, np.ndarray]
-    classifiers: dict[bytes, Fitted] = dataclasses.field(default_factory=dict)  # One for each set of names.
+    classifiers: Classifiers = dataclasses.field(default_factory=Classifiers)
 
     def classify(self, features: np.ndarray, seen: Vocabulary, new: Vocabulary) -> Lazy:
         """Eq. 6 with the seen classes, and Eq. 4 without them."""
         settings, vectors = self.settings, np.vstack([seen.vectors, new.vectors])
         count = settings.synthetic_seen if len(seen) else settings.synthetic_unseen
-        if (key := vectors.tobytes()) not in self.classifiers:
-            self.classifiers[key] = classifier_of(settings, self.generator, vectors, count)
+        classifier = self.classifiers.get(
+            vectors.tobytes(), lambda: classifier_of(settings, self.generator, vectors, count)
+        )
 
         def logits(rows: slice) -> np.ndarray:
-            equal = self.classifiers[key].logits(_standardised(features[rows], self.scale))
+            equal = classifier.logits(_standardised(features[rows], self.scale))
             return with_more_unseen(equal, len(seen), np.log(settings.synthetic_unseen / count))
 
         return Lazy((len(features), len(vectors)), logits)

@@ -1,0 +1,31 @@
+import threading
+
+import pytest
+
+from zs3d_jax.io.memo import threaded_property
+from zs3d_jax.runtime.threads import WAITING_A_THREAD, ahead
+
+
+@pytest.mark.parametrize("count", [0, 1, 2, 50])
+def test_results_keep_their_order(count):
+    assert list(ahead(str, range(count), threads=3)) == [str(number) for number in range(count)]
+
+
+def test_little_is_started_before_it_is_wanted_and_nothing_after_an_error():
+    started = []
+    with pytest.raises(ZeroDivisionError):
+        list(ahead(lambda number: started.append(number) or 1 / number, range(1000), threads=2))
+    assert len(started) <= 2 * WAITING_A_THREAD + 1
+
+
+def test_two_instances_work_out_a_property_at_once_and_each_keeps_it():
+    both = threading.Barrier(2, timeout=20)
+
+    class Room:
+        @threaded_property
+        def description(self):
+            return both.wait()
+
+    rooms = [Room(), Room()]
+    assert sorted(ahead(lambda room: room.description, rooms, threads=2)) == [0, 1]
+    assert sorted(room.description for room in rooms) == [0, 1]
