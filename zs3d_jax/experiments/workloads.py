@@ -30,7 +30,7 @@ from zs3d_jax.runtime.workdir import Workdir
 
 Call = Callable[[], object]  # Does the work once, and waits for it.
 
-SHAPES = ShapeSettings(points=1024, batch_size=16, align=False)
+SHAPES = ShapeSettings(narrow=1, points=1024, batch_size=16, align=False)
 ROOMS = PfNet(points=4096, batch_size=4, narrow=1, k=20, surfaces=False)
 VECTORS = np.random.default_rng(0).normal(0, 300**-0.5, (30, 300)).astype(np.float32)
 ROOM_CLASSES = 10

@@ -22,7 +22,7 @@ class ShapeSettings(TrainingSettings):
 
     encoder: str = setting("pointnet", "Point features.", choices=("pointnet", "edgeconv"), role="backbone")
     pooling: str = setting("max", "Pooling over points.", choices=("max", "netvlad"), role="backbone")
-    narrow: int = setting(1, "Divides the encoder's widths.", least=1, most=16, role="backbone")
+    narrow: int = setting(2, "Divides the encoder's widths.", least=1, most=16, role="backbone")
     centres: int = setting(128, "NetVLAD centres.", least=1, role="backbone")
     k: int = setting(20, "EdgeConv neighbours.", least=1, most=128, role="backbone")
     points: int = setting(256, "Points a shape.", least=2, most=16384, role="backbone")

@@ -15,13 +15,19 @@ Tree = dict[str, Any]
 # Format 1 kept two columns of familiarity, the opposite of novelty, with no names.
 MEASURES = {"objects": ("mean", "logit"), "scenes": ("features", "geometry")}
 LEAST_HINT = {"objects": {}, "scenes": {"hints": -0.25}}
-# Defaults that a method once had. A stored run that took them resumes without their flags.
-FORMER_DEFAULTS = {"pfnet": {"classifier_learning_rate": 0.003, "synthetic_unseen": 20000}}
+# Defaults that a task or a method once had. A stored run that took them resumes without their flags.
+FORMER_DEFAULTS: dict[str, Tree] = {
+    "objects": {"narrow": 1},
+    "pfnet": {"classifier_learning_rate": 0.003, "synthetic_unseen": 20000},
+}
 
 
-def former_defaults(config: Tree) -> Tree:
+def former_defaults(record: Tree) -> Tree:
     """Those among a stored run's settings."""
-    former = FORMER_DEFAULTS.get(config.get("method", ""), {})
+    config = record.get("config", {})
+    former = FORMER_DEFAULTS.get(record.get("task", ""), {}) | FORMER_DEFAULTS.get(
+        config.get("method", ""), {}
+    )
     return {name: value for name, value in former.items() if config.get(name) == value}
 
 

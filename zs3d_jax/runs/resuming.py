@@ -15,7 +15,7 @@ from zs3d_jax.runtime.workdir import Workdir
 
 def with_former_defaults(flags: Mapping[str, Any], workdir: Workdir) -> dict[str, Any]:
     """So that the command that began a run still resumes it, after a default has changed."""
-    former = migrations.former_defaults(read_record(workdir).get("config", {})) if workdir.has(RECORD) else {}
+    former = migrations.former_defaults(read_record(workdir)) if workdir.has(RECORD) else {}
     if kept := [f"--{name}={value}" for name, value in former.items() if name not in flags]:
         log.info("%s keeps its own %s.", workdir.path, " and ".join(kept))
     return former | dict(flags)
