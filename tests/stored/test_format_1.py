@@ -66,8 +66,6 @@ def test_a_stored_run_predicts_scores_and_reports_as_it_did_and_is_left_as_it_wa
 
 def test_a_stored_run_keeps_the_defaults_that_have_changed_since(unpacked, monkeypatch, tmp_path):
     monkeypatch.chdir(unpacked)
-    # The one deliberate change to a run's answers for shapes: a new name must now earn its win.
-    monkeypatch.setattr("zs3d_jax.methods.calibrated.shapes._handicap", lambda *given: 0)
     copy = shutil.copytree("scenes_pfnet", tmp_path / "copy")
     record = json.loads((copy / "run.json").read_text())
     record["config"]["synthetic_unseen"] = 20000  # As if its command had left that out too.
@@ -84,6 +82,20 @@ def test_a_stored_run_keeps_the_defaults_that_have_changed_since(unpacked, monke
     assert planned(copy) == (0.003, 20000) and planned(tmp_path / "new") == (0.0001, 0)
     with pytest.raises(InputError, match="--synthetic_unseen was 20000"):
         planned(copy, synthetic_unseen=0)
+
+
+def test_a_stored_shape_run_keeps_the_full_widths_that_were_the_default(unpacked, monkeypatch, tmp_path):
+    monkeypatch.chdir(unpacked)
+    copy = shutil.copytree("objects_calibrated", tmp_path / "copy")
+    record = json.loads((copy / "run.json").read_text())
+    record["config"]["narrow"] = 1
+    (copy / "run.json").write_text(json.dumps(record))
+    command = json.loads(Path("answers.json").read_text())["objects_calibrated"]["flags"]
+    given = flags.parse([*command, "--vectors=words.txt"], *training_flags())
+    del given["narrow"]
+    old, new = (plan(given, workdir, open_data("shapes.h5")) for workdir in (copy, tmp_path / "new"))
+    check_folder(old)
+    assert (old.method.narrow, new.method.narrow) == (1, 2)
 
 
 def test_a_stored_run_resumes_and_lends_its_backbone(stored, tmp_path):

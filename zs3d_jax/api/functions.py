@@ -21,6 +21,7 @@ from zs3d_jax.runs.run import Location, open_run
 from zs3d_jax.runs.scoring import evaluate_run, open_data
 from zs3d_jax.runs.settings import preset_flags
 from zs3d_jax.runtime import devices
+from zs3d_jax.runtime.memory import reusing_freed_memory
 from zs3d_jax.runtime.startup import start_jax
 from zs3d_jax.semantics.vocabulary import Naming
 
@@ -70,7 +71,8 @@ def train(
     if not isinstance(data, Dataset):
         given["data"] = os.fspath(data)
         data = open_data(data, given.get("up_axis", ""), given.get("units", ""))
-    return training.train(training.plan(given, workdir, data), data)
+    with reusing_freed_memory():
+        return training.train(training.plan(given, workdir, data), data)
 
 
 def evaluate(

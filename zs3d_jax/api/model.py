@@ -1,5 +1,6 @@
 """A model as Python programs use it."""
 
+import dataclasses
 import functools
 from collections.abc import Callable, Mapping
 from typing import Any
@@ -10,14 +11,18 @@ from zs3d_jax.api.examples import ExampleSource, is_many
 from zs3d_jax.api.rooms import RoomModel
 from zs3d_jax.api.segmentation import Segmentation
 from zs3d_jax.api.shapes import Classification, ShapeModel
-from zs3d_jax.data.cloud import as_cloud
-from zs3d_jax.data.upright import upright_scan
+from zs3d_jax.data.cloud import Cloud, as_cloud
+from zs3d_jax.data.upright import Building, upright_scan
+from zs3d_jax.io.cache import content_key
 from zs3d_jax.io.errors import InputError
+from zs3d_jax.methods.clicking import DescribedRoom
 from zs3d_jax.methods.method import Predictor
 from zs3d_jax.semantics.clicks import ClickSource, read_clicks
 from zs3d_jax.semantics.vocabulary import HintSource, NameSource, Naming
 
 Part = Callable[[], tuple[Predictor, Naming]]
+
+MOST_KEPT_POINTS = 1_000_000  # About 350 MB, with their descriptions.
 
 
 class Model:
@@ -25,6 +30,7 @@ class Model:
 
     def __init__(self, parts: Mapping[str, Part]) -> None:
         self.parts = parts
+        self._last_scan: dict[str, tuple[Building, list[DescribedRoom]]] = {}
 
     @functools.cached_property
     def shapes(self) -> ShapeModel:
@@ -76,7 +82,8 @@ class Model:
         `examples` are clicks: a CSV file, or rows of (x, y, z, name) or (x, y, z, name, spread).
         """
         vocabulary, clicks = self.rooms.vocabulary(classes, hints, vectors), read_clicks(examples)
-        return self.rooms.label(upright_scan(as_cloud(points), up_axis, units), vocabulary, clicks)
+        building, rooms = self._scan(as_cloud(points), up_axis, units)
+        return self.rooms.label(building, vocabulary, clicks, rooms)
 
     def features(self, points: Any, *, up_axis: str | None = None, units: str | None = None) -> np.ndarray:
         """(F,) for a shape and (M, F) for a list of them; (N, F) for a scan, with NaN where a point is left out."""
@@ -84,6 +91,21 @@ class Model:
             return self.rooms.features(upright_scan(as_cloud(points), up_axis, units))
         features = self.shapes.describe(self._samples(points, up_axis))["features"]
         return features if is_many(points) else features[0]
+
+    def _scan(
+        self, cloud: Cloud, up_axis: str | None, units: str | None
+    ) -> tuple[Building, list[DescribedRoom]]:
+        """The last small scan is kept, with its rooms' descriptions, so that other names or clicks are quick."""
+        if len(cloud.xyz) > MOST_KEPT_POINTS or cloud.faces is not None:
+            return upright_scan(cloud, up_axis, units), []
+        key = content_key(
+            cloud.xyz, cloud.rgb, cloud.withheld, up_axis or cloud.up_axis, units or cloud.units
+        )
+        if not (kept := self._last_scan.get(key)):
+            building = upright_scan(cloud, up_axis, units)
+            kept = building, self.rooms.rooms_of(building)
+            self._last_scan = {key: kept}
+        return dataclasses.replace(kept[0], source=cloud), kept[1]
 
     def _samples(self, points: Any, up_axis: str | None) -> list[Any]:
         return self.shapes.samples(points if is_many(points) else [points], up_axis)

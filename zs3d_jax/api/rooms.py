@@ -37,7 +37,7 @@ class RoomModel:
 
     def describe(self, building: Building) -> Iterator[DescribedRoom]:
         """The slow part. Give a list of these to `label`, and each call of it is quick."""
-        return _through(dict(enumerate(self._rooms(building))), lambda _, room: room)
+        return _through(dict(enumerate(self.rooms_of(building))), lambda _, room: room)
 
     def label(
         self,
@@ -51,12 +51,12 @@ class RoomModel:
 
         With `over_hosts`, every host must make the same call. They share the rooms, and each gets the whole answer.
         """
-        rooms = dict(enumerate(described or self._rooms(building)))
+        rooms = dict(enumerate(described or self.rooms_of(building)))
         clicked = Clicked.of(building, list(rooms.values()), vocabulary, clicks)
 
         def label(numbers: Sequence[int]) -> Iterator[Any]:
             own = {number: rooms.pop(number) for number in numbers}
-            return map(PointLabels._asdict, _through(own, clicked.point_labels, quiet=bool(described)))
+            return map(PointLabels._asdict, _through(own, clicked.point_labels))
 
         parts = share_among_hosts(label, list(rooms)) if over_hosts else label(list(rooms))
         found = [PointLabels(**part) for part in parts]
@@ -74,24 +74,27 @@ class RoomModel:
         rooms = (room["features"][room.get("index", slice(None))] for room in descriptions)
         return building.gather((np.asarray(room, np.float32) for room in rooms), np.nan)
 
-    def _rooms(self, building: Building) -> list[DescribedRoom]:
+    def rooms_of(self, building: Building) -> list[DescribedRoom]:
+        """Each is described when it is first used."""
         return [DescribedRoom(self.predictor, room) for room in building.rooms]
 
 
 def _through(
-    waiting: dict[int, DescribedRoom], use: Callable[[int, DescribedRoom], Result], quiet: bool = False
+    waiting: dict[int, DescribedRoom], use: Callable[[int, DescribedRoom], Result]
 ) -> Iterator[Result]:
     """Describes and uses a few rooms at a time, and empties `waiting`. The time left is judged by floor area."""
     ends = (
         np.ceil([np.ptp(room.plan, axis=0).prod() for room in waiting.values()]).cumsum().astype(int).tolist()
     )
 
+    is_quick = len(waiting) < 2 or all(room.is_described for room in waiting.values())
+
     def work(number: int) -> Result:
         room = waiting.pop(number)
         _ = room.description
         return use(number, room)
 
-    with progress("square metres", max(ends, default=0), quiet=quiet or len(ends) < 2) as update:
+    with progress("square metres", max(ends, default=0), quiet=is_quick) as update:
         for done, result in enumerate(ahead(work, list(waiting)), 1):
             yield result
             update(ends[done - 1], f"room {done} of {len(ends)}")

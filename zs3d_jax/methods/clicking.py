@@ -33,6 +33,10 @@ class DescribedRoom:
     def description(self) -> Description:
         return self.predictor.describe(self.room.cloud)
 
+    @property
+    def is_described(self) -> bool:
+        return "description" in vars(self)
+
     @threaded_property
     def regions(self) -> RegionFeatures:
         """A run that uses no pictures spreads clicks without them."""
