@@ -43,7 +43,9 @@ def parts(tmp_path_factory):
 def drawn(monkeypatch):
     """The pictures that reach the model."""
     pictures, embed = [], Siglip.embed_pictures
-    monkeypatch.setattr(Siglip, "embed_pictures", lambda self, new: pictures.extend(new) or embed(self, new))
+    monkeypatch.setattr(
+        Siglip, "embed_pictures", lambda self, new, *how: pictures.extend(new) or embed(self, new, *how)
+    )
     return pictures
 
 

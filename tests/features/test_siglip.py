@@ -1,12 +1,18 @@
 import shutil
 
 import huggingface_hub
+import jax
 import numpy as np
 import pytest
 
+from zs3d_jax.data.figures import figure_of
+from zs3d_jax.data.generated_solids import make_solid
 from zs3d_jax.features import siglip
+from zs3d_jax.features.drawing.views import PosedShape
+from zs3d_jax.features.shape_pictures import MERGING
 from zs3d_jax.features.siglip import Siglip, unit
 from zs3d_jax.io.errors import InputError
+from zs3d_jax.nn.siglip import Encoder, PoolingHead, TowerConfig, merged
 
 SENTENCES = ["a photo of a red square", "A 3D render of a Night-stand, café!", "a long name " * 40]
 
@@ -33,6 +39,33 @@ def test_the_published_model_equals_the_reference(real_pictures):
 def test_the_published_model_knows_a_red_square_at_another_size(real_pictures):
     texts = real_pictures.embed_names(["blue square", "red_square", "red circle"], ["a photo of a {}"])
     assert (texts @ real_pictures.embed_pictures([picture(160, 192)])[0]).argmax() == 1
+
+
+def test_merging_tokens_moves_the_published_models_embedding_little(real_pictures):
+    solid = PosedShape(figure_of(make_solid(np.random.default_rng(0)), "z"))
+    view = [solid.picture(solid.views[0])]
+    assert (
+        0.95 < real_pictures.embed_pictures(view, MERGING)[0] @ real_pictures.embed_pictures(view)[0] < 0.9999
+    )
+
+
+def test_merging_takes_the_nearest_tokens_and_copies_lose_nothing():
+    distinct = np.random.default_rng(0).normal(size=(7, 8)).astype("f")
+    tokens = distinct[[0, 3, 1, 1, 4, 0, 2, 5, 6]][None]  # The copies are of tokens that stay.
+    fewer, sizes = merged(tokens[0], np.ones(9), 7)
+    assert sorted(zip(fewer[:, 0].tolist(), sizes.tolist(), strict=True)) == sorted(
+        zip(distinct[:, 0].tolist(), [2, 2, 1, 1, 1, 1, 1], strict=True)
+    )
+    config = TowerConfig(hidden_size=8, intermediate_size=8, num_hidden_layers=2, num_attention_heads=2)
+
+    def sharp(module):
+        return jax.tree.map(lambda w: 20 * w if w.ndim > 1 else w, module.init(jax.random.key(0), tokens))
+
+    encoder, head = Encoder(config), PoolingHead(config)
+    whole, less = (
+        head.apply(sharp(head), *encoder.apply(sharp(encoder), tokens, how)) for how in ((), ((0, 0.75),))
+    )
+    np.testing.assert_allclose(less, whole, atol=1e-4)
 
 
 def test_a_picture_of_one_patch_is_embedded_as_its_token(tiny_pictures):

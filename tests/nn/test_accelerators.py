@@ -1,6 +1,7 @@
 """Every step lowers for CUDA and TPU, in the forms that those devices take."""
 
 import dataclasses
+import functools
 
 import jax
 import numpy as np
@@ -89,7 +90,11 @@ def test_the_mmd_generators_step_lowers():
 
 
 @pytest.mark.parametrize(
-    ("tower", "inputs"), [(ImageTower, np.zeros((2, 224, 160, 3), "B")), (TextTower, np.zeros((2, 64), "i"))]
+    ("tower", "inputs"),
+    [
+        (functools.partial(ImageTower, merging=((0, 0.7),)), np.zeros((2, 224, 160, 3), "B")),
+        (TextTower, np.zeros((2, 64), "i")),
+    ],
 )
 def test_the_image_text_model_lowers(tower, inputs):
     tower = tower(TowerConfig(num_hidden_layers=1))

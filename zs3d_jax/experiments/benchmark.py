@@ -22,8 +22,9 @@ from zs3d_jax.runtime.threads import usable_cores
 Row = dict[str, Any]
 
 NETWORKS = ("pointnet_max", "edgeconv_max", "dgcnn_scene", "dgcnn_scene_inference")
+ENCODERS = ("encoder", "encoder_exact")  # With merged tokens, as for shapes; and without, as for scans.
 JOBS = ("shapes", "scan")
-WORKLOADS = (*NETWORKS, "encoder", "gan", "room", "loop", *JOBS)
+WORKLOADS = (*NETWORKS, *ENCODERS, "gan", "room", "loop", *JOBS)
 LEAST_CALLS = 3
 LOOP_STEPS = 200
 
@@ -40,7 +41,7 @@ PEERS = {
     "tuned": Peer("PyTorch", ("torch",), NETWORKS),
     "compiled": Peer("torch.compile", ("torch",), NETWORKS),
     "onnx": Peer("ONNX Runtime", ("torch", "onnx"), ("dgcnn_scene_inference",)),
-    "transformers": Peer("transformers", ("torch", "transformers"), ("encoder", "shapes")),
+    "transformers": Peer("transformers", ("torch", "transformers"), (*ENCODERS, "shapes")),
 }
 
 

@@ -10,6 +10,7 @@ from zs3d_jax.data.generated import SHAPE_CLASSES, make_shape
 from zs3d_jax.data.generated_solids import make_solid
 from zs3d_jax.features.drawing.views import STYLES, PosedShape
 from zs3d_jax.features.picture_reference import PROMPTS, REFERENCE_FILE, everyday_names
+from zs3d_jax.features.shape_pictures import MERGING
 from zs3d_jax.features.siglip import load_siglip
 
 SOLIDS, FURNITURE_A_CLASS = 36, 2
@@ -32,7 +33,7 @@ def write_reference() -> None:
         views = (shape.views[0]._replace(planes=planes) for planes in (True, False))
         for style, view in {shape.style(view): view for view in views}.items():
             pictures[style].append(shape.picture(view))
-    centres = np.array([model.embed_pictures(pictures[style]).mean(axis=0) for style in STYLES])
+    centres = np.array([model.embed_pictures(pictures[style], MERGING).mean(axis=0) for style in STYLES])
     vectors = model.embed_names(names, PROMPTS)
     np.savez_compressed(
         REFERENCE_FILE, names=names, vectors=vectors.astype("<f2"), centres=centres.astype("<f2")

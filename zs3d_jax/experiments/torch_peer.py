@@ -85,7 +85,7 @@ def network_of(name: str, vectors: np.ndarray, classes: int) -> nn.Module:
 
 def runner(peer: str, name: str, batch: tuple[np.ndarray, np.ndarray], vectors: np.ndarray) -> Call:
     """A function that takes one Adam step, or one forward pass, and waits for it."""
-    if name == "encoder":
+    if name.startswith("encoder"):
         return _encoder(batch[0])
     train = not name.endswith("inference")
     network = network_of(name, vectors, int(batch[1].max()) + 1).to(DEVICE).train(train)

@@ -17,11 +17,12 @@ from zs3d_jax.features.blocks import block_inputs, cover
 from zs3d_jax.features.room_network import RoomNetwork
 from zs3d_jax.features.shape_backbone import shape_batches
 from zs3d_jax.features.shape_network import ShapeNetwork, ShapeSettings
+from zs3d_jax.features.shape_pictures import MERGING
 from zs3d_jax.features.siglip import Siglip
 from zs3d_jax.methods.generative.examples import Examples
 from zs3d_jax.methods.pfnet import gan
 from zs3d_jax.methods.pfnet.method import PfNet
-from zs3d_jax.nn.siglip import ImageTower, TowerConfig
+from zs3d_jax.nn.siglip import ImageTower, Merging, TowerConfig
 from zs3d_jax.runtime import devices, loop, supervised
 from zs3d_jax.runtime.inference import LocalRunner, Replicas, batch_for_device
 from zs3d_jax.runtime.memory import release_freed_memory
@@ -45,7 +46,7 @@ def network_of(name: str) -> Any:
 
 def batch_of(name: str) -> tuple[np.ndarray, np.ndarray]:
     random = np.random.default_rng(0)
-    if name == "encoder":
+    if name.startswith("encoder"):
         side = TowerConfig().image_size
         return random.integers(256, size=(PICTURES, side, side, 3), dtype=np.uint8), np.zeros(PICTURES)
     if name.startswith("dgcnn"):
@@ -58,8 +59,8 @@ def batch_of(name: str) -> tuple[np.ndarray, np.ndarray]:
 def ours(name: str) -> Call:
     if name == "gan":
         return _gan_steps()
-    if name == "encoder":
-        return _encoder()
+    if name.startswith("encoder"):
+        return _encoder(MERGING if name == "encoder" else ())
     if name == "matmul":
         square, product = jax.numpy.ones((2048, 2048)), jax.jit(lambda x: x @ x)
         return lambda: product(square).block_until_ready()
@@ -162,7 +163,7 @@ def _repeated(step: loop.Step, state: Any, batch: Any, mesh: Any) -> Call:
     return call
 
 
-def _encoder() -> Call:
+def _encoder(merging: Merging) -> Call:
     """The published image tower's layers with random weights, so that nothing is downloaded."""
     tower, model, random = ImageTower(TowerConfig()), Siglip(), np.random.default_rng(0)
     pictures = batch_of("encoder")[0]
@@ -171,7 +172,7 @@ def _encoder() -> Call:
         lambda one: jax.numpy.asarray(0.02 * random.standard_normal(one.shape, "f")), shapes
     )
     model.towers["vision"] = tower, Replicas(weights)
-    return lambda: model.embed_pictures(pictures)
+    return lambda: model.embed_pictures(pictures, merging)
 
 
 def _gan_steps() -> Call:

@@ -22,11 +22,14 @@ from zs3d_jax.io.cache import cached_arrays, content_key, load_arrays, store_arr
 from zs3d_jax.io.errors import InputError
 
 # Raise this when reading, drawing or the choice of views changes, so that no stale result is used.
-RECIPE = 2
+RECIPE = 3
 LEAST_POINTS = 16
 MOST_HASHED_BYTES = 2**30
 # These were chosen on the development shapes (docs/shapes.md).
 MOST_VIEWS = 3
+MERGING = (
+    (4, 0.7),
+)  # Much of a picture is white, so the image tower's later layers can do with fewer tokens.
 CENTRING = 0.85  # The share of the generated shapes' mean that is taken off.
 CLEAR = 0.08  # A view's clarity is its best cosine with an everyday name. One this clear needs no other.
 CLARITY_SCALE, CHANCE_POWER = 20.0, 0.4  # The weights of a stance's clarity and of its log chance.
@@ -82,7 +85,7 @@ def _look(model: Siglip, shape: PosedShape) -> PicturedShape:
     for view in views:
         pictures.append(shape.picture(view))
         centre = reference.centres[STYLES.index(shape.style(view))]
-        embeddings.append(model.embed_pictures(pictures[-1:])[0] - CENTRING * centre)
+        embeddings.append(model.embed_pictures(pictures[-1:], MERGING)[0] - CENTRING * centre)
         clarity.append((reference.vectors @ embeddings[-1]).max())
         # Sparse points can be drawn clearly as the wrong thing, so they get every view.
         if clarity[-1] > CLEAR and not shape.is_sparse:

@@ -20,7 +20,7 @@ from zs3d_jax.features.space import unit
 from zs3d_jax.io.cache import content_key, load_arrays, store_arrays
 from zs3d_jax.io.downloads import hub_file
 from zs3d_jax.io.errors import InputError
-from zs3d_jax.nn.siglip import ImageTower, TextTower, TowerConfig
+from zs3d_jax.nn.siglip import ImageTower, Merging, TextTower, TowerConfig
 from zs3d_jax.runtime.inference import Replicas, batch_for_device
 from zs3d_jax.runtime.threads import ahead, in_threads
 
@@ -86,14 +86,17 @@ class Siglip:
         vectors = self.embed_texts([prompt.format(plain_name(name)) for name in names for prompt in prompts])
         return unit(vectors.reshape(len(names), len(prompts), -1).mean(axis=1))
 
-    def embed_pictures(self, pictures: Sequence[np.ndarray] | np.ndarray) -> np.ndarray:
+    def embed_pictures(
+        self, pictures: Sequence[np.ndarray] | np.ndarray, merging: Merging = ()
+    ) -> np.ndarray:
         """(H, W, 3) uint8 pictures -> (B, D). Sides are multiples of 16, and 224 is what the model knows."""
         # On a CPU one picture already fills the matrix kernels: a batch is no faster.
         size = min(batch_for_device(1), len(pictures))
 
         def embed(start: int) -> np.ndarray:
             batch = np.stack([pictures[(start + row) % len(pictures)] for row in range(size)])
-            return np.asarray(_run(*self._image_tower, "__call__", batch))
+            tower, parameters = self._image_tower
+            return np.asarray(_run(tower.clone(merging=merging), parameters, "__call__", batch))
 
         return unit(np.concatenate(list(ahead(embed, range(0, len(pictures), size))))[: len(pictures)])
 

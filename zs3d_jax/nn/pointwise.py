@@ -19,8 +19,8 @@ class SharedLayer(nn.Module):
     def __call__(self, x: Array, train: bool) -> Array:
         kernel = self.param("kernel", kernel_init, (x.shape[-1], self.width))
         norm = Norm(self.width, name="norm")
-        # The covariance costs more than the output does if the layer narrows, or has few rows, as a head has.
-        if train and x.shape[-1] > min(self.width, x.size // x.shape[-1]):
+        # The covariance costs more than the output does unless the layer widens, and has many rows.
+        if train and x.shape[-1] >= min(self.width, x.size // x.shape[-1]):
             y = project(x, kernel)
             scale, shift = norm(lambda: channel_moments(y), train)
             return activate(y * scale + shift, self.slope)

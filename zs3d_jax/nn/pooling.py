@@ -22,7 +22,7 @@ def _find_winners(x: Array, kernel: Array) -> tuple[Array, tuple[Array, Array, A
     # The winning group of points first, then the winner within it: only a plain maximum reads all of y.
     y = matmul(x, kernel.T)
     size, width = largest_divisor(len(x), 32), len(kernel)
-    maxima = y.reshape(-1, size, width).max(1)
+    maxima = lax.optimization_barrier(y.reshape(-1, size, width).max(1))
     best = maxima.max(0)
     first = first_match(maxima, best) * size
     members = take(y.ravel(), (first + jnp.arange(size)[:, None]) * width + jnp.arange(width))

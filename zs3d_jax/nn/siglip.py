@@ -10,7 +10,10 @@ import math
 import flax.linen as nn
 import jax
 import jax.numpy as jnp
+import numpy as np
 from jax import Array, lax
+
+Merging = tuple[tuple[int, float], ...]  # Layers, each with the share of the patches that it gets as tokens.
 
 _random = nn.initializers.normal(0.02)
 
@@ -35,7 +38,9 @@ class Linear(nn.Module):
     @nn.compact
     def __call__(self, x: Array) -> Array:
         weight = self.param("weight", _random, (self.features, x.shape[-1]))
-        return x @ weight.T + self.param("bias", nn.initializers.zeros, (self.features,))
+        return jnp.einsum("...i,oi->...o", x, weight) + self.param(
+            "bias", nn.initializers.zeros, (self.features,)
+        )
 
 
 class LayerNorm(nn.Module):
@@ -54,8 +59,8 @@ class Mlp(nn.Module):
         return Linear(x.shape[-1], name="fc2")(nn.gelu(Linear(self.hidden, name="fc1")(x)))
 
 
-def attend(queries: Array, keys: Array, values: Array, heads: int) -> Array:
-    """(B or 1, Q, D), (B, P, D), (B, P, D) -> (B, Q, D)."""
+def attend(queries: Array, keys: Array, values: Array, heads: int, sizes: Array | None) -> Array:
+    """Three of (B, P, D) -> (B, P, D). A key counts as often as its `sizes` (B, P) say."""
     queries, keys, values = (x.reshape(*x.shape[:2], heads, -1) for x in (queries, keys, values))
     # XLA's fast CPU kernels want each head's matrices laid out plainly, and the barrier keeps them so.
     queries, keys, values = lax.optimization_barrier(
@@ -67,6 +72,7 @@ def attend(queries: Array, keys: Array, values: Array, heads: int) -> Array:
     )
     logits = queries @ keys
     shares = jnp.exp(logits - logits.max(-1, keepdims=True))
+    shares = shares if sizes is None else shares * sizes[:, None, None]
     mixed = (shares @ values / shares.sum(-1, keepdims=True)).swapaxes(1, 2)
     return mixed.reshape(*mixed.shape[:2], -1)
 
@@ -75,29 +81,51 @@ class SelfAttention(nn.Module):
     heads: int
 
     @nn.compact
-    def __call__(self, x: Array) -> Array:
+    def __call__(self, x: Array, sizes: Array | None) -> Array:
         queries, keys, values = (Linear(x.shape[-1], name=f"{part}_proj")(x) for part in "qkv")
-        return Linear(x.shape[-1], name="out_proj")(attend(queries, keys, values, self.heads))
+        return Linear(x.shape[-1], name="out_proj")(attend(queries, keys, values, self.heads, sizes))
 
 
 class Block(nn.Module):
     config: TowerConfig
 
     @nn.compact
-    def __call__(self, x: Array) -> Array:
+    def __call__(self, x: Array, sizes: Array | None) -> Array:
         attention = SelfAttention(self.config.num_attention_heads, name="self_attn")
-        x += attention(LayerNorm(name="layer_norm1")(x))
+        x += attention(LayerNorm(name="layer_norm1")(x), sizes)
         return x + Mlp(self.config.intermediate_size, name="mlp")(LayerNorm(name="layer_norm2")(x))
+
+
+def merged(x: Array, sizes: Array, count: int) -> tuple[Array, Array]:
+    """Token merging (Bolya et al. 2023): (P, D) tokens and their (P,) sizes -> `count` of each.
+
+    Every third token stays. Of the others, those nearest to one of them are averaged into it.
+    """
+    stays = np.arange(len(x)) % 3 == 0
+    halves = (x * x).sum(-1) / 2
+    likeness = (
+        x[~stays] @ x[stays].T - halves[stays] - halves[~stays, None]
+    )  # Minus half the squared distance.
+    ranks = jnp.argsort(jnp.argsort(likeness.max(1)))
+    places = jnp.where(ranks < count - stays.sum(), stays.sum() + ranks, likeness.argmax(1))
+    places = jnp.zeros(len(x), int).at[stays].set(jnp.arange(stays.sum())).at[~stays].set(places)
+    members = (places == jnp.arange(count)[:, None]) * sizes
+    return members @ x / members.sum(1, keepdims=True), members.sum(1)
 
 
 class Encoder(nn.Module):
     config: TowerConfig
 
     @nn.compact
-    def __call__(self, x: Array) -> Array:
+    def __call__(self, x: Array, merging: Merging = ()) -> tuple[Array, Array | None]:
+        """The tokens, and if any were merged, the number of patches in each."""
+        sizes, patches = None, x.shape[1]
         for number in range(self.config.num_hidden_layers):
-            x = Block(self.config, name=f"layers_{number}")(x)
-        return x
+            if share := dict(merging).get(number):
+                sizes = jnp.ones(x.shape[:2]) if sizes is None else sizes
+                x, sizes = jax.vmap(merged, (0, 0, None))(x, sizes, math.ceil(share * patches))
+            x = Block(self.config, name=f"layers_{number}")(x, sizes)
+        return x, sizes
 
 
 class PoolingHead(nn.Module):
@@ -106,20 +134,26 @@ class PoolingHead(nn.Module):
     config: TowerConfig
 
     @nn.compact
-    def __call__(self, tokens: Array) -> Array:
+    def __call__(self, tokens: Array, sizes: Array | None = None) -> Array:
         """(B, P, D) -> (B, D)."""
         width = self.config.hidden_size
         probe = self.param("probe", _random, (1, 1, width))
-        kernels = self.param("in_proj_weight", _random, (3 * width, width)).reshape(3, width, width)
-        biases = self.param("in_proj_bias", nn.initializers.zeros, (3 * width,)).reshape(3, width)
-        query, keys, values = (x @ kernels[i].T + biases[i] for i, x in enumerate((probe, tokens, tokens)))
-        x = attend(query, keys, values, self.config.num_attention_heads)[:, 0]
-        x = Linear(width, name="out_proj")(x)
+        heads = self.config.num_attention_heads
+        kernels = self.param("in_proj_weight", _random, (3 * width, width)).reshape(3, heads, -1, width)
+        biases = self.param("in_proj_bias", nn.initializers.zeros, (3 * width,)).reshape(3, heads, -1)
+        # With one query, the keys' kernel goes onto it, and the values' onto the mean of the tokens.
+        query = (kernels[0] * probe).sum(-1) + biases[0]
+        directions = (kernels[1] * query[..., None]).sum(1) / math.sqrt(query.shape[-1])
+        logits = jnp.einsum("hd,bpd->bhp", directions, tokens)
+        means = nn.softmax(logits if sizes is None else logits + jnp.log(sizes)[:, None]) @ tokens
+        x = jnp.einsum("bhd,hcd->bhc", means, kernels[2]) + biases[2]
+        x = Linear(width, name="out_proj")(x.reshape(-1, width))
         return x + Mlp(self.config.intermediate_size, name="mlp")(LayerNorm(name="layernorm")(x))
 
 
 class ImageTower(nn.Module):
     config: TowerConfig
+    merging: Merging = ()  # With none, it is the published model exactly.
 
     def setup(self) -> None:
         width, patch = self.config.hidden_size, self.config.patch_size
@@ -133,10 +167,15 @@ class ImageTower(nn.Module):
 
     def __call__(self, pictures: Array) -> Array:
         """(B, H, W, 3) colours from 0 to 255 -> (B, D)."""
-        return self.pool(self.tokens(pictures))
+        tokens, sizes = self.encoder(self._patches(pictures), self.merging)
+        return self.head(self.post_layernorm(tokens), sizes)
 
     def tokens(self, pictures: Array) -> Array:
-        """(B, H, W, 3) -> (B, P, D), row by row. H and W are any multiples of the patch's size."""
+        """(B, H, W, 3) -> (B, P, D), row by row, with none merged."""
+        return self.post_layernorm(self.encoder(self._patches(pictures))[0])
+
+    def _patches(self, pictures: Array) -> Array:
+        """H and W are any multiples of the patch's size."""
         width, patch = self.config.hidden_size, self.config.patch_size
         count, rows, columns = len(pictures), pictures.shape[1] // patch, pictures.shape[2] // patch
         patches = (pictures / 127.5 - 1).reshape(count, rows, patch, columns, patch, 3)
@@ -145,8 +184,7 @@ class ImageTower(nn.Module):
         positions = jax.image.resize(
             self.positions.reshape(side, side, width), (rows, columns, width), "bicubic", antialias=False
         )
-        x = patches @ self.kernel.reshape(width, -1).T + self.bias + positions.reshape(-1, width)
-        return self.post_layernorm(self.encoder(x))
+        return patches @ self.kernel.reshape(width, -1).T + self.bias + positions.reshape(-1, width)
 
     def pool(self, tokens: Array) -> Array:
         """(B, P, D) -> (B, D)."""
@@ -162,5 +200,5 @@ class TextTower(nn.Module):
         width = self.config.hidden_size
         words = self.param("token_embedding_weight", _random, (self.config.vocab_size, width))
         positions = self.param("position_embedding_weight", _random, (ids.shape[1], width))
-        x = Encoder(self.config, name="encoder")(words[ids] + positions)
+        x, _ = Encoder(self.config, name="encoder")(words[ids] + positions)
         return Linear(width, name="head")(LayerNorm(name="final_layer_norm")(x[:, -1]))
