@@ -19,6 +19,7 @@ from zs3d_jax.semantics.clicks import Click
 from zs3d_jax.semantics.vocabulary import OTHER, HintSource, NameSource, Naming, Vocabulary
 
 Result = TypeVar("Result")
+SMALL_ROOM = 250_000  # Points. Larger rooms go one at a time, which bounds the memory.
 
 
 @dataclasses.dataclass(frozen=True, eq=False)
@@ -82,11 +83,12 @@ class RoomModel:
 def _through(
     waiting: dict[int, DescribedRoom], use: Callable[[int, DescribedRoom], Result]
 ) -> Iterator[Result]:
-    """Describes and uses a few rooms at a time, and empties `waiting`. The time left is judged by floor area."""
+    """Describes and uses the rooms, and empties `waiting`. The time left is judged by floor area."""
     ends = (
         np.ceil([np.ptp(room.plan, axis=0).prod() for room in waiting.values()]).cumsum().astype(int).tolist()
     )
 
+    are_small = all(len(room.room.cloud.xyz) <= SMALL_ROOM for room in waiting.values())
     is_quick = len(waiting) < 2 or all(room.is_described for room in waiting.values())
 
     def work(number: int) -> Result:
@@ -95,6 +97,6 @@ def _through(
         return use(number, room)
 
     with progress("square metres", max(ends, default=0), quiet=is_quick) as update:
-        for done, result in enumerate(ahead(work, list(waiting)), 1):
+        for done, result in enumerate((ahead if are_small else map)(work, list(waiting)), 1):
             yield result
             update(ends[done - 1], f"room {done} of {len(ends)}")
