@@ -7,6 +7,7 @@ from zs3d_jax.reporting.escapes import printable
 
 Protocol = Mapping[str, Any]
 NAMES_ONLY = "class names only"
+GENERATED = {"scenes": "a network trained on generated rooms", "objects": "the mean of generated shapes"}
 
 
 def side_information(protocol: Protocol) -> str:
@@ -19,7 +20,7 @@ def side_information(protocol: Protocol) -> str:
         "unlabelled": "unlabelled training points",
         "joint": "joint refinement over the test set",
         "pictures": "a pretrained image model",
-        "generated_geometry": "a network trained on generated rooms",
+        "generated_geometry": GENERATED.get(protocol.get("task", ""), "generated geometry"),
         "examples": "examples",
     }
     used = [words for key, words in extras.items() if protocol.get(key)]
