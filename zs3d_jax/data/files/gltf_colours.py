@@ -74,7 +74,7 @@ class Materials:
         name = image.get("name") or f"image {index}"
         if "bufferView" in image:
             return load_image(document.path, name, lambda: bytes(document.view(image["bufferView"])))
-        return load_image(document.path, name, lambda: document.linked(image["uri"]))
+        return load_image(document.path, name, lambda: document.linked(image["uri"], is_image=True))
 
 
 def _base_colour(material: dict[str, Any]) -> tuple[list[float] | None, dict[str, Any]]:

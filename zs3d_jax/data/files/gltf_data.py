@@ -46,9 +46,9 @@ class Document:
             raise FormatError(f"is damaged: it lacks entry {index} of its {kind}. Export it again.")
         return self.tree[kind][index]
 
-    def linked(self, uri: str) -> bytes:
+    def linked(self, uri: str, is_image: bool = False) -> bytes:
         if not uri.startswith("data:"):
-            return linked_file(self.path, urllib.parse.unquote(uri)).read_bytes()
+            return linked_file(self.path, urllib.parse.unquote(uri), is_image).read_bytes()
         kind, _, payload = uri.partition(",")
         content = urllib.parse.unquote_to_bytes(payload)
         return base64.b64decode(content + b"==") if kind.endswith(";base64") else content

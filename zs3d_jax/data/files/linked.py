@@ -1,4 +1,4 @@
-"""The buffers, materials and images that a mesh file names. Only its own folder is ever opened."""
+"""The buffers, materials and images that a mesh file names. Only its own folder and IMAGE_FOLDERS are opened."""
 
 import contextlib
 import contextvars
@@ -22,6 +22,8 @@ from zs3d_jax.io.progress import log
 MAX_TEXTURE_SIDE = 4096
 # Pillow knows many more, and hands some of them to other programs.
 IMAGE_FORMATS = ("PNG", "JPEG", "WEBP", "AVIF", "BMP", "TIFF", "GIF", "DDS", "PPM", "TGA")
+# Beside the mesh's folder: where ShapeNet, asset stores and Gazebo keep a model's images.
+IMAGE_FOLDERS = ("images", "textures", "materials/textures")
 URL = re.compile(r"[a-z][a-z0-9+.-]+://", re.IGNORECASE)
 
 _named: contextvars.ContextVar[list[tuple[Path, str]]] = contextvars.ContextVar("named")
@@ -29,7 +31,7 @@ _named: contextvars.ContextVar[list[tuple[Path, str]]] = contextvars.ContextVar(
 
 @contextlib.contextmanager
 def recorded_links() -> Iterator[list[tuple[Path, str]]]:
-    """Yields a list that gains the arguments of each `linked_file` call in this thread: what a reading rests on."""
+    """Yields a list that gains a path and a name for each file looked for in this thread: what a reading rests on."""
     named: list[tuple[Path, str]] = []
     token = _named.set(named)
     try:
@@ -38,22 +40,34 @@ def recorded_links() -> Iterator[list[tuple[Path, str]]]:
         _named.reset(token)
 
 
-def linked_file(path: Path, name: str) -> Path:
-    """The file that `path` calls `name`, which must lie in or below `path`'s folder once links are followed."""
+def linked_file(path: Path, name: str, is_image: bool = True) -> Path:
+    """The file that `path` calls `name`. Once links are followed, it must lie in or below `path`'s folder,
+    or if it is an image, one of the IMAGE_FOLDERS."""
+    return located(path, name, is_image)[1]
+
+
+def located(path: Path, name: str, is_image: bool = True) -> tuple[PurePosixPath, Path]:
+    """The spelling of `name` that finds a file from `path`'s folder, and that file."""
     _named.get([]).append((path, name))
-    if URL.match(name) and not name.lower().startswith("file:"):
+    if URL.match(name) and not name.lower().startswith(("file:", "model:")):  # Gazebo's names are local.
         raise FormatError(f"names the URL {name[:200]!r}, which is never opened. Put that file beside it.")
-    given = PurePosixPath(re.sub(r"(?i)^file:/*|^[a-z]:(?=/)", "/", name.replace("\\", "/")))
+    given = PurePosixPath(
+        re.sub(r"(?i)^(file|model):/*(?:[a-z]:/)?|^[a-z]:/|^/+", "/", name.replace("\\", "/"))
+    )
+    # A record of links holds only names, so the ending must also keep a library from passing as an image.
+    siblings = IMAGE_FOLDERS if is_image and given.suffix.lower() != ".mtl" else ()
+    # Exporters often write the path that a file had on their own machine, and copy it beside the mesh.
+    spellings = [given, PurePosixPath(str(given).lstrip("/")), PurePosixPath(given.name)]
+    spellings += [PurePosixPath("..", sibling, given.name) for sibling in siblings]
     outside = False
     for folder in dict.fromkeys((path.parent.resolve(), path.resolve().parent)):
-        # Exporters often write the path that a file had on their own machine, and copy it beside the mesh.
-        for relative in given, given.name:
-            found = _inside(folder, folder / relative)
-            if found and not found.exists():
-                found = _inside(folder, _in_any_case(folder, found))
-            if found and found.is_file():
-                return found
-            outside |= found is None
+        for spelling in dict.fromkeys(spellings):
+            found = _allowed(folder, siblings, folder / spelling)
+            if found and not os.path.exists(found):
+                found = _allowed(folder, siblings, _in_any_case(folder, found))
+            if found and os.path.isfile(found):
+                return spelling, found
+            outside |= found is None and spelling == given
     if outside:
         raise FormatError(
             f"names {name[:200]!r}, which is outside its own folder and so is never opened. Put that file beside it."
@@ -61,23 +75,31 @@ def linked_file(path: Path, name: str) -> Path:
     raise FormatError(f"needs {name[:200]!r}, which is missing. Put that file beside it.")
 
 
-def _inside(folder: Path, file: Path) -> Path | None:
+def _allowed(folder: Path, siblings: tuple[str, ...], file: Path) -> Path | None:
+    def within(place: Path) -> bool:
+        if place.is_relative_to(folder):
+            return True
+        relative = place.relative_to(folder.parent).as_posix() if place.is_relative_to(folder.parent) else ""
+        return relative.casefold().startswith(tuple(f"{sibling}/" for sibling in siblings))
+
     # The name is judged before the disk is asked: on Windows, just looking up //host/share contacts the host.
-    if not Path(os.path.normpath(file)).is_relative_to(folder):
+    if not within(Path(os.path.normpath(file))):
         return None
     resolved = Path(os.path.realpath(file))
-    return resolved if resolved.is_relative_to(folder) else None
+    return resolved if within(resolved) else None
 
 
 def _in_any_case(folder: Path, file: Path) -> Path:
     """Models made on Windows and macOS often spell a name in other letter cases than the file has."""
+    folder = folder if file.is_relative_to(folder) else folder.parent
     for name in file.relative_to(folder).parts:
-        known = _listing(folder, folder.stat().st_mtime_ns) if folder.is_dir() else {}
-        folder /= known.get(name.casefold(), name)
+        with contextlib.suppress(OSError):
+            name = _listing(folder, folder.stat().st_mtime_ns).get(name.casefold(), name)
+        folder /= name
     return folder
 
 
-@functools.lru_cache(maxsize=4)  # A dataset may have thousands of meshes in one folder.
+@functools.lru_cache(maxsize=16)  # A dataset may have thousands of meshes in one folder.
 def _listing(folder: Path, changed: int) -> dict[str, str]:
     return {name.casefold(): name for name in os.listdir(folder)}
 

@@ -21,6 +21,7 @@ from zs3d_jax.io.textfiles import text_lines
 
 NO_UV = -(2**62)  # For a corner without a texture coordinate; no index counts back this far.
 NO_MATERIAL = ("", "None", "(null)", "default")  # What exporters write for a face that has none.
+ROOTED = re.compile(r"[/\\]|[a-z]+:", re.IGNORECASE)  # A name that starts at a root, a drive or a scheme.
 # An option before a texture's name: up to three numbers, or else one word.
 MAP_OPTION = re.compile(r"-(\w+)((?:\s+[-+]?[\d.]+(?:e[-+]?\d+)?(?=\s)){1,3}|\s+\w+)\s+")
 
@@ -147,7 +148,7 @@ def _read_libraries(path: Path, statements: list[str]) -> dict[str, Material]:
     names = [name for rest in statements for name in re.split(r"(?i)(?<=\.mtl)\s+", rest.replace('"', ""))]
     for name in dict.fromkeys(name for name in names if name and not name.startswith("#")):
         try:
-            with open(linked_file(path, name), "rb") as file:
+            with open(linked_file(path, name, is_image=False), "rb") as file:
                 materials = _read_library(file, name) | materials
         except FormatError as error:
             log.warning("%s %s It is read without those materials.", path, error)
@@ -168,5 +169,6 @@ def _read_library(file: IO[bytes], name: str) -> dict[str, Material]:
         elif keyword == "map_kd":
             while option := MAP_OPTION.match(rest):
                 material.options[option[1]], rest = option[2].split(), rest[option.end() :]
-            material.image = rest and folder + rest.strip('"')
+            image = rest.strip('"')
+            material.image = image if not image or ROOTED.match(image) else folder + image
     return materials

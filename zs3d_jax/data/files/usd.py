@@ -27,7 +27,8 @@ def read_usd(file: IO[bytes], path: Path) -> Cloud:
         return _read_stage(path.resolve(), path)
     # The library opens files by name. Windows cannot delete one that it still has mapped.
     with tempfile.TemporaryDirectory(ignore_cleanup_errors=True) as temporary:
-        folder = Path(temporary).resolve()
+        # One level down, the folders of images beside it are not other programs' temporary ones.
+        (folder := Path(temporary).resolve() / "package").mkdir()
         if format_of(path) == ".usdz":
             archive = open_archive(file)
             archive.extractall(folder)
@@ -45,10 +46,10 @@ def _read_stage(root: Path, path: Path, folder: Path | None = None) -> Cloud:
 
     anchor = (folder or root.parent) / root.name
 
-    def asset(layer: Any, name: str) -> Path:
+    def asset(layer: Any, name: str, is_image: bool = True) -> Path:
         """The file that a layer names, from where that layer lies."""
         below = Path(os.path.relpath(Path(layer.realPath).parent, anchor.parent)).as_posix()
-        return linked_file(anchor, name if URL.match(name) else posixpath.join(below, name))
+        return linked_file(anchor, name if URL.match(name) else posixpath.join(below, name), is_image)
 
     try:
         layers = _checked_layers(root, asset)
@@ -91,7 +92,7 @@ def _checked_layers(root: Path, asset: Any) -> list[Any]:
         if any(prim and prim.HasInfo("clips") for prim in prims):
             raise FormatError("uses value clips, which are not supported. Export it flattened.")
         for name in filter(None, layer.GetCompositionAssetDependencies()):
-            found = asset(layer, name)
+            found = asset(layer, name, is_image=False)
             if "`" in name or found != Path(os.path.normpath(Path(layer.realPath).parent / name)).resolve():
                 raise FormatError(
                     f"names {name[:200]!r}, which is not in its own folder. Export it flattened."
