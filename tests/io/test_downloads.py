@@ -3,6 +3,9 @@ import hashlib
 import http.server
 import io
 import logging
+import os
+import subprocess
+import sys
 import threading
 import types
 import zipfile
@@ -11,7 +14,7 @@ import pytest
 
 from zs3d_jax.io import downloads
 from zs3d_jax.io.downloads import Download, fetch
-from zs3d_jax.io.errors import InputError
+from zs3d_jax.io.errors import DownloadError, InputError
 
 
 def zipped(files):
@@ -38,9 +41,12 @@ def site(tmp_path, monkeypatch):
             if site.length != "unstated":
                 self.send_header("Content-Length", site.length or len(site.body))
             self.end_headers()
-            self.wfile.write(site.body)
+            self.wfile.write(site.body if self.command == "GET" else b"")
+
+        do_HEAD = do_GET
 
     with http.server.HTTPServer(("127.0.0.1", 0), Handler) as server:
+        site.address = f"127.0.0.1:{server.server_port}"
         url = f"http://127.0.0.1:{server.server_port}/file"
         table = {
             "shapes": Download(url, "shapes.zip", "free", member="Shapes"),
@@ -92,7 +98,7 @@ FAULTS = {
 def test_a_bad_download_leaves_nothing_and_the_next_try_works(site, fault):
     name, reply, cause = FAULTS[fault]
     vars(site).update(reply)
-    with pytest.raises(InputError, match=f"{cause}.*with a browser"):
+    with pytest.raises(DownloadError, match=f"{cause}.*with a browser"):
         fetch(name)
     assert kept(site) == []
     vars(site).update(body=GZIP if name == "words" else ZIP, status=200, length=None)
@@ -133,3 +139,39 @@ def test_a_cache_that_cannot_be_written_still_serves_what_it_has_and_fetches_the
     monkeypatch.setattr("zs3d_jax.io.locations.try_writing", read_only)
     assert fetch("shapes") == folder and fetch("words").read_bytes() == GZIP
     assert (site.requests, kept(site)) == (2, ["a.off", "b.off"])
+
+
+ASK_THE_HUB = """
+import sys
+sys.modules["socksio"] = None
+from zs3d_jax.io.downloads import DownloadError, hub_file
+try:
+    hub_file("maker/model", "config.json", "0" * 40, "give a folder")
+except DownloadError as error:
+    print(error)
+"""
+
+
+@pytest.mark.parametrize(
+    ("variables", "words"),
+    [
+        ({"HF_HUB_OFFLINE": "1"}, ("offline mode is on", "Unset $HF_HUB_OFFLINE")),
+        ({}, ("from 127.0.0.1: the server refused it with HTTP status 403", "$HF_ENDPOINT")),
+        ({"all_proxy": "socks5://{}"}, ("SOCKS proxy", "pip install socksio")),
+    ],
+)
+def test_a_model_that_cannot_be_had_gets_the_real_cause(site, tmp_path, variables, words):
+    site.status = 403
+    given = {name: value for name, value in os.environ.items() if "proxy" not in name.lower()}
+    given |= {"HF_ENDPOINT": f"http://{site.address}", "HF_HOME": str(tmp_path), "HF_HUB_OFFLINE": "0"}
+    given |= {name: value.format(site.address) for name, value in variables.items()}
+    said = subprocess.check_output([sys.executable, "-c", ASK_THE_HUB], env=given, text=True)
+    assert all(word in said for word in words) and said.endswith("or give a folder.\n")
+    assert "connection" not in said and bool(site.requests) == (not variables)
+
+
+def test_a_dataset_behind_a_socks_proxy_names_the_missing_package(site, monkeypatch):
+    monkeypatch.setenv("no_proxy", "")
+    monkeypatch.setenv("http_proxy", f"socks5://{site.address}")
+    with pytest.raises(DownloadError, match="pip install PySocks"):
+        fetch("shapes")

@@ -8,8 +8,9 @@ import shutil
 import zipfile
 import zlib
 from pathlib import Path, PurePosixPath
+from urllib.parse import urlsplit
 
-from zs3d_jax.io.errors import InputError
+from zs3d_jax.io.errors import DownloadError, InputError, brief
 from zs3d_jax.io.locations import cache_folder, cache_root
 from zs3d_jax.io.names import name_key, suggestion
 from zs3d_jax.io.progress import log, progress, track
@@ -88,9 +89,12 @@ def fetch(name: str) -> Path:
             if not target.exists():  # Another process may have fetched it while this one waited.
                 _install(download, target.with_name(f".{key}.partial"), target)
     except (OSError, ValueError, EOFError, zipfile.BadZipFile, zlib.error) as error:
-        raise InputError(
-            f"Cannot get {key}: {str(error).rstrip('.')}. Check the connection and the free space under "
-            f"$ZS3D_CACHE and try again, or get {download.url} with a browser, unpack it and give its path."
+        cause, fix = _known_cause(error) or (
+            str(error).rstrip("."),
+            "Check the connection and the free space under $ZS3D_CACHE and try again",
+        )
+        raise DownloadError(
+            f"Cannot get {key}: {cause}. {fix}, or get {download.url} with a browser, unpack it and give its path."
         ) from None
     return target
 
@@ -101,15 +105,32 @@ def hub_file(repo: str, file: str, revision: str, otherwise: str = "") -> Path:
 
     if isinstance(cached := huggingface_hub.try_to_load_from_cache(repo, file, revision=revision), str):
         return Path(cached)
-    log.info("Downloading %s of %s from huggingface.co", file, repo)
+    host = urlsplit(huggingface_hub.constants.ENDPOINT).hostname  # $HF_ENDPOINT may name a mirror.
+    ending = f", or {otherwise}." if otherwise else "."
+    if huggingface_hub.constants.HF_HUB_OFFLINE:
+        raise DownloadError(
+            f"{file} of {repo} has not been downloaded from {host} yet, and offline mode is on. "
+            f"Unset $HF_HUB_OFFLINE and $TRANSFORMERS_OFFLINE for one run{ending}"
+        )
+    log.info("Downloading %s of %s from %s", file, repo, host)
     try:
         return Path(huggingface_hub.hf_hub_download(repo, file, revision=revision))
     except Exception as error:  # The client passes on its HTTP library's errors, which share no base.
-        cause = getattr(error, "strerror", None) or type(error).__name__
-        raise InputError(
-            f"Cannot get {file} of {repo} from huggingface.co ({cause}). "
-            f"Check the connection and the free space{f', or {otherwise}' if otherwise else ''}."
-        ) from None
+        first = error.__cause__ or error  # It wraps most of them in one that only blames the connection.
+        cause, fix = _known_cause(first, "Check $HF_ENDPOINT and $HF_TOKEN") or (
+            brief(first),
+            "Check the connection and the free space",
+        )
+        raise DownloadError(f"Cannot get {file} of {repo} from {host}: {cause}. {fix}{ending}") from None
+
+
+def _known_cause(error: BaseException, if_refused: str = "Try again later") -> tuple[str, str] | None:
+    """The cause and the fix of a failure that is not the connection's."""
+    if "SOCKS" in (text := str(error)) and ("not installed" in text or "Missing dependencies" in text):
+        package = "socksio" if "socksio" in text else "PySocks"  # For the hub's client; for requests.
+        return "a SOCKS proxy is set, and the package for it is missing", f"Run `pip install {package}`"
+    status = getattr(getattr(error, "response", None), "status_code", 0)
+    return (f"the server refused it with HTTP status {status}", if_refused) if 400 <= status < 500 else None
 
 
 def _install(download: Download, staging: Path, target: Path) -> None:

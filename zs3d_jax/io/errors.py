@@ -12,6 +12,10 @@ class WriteError(InputError):
     """A file could not be written, as on a full or read-only disk. What was at its path is intact."""
 
 
+class DownloadError(InputError):
+    """A model, a dataset or word vectors could not be fetched."""
+
+
 class DamagedError(InputError):
     """A stored file was read, and its content is wrong."""
 
