@@ -1,3 +1,4 @@
+import hashlib
 import shutil
 
 import huggingface_hub
@@ -106,6 +107,25 @@ def test_a_missing_or_damaged_file_is_named(tiny_pictures, tmp_path, name):
     (folder / name).unlink()
     with pytest.raises(InputError, match=f"has no {name}"):
         Siglip(folder).embed_texts(["chair"])
+
+
+def test_the_published_weights_are_told_by_their_content_and_hashed_once(
+    tiny_pictures, tmp_path, monkeypatch
+):
+    assert Siglip().is_published and not Siglip(tiny_pictures.folder).is_published
+    weights = (tiny_pictures.folder / "model.safetensors").read_bytes()
+    monkeypatch.setattr(siglip, "WEIGHTS_BYTES", len(weights))
+    monkeypatch.setattr(siglip, "WEIGHTS_SHA256", hashlib.sha256(weights).hexdigest())
+    copy, tuned = (shutil.copytree(tiny_pictures.folder, tmp_path / name) for name in ("copy", "tuned"))
+    (tuned / "model.safetensors").write_bytes(weights[:-4] + bytes(4))
+    for _ in range(2):
+        assert Siglip(copy).is_published and Siglip(copy).identity == Siglip().identity
+        assert not Siglip(tuned).is_published and Siglip(tuned).identity != Siglip().identity
+        monkeypatch.setattr(siglip, "file_digest", None)
+
+
+def test_a_folder_with_the_download_is_the_published_model(real_pictures):
+    assert Siglip(real_pictures.file("model.safetensors").parent).is_published
 
 
 def test_the_download_is_pinned_and_its_failure_says_what_to_do(monkeypatch):

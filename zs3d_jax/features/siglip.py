@@ -17,7 +17,7 @@ import numpy as np
 from flax import traverse_util
 
 from zs3d_jax.features.space import unit
-from zs3d_jax.io.cache import content_key, load_arrays, store_arrays
+from zs3d_jax.io.cache import cached_arrays, content_key, file_digest, load_arrays, store_arrays
 from zs3d_jax.io.downloads import hub_file
 from zs3d_jax.io.errors import InputError
 from zs3d_jax.nn.siglip import ImageTower, Merging, TextTower, TowerConfig
@@ -26,6 +26,8 @@ from zs3d_jax.runtime.threads import ahead, in_threads
 
 REPOSITORY = "google/siglip-base-patch16-224"
 REVISION = "7fd15f0689c79d79e38b1c2e2e2370a7bf2761ed"
+WEIGHTS_BYTES = 812_672_320
+WEIGHTS_SHA256 = "2c63cb7d1f2e95ba501893cbb8faeb4ea9a3af295498d35097126228659c2af8"
 FOLDER_VARIABLE = "ZS3D_SIGLIP"  # Names a folder with FILES, to use in place of the download.
 FILES = ("config.json", "tokenizer.json", "model.safetensors")
 # Each call has one of these sizes, so it compiles once and no result depends on its neighbours.
@@ -50,12 +52,20 @@ class Siglip:
         self.towers: dict[str, tuple[nn.Module, Replicas]] = {}  # Those that have been read.
 
     @functools.cached_property
+    def is_published(self) -> bool:
+        """Whether the weights are those that the shipped vectors and centres were made with, wherever they lie."""
+        if self.folder is None:
+            return True
+        if (weights := self.file("model.safetensors")).stat().st_size != WEIGHTS_BYTES:
+            return False
+        # Hashing takes seconds, so it is done once for each file.
+        kept = cached_arrays("digests", _stamp(weights), lambda: {"sha256": np.array(file_digest(weights))})
+        return kept["sha256"].item() == WEIGHTS_SHA256
+
+    @functools.cached_property
     def identity(self) -> str:
         """Tells one model from another in a cache's keys."""
-        if self.folder is None:
-            return REVISION
-        weights = self.file("model.safetensors")
-        return f"{weights.resolve()} {weights.stat().st_size} {weights.stat().st_mtime_ns}"
+        return REVISION if self.is_published else _stamp(self.file("model.safetensors"))
 
     @functools.cached_property
     def image_config(self) -> TowerConfig:
@@ -190,6 +200,10 @@ def plain_name(name: str) -> str:
 @functools.partial(jax.jit, static_argnums=(0, 2))
 def _run(tower: nn.Module, parameters: Any, method: str, *inputs: Any) -> Any:
     return tower.apply({"params": parameters}, *inputs, method=method)
+
+
+def _stamp(path: Path) -> str:
+    return f"{path.resolve()} {path.stat().st_size} {path.stat().st_mtime_ns}"
 
 
 def _parameter_name(name: str) -> str:

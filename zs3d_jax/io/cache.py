@@ -38,6 +38,11 @@ def content_key(*parts: np.ndarray | bytes | str | float | None) -> str:
     return digest.hexdigest()[:32]
 
 
+def file_digest(path: Path) -> str:
+    with open(path, "rb") as file:
+        return hashlib.file_digest(file, "sha256").hexdigest()
+
+
 def cached_arrays(purpose: str, key: str, compute: Callable[[], Arrays]) -> Arrays:
     """What `compute()` gave for this key, now or in an earlier run."""
     if (arrays := load_arrays(purpose, key)) is None:
