@@ -1,10 +1,12 @@
 import os
+import tempfile
+import types
 from concurrent.futures import ThreadPoolExecutor
 
 import numpy as np
 import pytest
 
-from zs3d_jax.io import cache
+from zs3d_jax.io import cache, locations
 from zs3d_jax.io.cache import cached_arrays, content_key, load_arrays, store_arrays
 from zs3d_jax.io.locations import cache_folder
 
@@ -83,3 +85,20 @@ def test_threads_that_share_a_key_each_get_whole_arrays(root):
         for arrays in pool.map(lambda n: cached_arrays("test", str(n // 4), lambda: ARRAYS), range(40)):
             np.testing.assert_equal(arrays, ARRAYS)
     assert len(os.listdir(root / "test")) == 10
+
+
+def test_a_denied_folder_is_tried_once_even_on_windows(tmp_path, monkeypatch):
+    tries = []
+
+    def deny(path, *how, **named):
+        tries.append(path)
+        raise PermissionError(13, "Access is denied")
+
+    locations.try_writing(tmp_path)
+    assert not os.listdir(tmp_path)
+    with monkeypatch.context() as patch, pytest.raises(PermissionError):
+        patch.setattr(tempfile, "_os", types.SimpleNamespace(**vars(os) | {"name": "nt", "open": deny}))
+        patch.setattr(tempfile, "TMP_MAX", 9)
+        patch.setattr(locations, "open", deny, raising=False)
+        locations.try_writing(tmp_path)
+    assert len(tries) == 1

@@ -3,6 +3,7 @@
 import functools
 import os
 import tempfile
+import uuid
 from pathlib import Path
 
 from zs3d_jax.io.progress import log
@@ -40,8 +41,14 @@ def scratch_folder(purpose: str, cause: str) -> Path:
 
 def try_writing(folder: Path) -> None:
     """Raises the OSError that writing there would. Permission bits say nothing of a full or read-only disk."""
-    with tempfile.TemporaryFile(dir=folder, buffering=0) as file:
-        file.write(b"\0")
+    # Not `tempfile`, which on Windows takes a denied folder for a name in use, and tries two billion others.
+    probe = folder / f".{uuid.uuid4().hex}.partial"
+    file = open(probe, "xb", buffering=0)  # noqa: SIM115
+    try:
+        with file:
+            file.write(b"\0")
+    finally:
+        probe.unlink(missing_ok=True)
 
 
 @functools.cache
