@@ -1,0 +1,74 @@
+"""Runs, prepared files and edits folders as the second release wrote them (see write_format_2.py) still open."""
+
+import shutil
+from pathlib import Path
+
+import numpy as np
+import pytest
+
+from tests import serving
+from tests.stored import checks
+from tests.stored.write_format_2 import RUNS
+from zs3d_jax import read_cloud
+from zs3d_jax.data import store
+
+
+@pytest.fixture(scope="module")
+def unpacked(tmp_path_factory):
+    return checks.unpack("format_2", tmp_path_factory.mktemp("stored"))
+
+
+@pytest.fixture(autouse=True)
+def inside(unpacked, monkeypatch):
+    monkeypatch.chdir(unpacked)
+
+
+@pytest.fixture
+def edits(unpacked, monkeypatch, tmp_path):
+    """The flags of both edits folders, in a copy that a test may change."""
+    flags = checks.recorded("edits")
+    for folder in ("edited", "solids"):
+        shutil.copytree(folder, tmp_path / folder)
+    shutil.copy("scan.npy", tmp_path)
+    monkeypatch.chdir(tmp_path)
+    return flags
+
+
+@pytest.mark.parametrize("name", RUNS)
+def test_a_stored_run_predicts_scores_reports_and_resumes(name, tmp_path):
+    checks.assert_answers_as_it_did(name, tmp_path)
+    checks.assert_resumes(name, tmp_path / "copy")
+
+
+def test_prepared_scans_open_whole():
+    rooms = store.load("prepared_scans.h5")
+    assert rooms.classes == tuple(Path("raw_scans/classes.txt").read_text().split())
+    assert rooms.ids == ("outside_ground", "plain", "signed_colours", "tilted")
+    for index, name in enumerate(rooms.ids):
+        room, raw = rooms.read(index), np.loadtxt(f"raw_scans/{name}.csv", delimiter=",", skiprows=1)
+        np.testing.assert_array_equal(room.labels, raw[:, 6])
+        # Putting a room upright keeps its distances.
+        reach = [np.linalg.norm(xyz - xyz[0], axis=1) for xyz in (room.xyz, raw[:, :3])]
+        np.testing.assert_allclose(*reach, atol=1e-4)
+        assert name == "signed_colours" or np.array_equal(room.rgb, raw[:, 3:6])
+
+
+def test_prepared_meshes_open_whole():
+    shapes = store.load("prepared_solids.h5")
+    assert shapes.classes == ("ball", "plank", "ring") and shapes.points.shape == (6, 2048, 3)
+    for index, name in enumerate(shapes.ids):
+        figure, mesh = shapes.figure(index), read_cloud(Path("solids", Path(name).name))
+        assert shapes.classes[shapes.labels[index]] == Path(name).parent.name
+        assert len(figure.faces) == len(mesh.faces) and (figure.rgb == mesh.rgb[0]).all()
+
+
+def test_a_scans_edits_open_with_those_that_were_not_saved_or_were_undone(edits):
+    session = serving.opened(**edits["scan"])
+    assert session.choices.names == ["floor", "wall", "beam", "shelf", "107"]
+    assert list(session.choices.examples.values()) == ["shelf", "107", "beam"]
+    assert serving.part(session, "history")["redo"] == "an example of other"
+
+
+def test_the_edits_of_shapes_open(edits):
+    marks = serving.part(serving.opened(**edits["shapes"]), "labels")["marks"]
+    assert [(mark["file"], mark["id"]) for mark in marks] == [("ball0.ply", "piano"), ("ring1.ply", "107")]
