@@ -77,15 +77,25 @@ def test_the_coordinate_system_states_the_unit_and_the_points_stay_as_stored(tmp
     [
         (keys(model=2, geographic=4326), "degrees.*projected CRS"),
         (wkt("EPSG:4326+5773"), "degrees.*projected CRS"),
-        (keys(model=1, projected=2263, z_unit=9001), "x and y in ft and z in m"),
-        (wkt("EPSG:26918+6360"), "x and y in m and z in ft"),
     ],
-    ids=range(4),
+    ids=range(2),
 )
-def test_axes_that_share_no_unit_are_refused(tmp_path, record, cause):
+def test_degrees_are_refused(tmp_path, record, cause):
     new_las(records=[record]).write(tmp_path / "a.las")
     with pytest.raises(InputError, match=cause):
         read_cloud(tmp_path / "a.las")
+
+
+@pytest.mark.parametrize(
+    ("record", "units", "height_scale"),
+    [(keys(model=1, projected=2263, z_unit=9001), "ft", 1 / 0.3048), (wkt("EPSG:26918+6360"), "m", 0.3048)],
+    ids=range(2),
+)
+def test_heights_may_have_a_unit_of_their_own(tmp_path, record, units, height_scale):
+    new_las(records=[record]).write(tmp_path / "a.las")
+    cloud = read_cloud(tmp_path / "a.las")
+    assert (cloud.units, cloud.height_scale) == (units, pytest.approx(height_scale, rel=1e-5))
+    np.testing.assert_allclose(cloud.xyz, XYZ)
 
 
 @pytest.mark.parametrize("units", ["ft", "mm", 2.5, None])

@@ -2,6 +2,7 @@
 
 import gzip
 import struct
+import sys
 
 import lzf
 import numpy as np
@@ -29,7 +30,7 @@ def poses(seed):
 
 
 def write_e57(path, scans):
-    """Each scan is its fields, its pose and its brightest colour."""
+    """Each scan is its fields, its pose, and its brightest colour or its limits."""
     with pye57.E57(str(path), "w") as e57:
         image = e57.image_file
         image.extensionsAdd("nor", "http://www.libe57.org/E57_NOR_surface_normals.txt")
@@ -45,7 +46,7 @@ def write_e57(path, scans):
         for fields, (rotation, shift), brightest in scans:
             pose = {"rotation": dict(zip("xyzw", rotation.as_quat(), strict=True))}
             pose["translation"] = dict(zip("xyz", shift, strict=True))
-            limits = {"colorRedMinimum": 0.0, "colorRedMaximum": float(brightest)}
+            limits = brightest if isinstance(brightest, dict) else {"colorRedMaximum": float(brightest)}
             scan = structure({"pose": pose, "colorLimits": limits})
             prototype = structure(dict.fromkeys(fields, 0.0))
             points = libe57.CompressedVectorNode(image, prototype, libe57.VectorNode(image, True))
@@ -90,6 +91,25 @@ def test_e57_scans_are_posed_and_their_invalid_points_keep_their_rows(
     np.testing.assert_array_equal(cloud.rgb, np.tile(RGB, (seed + 1, 1)))
     np.testing.assert_array_equal(cloud.attributes["intensity"], np.tile(INTENSITY, seed + 1))
     assert cloud.units == "m"
+
+
+@pytest.mark.parametrize("invalid", [0, 5, 12])
+def test_each_e57_channel_has_its_own_limits_and_invalid_colours_are_grey(tmp_path, invalid):
+    low, high, is_invalid = np.array([0.0, -1, 100]), np.array([255.0, 1, 4195]), np.arange(12) < invalid
+    colours = np.where(is_invalid[:, None], 0, low + RGB * (high - low) / 255)
+    fields = named("cartesian", "XYZ", XYZ) | named("color", ["Red", "Green", "Blue"], colours)
+    limits = named("color", ["RedMinimum", "GreenMinimum", "BlueMinimum"], low)
+    limits |= named("color", ["RedMaximum", "GreenMaximum", "BlueMaximum"], high)
+    scan = fields | {"isColorInvalid": is_invalid}, poses(0)[0], limits
+    rgb = read_cloud(write_e57(tmp_path / "a.e57", [scan])).rgb
+    assert rgb is None if invalid == 12 else rgb.tolist() == np.where(is_invalid[:, None], 128, RGB).tolist()
+
+
+def test_without_pye57_the_error_names_the_extra(tmp_path, monkeypatch):
+    monkeypatch.setitem(sys.modules, "pye57", None)
+    (tmp_path / "a.e57").write_bytes(b"ASTM-E57")
+    with pytest.raises(InputError, match=r"a\.e57.*zs3d_jax\[e57\]"):
+        read_cloud(tmp_path / "a.e57")
 
 
 def ptx(rotation, shift, *columns):

@@ -220,7 +220,7 @@ def test_a_heading_states_the_unit_and_the_points_stay_as_stored(save, header, u
 @pytest.mark.parametrize(
     ("header", "cause"),
     [
-        ("x(ft) y(ft) z(m)", "y in ft and z in m"),
+        ("x(ft) y(m) z(m)", "x in ft and y in m"),
         ("x(deg) y(deg) z(m)", "projected CRS"),
         ("ncols 3\nnrows 300", "Esri grid"),
     ],

@@ -6,12 +6,15 @@ from typing import Any
 import numpy as np
 
 from zs3d_jax.data.paint import Paint
+from zs3d_jax.data.precision import check_precision
 from zs3d_jax.io.errors import InputError
 
 # The range of colours is judged on this many rows, spread through the cloud.
 RANGE_ROWS = 100_000
 # Fewer points than this, as in a marker or a test, may well share a real colour.
 MIN_POINTS_FOR_VARIED_COLOUR = 100
+# Resampling takes colours in 0-1 a little under 0. Those in -1 to 1 have this share further below.
+MAX_UNDERSHOOT, MIN_NEGATIVE_SHARE = 0.1, 0.002
 
 
 @dataclasses.dataclass(frozen=True, eq=False)
@@ -30,6 +33,7 @@ class Cloud:
     attributes: dict[str, np.ndarray] = dataclasses.field(default_factory=dict)
     classes: tuple[str, ...] | None = None  # The names of the labels, as the file states them.
     model_labelled: bool = False  # Whether the file says that this program wrote its labels.
+    height_scale: float = 1.0  # The unit of z over that of x and y, which is `units`.
 
     def __post_init__(self) -> None:
         object.__setattr__(self, "xyz", np.asarray(self.xyz, np.float64))
@@ -38,17 +42,30 @@ class Cloud:
 
 
 def to_rgb8(colours: np.ndarray) -> np.ndarray:
-    """(N, 3) colours in 0-1, or of 8, 10, 12 or 16 bits, as uint8. Values beyond the range are clipped."""
+    """(N, 3) colours in 0-1 or -1 to 1, or of 8, 10, 12 or 16 bits, as uint8. Values beyond the range are clipped."""
     if colours.dtype == np.uint8:
         return colours
     with np.errstate(over="ignore"):
         values = np.nan_to_num(colours.astype(np.float32), copy=False, posinf=0, neginf=0)
+        if are_signed_colours(values):
+            values = (values + 1) / 2
         levels = _levels(values)
         if levels == 1:
             values *= 255
         elif levels > 256:
             values //= levels // 256  # Undoes both ways of widening a byte: times 256 and times 257.
     return values.round(out=values).clip(0, 255, out=values).astype(np.uint8)
+
+
+def are_signed_colours(values: np.ndarray) -> bool:
+    """Whether they span -1 to 1, as networks take them. -1 itself says nothing: it also marks a missing colour."""
+    sample = values[:: len(values) // RANGE_ROWS + 1]
+    negative = np.count_nonzero((sample > -1) & (sample < -MAX_UNDERSHOOT))
+    return bool(
+        negative > max(1, MIN_NEGATIVE_SHARE * sample.size)
+        and np.count_nonzero(np.abs(sample) > 1 + MAX_UNDERSHOOT)
+        <= max(1, min(negative, sample.size / 10) / 10)
+    )
 
 
 def _levels(values: np.ndarray) -> int:
@@ -82,6 +99,7 @@ def has_placeholder_colour(cloud: Cloud) -> bool:
 def as_cloud(points: Any) -> Cloud:
     """A Cloud as it is, or an array of x y z, or of x y z r g b."""
     if isinstance(points, Cloud):
+        check_precision(points.xyz, "The cloud")
         return points
     fix = "Give what `read_cloud` returns, or an (N, 3) array of x y z, or (N, 6) with r g b."
     try:
@@ -90,5 +108,6 @@ def as_cloud(points: Any) -> Cloud:
         raise InputError(f"The points are not an array of numbers. {fix}") from None
     if table.ndim != 2 or table.shape[1] not in (3, 6) or not len(table):
         raise InputError(f"The points have shape {table.shape}. {fix}")
+    check_precision(table[:, :3], "The array")
     cloud = Cloud(table[:, :3], table[:, 3:] if table.shape[1] == 6 else None)
     return Cloud(cloud.xyz) if has_placeholder_colour(cloud) else cloud

@@ -1,14 +1,16 @@
 """Settings as dataclass fields. Each field is a flag; this module imports nothing slow."""
 
+import contextlib
 import dataclasses
 import math
-from collections.abc import Mapping, Sequence
+from collections.abc import Callable, Mapping, Sequence
 from typing import Any, Self
 
 from zs3d_jax.io.errors import InputError
 
 AXES = ("x", "y", "z", "-x", "-y", "-z")
 UNIT_NAMES = ("m", "cm", "mm", "in", "ft")
+MIN_UNIT, MAX_UNIT = 1e-12, 1e12  # In metres. Far beyond any scan's, and squares of lengths stay finite.
 
 
 @dataclasses.dataclass(frozen=True)
@@ -18,6 +20,7 @@ class Rule:
     least: float = -math.inf
     most: float = math.inf
     role: str = "method"
+    check: Callable[[Any], Any] | None = None
 
     @classmethod
     def of(cls, field: dataclasses.Field) -> "Rule":
@@ -25,7 +28,7 @@ class Rule:
 
 
 def setting(default: Any, help: str = "", **rule: Any) -> Any:
-    """A field with a help text, and optionally `choices`, `least`, `most` and a `role`:
+    """A field with a help text, and optionally `choices`, `least`, `most`, a `check` and a `role`:
 
     method    part of the run's identity: a resume must repeat it
     backbone  the same, and `--backbone_from` takes it from the run that trained the backbone
@@ -48,9 +51,23 @@ def up_axis_setting() -> Any:
 def units_setting() -> Any:
     return setting(
         "",
-        "A scan's unit. Default: as the file states it, or as the scan shows it.",
-        choices=("", *UNIT_NAMES),
+        f"A scan's unit: {', '.join(UNIT_NAMES)}, or a number of metres to one unit of the file. "
+        "Default: as the file states it, or as the scan shows it.",
+        check=parse_units,
         role="input",
+    )
+
+
+def parse_units(units: str | float | None) -> str | float | None:
+    """A unit's name as it is, a number of metres as a float, and None for no unit."""
+    if units is None or units in ("", *UNIT_NAMES):
+        return units or None
+    with contextlib.suppress(TypeError, ValueError):
+        if MIN_UNIT <= float(units) <= MAX_UNIT:
+            return float(units)
+    raise InputError(
+        f"--units={units} is unknown. Choose from: {', '.join(UNIT_NAMES)}; "
+        "or give the metres to one unit of the file as a positive number, such as 0.25."
     )
 
 
@@ -66,6 +83,8 @@ class Settings:
     def __post_init__(self) -> None:
         for name, field in self.flags().items():
             value, rule = getattr(self, name), Rule.of(field)
+            if rule.check:
+                rule.check(value)
             if rule.choices and value not in rule.choices:
                 choices = ", ".join(filter(None, rule.choices))
                 raise InputError(f"--{name}={value} is unknown. Choose from: {choices}.")

@@ -17,7 +17,7 @@ from zs3d_jax.io.progress import log
 from zs3d_jax.io.settings import listed
 from zs3d_jax.live.saving import EDITS_ENDING
 
-NOTES = (".txt", ".csv")  # In a folder, such a file may be a list or a README.
+NOTES = (".txt", ".csv", ".npz")  # In a folder, such a file may be a list, a README or other arrays.
 COMPANIONS = (".mtl", ".bin", ".png", ".jpg", ".jpeg", ".webp", ".html")  # Parts of meshes, and our pages.
 
 Outcome = dict[str, Any]  # One file's `answer`, which is None if it holds no points, or its `error`.

@@ -3,7 +3,7 @@
 import dataclasses
 
 from zs3d_jax.cli.common import method_flag
-from zs3d_jax.evaluation.settings import hints_setting, use_pictures_setting
+from zs3d_jax.evaluation.settings import hints_setting
 from zs3d_jax.io.settings import Settings, setting, units_setting, up_axis_setting
 
 ONLY_FOR = dict.fromkeys(["joint", "allow_other"], "objects") | dict.fromkeys(
@@ -33,7 +33,11 @@ class Options(Settings):
     examples: str = setting(
         "", "Shapes: a folder with a folder of shapes for each class. A scan: a CSV of x,y,z,name."
     )
-    use_pictures: bool = use_pictures_setting()
+    use_pictures: bool = setting(
+        None,
+        "With a run, add the pretrained model. "
+        "Default: when --classes has a name that a run of our method did not learn.",
+    )
     allow_other: bool = setting(
         None, "Shapes: one that no name fits is `other`. Default: only without a run."
     )

@@ -4,6 +4,7 @@ import itertools
 import math
 from collections.abc import Container, Mapping
 from pathlib import Path
+from typing import Any
 
 import numpy as np
 
@@ -91,13 +92,15 @@ def to_cloud(columns: Columns, path: Path, faces: np.ndarray | None = None) -> C
     return Cloud(xyz, rgb, labels, faces, attributes=columns)
 
 
-def stated_units(scales: Mapping[str, float]) -> str | float | None:
-    """`Cloud.units`, from the metres a unit that a file states for some of its axes."""
-    units = {axes: _unit(metres) for axes, metres in scales.items() if 0 < metres < math.inf}
-    if len(set(units.values())) > 1:
-        listed = " and ".join(f"{axes} in {_unit_text(unit)}" for axes, unit in units.items())
-        raise FormatError(f"has {listed}. Convert it so that all three axes have one unit.")
-    return next(iter(units.values()), None)
+def stated_units(scales: Mapping[str, float]) -> dict[str, Any]:
+    """A Cloud's `units` and `height_scale`, from the metres a unit that a file states for some of its axes."""
+    units = {axis: _unit(metres) for axis, metres in scales.items() if 0 < metres < math.inf}
+    if "x" in units and units["x"] != units.get("y", units["x"]):
+        listed = " and ".join(f"{axis} in {_unit_text(units[axis])}" for axis in "xy")
+        raise FormatError(f"has {listed}. Convert it so that they have one unit.")
+    plan = next((axis for axis in AXES if axis in units), "")
+    is_mixed = "z" in units and units["z"] != units[plan]
+    return {"units": units.get(plan), "height_scale": scales["z"] / scales[plan] if is_mixed else 1.0}
 
 
 def _unit(metres: float) -> str | float:

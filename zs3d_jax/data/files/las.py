@@ -17,19 +17,19 @@ from zs3d_jax.data.cloud import Cloud
 from zs3d_jax.data.files.columns import AXES, CHANNELS, to_cloud, with_roles
 from zs3d_jax.data.files.las_crs import stated_frame
 from zs3d_jax.data.files.las_extra_bytes import DESCRIPTOR, EXTRA_BYTES_RECORD
+from zs3d_jax.data.files.las_noise import noise_rows
 from zs3d_jax.data.files.source import FormatError, bytes_left, check_limit, check_promise
 from zs3d_jax.io.textfiles import decode
 
 CHUNK_POINTS = 250_000  # Few enough to stay in the processor's cache, and five of LAZ's usual chunks.
 OUR_RECORDS = "zs3d_jax"  # They hold the class names, and mark the labels as a model's.
-NOISE_CLASSES = (7, 18)  # Low and high noise.
 DAMAGED_HEADER = "is cut short or has a damaged header. Copy or export it again."
 
 
 def read_las(file: IO[bytes], path: Path) -> Cloud:
     with open_las(file) as reader:
         header = reader.header
-        up_axis, units = stated_frame(header)
+        frame = stated_frame(header)
         names = [
             *AXES,
             *(name for name in header.point_format.dimension_names if name not in ("X", "Y", "Z")),
@@ -41,18 +41,19 @@ def read_las(file: IO[bytes], path: Path) -> Cloud:
     if not chunks:
         return Cloud(np.empty((0, 3)))
     columns = {name: np.concatenate([chunk.pop(name) for chunk in chunks]) for name in names}
-    withheld = columns["withheld"].astype(bool) | np.isin(columns["classification"], NOISE_CLASSES)
+    withheld = columns["withheld"].astype(bool)
+    classification = columns["classification"]
     # The format has its standard fields whether or not anything filled them.
     has_colour = any(columns[channel].any() for channel in CHANNELS if channel in columns)
     for name in header.point_format.standard_dimension_names:
         if name in columns and not (has_colour if name in CHANNELS else columns[name].any()):
             del columns[name]
-    columns = with_roles(columns)
+    cloud = to_cloud(with_roles(columns), path)
+    withheld |= noise_rows(cloud.xyz, classification)
     ours = b"".join(record.record_data for record in header.vlrs if record.user_id == OUR_RECORDS)
     return dataclasses.replace(
-        to_cloud(columns, path),
-        up_axis=up_axis,
-        units=units,
+        cloud,
+        **frame,
         withheld=withheld if withheld.any() else None,
         classes=tuple(map(str, json.loads(ours))) if ours else None,
         model_labelled=bool(ours),

@@ -15,19 +15,19 @@ WKT_RECORD, KEYS_RECORD, DOUBLES_RECORD = 2112, 34735, 34736
 MODEL, GEOGRAPHIC_CRS, PROJECTED_CRS, VERTICAL_CRS = 1024, 2048, 3072, 4096
 LINEAR_UNIT, LINEAR_UNIT_METRES, VERTICAL_UNIT = 3076, 3077, 4099
 GEOGRAPHIC, GEOCENTRIC = 2, 3
-HORIZONTAL, VERTICAL = "x and y", "z"
+HORIZONTAL, VERTICAL = "x", "z"
 REPROJECT = "Convert it to a projected CRS, such as UTM, for example with `pdal translate` or `las2las`."
 
 
-def stated_frame(header: Any) -> tuple[str | None, str | float | None]:
-    """The up axis and the unit, each None if the file does not say."""
+def stated_frame(header: Any) -> dict[str, Any]:
+    """The fields of a Cloud that the file's coordinate system settles."""
     records = {
         record.record_id: record.record_data_bytes()
         for record in [*header.vlrs, *(header.evlrs or ())]
         if record.user_id == PROJECTION_RECORDS
     }
     if not records:
-        return None, None
+        return {}
     wkt = _crs(decode(records.get(WKT_RECORD, b"")).strip("\0 "))
     keys = _geo_keys(records)
     # A file may have both. Its header says which one counts.
@@ -47,8 +47,8 @@ def stated_frame(header: Any) -> tuple[str | None, str | float | None]:
     if is_geocentric and reach.max() > 1e6:
         raise FormatError(f"has geocentric coordinates, in which no axis is up. {REPROJECT}")
     if in_degrees or is_geocentric or not scales:
-        return None, None
-    return None if wkt and wkt.is_engineering else "z", stated_units(scales)
+        return {}
+    return {"up_axis": None if wkt and wkt.is_engineering else "z", **stated_units(scales)}
 
 
 def local_wkt(metres: float) -> str:

@@ -25,6 +25,7 @@ from zs3d_jax.data.files import (
 from zs3d_jax.data.files.columns import CHANNELS
 from zs3d_jax.data.files.parts import check_corners
 from zs3d_jax.data.files.source import FormatError, check_limit, format_of, open_source
+from zs3d_jax.data.precision import check_precision
 from zs3d_jax.io.errors import InputError
 from zs3d_jax.io.progress import log
 
@@ -41,6 +42,7 @@ READERS = {
     ".splat": splats.read_splat,
     **dict.fromkeys(text.ENDINGS, text.read_text_cloud),
     ".npy": arrays.read_npy,
+    ".npz": arrays.read_npz,
     ".pcd": pcd.read_pcd,
     ".e57": stations.read_e57,
     ".ptx": stations.read_ptx,
@@ -77,6 +79,8 @@ def _checked(cloud: Cloud, path: Path) -> Cloud:
     check_limit(len(cloud.xyz))
     if not len(cloud.xyz):
         raise FormatError("is empty: it holds no points. Export it again.")
+    if not cloud.model_labelled:  # What an earlier release wrote still opens.
+        check_precision(cloud.xyz, str(path))
     if cloud.faces is None or not len(cloud.faces):
         cloud = dataclasses.replace(cloud, faces=None, paint=None)
     else:

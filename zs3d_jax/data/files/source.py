@@ -57,7 +57,7 @@ def open_source(path: Path) -> Iterator[IO[bytes]]:
 
 @contextlib.contextmanager
 def _decompressed(path: Path) -> Iterator[IO[bytes]]:
-    limit = min(MAX_DECOMPRESSED_BYTES, max(ALWAYS_DECOMPRESSED_BYTES, MAX_EXPANSION * path.stat().st_size))
+    size = path.stat().st_size
     # Some readers open the file again by name, which Windows forbids for a NamedTemporaryFile.
     with (
         gzip.open(path) as packed,
@@ -65,14 +65,19 @@ def _decompressed(path: Path) -> Iterator[IO[bytes]]:
         open(Path(folder) / path.stem, "w+b") as unpacked,
     ):
         while block := packed.read(2**20):
-            if unpacked.tell() + len(block) > limit:
-                raise FormatError(
-                    f"decompresses to over {limit >> 20:,} MB, the limit for a file of its size. "
-                    "If it is sound, decompress it yourself."
-                )
+            check_expansion(size, unpacked.tell() + len(block))
             unpacked.write(block)
         unpacked.seek(0)
         yield unpacked
+
+
+def check_expansion(packed_bytes: int, unpacked_bytes: int) -> None:
+    limit = min(MAX_DECOMPRESSED_BYTES, max(ALWAYS_DECOMPRESSED_BYTES, MAX_EXPANSION * packed_bytes))
+    if unpacked_bytes > limit:
+        raise FormatError(
+            f"decompresses to over {limit >> 20:,} MB, the limit for a file of its size. "
+            "If it is sound, decompress it yourself."
+        )
 
 
 def bytes_left(file: IO[bytes]) -> int:

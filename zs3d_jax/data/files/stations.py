@@ -8,7 +8,7 @@ from typing import IO, Any
 
 import numpy as np
 
-from zs3d_jax.data.cloud import Cloud
+from zs3d_jax.data.cloud import Cloud, to_rgb8
 from zs3d_jax.data.files.columns import AXES, CHANNELS, NORMALS, Columns, to_cloud
 from zs3d_jax.data.files.source import FormatError, bytes_left, check_limit, check_promise
 from zs3d_jax.data.files.table import take_rows
@@ -20,7 +20,7 @@ CARTESIAN = ("cartesianX", "cartesianY", "cartesianZ")
 SPHERICAL = ("sphericalRange", "sphericalAzimuth", "sphericalElevation")
 E57_COLOURS = ("colorRed", "colorGreen", "colorBlue")
 E57_NORMALS = ("nor:normalX", "nor:normalY", "nor:normalZ")
-MISSING_COLOUR = 128  # Mid grey, for a scan without colour among scans with it.
+MISSING_COLOUR = 128  # Mid grey, for points without colour among points with it.
 
 
 def read_ptx(file: IO[bytes], path: Path) -> Cloud:
@@ -43,8 +43,13 @@ def read_ptx(file: IO[bytes], path: Path) -> Cloud:
 
 
 def read_e57(file: IO[bytes], path: Path) -> Cloud:
-    import pye57
-
+    try:
+        import pye57
+    except ImportError:
+        raise FormatError(
+            "is E57, which needs the `e57` extra: pip install 'zs3d_jax[e57]'. On Linux on Arm that compiles "
+            "pye57, which needs a C++ compiler and Xerces-C. Or export the scan as LAS."
+        ) from None
     if file.read(8) != b"ASTM-E57":
         raise FormatError("does not start with `ASTM-E57`. Give it the ending of its real format.")
     # Not `pye57.E57`, whose reader drops invalid points and cannot take 16-bit colours or normals.
@@ -78,14 +83,22 @@ def _e57_scan(image: Any, header: Any) -> Columns:
         scan |= _named(NORMALS, _stacked(fields, E57_NORMALS) @ rotation.T)
     if all(name in fields for name in E57_COLOURS):
         rgb = _stacked(fields, E57_COLOURS)
-        low, high = (
-            _e57_value(header.node, f"colorLimits/colorRed{end}", 0) for end in ("Minimum", "Maximum")
-        )
-        # Some writers declare 16 bits and store bytes.
-        if high > low and not 1 < rgb.max() <= 255 < high:
-            rgb = (rgb - low) * (255 / (high - low))
-        scan |= _named(CHANNELS, rgb)
+        rgb[np.broadcast_to(fields.get("isColorInvalid", 0), len(rgb)) != 0] = np.nan
+        scan |= _named(CHANNELS, _within_limits(rgb, header.node))
     return scan | fields
+
+
+def _within_limits(rgb: np.ndarray, scan: Any) -> np.ndarray:
+    """From each channel's limits to 0-255. Red's serve a channel that has none."""
+
+    def limits(end: str) -> np.ndarray:
+        red = _e57_value(scan, f"colorLimits/colorRed{end}", 0)
+        return np.array([_e57_value(scan, f"colorLimits/{name}{end}", red) for name in E57_COLOURS])
+
+    low, high = limits("Minimum"), limits("Maximum")
+    # Some writers declare 16 bits and store bytes.
+    are_bytes = 1 < np.nanmax(rgb, initial=0) <= 255 < high.min()
+    return (rgb - low) * (255 / (high - low)) if (high > low).all() and not are_bytes else rgb
 
 
 def _e57_fields(image: Any, header: Any) -> Iterator[tuple[str, np.ndarray]]:
@@ -137,11 +150,14 @@ def _joined(scans: list[Columns], path: Path) -> Cloud:
         return Cloud(np.empty((0, 3)))
     sizes, columns = [len(scan["x"]) for scan in scans], {}
     for name in dict.fromkeys(name for scan in scans for name in scan):
-        filler = MISSING_COLOUR if name in CHANNELS else np.nan
         parts = [
-            scan.pop(name, np.broadcast_to(filler, size)) for scan, size in zip(scans, sizes, strict=True)
+            scan.pop(name, np.broadcast_to(np.nan, size)) for scan, size in zip(scans, sizes, strict=True)
         ]
         columns[name] = np.concatenate(parts)
+    if all(name in columns for name in CHANNELS):
+        rgb = np.stack([columns.pop(name) for name in CHANNELS], axis=1, dtype=np.float32)
+        if not (missing := np.isnan(rgb).any(axis=1)).all():
+            columns |= _named(CHANNELS, np.where(missing[:, None], np.uint8(MISSING_COLOUR), to_rgb8(rgb)))
     if len(scans) > 1:
         columns["scan"] = np.repeat(np.arange(len(scans), dtype=np.int32), sizes)
     return to_cloud(columns, path)

@@ -5,7 +5,7 @@ import dataclasses
 import re
 from collections.abc import Sequence
 from pathlib import Path
-from typing import IO
+from typing import IO, Any
 
 import numpy as np
 
@@ -58,7 +58,7 @@ def read_text_cloud(file: IO[bytes], path: Path) -> Cloud:
         words = {f"column_{i + 1}": values for i, values in enumerate(table) if i not in needed}
         columns = guess_columns([table[i] for i in needed], is_pts) | _by_name([*words.values()], [*words])
     table.clear()
-    return dataclasses.replace(to_cloud(columns, path), units=_heading_units(names))
+    return dataclasses.replace(to_cloud(columns, path), **_heading_units(names))
 
 
 def _without_numbered_header(layout: Layout) -> Layout:
@@ -101,7 +101,7 @@ def _header_names(layout: Layout) -> list[str]:
     return []
 
 
-def _heading_units(names: list[str]) -> str | float | None:
+def _heading_units(names: list[str]) -> dict[str, Any]:
     roles = find_roles(names)
     units = {axis: parse_heading(names[roles[axis]])[1] for axis in AXES if axis in roles}
     if "degrees" in units.values():

@@ -2,6 +2,7 @@
 
 import numpy as np
 
+from zs3d_jax.data.cloud import are_signed_colours
 from zs3d_jax.data.files.columns import AXES, CHANNELS, NORMALS, Columns, is_whole
 from zs3d_jax.data.files.source import FormatError
 
@@ -9,6 +10,7 @@ NAME_THE_COLUMNS = "Name every column in the first line, with x, y and z for the
 MIN_ROWS_FOR_IDS = 10  # Fewer whole numbers may rise by chance.
 MAX_UNNAMED_CLASSES = 64
 SAMPLE_ROWS = 100_000
+MIN_CHANNEL_CORRELATION = 0.5  # Light and shade move all three channels of a real scan together.
 
 
 def guess_columns(table: list[np.ndarray], is_pts: bool = False) -> Columns:
@@ -25,7 +27,7 @@ def guess_columns(table: list[np.ndarray], is_pts: bool = False) -> Columns:
             del extra[start], extra[start + 1], extra[start + 2]
             names |= {} if NORMALS[0] in names.values() else dict(enumerate(NORMALS, start))
     few_valued = [i for i, values in extra.items() if _has_few_values(values)]
-    first = _first_channel(extra, few_valued, is_pts)
+    first = _first_channel(sample[:3], extra, few_valued, is_pts)
     # A column of nothing but 255 is alpha.
     labels = [i for i in few_valued if (extra[i] != 255).any() and not (is_pts and i == 3)]
     if first is not None:
@@ -59,12 +61,14 @@ def _check_starts_with_x(table: list[np.ndarray]) -> None:
         )
 
 
-def _first_channel(extra: dict[int, np.ndarray], few_valued: list[int], is_pts: bool) -> int | None:
-    # Varied bytes are likelier colours than fractions are, or than a triple that takes in a label.
+def _first_channel(
+    xyz: list[np.ndarray], extra: dict[int, np.ndarray], few_valued: list[int], is_pts: bool
+) -> int | None:
+    # Varied bytes are likelier colours than fractions or signed values are, or than a triple that takes in a label.
     doubts = {
-        start: (sum(start <= i < start + 3 for i in few_valued), bool(np.max(triple) <= 1))
+        start: (sum(start <= i < start + 3 for i in few_valued), np.min(triple) < 0, np.max(triple) <= 1)
         for start in extra
-        if len(triple := _triple(extra, start)) == 3 and _are_colours(triple)
+        if len(triple := _triple(extra, start)) == 3 and (_are_colours(triple) or _are_signed(triple, xyz))
     }
     best = [start for start in doubts if doubts[start] == min(doubts.values())]
     if is_pts and 4 in best:
@@ -93,6 +97,17 @@ def _are_normals(triple: list[np.ndarray]) -> bool:
     lengths = np.hypot.reduce(triple)
     lengths = lengths[lengths > 0]  # Exporters write zeros for a normal they could not estimate.
     return len(lengths) > 0 and bool(np.mean(np.abs(lengths - 1) < 0.02) > 0.95)
+
+
+def _are_signed(triple: list[np.ndarray], xyz: list[np.ndarray]) -> bool:
+    """Whether they are colours in -1 to 1, and not averaged normals or rescaled coordinates."""
+    if not are_signed_colours(np.transpose(triple)) or any(np.abs(values).max() > 1.5 for values in triple):
+        return False
+    correlations = np.nan_to_num(np.corrcoef([*triple, *xyz])[:3])
+    if (np.abs(correlations[:, 3:]).max(axis=1) > 0.999).any():
+        return False
+    longer_than_normals = np.mean(np.hypot.reduce(triple) > 1.05) > 0.05
+    return bool(longer_than_normals or correlations[:, :3].min() > MIN_CHANNEL_CORRELATION)
 
 
 def _are_colours(triple: list[np.ndarray]) -> bool:

@@ -11,6 +11,7 @@ from zs3d_jax.data.upright.frame import Frame, fits_limits
 from zs3d_jax.data.upright.scan import checked_rows, common_frame, find_frame
 from zs3d_jax.data.upright.split import measure, upright_points
 from zs3d_jax.io.progress import log
+from zs3d_jax.io.settings import parse_units
 
 WITNESSES = 6  # Scans, spread through the dataset, that the decision rests on.
 
@@ -21,7 +22,7 @@ def own_scans(scans: Scans, up_axis: str | None, units: str | None, name: str) -
     """Each scan's usable points: level, z up and in metres. What a file states holds for that file."""
 
     def known(cloud: Cloud) -> tuple[str | None, str | float | None]:
-        return up_axis or cloud.up_axis, units or cloud.units
+        return up_axis or cloud.up_axis, parse_units(units) or cloud.units
 
     readers, frames = list(scans.values()), {}
     for number, (room, read) in enumerate(scans.items()):
@@ -42,7 +43,7 @@ def own_scans(scans: Scans, up_axis: str | None, units: str | None, name: str) -
 
 def published_scans(scans: Scans, up_axis: str | None, units: str | None) -> Iterator[tuple[str, Cloud]]:
     """Each scan's points as they were published. Nothing is guessed, so scores stay comparable."""
-    frame = Frame(up_axis or "z", units or "m")
+    frame = Frame(up_axis or "z", parse_units(units) or "m")
     for room, read in scans.items():
         cloud = read()
         points = upright_points(Cloud(cloud.xyz, cloud.rgb, cloud.labels), checked_rows(cloud, room), frame)

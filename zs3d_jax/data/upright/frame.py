@@ -5,7 +5,7 @@ import functools
 
 import numpy as np
 
-from zs3d_jax.data.axes import metres_in, to_z_up
+from zs3d_jax.data.axes import metres_in, to_z_up, with_z_scaled
 
 MIN_EXTENT, MAX_EXTENT, MAX_HEIGHT = 0.1, 1000.0, 150.0  # Of a scan, in metres.
 
@@ -22,6 +22,7 @@ class Frame:
     units: str | float = "m"
     levelling: np.ndarray = dataclasses.field(default_factory=lambda: np.eye(3))  # Its last row is up.
     pivot: np.ndarray = dataclasses.field(default_factory=lambda: np.zeros(3))  # In metres, after the turn.
+    height_scale: float = 1.0  # The unit of the input's z over `units`.
 
     @property
     def tilt(self) -> float:
@@ -35,7 +36,7 @@ class Frame:
 
     def to_upright(self, xyz: np.ndarray) -> np.ndarray:
         """(..., 3) -> (..., 3). Points that need no move are returned as they are, not copied."""
-        xyz, metres = np.asarray(xyz, np.float64), metres_in(self.units)
+        xyz, metres = with_z_scaled(np.asarray(xyz, np.float64), self.height_scale), metres_in(self.units)
         if not self.tilt:
             return to_z_up(xyz if metres == 1 else xyz * metres, self.up_axis)
         with np.errstate(invalid="ignore"):  # An infinite coordinate makes its row NaN.
@@ -44,7 +45,8 @@ class Frame:
         return moved
 
     def to_input(self, xyz: np.ndarray) -> np.ndarray:
-        return (np.asarray(xyz, np.float64) - self._shift) @ self.rotation.T / metres_in(self.units)
+        xyz = (np.asarray(xyz, np.float64) - self._shift) @ self.rotation.T / metres_in(self.units)
+        return with_z_scaled(xyz, 1 / self.height_scale)
 
     @property
     def _shift(self) -> np.ndarray:

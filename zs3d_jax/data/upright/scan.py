@@ -5,8 +5,10 @@ from collections.abc import Iterable
 
 import numpy as np
 
+from zs3d_jax.data.axes import metres_in, with_z_scaled
 from zs3d_jax.data.cloud import Cloud
 from zs3d_jax.data.faces import sample_faces
+from zs3d_jax.data.precision import check_precision
 from zs3d_jax.data.upright import grid
 from zs3d_jax.data.upright.building import Building
 from zs3d_jax.data.upright.cues import Pose, is_inside
@@ -20,9 +22,11 @@ from zs3d_jax.data.upright.tilt import find_levelling
 from zs3d_jax.data.upright.trials import pooled, try_poses
 from zs3d_jax.io.errors import InputError
 from zs3d_jax.io.progress import log
+from zs3d_jax.io.settings import parse_units
 
 MOST_POINTS, MOST_SURFELS = 600_000, 30_000  # That the choice of a frame rests on.
 REACH = 0.5  # Metres. A stray any further from the rooms is left without a value.
+MAX_STEP = 0.02  # Metres. Coordinates in coarser steps blur what stands out from a wall.
 
 
 def upright_scan(
@@ -30,7 +34,9 @@ def upright_scan(
 ) -> Building:
     """The axis and the unit are those given, else those that the cloud states, else what its shape shows."""
     name, usable = name or "The scan", checked_rows(cloud, name)
-    frame, notes = find_frame(cloud, usable, up_axis or cloud.up_axis, units or cloud.units, name)
+    frame, notes = find_frame(
+        cloud, usable, up_axis or cloud.up_axis, parse_units(units) or cloud.units, name
+    )
     points = upright_points(cloud, usable, frame)
     found = measure(points, frame, name)
     building = split(cloud, usable, frame, points, found, REACH)
@@ -58,13 +64,15 @@ def find_frame(
     cloud: Cloud, usable: np.ndarray, up_axis: str | None, units: str | float | None, name: str
 ) -> tuple[Frame, list[str]]:
     """The frame, with whichever of the axis and the unit is None guessed, and notes of what was decided."""
-    frame = Frame(up_axis or "z", units or "m")
-    if (surfels := _surfels(cloud, usable)) is None:
-        return frame, []
-    if not (up_axis and units):
+    frame, surfels = Frame(up_axis or "z", units or "m"), _surfels(cloud, usable)
+    if surfels is not None and not (up_axis and units):
         frame = Frame(*choose(try_poses(surfels, up_axis, units), units, name))
+    check_precision(cloud.xyz, name, MAX_STEP / metres_in(frame.units))
+    if surfels is None:
+        return dataclasses.replace(frame, height_scale=cloud.height_scale), []
     levelling = find_levelling(surfels.moved(frame.rotation.T))
-    frame = dataclasses.replace(frame, levelling=levelling, pivot=frame.to_upright(grid.middle(surfels.xyz)))
+    pivot = frame.to_upright(grid.middle(surfels.xyz))
+    frame = dataclasses.replace(frame, levelling=levelling, pivot=pivot, height_scale=cloud.height_scale)
     return frame, _guesses(frame, up_axis, units) + [f"levelled by {frame.tilt:.1f} degrees"] * bool(
         frame.tilt
     )
@@ -102,7 +110,7 @@ def checked_rows(cloud: Cloud, name: str) -> np.ndarray:
 
 
 def _surfels(cloud: Cloud, usable: np.ndarray) -> Surfels | None:
-    """In the cloud's own coordinates. None if it has too few points to show a surface."""
+    """In the cloud's own axes, and the unit of its x. None if it has too few points to show a surface."""
     rows = np.flatnonzero(usable)
     rows = rows[grid.some_rows(len(rows), MOST_POINTS)]
     xyz, rgb = cloud.xyz[rows], None if cloud.rgb is None else cloud.rgb[rows]
@@ -110,6 +118,7 @@ def _surfels(cloud: Cloud, usable: np.ndarray) -> Surfels | None:
         xyz, rgb = samples.xyz, samples.rgb
     if len(xyz) < FEW_POINTS:
         return None
+    xyz = with_z_scaled(xyz, cloud.height_scale)
     surfels = survey(xyz, rgb, voxel_in_any_unit(xyz), MOST_SURFELS).surfels
     return surfels if len(surfels.z) >= FEW_POINTS else None
 

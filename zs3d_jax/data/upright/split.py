@@ -46,7 +46,7 @@ def measure(points: Cloud, frame: Frame, name: str) -> Survey:
         raise InputError(
             f"{name}, read in {unit}, measures {' x '.join(f'{side:,.2f}' for side in extent)} m; "
             f"a scan may be {MIN_EXTENT} to {MAX_EXTENT:,.0f} m across and {MAX_HEIGHT:.0f} m high. "
-            f"Set --units to one of {', '.join(UNITS)}, or remove stray far points."
+            f"Set --units to one of {', '.join(UNITS)} or to the metres in one unit, or remove stray far points."
         )
     return found
 
