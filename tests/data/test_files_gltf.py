@@ -19,7 +19,7 @@ from tests.meshes import (
     picture,
     read,
 )  # fmt: skip
-from zs3d_jax.data.files import parts
+from zs3d_jax.data.files import scenes
 from zs3d_jax.data.paint import UNCOLOURED
 from zs3d_jax.io.errors import InputError
 
@@ -136,6 +136,14 @@ def test_morph_weights_and_skins_give_the_default_pose(gltf, load):
     np.testing.assert_allclose(load().xyz, 1.5 * SQUARE + [1, 0, 2])
 
 
+@pytest.mark.parametrize("weights", [np.float32([0.375, 0.125, 0, 0]), np.uint8([240, 80, 0, 0])])
+def test_skin_weights_need_not_sum_to_one(gltf, load, weights):
+    skin = {"JOINTS_0": np.uint8([[0, 1, 0, 0]] * 4), "WEIGHTS_0": np.stack([weights] * 3 + [0 * weights])}
+    joints = [gltf.add("nodes", translation=[0, 0, height]) for height in (0, 8)]
+    gltf.add("nodes", mesh=gltf.mesh(attributes=skin), skin=gltf.add("skins", joints=joints))
+    np.testing.assert_allclose(load().xyz, SQUARE + np.outer([2, 2, 2, 0], [0, 0, 1]))
+
+
 def test_draco_keeps_its_texture_coordinates(gltf, load):
     packed = DracoPy.encode(SQUARE, SQUARE_FACES.astype(np.uint32), tex_coord=UV.astype(float))
     ids = {item["attribute_type"]: item["unique_id"] for item in DracoPy.decode(packed).attributes}
@@ -197,7 +205,7 @@ def test_materials_that_share_vertices_and_parts_without_colour(gltf, load):
      ({"nodes": [{"mesh": -1}]}, "lacks entry -1")],
 )  # fmt: skip
 def test_what_cannot_be_read_is_named(gltf, load, monkeypatch, change, cause):
-    monkeypatch.setattr(parts, "MAX_PARTS", 2000)
+    monkeypatch.setattr(scenes, "MAX_PARTS", 2000)
     gltf.mesh()
     gltf.tree |= change
     with pytest.raises(InputError, match=cause):

@@ -1,7 +1,6 @@
 """COLLADA, 3MF and USD."""
 
 import gzip
-import importlib.util
 import sys
 
 import numpy as np
@@ -23,42 +22,27 @@ from tests.meshes import (
     words,
     zipped,
 )  # fmt: skip
+from tests.scenes import (
+    COLOURS_3MF,
+    INSTANCE,
+    USD_TEXTURE,
+    USD_UV,
+    VERTEX,
+    dae,
+    dae_material,
+    dae_quad_with,
+    model,
+    needs_usd,
+    square_object,
+    threemf,
+    usd_material,
+    usd_mesh,
+    usd_move,
+    usda,
+)
 from zs3d_jax.data.files import read_cloud, source
 from zs3d_jax.data.paint import UNCOLOURED
 from zs3d_jax.io.errors import InputError
-
-needs_usd = pytest.mark.skipif(not importlib.util.find_spec("pxr"), reason="needs the extra `usd`")
-VERTEX = '<input semantic="VERTEX" source="#v" offset="0"/>'
-QUAD = f'<polylist material="s">{VERTEX}<vcount>4</vcount><p>0 1 2 3</p></polylist>'
-INSTANCE = """<instance_geometry url="#g"><bind_material><technique_common>
-<instance_material symbol="s" target="#m"/></technique_common></bind_material></instance_geometry>"""
-
-
-def dae_source(name, values):
-    accessor = f'<accessor source="#{name}-a" count="{len(values)}" stride="{len(values[0])}"/>'
-    array = f'<float_array id="{name}-a">{words(values)}</float_array>'
-    return f'<source id="{name}">{array}<technique_common>{accessor}</technique_common></source>'
-
-
-def dae(surfaces=QUAD, xyz=SQUARE, node=INSTANCE, more=""):
-    return f"""<COLLADA xmlns="http://www.collada.org/2005/11/COLLADASchema">{more}
-<library_geometries><geometry id="g"><mesh>{dae_source("p", xyz)}
-<vertices id="v"><input semantic="POSITION" source="#p"/></vertices>{surfaces}</mesh></geometry></library_geometries>
-<library_visual_scenes><visual_scene id="s"><node id="n">{node}</node></visual_scene></library_visual_scenes>
-<scene><instance_visual_scene url="#s"/></scene></COLLADA>"""
-
-
-def dae_material(diffuse, parameters=""):
-    return f"""<library_images><image id="m"><init_from>./a%20b.png</init_from></image></library_images>
-<library_materials><material id="m"><instance_effect url="#m"/></material></library_materials>
-<library_effects><effect id="m"><profile_COMMON>{parameters}<technique><phong><diffuse>{diffuse}</diffuse></phong>
-</technique></profile_COMMON></effect></library_effects>"""
-
-
-def dae_quad_with(semantic, values):
-    inputs = f'{VERTEX}<input semantic="{semantic}" source="#c" offset="1"/>'
-    polygon = f'<polygons material="s">{inputs}<p>0 3 1 2 2 1 3 0</p></polygons>'
-    return dae_source("c", values[::-1]) + polygon
 
 
 @pytest.mark.parametrize(
@@ -124,27 +108,6 @@ def test_dae_colours(tmp_path):
         assert read(tmp_path, "a.dae", content, {"a b.png": picture()}).rgb.tolist() == QUARTERS
 
 
-def model(resources, build='<item objectid="1"/>', attributes=""):
-    return f"""<model xmlns="http://schemas.microsoft.com/3dmanufacturing/core/2015/02" {attributes}
-xmlns:m="http://schemas.microsoft.com/3dmanufacturing/material/2015/02"
-xmlns:p="http://schemas.microsoft.com/3dmanufacturing/production/2015/06">
-<resources>{resources}</resources><build>{build}</build></model>"""
-
-
-def square_object(attributes="", first="", second=""):
-    vertices = "".join(f'<vertex x="{x}" y="{y}" z="{z}"/>' for x, y, z in SQUARE)
-    triangles = f'<triangle v1="0" v2="1" v3="2" {first}/><triangle v1="0" v2="2" v3="3" {second}/>'
-    mesh = f"<mesh><vertices>{vertices}</vertices><triangles>{triangles}</triangles></mesh>"
-    return f'<object id="1" {attributes}>{mesh}</object>'
-
-
-def threemf(root, others=None):
-    link = '<Relationship Target="/3D/Main.model" Type="http://schemas.microsoft.com/3dmanufacturing/2013/01/3dmodel"/>'
-    return zipped(
-        {"_rels/.rels": f"<Relationships>{link}</Relationships>", "3D/main.model": root, **(others or {})}
-    )
-
-
 def test_3mf_components_in_other_parts_are_placed_by_the_build(tmp_path):
     component = '<component p:path="/3D/part.model" objectid="1" transform="0 1 0 -1 0 0 0 0 1 0 0 1"/>'
     build = '<item objectid="1" transform="2 0 0 0 2 0 0 0 2 5 0 0"/><item objectid="1"/>'
@@ -157,12 +120,6 @@ def test_3mf_components_in_other_parts_are_placed_by_the_build(tmp_path):
     turned = SQUARE[:, [1, 0, 2]] * [-1, 1, 1] + [0, 0, 1]
     np.testing.assert_array_equal(mesh.xyz, [*2 * turned + [5, 0, 0], *turned])
     assert (area(mesh), mesh.up_axis, mesh.units, mesh.rgb) == (5, "z", "in", None)
-
-
-COLOURS_3MF = f"""<basematerials id="2"><base displaycolor="#000000"/><base displaycolor="#FF0000FF"/></basematerials>
-<m:colorgroup id="3"><m:color color="#00ff00"/><m:color color="#0000FF"/></m:colorgroup>
-<m:texture2d id="4" path="/3D/a.png"/><m:texture2dgroup id="5" texid="4">
-{"".join(f'<m:tex2coord u="{u}" v="{v}"/>' for u, v, _ in SQUARE)}</m:texture2dgroup>"""
 
 
 def test_3mf_colours(tmp_path):
@@ -214,53 +171,6 @@ def test_a_package_has_the_limit_of_a_gzipped_file(tmp_path, monkeypatch):
         read(tmp_path, "a.3mf", threemf(model(square_object())))
 
 
-def usd_mesh(more="", xyz=SQUARE, name="mesh"):
-    return f"""def Mesh "{name}" (prepend apiSchemas = ["MaterialBindingAPI"]) {{
-point3f[] points = {list(map(tuple, xyz.tolist()))}
-int[] faceVertexCounts = [{len(xyz)}]
-int[] faceVertexIndices = {list(range(len(xyz)))}
-{more}
-}}
-"""
-
-
-def usda(body, metadata=""):
-    return f"#usda 1.0\n(\n{metadata}\n)\n{body}\n"
-
-
-def usd_material(colour, shaders=""):
-    return f"""def Material "m" {{
-token outputs:surface.connect = </m/surface.outputs:surface>
-def Shader "surface" {{
-uniform token info:id = "UsdPreviewSurface"
-color3f inputs:diffuseColor{colour}
-token outputs:surface
-}}
-{shaders}
-}}
-"""
-
-
-USD_TEXTURE = """def Shader "map" {
-uniform token info:id = "UsdUVTexture"
-asset inputs:file = @maps/a.png@
-float2 inputs:st.connect = </m/uv.outputs:result>
-float3 outputs:rgb
-}
-def Shader "uv" {
-uniform token info:id = "UsdPrimvarReader_float2"
-string inputs:varname = "map1"
-float2 outputs:result
-}"""
-USD_UV = """rel material:binding = </m>
-texCoord2f[] primvars:map1 = [(0, 1), (1, 1), (1, 0), (0, 0)] (interpolation = "faceVarying")
-int[] primvars:map1:indices = [3, 2, 1, 0]"""
-
-
-def usd_move(x):
-    return f'double3 xformOp:translate = ({x}, 0, 0)\nuniform token[] xformOpOrder = ["xformOp:translate"]'
-
-
 @needs_usd
 def test_usd_states_its_axis_and_unit_and_may_be_gzipped(tmp_path):
     mesh = read(tmp_path, "a.usda", usda(usd_mesh(xyz=U_SHAPE), 'upAxis = "Z"\nmetersPerUnit = 0.3048'))
@@ -292,11 +202,45 @@ rel prototypes = </many/mesh>
     ("prim", "extent"),
     [('Cube "a" {\ndouble size = 3', [3, 3, 3]), ('Sphere "a" {', [2, 2, 2]), ('Capsule "a" {', [1, 1, 2]),
      ('Cylinder "a" {\ndouble height = 5\nuniform token axis = "X"', [5, 2, 2]),
-     ('Cone "a" {\ndouble height = 5\nuniform token axis = "Y"', [2, 5, 2])],
+     ('Cone "a" {\ndouble height = 5\nuniform token axis = "Y"', [2, 5, 2]), ('Cylinder_1 "a" {', [2, 2, 2]),
+     ('Capsule_1 "a" {', [1, 1, 2]), ('Cube "a" {\nfloat size = 3', [3, 3, 3]),
+     ('Plane "a" {\ndouble width = 5\nuniform token axis = "X"', [0, 2, 5]),
+     ('Plane "a" {\ndouble width = 5\nuniform token axis = "Y"', [5, 0, 2])],
 )  # fmt: skip
 def test_usd_solids(tmp_path, prim, extent):
     xyz = read(tmp_path, "a.usda", usda(f"def {prim}\n}}")).xyz
     np.testing.assert_allclose([-2 * xyz.min(axis=0), 2 * xyz.max(axis=0)], [extent, extent], rtol=0.02)
+
+
+@needs_usd
+def test_a_usd_cylinder_may_taper(tmp_path):
+    mesh = read(tmp_path, "a.usda", usda('def Cylinder_1 "a" {\ndouble radiusTop = 3\n}'))
+    assert mesh.xyz[mesh.xyz[:, 0].argmax()].tolist() == [3, 0, 1]
+    assert trimesh.Trimesh(mesh.xyz, mesh.faces).volume == pytest.approx(2 * np.pi * 13 / 3, 0.01)
+
+
+@needs_usd
+def test_a_usd_unit_may_be_a_float(tmp_path):
+    from pxr import Sdf
+
+    (layer := Sdf.Layer.CreateAnonymous()).ImportFromString(usda(usd_mesh(), "metersPerUnit = 0.15625"))
+    layer.Export(str(tmp_path / "a.usdc"))
+    # The library writes only doubles. In its binary format, a value's type is 9 for those and 8 for a float.
+    before, _, after = (tmp_path / "a.usdc").read_bytes().partition(value := b"\x20\x3e\0\0\x09\x40")
+    assert (
+        after and read(tmp_path, "b.usdc", before + value.replace(b"\x09", b"\x08") + after).units == 0.15625
+    )
+
+
+@needs_usd
+@pytest.mark.parametrize(
+    "bindings",
+    [{":preview": "m"}, {":full": "m"}, {":preview": "m", "": "x"}, {":preview": "x", ":full": "m"}],
+)
+def test_usd_materials_bound_for_a_purpose(tmp_path, bindings):
+    said = "\n".join(f"rel material:binding{purpose} = </{name}>" for purpose, name in bindings.items())
+    layer = usda(usd_mesh(said) + usd_material(" = (1, 0, 0)") + 'def Material "x" {\n}')
+    assert read(tmp_path, "a.usda", layer).rgb.tolist() == [RED] * 4
 
 
 @needs_usd

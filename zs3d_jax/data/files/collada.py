@@ -1,6 +1,7 @@
 """COLLADA (.dae) scenes. pycollada rounds to float32, fills concave polygons and drops those with holes."""
 
 import functools
+import re
 from collections.abc import Iterator
 from pathlib import Path
 from typing import IO
@@ -11,28 +12,24 @@ from scipy.spatial.transform import Rotation
 
 from zs3d_jax.data.cloud import Cloud
 from zs3d_jax.data.files.collada_data import Document, numbers
-from zs3d_jax.data.files.collada_meshes import Bindings, read_mesh
-from zs3d_jax.data.files.parts import (
-    Placed,
-    assembled,
-    check_parts,
-    named_units,
-    walk,
-    warn_left_out,
-)
+from zs3d_jax.data.files.collada_meshes import Bindings, read_mesh, stated_elements
+from zs3d_jax.data.files.parts import Placed, assembled, named_units, warn_left_out
+from zs3d_jax.data.files.scenes import Size, check_scene, walk
 from zs3d_jax.data.files.source import FormatError
+
+Use = tuple[Element, bool]  # A node, and whether it and all above it are visible.
+Instance = tuple[Element, Bindings, np.ndarray]  # A geometry, with its materials and its (4, 4) place.
 
 
 def read_collada(file: IO[bytes], path: Path) -> Cloud:
     document = Document(file, path)
     mesh, scene = functools.cache(functools.partial(read_mesh, document)), list[Placed]()
     for geometry, bindings, matrix in _instances(document):
-        if part := mesh(geometry, bindings):
-            scene.append((part, matrix))
-            check_parts(len(scene))
+        if found := mesh(geometry, bindings):
+            scene.append(Placed(found[0], matrix, found[1]))
     if any(document.root.find(f".//mesh/{kind}") is not None for kind in ("lines", "linestrips")):
         warn_left_out(path, "lines", scene)
-    return assembled(scene, *_frame(document))
+    return assembled(scene, document.file_bytes, *_frame(document))
 
 
 def _frame(document: Document) -> tuple[str, str | float]:
@@ -60,8 +57,9 @@ def _frame(document: Document) -> tuple[str, str | float]:
     )
 
 
-def _instances(document: Document) -> Iterator[tuple[Element, Bindings, np.ndarray]]:
-    """Each geometry in the scene, with its materials and its (4, 4) place."""
+def _instances(document: Document) -> list[Instance]:
+    """The visible geometries of the scene, or else all of them."""
+    elements = functools.cache(functools.partial(stated_elements, document))
     chosen = document.root.find("scene/instance_visual_scene")
     scene = (
         document.root.find(".//visual_scene")
@@ -69,21 +67,42 @@ def _instances(document: Document) -> Iterator[tuple[Element, Bindings, np.ndarr
         else document.find("visual_scene", chosen.get("url"))
     )
     if scene is None:  # A library of meshes, with no scene.
-        yield from ((geometry, (), np.eye(4)) for geometry in document.root.iter("geometry"))
-        return
+        library = list(document.root.iter("geometry"))
+        check_scene(library, lambda _: (), lambda geometry: Size(elements(geometry)), document.file_bytes)
+        return [(geometry, (), np.eye(4)) for geometry in library]
 
-    def children(node: Element) -> list[Element]:
-        shared = (document.find("node", instance.get("url")) for instance in node.iterfind("instance_node"))
-        return [*shared, *node.iterfind("node")]
+    def children(use: Use) -> list[Use]:
+        shared = (document.find("node", item.get("url")) for item in use[0].iterfind("instance_node"))
+        return [(node, use[1] and _is_visible(node)) for node in (*shared, *use[0].iterfind("node"))]
 
-    for node, matrix in walk(
-        [scene], children, lambda node: functools.reduce(np.matmul, _transforms(node), np.eye(4))
-    ):
-        for instance in node.iterfind("instance_geometry"):
-            yield document.find("geometry", instance.get("url")), _bindings(instance), matrix
-        for instance in node.iterfind("instance_controller"):
-            geometry, bind_shape = _at_rest(document, instance.get("url"))
-            yield geometry, _bindings(instance), matrix @ bind_shape
+    @functools.cache
+    def own(node: Element) -> list[Instance]:
+        found = [
+            (document.find("geometry", item.get("url")), _bindings(item), np.eye(4))
+            for item in node.iterfind("instance_geometry")
+        ]
+        for item in node.iterfind("instance_controller"):
+            geometry, bind_shape = _at_rest(document, item.get("url"))
+            found.append((geometry, _bindings(item), bind_shape))
+        return found
+
+    def size(use: Use) -> Size:
+        return Size(sum(elements(geometry) for geometry, _, _ in own(use[0])), max(len(own(use[0])), 1))
+
+    def transform(use: Use) -> np.ndarray:
+        return functools.reduce(np.matmul, _transforms(use[0]), np.eye(4))
+
+    by_visibility: dict[bool, list[Instance]] = {True: [], False: []}
+    for (node, visible), matrix in walk([(scene, True)], children, transform, size, document.file_bytes):
+        by_visibility[visible] += [
+            (geometry, bindings, matrix @ place) for geometry, bindings, place in own(node)
+        ]
+    return by_visibility[True] or by_visibility[False]
+
+
+def _is_visible(node: Element) -> bool:
+    """COLLADA itself has no such flag; the exporters of Maya, 3ds Max and FBX add one."""
+    return not re.fullmatch(r"0[.,]?0*|false", node.findtext("extra/technique/visibility", "").strip())
 
 
 def _at_rest(document: Document, url: str | None) -> tuple[Element, np.ndarray]:

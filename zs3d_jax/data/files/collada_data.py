@@ -10,11 +10,12 @@ from xml.etree.ElementTree import Element
 import numpy as np
 
 from zs3d_jax.data.files.linked import load_image
-from zs3d_jax.data.files.source import FormatError, check_promise
+from zs3d_jax.data.files.source import FormatError, bytes_left, check_promise
 
 
 class Document:
     def __init__(self, file: IO[bytes], path: Path) -> None:
+        self.file_bytes = bytes_left(file)
         self.path, self.root = path, ElementTree.parse(file).getroot()
         for element in self.root.iter():
             element.tag = element.tag.rpartition("}")[2]  # Versions 1.4 and 1.5 have different namespaces.

@@ -8,10 +8,7 @@ import numpy as np
 
 from zs3d_jax.data.cloud import Cloud, to_rgb8
 from zs3d_jax.data.files.collada_data import Document, numbers
-from zs3d_jax.data.files.parts import (
-    check_corners,
-    with_paints,
-)
+from zs3d_jax.data.files.parts import UNSURE_OPACITY, check_corners, with_paints
 from zs3d_jax.data.files.polygons import cut_ears, fan, strips, triangulate
 from zs3d_jax.data.files.source import FormatError
 from zs3d_jax.data.paint import WHITE, Paint, Texture, to_bytes
@@ -22,7 +19,10 @@ WRAPS = {"CLAMP": "clamp", "BORDER": "clamp", "NONE": "clamp", "MIRROR": "mirror
 Bindings = tuple[tuple[str, str, str], ...]  # A geometry's name for a material, its URL, and its set of uv.
 
 
-def read_mesh(document: Document, geometry: Element, bindings: Bindings) -> Cloud | None:
+def read_mesh(
+    document: Document, geometry: Element, bindings: Bindings
+) -> tuple[Cloud, np.ndarray | float] | None:
+    """With the opacity of each face."""
     if (mesh := geometry.find("mesh")) is None:
         kind = next((child.tag for child in geometry if child.tag != "asset"), "nothing")
         raise FormatError(f"has a geometry of {kind}, which is not supported. Export it as a mesh.")
@@ -35,6 +35,7 @@ def read_mesh(document: Document, geometry: Element, bindings: Bindings) -> Clou
     rgb = to_rgb8(source(per_vertex["COLOR"], 3)).reshape(xyz.shape) if "COLOR" in per_vertex else None
     materials = {symbol: (url, uv_set) for symbol, url, uv_set in bindings}
     faces, groups, done = [np.empty((0, 3), np.int64)], [], 0
+    opacities = [np.empty(0)]
     for surface in surfaces:
         url, uv_set = materials.get(surface.get("material", ""), ("", ""))
         # Of several sets of texture coordinates, the material's own comes last and so wins.
@@ -49,18 +50,50 @@ def read_mesh(document: Document, geometry: Element, bindings: Bindings) -> Clou
             if name in offsets
         }
         faces.append(corners[..., vertex])
-        if paint := _paint(document, url, len(corners), found.get("COLOR"), found.get("TEXCOORD")):
+        used = document.by_id.get(("material", url[1:]), Element("")).find("instance_effect")
+        effect = Element("") if used is None else document.find("effect", used.get("url"))
+        opacities.append(np.full(len(corners), np.nan if used is None else _opacity(effect)))
+        if paint := _paint(document, effect, len(corners), found.get("COLOR"), found.get("TEXCOORD")):
             groups.append((done + np.arange(len(corners)), paint))
         done += len(corners)
-    return with_paints(Cloud(xyz, rgb, faces=np.concatenate(faces)), groups)
+    part = with_paints(Cloud(xyz, rgb, faces=np.concatenate(faces)), groups)
+    return part, np.concatenate(opacities) if done else np.nan
+
+
+def stated_elements(document: Document, geometry: Element) -> int:
+    """Its vertices or its polygons, whichever are more, without reading them."""
+    sources = (
+        document.find("source", item.get("source"))
+        for item in geometry.iterfind("mesh/vertices/input[@semantic='POSITION']")
+    )
+    vertices = [int(item.get("count", 0)) for source in sources for item in source.iter("accessor")]
+    return max(
+        0,
+        *vertices,
+        sum(int(item.get("count") or 0) for item in geometry.iterfind("mesh/*") if item.tag in SURFACES),
+    )
+
+
+def _opacity(effect: Element) -> float:
+    """`transparency` scales the alpha or the brightness of `transparent`, and `opaque` says which end is solid."""
+    slot, amount = effect.find(".//transparent"), numbers(effect.find(".//transparency/float"))
+    mode = "A_ONE" if slot is None else slot.get("opaque", "A_ONE")
+    colour = np.append(numbers(effect.find(".//transparent/color")), np.ones(4))[:4]
+    share = (colour[3] if mode.startswith("A_") else colour[:3].mean()) * np.append(amount, 1)[0]
+    opacity = share if mode.endswith("_ONE") else 1 - share
+    # A texture may bring its own alpha.
+    is_cut_out = effect.find(".//transparent/texture") is not None
+    return (
+        UNSURE_OPACITY
+        if is_cut_out or (opacity < 1 and effect.find(".//diffuse/texture") is not None)
+        else opacity
+    )
 
 
 def _paint(
-    document: Document, url: str, count: int, colours: np.ndarray | None, uv: np.ndarray | None
+    document: Document, effect: Element, count: int, colours: np.ndarray | None, uv: np.ndarray | None
 ) -> Paint | None:
     """From the material's texture, else the (F, 3, 3) colours of the corners, else the material's colour."""
-    used = document.by_id.get(("material", url[1:]), Element("")).find("instance_effect")
-    effect = Element("") if used is None else document.find("effect", used.get("url"))
     slot = next(iter(effect.findall(".//diffuse") + effect.findall(".//constant/emission")), Element(""))
     sampler = slot.find("texture")
     if (

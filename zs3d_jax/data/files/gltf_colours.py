@@ -9,7 +9,7 @@ import numpy as np
 from zs3d_jax.data.cloud import Cloud
 from zs3d_jax.data.files.gltf_data import Document, extension
 from zs3d_jax.data.files.linked import load_image
-from zs3d_jax.data.files.parts import painted
+from zs3d_jax.data.files.parts import MIN_OPACITY, painted
 from zs3d_jax.data.paint import PRODUCTS, Paint, Texture, to_bytes, to_linear, to_srgb
 
 WRAPS = {33071: "clamp", 33648: "mirror"}
@@ -48,6 +48,22 @@ class Materials:
         corner_uv = None if uv is None else uv[part.faces]
         return painted(part, Paint.of(len(part.faces), rgb[part.faces], texture, corner_uv))
 
+    def is_hidden(self, primitive: dict[str, Any], arrays: dict[str, np.ndarray]) -> bool:
+        """Whether its alpha lets none of it be seen. What passes light on is glass, whatever its alpha."""
+        material = self.document.item("materials", primitive["material"]) if "material" in primitive else {}
+        mode = material.get("alphaMode")
+        if mode not in ("MASK", "BLEND") or extension(material, "KHR_materials_transmission").get(
+            "transmissionFactor"
+        ):
+            return False
+        factor, reference = _base_colour(material, glowing=False)
+        alpha = factor[3] if factor and len(factor) > 3 else 1
+        if (colours := arrays.get("COLOR_0")) is not None and colours.shape[1] == 4:
+            alpha *= colours[:, 3].max(initial=0)
+        if reference and (image := self._source(reference["index"])) is not None:
+            alpha *= self.image(image)[1]
+        return alpha < (material.get("alphaCutoff", 0.5) if mode == "MASK" else MIN_OPACITY)
+
     def _vertex_light(self, primitive: dict[str, Any], colours: np.ndarray) -> np.ndarray:
         # The spec makes all vertex colours linear. But a byte is too coarse for linear light, and the tools
         # that write bytes, such as trimesh, copy a scan's sRGB values into them unchanged.
@@ -56,35 +72,42 @@ class Materials:
             return to_linear(colours if colours.dtype == np.uint8 else to_bytes(colours))
         return colours / 65535 if colours.dtype == np.uint16 else colours
 
-    def _texture(self, index: int) -> Texture | None:
+    def _source(self, index: int) -> int | None:
         texture = self.document.item("textures", index)
         # Extensions offer the image in other formats; the texture's own is PNG or JPEG.
-        offers = [
-            offer["source"]
-            for offer in (texture, *texture.get("extensions", {}).values())
-            if "source" in offer
-        ]
-        pixels = self.image(offers[0]) if offers else None
+        offers = (texture, *texture.get("extensions", {}).values())
+        return next((offer["source"] for offer in offers if "source" in offer), None)
+
+    def _texture(self, index: int) -> Texture | None:
+        texture, image = self.document.item("textures", index), self._source(index)
+        pixels = None if image is None else self.image(image)[0]
         sampler = self.document.item("samplers", texture["sampler"]) if "sampler" in texture else {}
         wrap_u, wrap_v = (WRAPS.get(sampler.get(key, 0), "repeat") for key in ("wrapS", "wrapT"))
         return None if pixels is None else Texture(pixels, (wrap_u, wrap_v))
 
-    def _image(self, index: int) -> np.ndarray | None:
+    def _image(self, index: int) -> tuple[np.ndarray | None, float]:
+        """Its pixels, and their highest alpha."""
         document, image = self.document, self.document.item("images", index)
-        name = image.get("name") or f"image {index}"
-        if "bufferView" in image:
-            return load_image(document.path, name, lambda: bytes(document.view(image["bufferView"])))
-        return load_image(document.path, name, lambda: document.linked(image["uri"], is_image=True))
+
+        def content() -> bytes:
+            if "bufferView" in image:
+                return bytes(document.view(image["bufferView"]))
+            return document.linked(image["uri"], is_image=True)
+
+        pixels = load_image(document.path, image.get("name") or f"image {index}", content, alpha=True)
+        if pixels is None or pixels.shape[2] == 3:
+            return pixels, 1.0
+        return pixels[..., :3], pixels[..., 3].max() / 255
 
 
-def _base_colour(material: dict[str, Any]) -> tuple[list[float] | None, dict[str, Any]]:
+def _base_colour(material: dict[str, Any], glowing: bool = True) -> tuple[list[float] | None, dict[str, Any]]:
     """The material's linear colour if it states one, and its reference to a texture."""
     if older := extension(material, "KHR_materials_pbrSpecularGlossiness"):
         return older.get("diffuseFactor"), older.get("diffuseTexture", {})
     usual = material.get("pbrMetallicRoughness", {})
     factor = usual.get("baseColorFactor")
     # Scans that should not be lit again are often black, and glow with their photograph.
-    if factor is not None and not any(factor[:3]) and "emissiveFactor" in material:
+    if glowing and factor is not None and not any(factor[:3]) and "emissiveFactor" in material:
         return material["emissiveFactor"], material.get("emissiveTexture", {})
     return factor, usual.get("baseColorTexture", {})
 

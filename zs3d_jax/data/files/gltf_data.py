@@ -1,6 +1,8 @@
 """The container of glTF 2.0: its JSON, its buffers, and the arrays that accessors cut from them."""
 
 import base64
+import contextlib
+import functools
 import json
 import struct
 import urllib.parse
@@ -9,17 +11,19 @@ from typing import IO, Any
 
 import numpy as np
 
+from zs3d_jax.data.files import meshopt
 from zs3d_jax.data.files.linked import linked_file
 from zs3d_jax.data.files.source import FormatError, check_limit, check_promise
 
 COMPONENTS = {5120: "i1", 5121: "u1", 5122: "<i2", 5123: "<u2", 5125: "<u4", 5126: "<f4"}
 WIDTHS = {"SCALAR": 1, "VEC2": 2, "VEC3": 3, "VEC4": 4, "MAT4": 16}
 DRACO = "KHR_draco_mesh_compression"
+MESHOPT = ("KHR_meshopt_compression", "EXT_meshopt_compression")
 # Extensions that we follow, or that change neither the shape nor its base colour. Each is a prefix.
 KNOWN_EXTENSIONS = (
     DRACO, "KHR_mesh_quantization", "EXT_mesh_gpu_instancing", "KHR_node_visibility", "KHR_texture_transform",
     "KHR_texture_basisu", "EXT_texture_webp", "EXT_texture_avif", "MSFT_texture_dds", "KHR_materials_",
-    "KHR_lights_", "EXT_lights_", "KHR_xmp", "KHR_animation_pointer",
+    "KHR_lights_", "EXT_lights_", "KHR_xmp", "KHR_animation_pointer", *MESHOPT,
 )  # fmt: skip
 
 
@@ -34,6 +38,7 @@ class Document:
             raise FormatError("is cut short, or is not glTF. Copy or export it again.") from None
         self._buffers: dict[int, memoryview] = {}
         self._size = len(content)
+        self.view = functools.cache(self._view)  # Many accessors share a compressed view.
         _check_version(str(self.tree["asset"].get("version", "1.0")))
         for name in self.tree.get("extensionsRequired", ()):
             if not name.startswith(KNOWN_EXTENSIONS):
@@ -53,12 +58,29 @@ class Document:
         content = urllib.parse.unquote_to_bytes(payload)
         return base64.b64decode(content + b"==") if kind.endswith(";base64") else content
 
-    def view(self, index: int) -> memoryview:
+    @functools.cached_property
+    def file_bytes(self) -> int:
+        """With its buffers, but for those that only stand in for compressed data."""
+        views = (_stored(view) for view in self.tree.get("bufferViews", ()))
+        buffers = {self.item("buffers", view["buffer"]).get("uri") or "data:" for view in views}
+        files = set()
+        for uri in buffers:
+            with contextlib.suppress(FormatError):  # One that holds only animation may be missing.
+                if not uri.startswith("data:"):
+                    files.add(linked_file(self.path, urllib.parse.unquote(uri), is_image=False))
+        return self._size + sum(file.stat().st_size for file in files)
+
+    def count(self, index: int) -> int:
+        return self.item("accessors", index)["count"]
+
+    def _view(self, index: int) -> memoryview:
         view = self.item("bufferViews", index)
-        start, buffer = view.get("byteOffset", 0), self._buffer(view["buffer"])
-        if not 0 <= start <= start + view["byteLength"] <= len(buffer):
+        stored = _stored(view)
+        start, buffer = stored.get("byteOffset", 0), self._buffer(stored["buffer"])
+        if not 0 <= start <= start + stored["byteLength"] <= len(buffer):
             raise FormatError("is cut short: a buffer is smaller than it says. Copy or export it again.")
-        return buffer[start : start + view["byteLength"]]
+        content = buffer[start : start + stored["byteLength"]]
+        return content if stored is view else memoryview(meshopt.decode(bytes(content), stored))
 
     def array(self, index: int, decoded: np.ndarray | None = None) -> np.ndarray:
         """An accessor's (count, width) values: floats if it is normalised. Draco's come `decoded`."""
@@ -71,8 +93,7 @@ class Document:
         elif "bufferView" in accessor:
             values = self._strided(accessor, count, width, kind)
         else:  # All zeros, which take no room in the file. No real mesh has more of them than it has bytes.
-            room = self._size + sum(len(self._buffer(i)) for i in range(len(self.tree.get("buffers", ()))))
-            check_promise(count, room, "values")
+            check_promise(count, self.file_bytes, "values")
             values = np.zeros((count, width), kind)
         if sparse := accessor.get("sparse"):
             index_kind = np.dtype(COMPONENTS[sparse["indices"]["componentType"]])
@@ -117,6 +138,11 @@ class Document:
 
 def extension(item: dict[str, Any], name: str) -> dict[str, Any]:
     return item.get("extensions", {}).get(name, {})
+
+
+def _stored(view: dict[str, Any]) -> dict[str, Any]:
+    """Where a view's bytes lie in the file, and how they are compressed."""
+    return extension(view, MESHOPT[0]) or extension(view, MESHOPT[1]) or view
 
 
 def _check_version(version: str) -> None:

@@ -115,8 +115,10 @@ def open_archive(file: IO[bytes]) -> zipfile.ZipFile:
     return archive
 
 
-def load_image(path: Path, name: str, content: Callable[[], bytes] | None = None) -> np.ndarray | None:
-    """(H, W, 3) pixels of an image that is in `path` (as `content`) or beside it.
+def load_image(
+    path: Path, name: str, content: Callable[[], bytes] | None = None, alpha: bool = False
+) -> np.ndarray | None:
+    """(H, W, 3) pixels of an image that is in `path` (as `content`) or beside it; with `alpha`, 4 if it has that.
 
     The shape is still sound without its image, so one that cannot be read gives a warning and None.
     """
@@ -130,7 +132,7 @@ def load_image(path: Path, name: str, content: Callable[[], bytes] | None = None
             image.thumbnail((MAX_TEXTURE_SIDE, MAX_TEXTURE_SIDE), Image.Resampling.NEAREST)
             if image.mode.startswith("I;16"):  # Pillow would clip 16-bit grey to white.
                 return np.repeat((np.asarray(image) >> 8).astype(np.uint8)[..., None], 3, axis=2)
-            return np.asarray(image.convert("RGB"))
+            return np.asarray(image.convert("RGBA" if alpha and image.has_transparency_data else "RGB"))
     except FormatError as error:
         log.warning("%s %s It is read without that texture.", path, error)
     except (OSError, ValueError, SyntaxError, Image.DecompressionBombError):

@@ -12,7 +12,14 @@ import numpy as np
 
 from zs3d_jax.data.cloud import Cloud, has_placeholder_colour, to_rgb8
 from zs3d_jax.data.files.linked import linked_file, load_image
-from zs3d_jax.data.files.parts import check_corners, rows_by_value, with_paints
+from zs3d_jax.data.files.parts import (
+    UNSURE_OPACITY,
+    Placed,
+    check_corners,
+    rows_by_value,
+    with_paints,
+    without_hidden,
+)
 from zs3d_jax.data.files.polygons import polygon_of, triangulate
 from zs3d_jax.data.files.source import FormatError
 from zs3d_jax.data.paint import UNCOLOURED, WHITE, Paint, Texture, to_bytes
@@ -22,6 +29,7 @@ from zs3d_jax.io.textfiles import text_lines
 NO_UV = -(2**62)  # For a corner without a texture coordinate; no index counts back this far.
 NO_MATERIAL = ("", "None", "(null)", "default")  # What exporters write for a face that has none.
 ROOTED = re.compile(r"[/\\]|[a-z]+:", re.IGNORECASE)  # A name that starts at a root, a drive or a scheme.
+REFRACTING = (6, 7)  # Values of `illum`.
 # An option before a texture's name: up to three numbers, or else one word.
 MAP_OPTION = re.compile(r"-(\w+)((?:\s+[-+]?[\d.]+(?:e[-+]?\d+)?(?=\s)){1,3}|\s+\w+)\s+")
 
@@ -31,6 +39,22 @@ class Material:
     colour: np.ndarray | None = None  # Kd, as (3,) uint8
     image: str = ""  # map_Kd
     options: dict[str, list[str]] = dataclasses.field(default_factory=dict)
+    statements: dict[str, str] = dataclasses.field(default_factory=dict)  # The others, by keyword.
+
+    def number(self, keyword: str) -> float | None:
+        found = re.search(
+            r"[\d.]*\d(e[-+]?\d+)?", self.statements.get(keyword, "").replace(",", "."), re.IGNORECASE
+        )
+        return float(found[0]) if found and found[0].count(".") < 2 else None
+
+    def opacity(self, trusts_tr: bool) -> float:
+        """`d` is opacity, and `Tr` its opposite. Exporters also write `d 0` for cut-out textures and clear glass."""
+        opacity, transparency = self.number("d"), self.number("tr")
+        if opacity is None:
+            opacity = 1 - transparency if trusts_tr and transparency else 1
+        if opacity == 0 and (self.image or "map_d" in self.statements or transparency == 0):
+            return UNSURE_OPACITY
+        return UNSURE_OPACITY if self.number("illum") in REFRACTING and opacity < 1 else opacity
 
 
 class Statements:
@@ -119,8 +143,15 @@ def read_obj(file: IO[bytes], path: Path) -> Cloud:
     vertices_win = rgb is not None and not has_placeholder_colour(mesh)
     image = functools.cache(load_image)
     uv, groups = np.reshape(said.uv, (-1, 2)), []
+    # As many exporters write `Tr 1` for a solid as `Tr 0`.
+    opacity, trusts_tr = (
+        np.full(len(triangles), np.nan),
+        any(one.number("tr") == 0 for one in materials.values()),
+    )
     for number, faces in rows_by_value(np.asarray(said.material)[polygon_of(triangles, sizes)]).items():
         material = materials.get(names[number], Material())
+        if names[number] in materials:
+            opacity[faces] = material.opacity(trusts_tr)
         uv_corners = np.asarray(said.uv_corners)[triangles[faces]]
         mapped = (uv_corners != NO_UV).all(axis=1)
         if material.colour is not None and not vertices_win:
@@ -128,7 +159,7 @@ def read_obj(file: IO[bytes], path: Path) -> Cloud:
         if material.image and mapped.any() and (pixels := image(path, material.image)) is not None:
             check_corners(uv_corners[mapped], len(uv), "texture coordinates")
             groups.append((faces[mapped], _textured(material, pixels, uv[uv_corners[mapped]])))
-    return with_paints(mesh, groups)
+    return without_hidden([Placed(with_paints(mesh, groups), np.eye(4), opacity)])[0].part
 
 
 def _textured(material: Material, pixels: np.ndarray, uv: np.ndarray) -> Paint:
@@ -171,4 +202,6 @@ def _read_library(file: IO[bytes], name: str) -> dict[str, Material]:
                 material.options[option[1]], rest = option[2].split(), rest[option.end() :]
             image = rest.strip('"')
             material.image = image if not image or ROOTED.match(image) else folder + image
+        else:
+            material.statements[keyword] = rest
     return materials

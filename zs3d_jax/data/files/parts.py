@@ -1,60 +1,35 @@
 """Builds one mesh from the parts of a scene, each with its own place and material."""
 
 import dataclasses
-import functools
 import itertools
-from collections.abc import Callable, Hashable, Iterator, Sequence
+from collections.abc import Sequence
 from pathlib import Path
-from typing import TypeVar
+from typing import NamedTuple
 
 import numpy as np
 
 from zs3d_jax.data.axes import UNITS
 from zs3d_jax.data.cloud import Cloud
-from zs3d_jax.data.files.source import FormatError, check_limit
+from zs3d_jax.data.files.scenes import check_placed
+from zs3d_jax.data.files.source import FormatError
 from zs3d_jax.data.paint import UNCOLOURED, Paint
 from zs3d_jax.io.progress import log
 
 # A vertex takes its colour from this far inside a face: on a texture's very edge it would wrap around.
 INSET = 1e-5
-# A few lines of nested instances can describe billions. Each costs about 0.1 ms to place.
-MAX_PARTS = 250_000
-MAX_DEPTH = 1000  # Real scenes nest a few dozen nodes deep; only a loop goes further.
+MIN_OPACITY = 0.002  # Less rounds to an alpha of 0 in a byte. Glass has more.
+UNSURE_OPACITY = 0.5  # Such a part stays, but is no sign that the file means its zeros.
 
-Node = TypeVar("Node", bound=Hashable)
-Placed = tuple[Cloud, np.ndarray]  # A part, and (4, 4) or (K, 4, 4) matrices that put it in the scene.
+
+class Placed(NamedTuple):
+    part: Cloud
+    matrices: np.ndarray  # (4, 4) or (K, 4, 4): they put it in the scene
+    opacity: float | np.ndarray = 1.0  # Of the part, or (F,) of each face. NaN where there is no material.
 
 
 def check_corners(corners: np.ndarray, count: int, what: str = "vertices") -> None:
     if corners.size and not 0 <= corners.min() <= corners.max() < count:
         raise FormatError(f"has a face that is not among its {count:,} {what}. Export it again.")
-
-
-def check_parts(count: int) -> None:
-    if count > MAX_PARTS:
-        raise FormatError(
-            f"has over {MAX_PARTS:,} parts, which is the limit. Merge them, or split the scene."
-        )
-
-
-def walk(
-    roots: Sequence[Node], children: Callable[[Node], Sequence[Node]], transform: Callable[[Node], np.ndarray]
-) -> Iterator[tuple[Node, np.ndarray]]:
-    """A scene's nodes, parents first, each with its (4, 4) place. A shared node comes once for each use."""
-    # All nodes are counted before any is placed, so that a scene over the limit is refused at once.
-    children_of, visits = functools.cache(children), list[tuple[Node, int]]()
-    waiting = [(root, 0) for root in reversed(roots)]
-    while waiting:
-        visits.append(waiting.pop())
-        check_parts(len(visits))
-        node, depth = visits[-1]
-        if depth > MAX_DEPTH:
-            raise FormatError("is damaged: one of its parts contains itself. Export it again.")
-        waiting += [(child, depth + 1) for child in reversed(children_of(node))]
-    places = [np.eye(4)]  # Of the current node's ancestors.
-    for node, depth in visits:
-        places[depth + 1 :] = [places[depth] @ transform(node)]
-        yield node, places[-1]
 
 
 def warn_left_out(path: Path, what: str, scene: Sequence[Placed]) -> None:
@@ -99,12 +74,43 @@ def rows_by_value(values: np.ndarray) -> dict[int, np.ndarray]:
     return dict(zip(distinct.tolist(), np.split(order, starts[1:]), strict=False))
 
 
-def assembled(scene: Sequence[Placed], up_axis: str | None, units: str | float | None) -> Cloud:
-    """Every part in its place, in the order given."""
-    check_limit(sum(len(part.xyz) * (matrices.size // 16) for part, matrices in scene))
-    check_limit(sum(len(_faces(part)) * (matrices.size // 16) for part, matrices in scene), "faces")
-    whole = joined([_copies(part, matrices.reshape(-1, 4, 4)) for part, matrices in scene])
+def assembled(
+    scene: Sequence[Placed], file_bytes: int, up_axis: str | None, units: str | float | None
+) -> Cloud:
+    """Every part that can be seen, in its place, in the order given."""
+    check_placed(sum(element_count(part) * (matrices.size // 16) for part, matrices, _ in scene), file_bytes)
+    whole = joined([_copies(part, matrices.reshape(-1, 4, 4)) for part, matrices, _ in without_hidden(scene)])
     return dataclasses.replace(whole, up_axis=up_axis, units=units)
+
+
+def element_count(part: Cloud) -> int:
+    return max(len(part.xyz), len(_faces(part)))
+
+
+def without_hidden(scene: Sequence[Placed]) -> Sequence[Placed]:
+    """Leaves out what has no opacity, if something else is solid.
+
+    Some exporters write transparency where opacity belongs. Their solid parts then have 0, and none has 1.
+    """
+    if not any(np.less(placed.opacity, MIN_OPACITY).any() for placed in scene):
+        return scene
+    opacities = [np.broadcast_to(opacity, len(_faces(part)) or len(part.xyz)) for part, _, opacity in scene]
+    hidden = [opacity < MIN_OPACITY for opacity in opacities]
+    bare = sum(np.isnan(opacity).sum() for opacity in opacities)
+    if not any((opacity >= 1).any() for opacity in opacities) and bare <= sum(map(np.sum, hidden)):
+        return scene
+    return [
+        Placed(_without_faces(part, gone) if gone.any() else part, matrices)
+        for (part, matrices, _), gone in zip(scene, hidden, strict=True)
+        if not gone.all()
+    ]
+
+
+def _without_faces(mesh: Cloud, gone: np.ndarray) -> Cloud:
+    check_corners(_faces(mesh), len(mesh.xyz))
+    used, faces = np.unique(_faces(mesh)[~gone], return_inverse=True)
+    rest = Cloud(mesh.xyz[used], None if mesh.rgb is None else mesh.rgb[used], faces=faces.reshape(-1, 3))
+    return painted(rest, mesh.paint and mesh.paint[np.flatnonzero(~gone)])
 
 
 def joined(parts: Sequence[Cloud]) -> Cloud:

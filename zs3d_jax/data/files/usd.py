@@ -1,5 +1,6 @@
 """USD and USDZ scenes, composed by Pixar's own library (the `usd` extra)."""
 
+import functools
 import os
 import posixpath
 import shutil
@@ -12,10 +13,12 @@ import numpy as np
 
 from zs3d_jax.data.cloud import Cloud
 from zs3d_jax.data.files.linked import URL, linked_file, open_archive
-from zs3d_jax.data.files.parts import Placed, assembled, check_parts, named_units, warn_left_out
-from zs3d_jax.data.files.source import FormatError, check_limit, format_of
+from zs3d_jax.data.files.parts import Placed, assembled, named_units, warn_left_out
+from zs3d_jax.data.files.scenes import check_parts, check_placed
+from zs3d_jax.data.files.source import FormatError, format_of
 
 LAYER_ENDINGS = (".usd", ".usda", ".usdc")
+MATRIX_ELEMENTS = 5  # The place of an instance takes the room of this many vertices.
 
 
 def read_usd(file: IO[bytes], path: Path) -> Cloud:
@@ -43,6 +46,7 @@ def _read_stage(root: Path, path: Path, folder: Path | None = None) -> Cloud:
     from pxr import Tf, Usd, UsdGeom
 
     from zs3d_jax.data.files.usd_shapes import Shapes
+    from zs3d_jax.data.files.usd_sizes import check_layers, file_bytes
 
     anchor = (folder or root.parent) / root.name
 
@@ -53,20 +57,27 @@ def _read_stage(root: Path, path: Path, folder: Path | None = None) -> Cloud:
 
     try:
         layers = _checked_layers(root, asset)
+        check_layers(layers)
         stage = Usd.Stage.Open(layers[0])
         if errors := stage.GetCompositionErrors():
             raise FormatError(
                 f"has parts that cannot be put together ({str(errors[0])[:200]}). Export it again."
             )
-        shapes = Shapes(path, asset)
-        scene = list(_placed(stage.GetPseudoRoot(), np.eye(4)[None], shapes))
+        shapes, size = Shapes(path, asset), file_bytes(layers)
+        placed = functools.partial(_placed, stage.GetPseudoRoot(), np.eye(4)[None], shapes, size)
+        scene = list(placed(hides=True)) or list(placed(hides=False))
     except Tf.ErrorException as error:
         raise ValueError(" ".join(str(error).rpartition(" : ")[2].split())) from None
     if shapes.has_curves:
         warn_left_out(path, "curves", scene)
-    return assembled(
-        scene, UsdGeom.GetStageUpAxis(stage).lower(), named_units(UsdGeom.GetStageMetersPerUnit(stage))
+    # The library's own getters fail on a value that is not of the usual type, such as a float for a double.
+    stated = stage.GetRootLayer().pseudoRoot
+    metres = (
+        stated.GetInfo("metersPerUnit")
+        if stated.HasInfo("metersPerUnit")
+        else UsdGeom.LinearUnits.centimeters
     )
+    return assembled(scene, size, UsdGeom.GetStageUpAxis(stage).lower(), named_units(float(metres)))
 
 
 def _checked_layers(root: Path, asset: Any) -> list[Any]:
@@ -101,17 +112,21 @@ def _checked_layers(root: Path, asset: Any) -> list[Any]:
     return layers
 
 
-def _placed(top: Any, above: np.ndarray, shapes: Any) -> Iterator[Placed]:
-    """The visible shapes at and below the prim `top`, whose parent is at each of the (K, 4, 4) `above`."""
+def _placed(top: Any, above: np.ndarray, shapes: Any, file_bytes: int, hides: bool) -> Iterator[Placed]:
+    """The shapes at and below the prim `top`, whose parent is at each of the (K, 4, 4) `above`."""
     from pxr import Usd, UsdGeom
 
     time, waiting, visits = Usd.TimeCode.EarliestTime(), [(top, above)], 0
     while waiting:
         prim, matrices = waiting.pop()
         check_parts(visits := visits + 1)
-        if (drawn := UsdGeom.Imageable(prim)) and (
-            drawn.GetVisibilityAttr().Get(time) == "invisible"
-            or drawn.GetPurposeAttr().Get() in ("guide", "proxy")
+        if (
+            hides
+            and (drawn := UsdGeom.Imageable(prim))
+            and (
+                drawn.GetVisibilityAttr().Get(time) == "invisible"
+                or drawn.GetPurposeAttr().Get() in ("guide", "proxy")
+            )
         ):
             continue
         if movable := UsdGeom.Xformable(prim):
@@ -125,12 +140,14 @@ def _placed(top: Any, above: np.ndarray, shapes: Any) -> Iterator[Placed]:
             shown = np.array(instancer.ComputeMaskAtTime(time) or [True] * len(chosen), bool)
             for index, target in enumerate(instancer.GetPrototypesRel().GetForwardedTargets()):
                 if len(copies := np.reshape(places, (-1, 4, 4))[(chosen == index) & shown].mT):
-                    check_limit(len(matrices) * len(copies), "instances")
+                    check_placed(len(matrices) * len(copies) * MATRIX_ELEMENTS, file_bytes)
                     prototype = prim.GetStage().GetPrimAtPath(target)
-                    yield from _placed(prototype, (matrices[:, None] @ copies).reshape(-1, 4, 4), shapes)
+                    yield from _placed(
+                        prototype, (matrices[:, None] @ copies).reshape(-1, 4, 4), shapes, file_bytes, hides
+                    )
             continue
-        if prim.IsA(UsdGeom.Gprim) and (part := shapes.read(prim)):
-            yield part, matrices
+        if prim.IsA(UsdGeom.Gprim) and (found := shapes.read(prim)):
+            yield Placed(found[0], matrices, found[1])
         wanted = Usd.TraverseInstanceProxies(Usd.PrimIsActive & Usd.PrimIsLoaded & ~Usd.PrimIsAbstract)
         children = [child for child in prim.GetFilteredChildren(wanted) if child.HasDefiningSpecifier()]
         waiting += [(child, matrices) for child in reversed(children)]

@@ -11,7 +11,7 @@ from pxr import Usd, UsdGeom, UsdShade
 
 from zs3d_jax.data.cloud import Cloud
 from zs3d_jax.data.files.linked import load_image
-from zs3d_jax.data.files.parts import with_paints
+from zs3d_jax.data.files.parts import MIN_OPACITY, with_paints
 from zs3d_jax.data.files.polygons import polygon_of, triangulate
 from zs3d_jax.data.files.source import FormatError
 from zs3d_jax.data.paint import Paint, Texture, to_srgb
@@ -28,7 +28,16 @@ SOLIDS: dict[str, Callable[[Callable[[str], float]], trimesh.Trimesh]] = {
     "Cone": lambda size: trimesh.creation.cone(size("radius"), size("height")).apply_translation(
         [0, 0, -size("height") / 2]
     ),
+    "Cylinder_1": lambda size: _tapered(size, 0),
+    "Capsule_1": lambda size: _tapered(size, np.pi / 2),
+    "Plane": lambda size: trimesh.Trimesh(
+        np.array([[-1, -1, 0], [1, -1, 0], [1, 1, 0], [-1, 1, 0]])
+        * [size("width") / 2, size("length") / 2, 0],
+        [[0, 1, 2], [0, 2, 3]],
+    ),
 }
+# A binding for one purpose comes before the general one, which each falls back to.
+PURPOSES = (UsdShade.Tokens.preview, UsdShade.Tokens.full)
 
 
 class Shapes:
@@ -37,7 +46,8 @@ class Shapes:
         self.path, self.asset, self.has_curves = path, asset, False
         self.texture = functools.cache(self._texture)
 
-    def read(self, prim: Usd.Prim) -> Cloud | None:
+    def read(self, prim: Usd.Prim) -> tuple[Cloud, np.ndarray | float] | None:
+        """With an opacity of 0 or 1, for the whole or for each face."""
         kind = prim.GetTypeName()
 
         def value(name: str) -> Any:
@@ -52,7 +62,13 @@ class Shapes:
         if kind in SOLIDS:
             solid = SOLIDS[kind](value)
             axis = value("axis") if prim.HasAttribute("axis") else "Z"
-            turned = np.roll(np.asarray(solid.vertices), "ZXY".index(axis), axis=1)
+            # A plane's width lies along x, or along z if it faces x.
+            order = (
+                {"Z": [0, 1, 2], "X": [2, 1, 0], "Y": [0, 2, 1]}[axis]
+                if kind == "Plane"
+                else np.roll(range(3), "ZXY".index(axis))
+            )
+            turned = np.asarray(solid.vertices)[:, order]
             return self._mesh(prim, turned, np.full(len(solid.faces), 3), np.ravel(solid.faces), np.empty(0))
         if kind not in ("Mesh", "Points"):
             raise FormatError(f"holds a {kind}, which is not supported. Export it as a mesh.")
@@ -65,11 +81,11 @@ class Shapes:
             return self._mesh(prim, xyz, sizes, corners, indices("holeIndices"))
         each = np.arange(len(xyz))
         light = _primvar(prim, "displayColor", {"constant": 0 * each, "vertex": each, "varying": each})
-        return Cloud(xyz, None if light is None else to_srgb(light))
+        return Cloud(xyz, None if light is None else to_srgb(light)), 1.0
 
     def _mesh(
         self, prim: Usd.Prim, xyz: np.ndarray, sizes: np.ndarray, corners: np.ndarray, holes: np.ndarray
-    ) -> Cloud:
+    ) -> tuple[Cloud, np.ndarray | float]:
         triangles = triangulate(xyz, sizes, corners)
         triangles = triangles[~np.isin(polygon_of(triangles, sizes), holes)]
         faces, polygon = corners[triangles], polygon_of(triangles, sizes)
@@ -90,18 +106,22 @@ class Shapes:
             (subset.GetPrim(), np.flatnonzero(np.isin(polygon, subset.GetIndicesAttr().Get(TIME) or [])))
             for subset in subsets
         ]
+        shown = np.ones(len(faces), bool)
+        if (opacity := _primvar(prim, "displayOpacity", picks)) is not None:
+            shown = opacity.max(axis=(1, 2)) >= MIN_OPACITY
         for owner, rows in bound:
-            material = UsdShade.MaterialBindingAPI(owner).ComputeBoundMaterial()[0]
-            of_rows = {name: pick[rows] for name, pick in picks.items()}
-            if material and (paint := self._paint(material, prim, of_rows)):
+            if not (material := _bound_material(owner)):
+                continue
+            shown[rows] = not _is_hidden(material)
+            if paint := self._paint(material, prim, {name: pick[rows] for name, pick in picks.items()}):
                 groups.append((rows, paint))
-        return with_paints(Cloud(xyz, faces=faces), groups)
+        return with_paints(Cloud(xyz, faces=faces), groups), 1.0 if shown.all() else shown.astype(float)
 
     def _paint(
         self, material: UsdShade.Material, prim: Usd.Prim, picks: dict[str, np.ndarray]
     ) -> Paint | None:
-        count, surface = len(picks["vertex"]), material.ComputeSurfaceSource()[0]
-        if not surface or surface.GetShaderId() != "UsdPreviewSurface":
+        count, surface = len(picks["vertex"]), _preview_surface(material)
+        if not surface:
             log.warning(
                 "%s is read without its material %s, which is no UsdPreviewSurface",
                 self.path,
@@ -129,6 +149,36 @@ class Shapes:
         return None if pixels is None else Texture(pixels, (wrap_u, wrap_v))
 
 
+def _tapered(size: Callable[[str], float], cap: float) -> trimesh.Trimesh:
+    """A cylinder with a radius for each end. `cap` is the angle through which the ends are rounded."""
+    angles, half = np.linspace(0, cap, 9 if cap else 1), size("height") / 2
+    arc = np.column_stack([np.cos(angles), np.sin(angles)])
+    top, bottom = size("radiusTop") * arc + [0, half], (size("radiusBottom") * arc + [0, half]) * [1, -1]
+    return trimesh.creation.revolve([[0, bottom[-1, 1]], *bottom[::-1], *top, [0, top[-1, 1]]])
+
+
+def _bound_material(prim: Usd.Prim) -> UsdShade.Material | None:
+    """The one for previews, unless only that for full renders can be read."""
+    found = (UsdShade.MaterialBindingAPI(prim).ComputeBoundMaterial(purpose)[0] for purpose in PURPOSES)
+    return max(filter(None, found), key=lambda material: bool(_preview_surface(material)), default=None)
+
+
+def _preview_surface(material: UsdShade.Material) -> UsdShade.Shader | None:
+    surface = material.ComputeSurfaceSource()[0]
+    return surface if surface and surface.GetShaderId() == "UsdPreviewSurface" else None
+
+
+def _is_hidden(material: UsdShade.Material) -> bool:
+    """With no opacity but an index of refraction, it is clear glass, unless its opacity is a mask."""
+    if not (surface := _preview_surface(material)) or (opacity := _input(surface, "opacity")[0]) is None:
+        return False
+    if threshold := _input(surface, "opacityThreshold")[0]:
+        return opacity < threshold
+    return opacity < MIN_OPACITY and (
+        not surface.GetInput("ior") or _input(surface, "opacityMode")[0] == "presence"
+    )
+
+
 def _input(shader: UsdShade.Shader, name: str, default: Any = None) -> tuple[Any, UsdShade.Shader | None]:
     """An input's value, or else `default` and the shader that feeds it, if one does."""
     sources = shader.GetInput(name).GetValueProducingAttributes() if shader.GetInput(name) else []
@@ -141,7 +191,8 @@ def _primvar(prim: Usd.Prim, name: str, picks: dict[str, np.ndarray]) -> np.ndar
     primvar = UsdGeom.PrimvarsAPI(prim).FindPrimvarWithInheritance(name) if name else None
     if not primvar or not (values := primvar.ComputeFlattened(TIME)):
         return None
-    return np.array(values, ndmin=2)[picks[primvar.GetInterpolation()]]
+    table = np.array(values).reshape(len(values) if primvar.GetTypeName().isArray else 1, -1)
+    return table[picks[primvar.GetInterpolation()]]
 
 
 def _coordinates(texture: UsdShade.Shader, prim: Usd.Prim, picks: dict[str, np.ndarray]) -> np.ndarray | None:
