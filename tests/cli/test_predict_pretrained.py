@@ -12,6 +12,8 @@ from PIL import Image
 import zs3d_jax
 from tests.tiny import refused, zs3d
 from zs3d_jax.data import generated
+from zs3d_jax.data.figures import figures_of
+from zs3d_jax.features.shape_pictures import pictured
 from zs3d_jax.features.siglip import Siglip
 
 SOLIDS = {
@@ -92,6 +94,16 @@ def test_a_changed_file_texture_or_axis_is_drawn_again(tmp_path, drawn):
         drawn.clear()
         predict(tmp_path, **flags).json()
         assert drawn
+
+
+def test_a_readers_warning_is_given_again_from_the_cache_with_the_copys_own_path(tmp_path, monkeypatch):
+    (first := tmp_path / "first").mkdir()
+    (first / "a.mtl").write_text("newmtl m\nKd 1 1 1\nmap_Kd 100%s.png\n")
+    (first / "a.obj").write_text("mtllib a.mtl\nusemtl m\nv 0 0 0\nv 3 0 0\nv 0 1 0\nvt 0 0\nf 1/1 2/1 3/1\n")
+    (warning,) = [line for line in predict(first / "a.obj").err.splitlines() if "100%s.png" in line]
+    monkeypatch.setattr("zs3d_jax.features.shape_pictures.figures_of", None)
+    for folder in first, shutil.copytree(first, tmp_path / "second"):
+        assert predict(folder / "a.obj").err.count(warning.replace(str(first), str(folder))) == 1
 
 
 @pytest.mark.parametrize(("bias", "is_other"), [(-1e4, True), (1e4, False)])
@@ -192,3 +204,25 @@ def test_the_published_model_names_furniture_and_finds_the_up_axis(real_pictures
     answers = zs3d_jax.pretrained().classify([chair[:, [2, 0, 1]], bottle], "chair,table,airplane")
     assert [answer.label for answer in answers] == ["chair", "other"]
     assert answers[0].match > 0.5 > 0.2 > answers[1].match
+
+
+def test_the_published_model_names_a_chair_whatever_its_files_axis_or_its_floor(real_pictures, tmp_path):
+    legs = [((0.04, 0.04, 0.45), (x, y, 0.225)) for x in (-0.2, 0.2) for y in (-0.2, 0.2)]
+    boards = [*legs, ((0.45, 0.45, 0.04), (0, 0, 0.45)), ((0.45, 0.04, 0.45), (0, 0.2, 0.695))]
+    chair = trimesh.util.concatenate(
+        [trimesh.creation.box(size).apply_translation(at) for size, at in boards]
+    )
+    chair.export(tmp_path / "z_up.glb")
+    floor = trimesh.Trimesh([[-1, -1, 0], [1, -1, 0], [1, 1, 0], [-1, 1, 0]], [[0, 1, 2], [0, 2, 3]])
+    (chair + floor).apply_transform(np.diag([1, -1, -1, 1])).export(tmp_path / "upturned.stl")
+    answers = zs3d_jax.pretrained().classify(sorted(tmp_path.iterdir()), "chair,table,box,bed")
+    assert [answer.label for answer in answers] == ["chair", "chair"]
+
+
+def test_a_scanned_tables_top_is_not_taken_for_an_upturned_floor(real_pictures):
+    random = np.random.default_rng(0)
+    legs = random.choice([-0.4, 0.4], (700, 3)) * [1, 1, 0] + random.random((700, 3)) * [0.05, 0.05, 0.72]
+    top = np.c_[random.uniform(-0.7, 0.7, (1500, 2)), random.normal(0.72, 0.002, 1500)]
+    whole, legs_alone = figures_of(zs3d_jax.Cloud(np.vstack([legs, top])))
+    chosen, expected = pictured(real_pictures, whole, legs_alone), pictured(real_pictures, whole)
+    np.testing.assert_array_equal(chosen.embedding, expected.embedding)

@@ -8,7 +8,7 @@ from scipy.spatial.transform import Rotation
 from zs3d_jax.data import generated
 from zs3d_jax.data.axes import TURNS, to_z_up
 from zs3d_jax.data.cloud import Cloud
-from zs3d_jax.data.figures import figure_of, figure_points
+from zs3d_jax.data.figures import figure_of, figure_points, pack_figure, unpack_figure
 from zs3d_jax.data.paint import Paint, Texture
 from zs3d_jax.features.drawing import pose, raster
 from zs3d_jax.features.drawing.picture import FILL, SIZE, draw
@@ -117,3 +117,18 @@ def test_a_chair_is_first_seen_from_its_front(heading):
 def test_any_points_can_be_drawn(count, sides, up_axis):
     xyz = np.random.default_rng(count).random((count, 3)) * sides
     assert first_picture(Cloud(xyz, up_axis=up_axis)).min() < 250
+
+
+@pytest.mark.parametrize("stated", ["y", "z"])
+def test_a_files_axis_settles_what_geometry_cannot_and_only_a_given_one_excludes_the_others(stated):
+    cube = dataclasses.replace(mesh(trimesh.creation.box()), up_axis=stated)
+    views = PosedShape(unpack_figure(pack_figure(figure_of(cube)), None)).views
+    assert list(TURNS)[views[0].stance] == stated and len({view.stance for view in views}) == 6
+    assert {view.stance for view in PosedShape(figure_of(cube, stated)).views} == {0}
+
+
+@pytest.mark.parametrize("axis", ["y", "z"])
+def test_a_chair_is_seen_standing_though_its_file_says_y_up(axis):
+    chair = generated.make_shape("chair", np.random.default_rng(0), 1024) @ to_z_up(np.eye(3), axis).T
+    views = PosedShape(figure_of(Cloud(chair, up_axis="y"))).views[:2]
+    assert list(TURNS).index(axis) in [view.stance for view in views]

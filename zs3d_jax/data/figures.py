@@ -8,17 +8,37 @@ import numpy as np
 from zs3d_jax.data.cloud import Cloud
 from zs3d_jax.data.faces import sample_faces
 from zs3d_jax.data.paint import Paint, Texture
-from zs3d_jax.data.upright import upright_shape
+from zs3d_jax.data.upright.shape import ground_axis, lone_shape, upright_shape
 from zs3d_jax.io.errors import InputError
 
 # Detail beyond these does not show in a picture of 224 pixels.
 MOST_FACES, MOST_POINTS, TEXTURE_SIDE = 60_000, 24_000, 512
 FINEST_CELL = 1 / 160  # In radii: about a pixel.
+UPSIDE_DOWN = ("-y", "-z")  # Ground under these may be the top of a table that stands the usual way up.
+STATED_AXIS = (
+    "stated_axis"  # A figure's one attribute: the up axis that its file names, where that may be wrong.
+)
 
 
 def figure_of(cloud: Cloud, up_axis: str | None = None) -> Cloud:
-    """The figure's `up_axis` is z if one is given or stated. Otherwise it is None, and the axes are the file's."""
-    return figure_of_upright(upright_shape(cloud, up_axis), bool(up_axis or cloud.up_axis))
+    """The figure's `up_axis` is z if it is known. Otherwise it is None, and the axes are the file's."""
+    return figures_of(cloud, up_axis)[0]
+
+
+def figures_of(cloud: Cloud, up_axis: str | None = None) -> list[Cloud]:
+    """The figure, and a second one where geometry cannot tell an upturned floor from a table's top.
+
+    The up axis is known if it is given, or if the shape stands on ground. The file's own is only likely: writers
+    fill in their format's default. But points that say z up have that from a coordinate reference system.
+    """
+    if up_axis or (cloud.faces is None and cloud.up_axis == "z"):
+        return [figure_of_upright(upright_shape(cloud, up_axis), True)]
+    axis = ground_axis(cloud)
+    on_ground = [figure_of_upright(upright_shape(cloud, axis), True)] if axis else []
+    if axis and axis not in UPSIDE_DOWN:
+        return on_ground
+    stated = {STATED_AXIS: np.array(cloud.up_axis)} if cloud.up_axis else {}
+    return [dataclasses.replace(figure_of_upright(lone_shape(cloud), False), attributes=stated), *on_ground]
 
 
 def figure_of_upright(shape: Cloud, up_is_known: bool) -> Cloud:
@@ -36,7 +56,7 @@ def figure_points(figure: Cloud, count: int) -> np.ndarray:
 
 
 def figure_arrays(figure: Cloud) -> dict[str, np.ndarray]:
-    arrays = {"xyz": figure.xyz.astype("<f4"), "rgb": figure.rgb, "faces": figure.faces}
+    arrays = {"xyz": figure.xyz.astype("<f4"), "rgb": figure.rgb, "faces": figure.faces} | figure.attributes
     if paint := figure.paint:
         arrays |= {"corners": paint.corners, "texture": paint.texture, "uv": paint.uv}
         arrays |= {f"pixels_{index}": texture.pixels for index, texture in enumerate(paint.textures)}
@@ -57,7 +77,9 @@ def unpack_figure(packed: bytes, up_axis: str | None) -> Cloud:
             Texture(arrays[f"pixels_{i}"], tuple(wrap)) for i, wrap in enumerate(arrays["wraps"].tolist())
         )
         paint = Paint(arrays["corners"], arrays["texture"], arrays["uv"], tuple(textures))
-    return Cloud(arrays["xyz"], arrays.get("rgb"), faces=arrays.get("faces"), up_axis=up_axis, paint=paint)
+    stated = {STATED_AXIS: arrays[STATED_AXIS]} if STATED_AXIS in arrays else {}
+    xyz, rgb, faces = arrays["xyz"], arrays.get("rgb"), arrays.get("faces")
+    return Cloud(xyz, rgb, faces=faces, up_axis=up_axis, paint=paint, attributes=stated)
 
 
 def _mesh_figure(mesh: Cloud) -> Cloud | None:

@@ -2,9 +2,9 @@
 
 import contextlib
 import dataclasses
-import hashlib
 import json
-from collections.abc import Callable
+import logging
+from collections.abc import Callable, Sequence
 from pathlib import Path
 
 import numpy as np
@@ -12,19 +12,21 @@ from scipy import special
 
 from zs3d_jax.data.boxes import box_sides
 from zs3d_jax.data.cloud import Cloud
-from zs3d_jax.data.figures import figure_arrays, figure_of
+from zs3d_jax.data.figures import figure_arrays, figures_of
 from zs3d_jax.data.files.linked import linked_file, recorded_links
 from zs3d_jax.data.files.source import FormatError
 from zs3d_jax.features.drawing.views import STYLES, PosedShape, Preview
 from zs3d_jax.features.picture_reference import reference_for
 from zs3d_jax.features.siglip import Siglip
-from zs3d_jax.io.cache import cached_arrays, content_key, load_arrays, store_arrays
+from zs3d_jax.io.cache import cached_arrays, content_key, file_digest, load_arrays, store_arrays
 from zs3d_jax.io.errors import InputError
+from zs3d_jax.io.progress import log, recorded_warnings
 
 # Raise this when reading, drawing or the choice of views changes, so that no stale result is used.
-RECIPE = 3
+RECIPE = 4
 LEAST_POINTS = 16
 MOST_HASHED_BYTES = 2**30
+THE_FILE = "\0"  # Stands for the path in a kept warning, since a copy elsewhere shares it.
 # These were chosen on the development shapes (docs/shapes.md).
 MOST_VIEWS = 3
 MERGING = (
@@ -41,31 +43,42 @@ class PicturedShape(Preview):
     sides: np.ndarray  # (3,) of its box, in the stance that was clearest
 
 
-def pictured(model: Siglip, figure: Cloud) -> PicturedShape:
-    return PicturedShape(**_cached(model, figure)[1])
+def pictured(model: Siglip, *figures: Cloud) -> PicturedShape:
+    """Of several figures of one shape, the first, unless another is clear and also clearer."""
+    return PicturedShape(**_clearest(model, figures)[1])
 
 
 def pictured_file(model: Siglip, path: Path, read: Callable[[], Cloud], up_axis: str | None) -> PicturedShape:
-    """`read` is called only if the file, or a material or texture that it names, is new or has changed."""
-    if (
-        not path.is_file() or path.stat().st_size > MOST_HASHED_BYTES
-    ):  # The reader says what is wrong, and sooner.
-        return pictured(model, figure_of(read(), up_axis))
-    key = content_key(
-        RECIPE, reference_for(model).digest, _digest(path), "".join(path.suffixes[-2:]), up_axis
-    )
+    """`read` is called only if the file, or a material or texture that it names, is new or has changed.
+
+    Otherwise the warnings that it gave are given again.
+    """
+    # The reader says what is wrong, and sooner.
+    if not path.is_file() or path.stat().st_size > MOST_HASHED_BYTES:
+        return pictured(model, *figures_of(read(), up_axis))
+    ending, can_warn = "".join(path.suffixes[-2:]), log.isEnabledFor(logging.WARNING)
+    key = content_key(RECIPE, reference_for(model).digest, file_digest(path), ending, up_axis, can_warn)
     if entry := load_arrays("shape_files", key):
-        shape_key, links = json.loads(entry["json"].item())
+        shape_key, links, warnings = json.loads(entry["json"].item())
         if _link_digests(path, links) == links and (found := load_arrays("shapes", shape_key)):
+            for warning in warnings:
+                log.warning("%s", warning.replace(THE_FILE, str(path), 1))
             return PicturedShape(**found)
-    with recorded_links() as named:
+    with recorded_links() as named, recorded_warnings() as warnings:
         cloud = read()
-    shape_key, found = _cached(model, figure_of(cloud, up_axis))
+    shape_key, found = _clearest(model, figures_of(cloud, up_axis))
     # Links are kept relative to the file, so that a copy elsewhere is checked against its own companions.
     if all(anchor == path for anchor, _ in named):
         links = _link_digests(path, dict.fromkeys(name for _, name in named))
-        store_arrays("shape_files", key, {"json": np.array(json.dumps([shape_key, links]))})
+        warnings = [warning.replace(str(path), THE_FILE, 1) for warning in warnings]
+        store_arrays("shape_files", key, {"json": np.array(json.dumps([shape_key, links, warnings]))})
     return PicturedShape(**found)
+
+
+def _clearest(model: Siglip, figures: Sequence[Cloud]) -> tuple[str, dict[str, np.ndarray]]:
+    everyday = reference_for(model).vectors
+    looks = [_cached(model, figure) for figure in figures]
+    return max(looks, key=lambda look: max(CLEAR, (everyday @ look[1]["embedding"]).max()))
 
 
 def _cached(model: Siglip, figure: Cloud) -> tuple[str, dict[str, np.ndarray]]:
@@ -103,15 +116,10 @@ def _look(model: Siglip, shape: PosedShape) -> PicturedShape:
     )
 
 
-def _digest(path: Path) -> str:
-    with open(path, "rb") as file:
-        return hashlib.file_digest(file, "sha256").hexdigest()
-
-
 def _link_digests(path: Path, names: dict[str, str | None]) -> dict[str, str | None]:
     """None for a file that is missing, since it matters when it turns up."""
     digests: dict[str, str | None] = dict.fromkeys(names)
     for name in names:
         with contextlib.suppress(FormatError, OSError):
-            digests[name] = _digest(linked_file(path, name))
+            digests[name] = file_digest(linked_file(path, name))
     return digests

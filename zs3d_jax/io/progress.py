@@ -1,6 +1,7 @@
 """Progress on stderr: a bar on a terminal, an occasional line in a log."""
 
 import contextlib
+import contextvars
 import datetime
 import logging
 import sys
@@ -17,6 +18,27 @@ LOG_SECONDS = 20
 Item = TypeVar("Item")
 _bar = threading.Lock()  # Held while a bar is drawn. One inside it would draw over it, so it is left out.
 _watchers: list[Callable[[str, int, int, str], None]] = []
+_warnings: contextvars.ContextVar[list[str]] = contextvars.ContextVar("warnings")
+
+
+def _record_warning(record: logging.LogRecord) -> bool:
+    if record.levelno == logging.WARNING:
+        _warnings.get([]).append(record.getMessage())
+    return True
+
+
+log.addFilter(_record_warning)  # A handler would stop Python from printing them where there is no other.
+
+
+@contextlib.contextmanager
+def recorded_warnings() -> Iterator[list[str]]:
+    """Yields a list that gains each warning that this thread logs."""
+    messages: list[str] = []
+    token = _warnings.set(messages)
+    try:
+        yield messages
+    finally:
+        _warnings.reset(token)
 
 
 @contextlib.contextmanager

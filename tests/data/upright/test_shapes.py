@@ -2,15 +2,20 @@
 
 import numpy as np
 import pytest
+import trimesh
 
 from tests.buildings import box, sheet, sphere, stored_as
 from tests.layouts import put, rows
+from zs3d_jax.data.axes import TURNS
 from zs3d_jax.data.cloud import Cloud
 from zs3d_jax.data.datasets import open_dataset
+from zs3d_jax.data.faces import sample_faces
+from zs3d_jax.data.figures import figure_of, figures_of
 from zs3d_jax.data.generated import SHAPE_CLASSES, make_shape
 from zs3d_jax.data.geometry import sample_shape, shape_points
 from zs3d_jax.data.paint import Paint
 from zs3d_jax.data.upright import upright_shape
+from zs3d_jax.data.upright.shape import ground_axis
 
 RANDOM = np.random.default_rng(0)
 SHAPES = {name: make_shape(name, RANDOM, 1024).astype(float) for name in SHAPE_CLASSES}
@@ -91,3 +96,45 @@ def test_prepared_shapes_are_rid_of_strays_too(tmp_path):
     for name, strays in (("clean", []), ("dirty", [[50, 0, 0]])):
         put(tmp_path / name / "a.xyz", rows(np.array([*SHAPES["chair"], *strays])))
     np.testing.assert_array_equal(*open_dataset(tmp_path).points)
+
+
+def on_floor(shape):
+    floor = RANDOM.uniform(-1.6, 1.6, (1500, 2))
+    return np.vstack([shape, np.c_[floor, RANDOM.normal(shape[:, 2].min(), 0.002, len(floor))]])
+
+
+@pytest.mark.parametrize("axis", TURNS)
+@pytest.mark.parametrize("stated", [None, "y"])
+def test_a_floor_tells_which_way_is_up_and_goes(axis, stated):
+    chair = SHAPES["chair"]
+    figures = figures_of(Cloud(stored_as(on_floor(chair), axis), up_axis=stated))
+    assert figures[-1].up_axis == "z"
+    np.testing.assert_allclose(
+        *(np.ptp(f.xyz, axis=0) for f in (figures[-1], figure_of(Cloud(chair)))), atol=0.1
+    )
+    # Upside down it may be a table's top, so the whole shape is offered too.
+    assert [len(figure.xyz) for figure in figures[:-1]] == ([2524] if axis in ("-y", "-z") else [])
+
+
+@pytest.mark.parametrize("name", SHAPES)
+def test_a_shape_with_no_floor_has_no_ground_on_any_side(name):
+    assert ground_axis(Cloud(SHAPES[name])) is None
+
+
+CONES = {
+    "pyramid": trimesh.creation.cone(1, 2.6, sections=4),
+    "cone": trimesh.creation.cone(1, 1.5),
+    "bell tent": trimesh.creation.revolve([[0, 0]] + [[(1 - t) ** 2, 2 * t] for t in np.linspace(0, 1, 9)]),
+    "traffic cone": trimesh.creation.cone(0.5, 2) + trimesh.creation.box((1.8, 1.8, 1e-4)),
+}
+
+
+@pytest.mark.parametrize("kind", CONES)
+def test_a_cone_keeps_its_own_base_and_loses_a_wide_floor(kind):
+    mesh = Cloud(CONES[kind].vertices, faces=np.array(CONES[kind].faces))
+    assert len(upright_shape(mesh).faces) == len(mesh.faces)
+    for seed, noise in enumerate([0, 0, 0.003, 0.003, 0.01, 0.01]):
+        random = np.random.default_rng(seed)
+        xyz = sample_faces(mesh, 1024, random).xyz + random.normal(0, noise, (1024, 3))
+        assert len(kept(xyz)) == 1024
+    assert np.sum(kept(on_floor(sample_faces(mesh, 1024, random).xyz / 2)) >= 1024) < 300

@@ -1,6 +1,7 @@
 """Finds the ground under a shape: one thin, level sheet at its foot that reaches out on opposite sides of it.
 
 A table's top is not at the foot. A plate's base does not reach out. A lamp's base does, but has two sheets.
+A cone's or a tent's does, but only as far as its sides slope.
 """
 
 from typing import NamedTuple
@@ -15,8 +16,13 @@ BAND = 0.06  # Of the shape's height. The ground is looked for in a slab this fa
 STEEPEST = np.tan(np.radians(12))
 LEAST_POINTS = 16
 OUTSIDE = 0.08  # The least share of the ground that lies beyond the shape's outline.
-NARROWEST = 0.7  # Of the shape's height. The foot of a traffic cone or a glass is narrower.
+NARROWEST = 0.7  # Of the shape's height. The foot of a glass is narrower.
 ONE_SHEET = 2.2  # Kurtosis. Noise on one sheet has about 3, and two sheets have about 1.
+# A cone's upper half has at most this share of its width, and its foot is at most this many times its height.
+# Both were set on the training cones of ModelNet40.
+TAPER, WIDEST_CONE_FOOT = 0.8, 1.7
+FLARE_BANDS = 4  # The slope of a shape's sides is measured over this many bands.
+FLARE_MARGIN = 2  # Its own base may reach as far as that slope takes them in this many. One is the least.
 ANGLES = np.linspace(0, 2 * np.pi, 16, endpoint=False)
 HEADINGS = np.stack([np.cos(ANGLES), np.sin(ANGLES)])  # (2, 16)
 
@@ -44,10 +50,14 @@ def find_ground(xyz: np.ndarray) -> Ground | None:
     if min(len(shape), len(slab)) < LEAST_POINTS:
         return None
     shape = shape[~shape_strays(shape, shape)]
-    foot, top = np.percentile(_above(plane, shape), [0, 100])
-    if foot > top / 3 or np.ptp(slab[:, :2] @ HEADINGS, axis=0).max() < NARROWEST * top:
+    heights = _above(plane, shape)
+    foot, top = heights.min(), heights.max()
+    is_cone = (_widths(shape[heights >= top / 2]) < TAPER * _widths(shape)).all()
+    if foot > top / 3 or _widths(slab).max() < (WIDEST_CONE_FOOT if is_cone else NARROWEST) * top:
         return None
     if (rim := _past_the_shape(slab, shape)) is None:
+        return None
+    if _past_the_shape(slab, shape, FLARE_MARGIN * _flare(shape, heights, band)) is None:
         return None
     outside, outline = rim
     for _ in range(2):  # The second fit is without the odd stray in the slab.
@@ -64,10 +74,22 @@ def find_ground(xyz: np.ndarray) -> Ground | None:
     return Ground(plane, 3.5 * noise + band / 100, outline) if is_one_sheet else None
 
 
-def _past_the_shape(slab: np.ndarray, shape: np.ndarray) -> tuple[np.ndarray, np.ndarray] | None:
+def _widths(xyz: np.ndarray) -> np.ndarray:
+    return np.ptp(xyz[:, :2] @ HEADINGS, axis=0)
+
+
+def _flare(shape: np.ndarray, heights: np.ndarray, band: float) -> np.ndarray:
+    """(16,): how much the shape's foot widens along each heading, for each band that it comes down."""
+    reach, is_high = shape[:, :2] @ HEADINGS, heights >= min((1 + FLARE_BANDS) * band, heights.max())
+    return (reach.max(axis=0) - reach[is_high].max(axis=0)) / FLARE_BANDS
+
+
+def _past_the_shape(
+    slab: np.ndarray, shape: np.ndarray, margin: np.ndarray | float = 0
+) -> tuple[np.ndarray, np.ndarray] | None:
     """The slab's points beyond the shape's outline, and that outline, if they lie on opposite sides of it."""
     reach = shape[:, :2] @ HEADINGS
-    outline = reach.max(axis=0) + 0.015 * np.ptp(reach, axis=0)
+    outline = reach.max(axis=0) + 0.015 * np.ptp(reach, axis=0) + margin
     past = slab[:, :2] @ HEADINGS > outline
     outside = slab[past.any(axis=1)]
     sides = past.sum(axis=0) >= max(3, 0.1 * len(outside))

@@ -4,7 +4,7 @@ import dataclasses
 
 import numpy as np
 
-from zs3d_jax.data.axes import to_z_up
+from zs3d_jax.data.axes import TURNS, to_z_up
 from zs3d_jax.data.cloud import Cloud
 from zs3d_jax.data.faces import sample_faces
 from zs3d_jax.data.upright import grid
@@ -19,10 +19,7 @@ GROUND_SAMPLE = 20_000  # More, since a wide ground can have nearly all of them.
 
 def upright_shape(cloud: Cloud, up_axis: str | None = None) -> Cloud:
     """Without strays or a ground plane. The up axis is the one given, else the cloud's own, else z."""
-    cloud = turned(cloud, up_axis)
-    usable = usable_rows(cloud)
-    if usable.any():
-        cloud = _without(cloud, np.isfinite(cloud.xyz).all(axis=1) & ~usable)
+    cloud = _without_unusable(turned(cloud, up_axis))
     sample = _sample(cloud, GROUND_SAMPLE)
     if len(sample) < FEW_POINTS:
         return cloud
@@ -30,6 +27,24 @@ def upright_shape(cloud: Cloud, up_axis: str | None = None) -> Cloud:
     if ground := find_ground(sample - centre):
         cloud = _without_ground(cloud, centre, ground, sample - centre)
     return _without_strays(cloud)
+
+
+def lone_shape(cloud: Cloud) -> Cloud:
+    """Without strays, in its own axes. Ground stays, since what is ground depends on which way is up."""
+    return _without_strays(_without_unusable(cloud))
+
+
+def ground_axis(cloud: Cloud) -> str | None:
+    """The up axis under which the shape stands on ground, if there is one. The likelier axes are tried first."""
+    sample = _sample(_without_unusable(cloud), GROUND_SAMPLE)
+    if len(sample) < FEW_POINTS:
+        return None
+    sample = sample - np.median(sample, axis=0)
+    for axis in dict.fromkeys([cloud.up_axis or "z", *TURNS]):
+        if find_ground(to_z_up(sample, axis)):
+            return axis
+        sample = sample[grid.some_rows(len(sample), SAMPLE)]  # Six tries on so many would slow every shape.
+    return None
 
 
 def turned(cloud: Cloud, up_axis: str | None) -> Cloud:
@@ -43,6 +58,11 @@ def _sample(cloud: Cloud, most: int) -> np.ndarray:
     xyz = cloud.xyz[np.isfinite(cloud.xyz).all(axis=1)]
     xyz = xyz[grid.some_rows(len(xyz), most)]
     return xyz[np.lexsort(xyz.T)]
+
+
+def _without_unusable(cloud: Cloud) -> Cloud:
+    usable = usable_rows(cloud)
+    return _without(cloud, np.isfinite(cloud.xyz).all(axis=1) & ~usable) if usable.any() else cloud
 
 
 def _without_strays(cloud: Cloud) -> Cloud:

@@ -9,7 +9,7 @@ import numpy as np
 
 from zs3d_jax.data.axes import TURNS
 from zs3d_jax.data.cloud import Cloud
-from zs3d_jax.data.figures import figure_points
+from zs3d_jax.data.figures import STATED_AXIS, figure_points
 from zs3d_jax.features.drawing import pose
 from zs3d_jax.features.drawing.picture import draw
 from zs3d_jax.features.drawing.surface import MOST_JOINED, surface_of
@@ -18,6 +18,9 @@ STYLES = ("mesh", "planes", "curved")  # How a picture is drawn. The last two ar
 POSE_POINTS = 1024
 # How often a file that does not say has each axis up. A guess: nearly all tools write y or z.
 AXIS_ODDS = {"y": 6, "z": 3, "x": 1, "-z": 1, "-y": 0.7, "-x": 0.7}
+# And for a file that names an axis: that one, y or z, and any other. Chosen on the development shapes, as the
+# weakest odds that cost files with the right axis no answer.
+STATED_ODDS, USUAL_ODDS, OTHER_ODDS = 12, 3, 0.2
 LATER_SIDE = 0.12  # Each further side of one stance is worth this share of the one before.
 
 
@@ -49,9 +52,8 @@ class PosedShape:
         self.figure, self.points = dataclasses.replace(figure, xyz=figure.xyz @ frame.T), points @ frame.T
         self.is_sparse = figure.faces is None and len(figure.xyz) <= MOST_JOINED
         self._surface = functools.cache(functools.partial(surface_of, self.figure))
-        odds = np.array([AXIS_ODDS[axis] for axis in TURNS])
         # A frame may exchange the axes, so each stance has the odds of the file's axis that is nearest to it.
-        odds = odds[(pose.UPRIGHT[:, 2] @ frame @ pose.UPRIGHT[:, 2].T).argmax(axis=1)]
+        odds = _axis_odds(figure)[(pose.UPRIGHT[:, 2] @ frame @ pose.UPRIGHT[:, 2].T).argmax(axis=1)]
         chances = np.eye(6)[0] if figure.up_axis else odds * pose.up_chances(self.points)
         views = (
             View(stance, side, chance / chances.sum(), planes=side != 2)
@@ -75,6 +77,14 @@ class PosedShape:
         Image.fromarray(picture).save(jpeg, "JPEG", quality=80)
         points = (self.points @ view.upright.T * 126).round().astype(np.int8)
         return Preview(np.frombuffer(jpeg.getvalue(), np.uint8), points)
+
+
+def _axis_odds(figure: Cloud) -> np.ndarray:
+    """(6,): how often each axis of `TURNS` is up in such a file."""
+    odds = AXIS_ODDS
+    if stated := figure.attributes.get(STATED_AXIS):
+        odds = {"y": USUAL_ODDS, "z": USUAL_ODDS, stated.item(): STATED_ODDS}
+    return np.array([odds.get(axis, OTHER_ODDS) for axis in TURNS])
 
 
 def preview_of(figure: Cloud) -> Preview:
