@@ -268,7 +268,7 @@ REFUSED = {
     "index.off": (QUIRKS["glued.off"].replace(b"1 4", b"1 5"), "not among its 5 vertices"),
     "index.obj": (b"v 0 0 0\nv 1 0 0\nv 0 1 0\nf 0 1 2\n", "not among its 3 vertices"),
     "linked.glb": (glb(lambda tree: tree["buffers"][0].update(uri="other.bin")), "other.bin.*missing"),
-    "meshopt.glb": (glb(lambda tree: tree.update(extensionsRequired=["EXT_meshopt_compression"])), "meshopt"),
+    "needs.glb": (glb(lambda tree: tree.update(extensionsRequired=["ACME_splines"])), "ACME_splines"),
     "page.ply": (b"<html>Not found</html>", "does not start with `ply`"),
     "a.rcp": (b"ASTM", "not in a known format"),
 }
