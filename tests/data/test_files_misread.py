@@ -134,7 +134,7 @@ def test_a_unit_may_be_a_number_of_metres(tmp_path, units):
 @pytest.mark.parametrize("units", ["0", "-1", "nan", "inf", "1e300", "0,25", "furlong", 0])
 def test_other_units_are_refused(units):
     for use in RunSettings, lambda units: upright_scan(Cloud(XYZ), units=units):
-        with pytest.raises(InputError, match=r"--units=.*positive number"):
+        with pytest.raises(InputError, match=r"--units.*positive number"):
             use(units=units)
 
 

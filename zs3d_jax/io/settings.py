@@ -66,8 +66,8 @@ def parse_units(units: str | float | None) -> str | float | None:
         if MIN_UNIT <= float(units) <= MAX_UNIT:
             return float(units)
     raise InputError(
-        f"--units={units} is unknown. Choose from: {', '.join(UNIT_NAMES)}; "
-        "or give the metres to one unit of the file as a positive number, such as 0.25."
+        f"Unknown units {units!r}. Set --units to one of {', '.join(UNIT_NAMES)}, "
+        "or to the metres to one unit of the file as a positive number, such as 0.25."
     )
 
 
