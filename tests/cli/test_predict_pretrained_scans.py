@@ -10,7 +10,7 @@ from tests.made_rooms import middle_of, on, panel_room
 from tests.tiny import ROOT, refused, zs3d
 from zs3d_jax.data import generated
 from zs3d_jax.experiments.scan_evidence import score_evidence
-from zs3d_jax.methods.pretrained.rooms import USUAL_NAMES
+from zs3d_jax.semantics.catalogue import names_in
 
 SHIFT = (500_000, 4_000_000, 120)  # Survey coordinates.
 
@@ -42,7 +42,8 @@ def test_the_command_and_python_agree_and_offer_exactly_the_names_given(folder, 
 def test_a_scan_without_colour_or_names_gets_the_usual_ones(room):
     found = zs3d_jax.pretrained().segment(room.xyz)
     assert (
-        found.classes == [*USUAL_NAMES, "other"] and ((found.confidence > 0) & (found.confidence <= 1)).all()
+        found.classes == [*names_in("rooms"), "other"]
+        and ((found.confidence > 0) & (found.confidence <= 1)).all()
     )
 
 

@@ -5,10 +5,7 @@ import pytest
 from zs3d_jax.data.cloud import Cloud
 from zs3d_jax.data.generated import INDOOR_CLASSES, make_scanned_room
 from zs3d_jax.features.geometry import (
-    GEOMETRY_CLASSES,
-    KIND_OF,
     WEIGHTS,
-    geometry_class,
     label_patches,
     labelling,
 )
@@ -24,15 +21,6 @@ def labels_of(xyz):
 @pytest.fixture(scope="module")
 def office():
     return make_scanned_room(7, "office", handheld=False, density=2500).cloud
-
-
-def test_the_classes_are_the_generators_and_each_name_means_one():
-    assert tuple(GEOMETRY_CLASSES) == INDOOR_CLASSES and {*KIND_OF, *KIND_OF.values()} <= set(INDOOR_CLASSES)
-    assert all(
-        geometry_class(name) == known for known, names in GEOMETRY_CLASSES.items() for name in (known, *names)
-    )
-    typed = ["Couches", "book_shelves", "Shower-Curtain", "piano", "door handle"]
-    assert [geometry_class(name) for name in typed] == ["sofa", "bookcase", "shower curtain", None, None]
 
 
 def test_the_shipped_weights_are_small_and_label_new_rooms():

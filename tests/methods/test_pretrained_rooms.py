@@ -9,19 +9,29 @@ from tests.made_rooms import regions_of
 from zs3d_jax.data.cloud import Cloud
 from zs3d_jax.data.generated import INDOOR_CLASSES, make_scanned_room
 from zs3d_jax.evidence import indoor
+from zs3d_jax.features.meanings import meanings
 from zs3d_jax.features.scans import stations
 from zs3d_jax.methods.method import Predictor
 from zs3d_jax.methods.pretrained import rooms
-from zs3d_jax.semantics.indoor import geometry_class
+from zs3d_jax.semantics.catalogue import catalogue, names_in
 
-ODD_WORDS = ("piano", "harp", "television", "couch")
-WORDS = list(dict.fromkeys([*indoor.CLASS_WORDS, *rooms.BACKGROUND, *ODD_WORDS]))
+ODD_WORDS = (
+    "piano",
+    "harp",
+    "television",
+    "couch",
+    "microwave",
+    "glass door",
+    "door handle",
+    "cardboard box",
+)
+WORDS = list(dict.fromkeys([*indoor.CLASS_WORDS, *names_in("background"), *ODD_WORDS]))
 
 
 @pytest.fixture
 def plain_words(monkeypatch):
-    """Each word has an axis of its own."""
-    monkeypatch.setattr(indoor, "_vectors", lambda words: np.eye(len(WORDS))[[WORDS.index(w) for w in words]])
+    """Each of WORDS has an axis of its own. No picture shows any other word."""
+    monkeypatch.setattr(indoor, "_vectors", lambda words: np.equal.outer(words, WORDS).astype(float))
 
 
 def described(*regions, heights=1.0):
@@ -49,6 +59,56 @@ def test_a_name_takes_the_class_that_it_means_and_the_rest_is_other(plain_words)
     room = described(("sofa", None), ("desk", None), ("chair", None), ("clutter", None), ("board", None))
     assert names(room, "Couches,table,board") == ["Couches", "table", "other", "other", "board"]
     assert names(room, "table,desk") == ["other", "desk", "other", "other", "other"]
+
+
+@pytest.mark.parametrize(
+    "typed",
+    [
+        "interior wall,desk chair,the floor,glass door,office table",
+        "Walls,a chair,floor slab,IfcDoor,table_01",
+        "Wall - Exterior,task chairs,Floor (level 2),doors and windows,tabletop",
+    ],
+)
+def test_another_wording_takes_just_what_the_plain_word_does(plain_words, typed):
+    room = described(*[(name, None) for name in ("wall", "chair", "floor", "door", "desk", "column", "bed")])
+    wall, chair, floor, door, table = typed.split(",")
+    assert names(room, typed) == [wall, chair, floor, door, table, wall, "other"]
+
+
+def test_a_name_goes_by_its_head_noun_and_not_by_its_modifier(plain_words):
+    room = described(("lamp", None), ("table", None), ("door", None), ("clutter", "door handle"))
+    assert names(room, "table lamp,door handle") == ["table lamp", "other", "other", "door handle"]
+
+
+def test_a_narrower_name_must_be_seen_to_beat_the_plain_one(plain_words):
+    room = described(("door", None), ("door", "glass door"), ("floor", None))
+    assert names(room, "glass door,door,marble floor,floor") == ["door", "glass door", "floor"]
+
+
+def test_a_broad_name_takes_its_kinds_but_those_that_were_asked_for(plain_words):
+    known = [(name, None) for name in ("desk", "sofa", "chair", "refrigerator", "wall")]
+    room = described(*known, ("clutter", "microwave"))
+    expected = ["furniture", "furniture", "chair", "appliances", "other", "appliances"]
+    assert names(room, "furniture,chair,appliances") == expected
+
+
+def test_a_name_does_not_compete_with_its_own_things_in_the_background(tiny_pictures):
+    background = room_names(meanings(tiny_pictures, ("cardboard boxes", "electronics"))).background
+    assert set(names_in("background")) - set(background) == {"box", "computer", "printer"}
+
+
+def test_unusual_names_are_explained_in_one_line():
+    explained = rooms.PretrainedRooms().explain(vocabulary_of("Walls,desk chair,4711,opening"))
+    kinds = len(catalogue()["opening"].members)
+    assert explained == (
+        f"Read 'desk chair' as office chair, 'opening' as {kinds} kinds of opening. Not in the catalogue: '4711'."
+    )
+    assert not rooms.PretrainedRooms().explain(vocabulary_of(None))
+
+
+def test_a_name_that_the_catalogue_lacks_finds_its_row_by_its_text_vector(real_pictures):
+    found = meanings(real_pictures, ("celing", "door stopper", "flux capacitance", "4711"))
+    assert [[thing.name for thing in one.things] for one in found] == [["ceiling"], [], [], []]
 
 
 def test_pictures_settle_what_geometry_leaves_open(plain_words):
@@ -85,10 +145,6 @@ def test_the_order_of_the_names_changes_nothing(plain_words):
         rooms.PretrainedRooms().score(room, vocabulary_of(c)) for c in (classes, classes[::-1])
     )
     np.testing.assert_allclose(forward[:, :-1], backward[:, -2::-1], atol=1e-4)
-
-
-def test_every_usual_name_has_a_geometry_class_of_its_own():
-    assert len({geometry_class(name) for name in rooms.USUAL_NAMES} - {None}) == len(rooms.USUAL_NAMES)
 
 
 class Run(Predictor):

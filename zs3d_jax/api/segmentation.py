@@ -8,7 +8,7 @@ import numpy as np
 
 from zs3d_jax.data.upright import Building
 from zs3d_jax.io.errors import InputError
-from zs3d_jax.io.names import name_key, suggestion
+from zs3d_jax.io.names import name_key, same_thing, suggestion
 from zs3d_jax.io.settings import listed
 from zs3d_jax.methods.labelling import PointLabels
 from zs3d_jax.regions.inventory import FoundObject, Inventory, MeasuredStorey, take_inventory
@@ -57,13 +57,13 @@ class Segmentation:
 
 
 def class_numbers(names: Names, classes: Sequence[str]) -> list[int]:
-    """The place of each name among the classes, however it is spaced or capitalised."""
+    """The place of each name among the classes, in any case or spacing, singular or plural."""
     numbers = {name_key(name): number for number, name in enumerate(classes)}
     wanted = listed(names) if isinstance(names, str) else names
     for name in wanted:
-        if name_key(name) not in numbers:
+        if same_thing(name, numbers) is None:
             raise InputError(
                 f"Cannot keep or drop {name!r}{suggestion(name, classes)}, which is not one of the classes: "
                 f"{', '.join(classes)}. Choose from those, or add it to the classes."
             )
-    return [numbers[name_key(name)] for name in wanted]
+    return [numbers[same_thing(name, numbers) or ""] for name in wanted]

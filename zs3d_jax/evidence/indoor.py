@@ -10,11 +10,11 @@ from zs3d_jax.evidence.heights import levelness, point_evidence
 from zs3d_jax.features.scans.describing import RegionFeatures
 from zs3d_jax.features.siglip import Siglip, load_siglip
 from zs3d_jax.features.space import unit
-from zs3d_jax.semantics.indoor import GEOMETRY_CLASSES
+from zs3d_jax.semantics.catalogue import network_things
 
 PROMPT = "a photo of a {} in a room."  # The best of six on training rooms, and better than their mean.
-CLASS_WORDS = tuple(names[0] for names in GEOMETRY_CLASSES.values())
-IS_CLUTTER = np.array([name == "clutter" for name in GEOMETRY_CLASSES])
+CLASS_WORDS = tuple(thing.name for thing in network_things())
+IS_CLUTTER = np.array(CLASS_WORDS) == "clutter"
 COSINE_SCALE = 100  # About the image-text model's own.
 LEAST_PROBABILITY = 1e-5
 # How much of a geometry class's probability counts for a name that the network lacks: all of clutter's,

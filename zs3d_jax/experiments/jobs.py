@@ -66,7 +66,8 @@ def name_shapes(folder: Path) -> Row:
 
 def name_shapes_by_peer(folder: Path) -> Row:
     from zs3d_jax.features.picture_reference import PROMPTS
-    from zs3d_jax.features.siglip import load_siglip, plain_name
+    from zs3d_jax.features.siglip import load_siglip
+    from zs3d_jax.io.names import plain_name
 
     files, names = _labelled_files(folder)
     try:

@@ -1,4 +1,4 @@
-"""Writes features/picture_reference.npz, from generated shapes and the everyday names alone."""
+"""Writes features/picture_reference.npz, from generated shapes and the catalogue's names alone."""
 
 from collections.abc import Iterator
 
@@ -9,9 +9,10 @@ from zs3d_jax.data.figures import figure_of
 from zs3d_jax.data.generated import SHAPE_CLASSES, make_shape
 from zs3d_jax.data.generated_solids import make_solid
 from zs3d_jax.features.drawing.views import STYLES, PosedShape
-from zs3d_jax.features.picture_reference import PROMPTS, REFERENCE_FILE, everyday_names
+from zs3d_jax.features.picture_reference import PROMPTS, REFERENCE_FILE
 from zs3d_jax.features.shape_pictures import MERGING
 from zs3d_jax.features.siglip import load_siglip
+from zs3d_jax.semantics.catalogue import catalogue
 
 SOLIDS, FURNITURE_A_CLASS = 36, 2
 
@@ -27,7 +28,7 @@ def generated_shapes() -> Iterator[PosedShape]:
 
 
 def write_reference() -> None:
-    model, names = load_siglip(), everyday_names()
+    model, names = load_siglip(), list(catalogue())
     pictures: dict[str, list[np.ndarray]] = {style: [] for style in STYLES}
     for shape in generated_shapes():
         views = (shape.views[0]._replace(planes=planes) for planes in (True, False))

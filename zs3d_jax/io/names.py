@@ -18,6 +18,16 @@ def name_key(name: str) -> str:
     return re.sub(r"[\s_\-]+", "", unicodedata.normalize("NFKC", name).casefold())
 
 
+def plain_name(name: str) -> str:
+    """In lower case, with spaces for underscores and hyphens."""
+    return re.sub(r"[_\-\s]+", " ", name).strip().lower()
+
+
+def has_words(name: str) -> bool:
+    """False for a number or a code, such as `4711`, `P-107` or `M8x20`."""
+    return any(re.fullmatch(r"[^\W\d]{2,}", word) for word in plain_name(name).split())
+
+
 def same_thing(name: str, keys: Collection[str]) -> str | None:
     """The `name_key` among `keys` that is this name's, else that of its singular or plural."""
     key = name_key(name)

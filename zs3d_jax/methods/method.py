@@ -72,6 +72,10 @@ class Predictor(abc.ABC):
         """What `describe` takes of some shapes of a dataset."""
         return data.points[rows]
 
+    def explain(self, vocabulary: Vocabulary) -> str:
+        """A line for the log on how it reads unusual names; empty if there is nothing to say."""
+        return ""
+
     def protocol(self) -> dict[str, Any]:
         """Side information that it adds to its method's."""
         return {}

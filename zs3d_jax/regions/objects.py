@@ -10,37 +10,42 @@ from zs3d_jax.regions.boxes import upright_box
 from zs3d_jax.regions.grouping import cell_numbers, groups, occupied_cells
 from zs3d_jax.regions.seats import is_one_seat, split_seats
 from zs3d_jax.runtime.threads import ahead
-from zs3d_jax.semantics.indoor import geometry_class
+from zs3d_jax.semantics.catalogue import Thing, network_things, things_named
+from zs3d_jax.semantics.vocabulary import OTHER
 
 # These lengths, in metres, were chosen on generated rooms and on ScanNet's training rooms.
 VOXEL = 0.04
 TOUCHING = 0.1  # Points this near are in one piece. A sparser scan gets a longer reach.
 FRAGMENT = 0.35  # A piece with less than this share of a neighbour's surface may be a part of it.
-NOT_OBJECTS = ("floor", "ceiling", "wall", "clutter", "other")
+NOT_OBJECTS = ("floor", "ceiling", "wall", "clutter")  # Classes of the network.
+# A piece is a speck of wrong labels if it has less than these shares of its thing's usual length and largest face.
+LENGTH_SHARE, AREA_SHARE = 0.4, 0.14
+GAP_SHARE = 0.35  # Of the usual length: the widest gap between an object and its fragment.
 
 
-class Habit(NamedTuple):
-    """What is usual for the objects of a class."""
+class SizePrior(NamedTuple):
+    """What is usual for the objects of a class. The defaults are for one of unknown size, and are the lowest."""
 
-    least_length: float = 0.1  # Anything whose longest side is shorter is a speck of wrong labels.
-    least_area: float = 0.015  # The same for the surface that was scanned, in square metres.
-    gap: float = 0.15  # The widest gap between an object and its fragment.
+    least_length: float = 0.1  # Of the longest side.
+    least_area: float = 0.015  # Of the surface that was scanned, in square metres.
+    gap: float = 0.15
     stands: bool = False  # Stands on the floor, so that pieces above one another are one object.
     is_seat: bool = False  # Has a small square footprint, so that a longer one holds several.
 
-
-FURNITURE = Habit(0.5, 0.2, 0.3, stands=True)
-HABITS = {
-    "chair": Habit(0.35, 0.12, 0.3, stands=True, is_seat=True),
-    "table": Habit(0.4, 0.12, 0.3, stands=True),
-    **dict.fromkeys(("desk", "toilet", "bathtub", "refrigerator"), FURNITURE),
-    **dict.fromkeys(("sofa", "bed"), Habit(0.9, 0.6, 0.3, stands=True)),
-    **dict.fromkeys(("door", "column"), Habit(1.2, 0.25, 0.3, stands=True)),
-    **dict.fromkeys(
-        ("window", "beam", "board", "bookcase", "curtain", "shower curtain"), Habit(0.6, 0.25, 0.3)
-    ),
-    **dict.fromkeys(("cabinet", "counter"), Habit(0.4, 0.15, 0.2)),
-}
+    @classmethod
+    def of(cls, things: Sequence[Thing]) -> "SizePrior":
+        """From the catalogue, for the network's classes. The pictures often find only a part of anything else."""
+        meant, lowest = {thing.network_class for thing in things}, cls()
+        if not (thing := next((one for one in network_things() if {one.network_class} == meant), None)):
+            return lowest
+        _, middle, longest = sorted(thing.size)
+        return cls(
+            max(lowest.least_length, LENGTH_SHARE * longest),
+            max(lowest.least_area, AREA_SHARE * middle * longest),
+            float(np.clip(GAP_SHARE * longest, lowest.gap, 2 * lowest.gap)),
+            thing.stands == ("floor",),
+            thing.network_class == "chair",
+        )
 
 
 def find_instances(xyz: np.ndarray, labels: np.ndarray, names: Sequence[str]) -> np.ndarray:
@@ -51,38 +56,41 @@ def find_instances(xyz: np.ndarray, labels: np.ndarray, names: Sequence[str]) ->
 
     def of_class(label: int) -> tuple[np.ndarray, np.ndarray]:
         rows = np.flatnonzero(labels == label)
-        habit = HABITS.get(kinds[label], Habit())
-        return rows, _objects_of_class(xyz[rows], habit) if len(rows) else rows
+        prior = SizePrior.of(things_named(names[label]))
+        return rows, _objects_of_class(xyz[rows], prior) if len(rows) else rows
 
-    kinds = [geometry_class(name) or name for name in names]
     instances, count = np.zeros(len(xyz), np.int32), 0
-    for rows, numbers in ahead(of_class, [n for n, kind in enumerate(kinds) if kind not in NOT_OBJECTS]):
+    for rows, numbers in ahead(of_class, [label for label, name in enumerate(names) if _has_objects(name)]):
         instances[rows] = np.where(numbers > 0, numbers + count, 0)
         count += numbers.max(initial=0)
     return instances
 
 
-def _objects_of_class(xyz: np.ndarray, habit: Habit) -> np.ndarray:
+def _has_objects(name: str) -> bool:
+    return name != OTHER and not any(thing.network_class in NOT_OBJECTS for thing in things_named(name))
+
+
+def _objects_of_class(xyz: np.ndarray, prior: SizePrior) -> np.ndarray:
     first, voxel = occupied_cells(xyz, VOXEL)
     points = xyz[first] - xyz.min(0)
     pieces = _connected(points)
-    if habit.is_seat:
+    if prior.is_seat:
         pieces = [piece[seat] for piece in pieces for seat in split_seats(points[piece])]
     numbers, count = np.zeros(len(points), np.int32), 0
-    for rows in _joined(points, pieces, habit):
+    for rows in _joined(points, pieces, prior):
         if (
-            not _is_speck(rows, habit)
-            and _area(points[rows]) >= habit.least_area
-            and upright_box(points[rows]).size.max() >= habit.least_length
+            not _is_speck(rows, prior)
+            and _area(points[rows]) >= prior.least_area
+            and upright_box(points[rows]).size.max() >= prior.least_length
         ):
             count += 1
             numbers[rows] = count
     return numbers[voxel]
 
 
-def _is_speck(rows: np.ndarray, habit: Habit) -> bool:
+def _is_speck(rows: np.ndarray, prior: SizePrior) -> bool:
     """Too few points for the least area, however they lie. Most pieces are, and this is quicker than measuring."""
-    return len(rows) * (2 * VOXEL) ** 2 < habit.least_area
+    return len(rows) * (2 * VOXEL) ** 2 < prior.least_area
 
 
 def _area(points: np.ndarray) -> float:
@@ -98,21 +106,21 @@ def _connected(points: np.ndarray) -> list[np.ndarray]:
     return groups(sparse.csgraph.connected_components(links, directed=False)[1])
 
 
-def _joined(points: np.ndarray, pieces: list[np.ndarray], habit: Habit) -> list[np.ndarray]:
+def _joined(points: np.ndarray, pieces: list[np.ndarray], prior: SizePrior) -> list[np.ndarray]:
     """Joins pieces across the narrowest gaps first, for as long as the result could be one object."""
     owners, members = cluster.hierarchy.DisjointSet(range(len(pieces))), dict(enumerate(pieces))
 
     def belong_together(one: int, other: int, gap: float) -> bool:
-        if _is_speck(members[one], habit) or _is_speck(members[other], habit):
+        if _is_speck(members[one], prior) or _is_speck(members[other], prior):
             return True
         small, large = sorted(_area(points[members[piece]]) for piece in (one, other))
-        if small < habit.least_area:
+        if small < prior.least_area:
             return True
-        if habit.is_seat:
+        if prior.is_seat:
             return is_one_seat(points[np.concatenate([members[one], members[other]])])
-        return small < FRAGMENT * large or (habit.stands and gap < VOXEL)
+        return small < FRAGMENT * large or (prior.stands and gap < VOXEL)
 
-    for one, other, gap in _gaps(points[:, :2] if habit.stands else points, pieces, habit.gap):
+    for one, other, gap in _gaps(points[:, :2] if prior.stands else points, pieces, prior.gap):
         one, other = owners[one], owners[other]
         if one != other and belong_together(one, other, gap):
             owners.merge(one, other)

@@ -11,7 +11,8 @@ import unicodedata
 from collections.abc import Sequence
 from pathlib import Path
 
-from zs3d_jax.io.names import name_key, same_thing
+from zs3d_jax.data.indoor import INDOOR_CLASSES
+from zs3d_jax.io.names import name_key, plain_name, same_thing
 
 CATALOGUE_FILE = Path(__file__).with_name("catalogue.csv")
 SPARE_LAS_CODES = range(192, 256)  # LAS 1.4 leaves 64 to 255 to users. The catalogue fixes those below 192.
@@ -66,6 +67,11 @@ class Thing:
         """All its kinds that have a size of their own."""
         return tuple(thing for thing in catalogue().values() if thing.size and self in thing.lineage[1:])
 
+    @property
+    def is_broad(self) -> bool:
+        """Whether it only names a group, as `furniture` does."""
+        return not self.size and bool(self.members)
+
     def is_a(self, *names: str) -> bool:
         return any(thing.name in names for thing in self.lineage)
 
@@ -81,10 +87,23 @@ def names_in(which: str) -> list[str]:
     return [thing.name for thing in catalogue().values() if which in thing.lists]
 
 
+@functools.cache
+def network_things() -> tuple[Thing, ...]:
+    """The plainest thing of each of the geometry network's classes, in the order of its outputs."""
+    things = catalogue().values()
+    return tuple(next(thing for thing in things if thing.network_class == name) for name in INDOOR_CLASSES)
+
+
 def spelt_thing(name: str) -> Thing | None:
     """The thing of that name or synonym, in any case or spacing, singular or plural, with or without an article."""
-    key = same_thing(bare_name(name), _spellings())
-    return _spellings()[key] if key else None
+    key = same_thing(_bare(name), _spellings())
+    return _spellings()[key][1] if key else None
+
+
+def usual_spelling(name: str) -> str:
+    """The name as a prompt should have it: with no article, and in the number that the catalogue gives it."""
+    key = same_thing(bare := _bare(name), _spellings())
+    return _spellings()[key][0] if key and key != name_key(bare) else bare
 
 
 @functools.lru_cache(maxsize=4096)
@@ -114,11 +133,6 @@ def covered(meanings: Sequence[Sequence[Thing]]) -> list[list[Thing]]:
     return [[one for thing in things for one in thing.members if is_left(one, thing)] for things in meanings]
 
 
-def bare_name(name: str) -> str:
-    """In lower case, with spaces for underscores and hyphens, and no article."""
-    return ARTICLE.sub("", re.sub(r"[_\-\s]+", " ", name).strip().lower())
-
-
 def las_codes(classes: Sequence[str]) -> list[int]:
     """Each class's own code, else a spare one, else 1. Of two names for one thing, the catalogue's comes first."""
     codes, spare = [UNCLASSIFIED] * len(classes), iter(SPARE_LAS_CODES)
@@ -131,6 +145,10 @@ def las_codes(classes: Sequence[str]) -> list[int]:
         if codes[number] == UNCLASSIFIED:
             codes[number] = next(spare, UNCLASSIFIED)
     return codes
+
+
+def _bare(name: str) -> str:
+    return ARTICLE.sub("", plain_name(name))
 
 
 def _by_head_noun(words: list[str]) -> Thing | None:
@@ -154,8 +172,9 @@ def _by_head_noun(words: list[str]) -> Thing | None:
 
 
 @functools.cache
-def _spellings() -> dict[str, Thing]:
-    return {name_key(name): thing for thing in catalogue().values() for name in (thing.name, *thing.synonyms)}
+def _spellings() -> dict[str, tuple[str, Thing]]:
+    things = catalogue().values()
+    return {name_key(name): (name, thing) for thing in things for name in (thing.name, *thing.synonyms)}
 
 
 @functools.cache

@@ -3,8 +3,8 @@
 from zs3d_jax.data.generated.demo import SHAPE_CLASSES, make_shape, write_rooms, write_shapes
 from zs3d_jax.data.generated.demo_rooms import ROOM_CLASSES, make_room
 from zs3d_jax.data.generated.furnishing import ROOM_KINDS
-from zs3d_jax.data.generated.parts import INDOOR_CLASSES
 from zs3d_jax.data.generated.scenes import Scene, make_building, make_scanned_room
+from zs3d_jax.data.indoor import INDOOR_CLASSES
 
 __all__ = [
     "INDOOR_CLASSES",

@@ -12,11 +12,6 @@ from typing import NamedTuple, TypeVar
 
 import numpy as np
 
-INDOOR_CLASSES = (
-    *("ceiling", "floor", "wall", "beam", "column", "window", "door", "table", "desk", "chair", "sofa"),
-    *("bookcase", "board", "bed", "cabinet", "counter", "curtain", "shower curtain", "refrigerator"),
-    *("toilet", "sink", "bathtub", "picture", "screen", "lamp", "plant", "bin", "clutter"),
-)
 Span = tuple[float, float]
 Option = TypeVar("Option")
 

@@ -10,8 +10,9 @@ import shapely
 from zs3d_jax.data.cloud import Cloud
 from zs3d_jax.data.generated import scanner, shell
 from zs3d_jax.data.generated.furnishing import ROOM_KINDS, add_openings, furnish
-from zs3d_jax.data.generated.parts import INDOOR_CLASSES, Dice, Item, Samples, sample_surfaces
+from zs3d_jax.data.generated.parts import Dice, Item, Samples, sample_surfaces
 from zs3d_jax.data.generated.plan import Plan
+from zs3d_jax.data.indoor import INDOOR_CLASSES
 
 SHELL = ("ceiling", "floor", "wall", "beam", "column", "board", "picture", "door")  # flat and hard
 WOOD, CLOTH = ((150, 105, 62), (186, 146, 98), (205, 176, 132)), ((62, 96, 150), (168, 66, 60), (74, 126, 98))

@@ -4,6 +4,7 @@ Every region is first shared among the geometry network's classes, whether or no
 that the network lacks must then beat those in the pictures. What was not asked for adds up to `other`.
 """
 
+import itertools
 from collections.abc import Sequence
 from typing import Any
 
@@ -14,32 +15,28 @@ from zs3d_jax.data.cloud import Cloud
 from zs3d_jax.data.splits import ClassName
 from zs3d_jax.evidence import indoor
 from zs3d_jax.evidence.fusion import fuse
+from zs3d_jax.evidence.room_names import is_plain, room_names
+from zs3d_jax.features.meanings import explanation, meanings
 from zs3d_jax.features.scans.describing import RegionFeatures, describe_regions
-from zs3d_jax.io.names import name_key, same_thing
+from zs3d_jax.features.siglip import load_siglip
 from zs3d_jax.methods.method import Description, Predictor
 from zs3d_jax.methods.pretrained.rooms_with_run import RoomsWithRun
 from zs3d_jax.runtime.loop import Stages
-from zs3d_jax.semantics.indoor import GEOMETRY_CLASSES, KIND_OF, geometry_class
+from zs3d_jax.semantics.catalogue import names_in
 from zs3d_jax.semantics.vocabulary import Naming, Vocabulary
-
-USUAL_NAMES = (
-    "ceiling", "floor", "wall", "beam", "column", "window", "door", "table", "chair", "sofa", "bookcase",
-    "whiteboard", "bed", "cabinet", "curtain", "refrigerator", "toilet", "sink", "bathtub", "picture", "monitor",
-    "lamp", "plant", "trash can",
-)  # fmt: skip
-# Common things that the network lacks. They draw off clutter that would else go to the likest name given.
-BACKGROUND = ("box", "book", "bag", "clothes", "pillow", "printer", "computer", "radiator", "pipe", "paper")
 
 # Fitted on training rooms: see docs/scans.md.
 CLASS_WEIGHTS = {"geometry": 0.45, "geometry_around": 0.06, "pictures": 0.95}
 COLOURLESS_WEIGHTS = {"geometry": 0.55, "geometry_around": 0.06, "pictures": 0.4}
 NEW_NAME_WEIGHTS = {"geometry": 0.85, "pictures": 1.8, "best_class": -0.8}
 HINT_WEIGHTS = {"hints": 1.0}
-BIASES = {"clutter": -2.9, "new_name": 0.2, "background": -1.8, "other": -0.2}
+BIASES = {"clutter": -2.9, "new_name": 0.2, "background": -1.8, "other": -0.2, "plain_name": 1.5}
 
 
 def load() -> tuple[Predictor, Naming]:
-    return PretrainedRooms(), Naming("scenes", usual=tuple(ClassName(name, name) for name in USUAL_NAMES))
+    return PretrainedRooms(), Naming(
+        "scenes", usual=tuple(ClassName(name, name) for name in names_in("rooms"))
+    )
 
 
 def joined(predictor: Predictor, seen: Vocabulary, stages: Stages) -> Predictor:
@@ -53,26 +50,28 @@ class PretrainedRooms(Predictor):
 
     def score(self, description: Description, vocabulary: Vocabulary) -> np.ndarray:
         """(R, Q + 1) log-probabilities. The last column is `other`."""
-        regions, words = description["region_features"], vocabulary.words
-        classes, meant = _class_logits(regions), np.array([geometry_class(word) or "" for word in words], str)
-        logits = np.empty((len(classes), len(words)), np.float32)
-        # A class that was not asked for goes to its broader kind, if that was.
-        taken_by = np.array([name if name in meant else KIND_OF.get(name, name) for name in GEOMETRY_CLASSES])
-        for name in np.unique(meant[meant != ""]):
-            total = special.logsumexp(classes[:, taken_by == name], axis=1, keepdims=True)
-            logits[:, meant == name] = total + _shares(regions, np.array(words)[meant == name].tolist())
+        regions, meant = description["region_features"], meanings(load_siglip(), tuple(vocabulary.words))
+        (takes, pictured, background), words = room_names(meant), np.array([one.words for one in meant])
+        classes = _class_logits(regions)
+        logits = np.full((len(classes), len(meant)), -np.inf, np.float32)
+        for row, takers in enumerate(takes):
+            shared = classes[:, row, None] + _shares(regions, words[takers].tolist())
+            logits[:, takers] = np.logaddexp(logits[:, takers], shared)
 
-        lacking, keys = [word for word in words if not geometry_class(word)], set(map(name_key, words))
-        background = [word for word in BACKGROUND if not same_thing(word, keys)]
-        new = _new_name_logits(regions, lacking + background)
-        logits[:, meant == ""] = new[:, : len(lacking)]
+        new = _new_name_logits(regions, [*itertools.chain(*pictured), *background])
+        *of_names, of_background = np.split(new, np.cumsum(list(map(len, pictured))), axis=1)
+        for column, own in enumerate(of_names):
+            if own.size:  # The mean, so that a broad name is no likelier for having many kinds.
+                mean = special.logsumexp(own, axis=1, b=1 / own.shape[1])
+                logits[:, column] = np.logaddexp(logits[:, column], mean)
         logits += fuse({"hints": indoor.hint_evidence(regions, vocabulary.hints)}, HINT_WEIGHTS)
 
-        left = np.hstack(
-            [classes[:, ~np.isin(taken_by, meant)], new[:, len(lacking) :] + BIASES["background"]]
-        )
+        left = np.hstack([classes[:, ~takes.any(1)], of_background + BIASES["background"]])
         other = special.logsumexp(left, axis=1) + BIASES["other"]
         return special.log_softmax(np.column_stack([logits, other]), axis=1)
+
+    def explain(self, vocabulary: Vocabulary) -> str:
+        return explanation(load_siglip(), vocabulary.words)
 
     def protocol(self) -> dict[str, Any]:
         return {"pictures": True, "generated_geometry": True}
@@ -101,9 +100,8 @@ def _new_name_logits(regions: RegionFeatures, words: Sequence[str]) -> np.ndarra
 
 
 def _shares(regions: RegionFeatures, words: Sequence[str]) -> np.ndarray:
-    """(R, U) log-shares. The pictures divide a class among its names, such as `monitor` and `television`."""
-    if len(words) == 1:
+    """(R, U) log-shares. The pictures divide a class among its names, such as `door` and `glass door`."""
+    if len(words) < 2:
         return np.zeros((1, 1), np.float32)
-    return special.log_softmax(
-        NEW_NAME_WEIGHTS["pictures"] * indoor.picture_evidence(regions, words).scores, axis=1
-    )
+    logits = NEW_NAME_WEIGHTS["pictures"] * indoor.picture_evidence(regions, words).scores
+    return special.log_softmax(logits + BIASES["plain_name"] * np.array(list(map(is_plain, words))), axis=1)

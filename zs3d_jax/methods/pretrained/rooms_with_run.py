@@ -37,6 +37,9 @@ class RoomsWithRun(Predictor):
             shape, lambda rows: _vote(np.asarray(of_run[rows], np.float32), of_regions[region[rows]], seen)
         )
 
+    def explain(self, vocabulary: Vocabulary) -> str:
+        return self.pretrained.explain(vocabulary)
+
     def protocol(self) -> dict[str, Any]:
         return self.run.protocol() | self.pretrained.protocol()
 

@@ -24,6 +24,7 @@ from zs3d_jax.features.space import unit
 from zs3d_jax.methods.method import Description, Predictor
 from zs3d_jax.runtime.loop import Stages
 from zs3d_jax.runtime.threads import in_threads
+from zs3d_jax.semantics.catalogue import names_in
 from zs3d_jax.semantics.vocabulary import Naming, Vocabulary
 
 # Chosen on the development shapes (docs/shapes.md).
@@ -33,9 +34,8 @@ LIKENESS = Likeness(even=0.28, power=7.0, beside_name=0.35)
 
 def load() -> tuple[Predictor, Naming]:
     """With no names given, it chooses among everyday things."""
-    model = load_siglip()
-    names = tuple(ClassName(name, name) for name in reference_for(model).names)
-    return PicturePredictor(model), Naming("objects", usual=names)
+    names = tuple(ClassName(name, name) for name in sorted(names_in("shapes")))
+    return PicturePredictor(load_siglip()), Naming("objects", usual=names)
 
 
 def joined(run: Predictor, seen: Vocabulary, stages: Stages) -> Predictor:

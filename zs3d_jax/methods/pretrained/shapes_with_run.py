@@ -81,6 +81,9 @@ class RunWithPictures(Predictor):
     def comparable(self, description: Description) -> tuple[np.ndarray, Likeness]:
         return self.pictures.comparable(description)
 
+    def explain(self, vocabulary: Vocabulary) -> str:
+        return self.pictures.explain(vocabulary)
+
     def protocol(self) -> dict[str, Any]:
         return self.run.protocol() | self.pictures.protocol()
 
