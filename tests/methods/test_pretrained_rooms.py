@@ -9,6 +9,7 @@ from tests.made_rooms import regions_of
 from zs3d_jax.data.cloud import Cloud
 from zs3d_jax.data.generated import INDOOR_CLASSES, make_scanned_room
 from zs3d_jax.evidence import indoor
+from zs3d_jax.evidence.room_names import room_names
 from zs3d_jax.features.meanings import meanings
 from zs3d_jax.features.scans import stations
 from zs3d_jax.methods.method import Predictor
@@ -23,7 +24,6 @@ ODD_WORDS = (
     "microwave",
     "glass door",
     "door handle",
-    "cardboard box",
 )
 WORDS = list(dict.fromkeys([*indoor.CLASS_WORDS, *names_in("background"), *ODD_WORDS]))
 

@@ -1,6 +1,7 @@
 """The names that a model is asked about, with their vectors and hints."""
 
 import dataclasses
+import functools
 import os
 from collections.abc import Mapping, Sequence
 from typing import Any
@@ -10,7 +11,7 @@ import numpy as np
 from zs3d_jax.data.splits import ClassName
 from zs3d_jax.io.errors import InputError
 from zs3d_jax.io.namelists import read_names
-from zs3d_jax.io.names import name_key
+from zs3d_jax.io.names import name_key, same_thing
 from zs3d_jax.io.settings import listed
 from zs3d_jax.semantics.hints import Hints, hints_from_mapping, read_hints
 from zs3d_jax.semantics.lexicon import Lexicon
@@ -99,11 +100,20 @@ class Naming:
             raise InputError(
                 f"{len(typed):,} class names were given. Give 1 to {MOST_NAMES:,}, as in --classes=bed,sofa."
             )
-        words = {name_key(name.label): name.words for name in (*self.seen, *self.usual)}
         names: dict[str, ClassName] = {}
         for name in filter(None, typed):
-            names.setdefault(name_key(name), ClassName(name, words.get(name_key(name), name)))
+            key = same_thing(name, self._words) or name_key(name)
+            names.setdefault(key, ClassName(name, self._words.get(key, name)))
         return list(names.values())
+
+    def seen_index(self, name: str) -> int:
+        """The training label of the class of that name, singular or plural; -1 for a name that was not learnt."""
+        keys, key = [name_key(seen.label) for seen in self.seen], same_thing(name, self._words)
+        return keys.index(key) if key in keys else -1
+
+    @functools.cached_property
+    def _words(self) -> dict[str, str]:
+        return {name_key(name.label): name.words for name in (*self.seen, *self.usual)}
 
     def chosen_hints(self, source: HintSource, names: Sequence[ClassName]) -> Hints | None:
         """The model's own hints, with those of `source` on top. `none` drops them all."""
@@ -124,13 +134,12 @@ class Naming:
     ) -> Vocabulary:
         """`vectors` gives the model's own sources again, for words that it did not keep."""
         labels, words = [name.label for name in names], [name.words for name in names]
-        seen = {name_key(name.label): index for index, name in enumerate(self.seen)}
         chosen = self.chosen_hints(hints, names)
         return Vocabulary(
             labels,
             words,
-            np.array([seen.get(name_key(label), -1) for label in labels], int),
+            np.array(list(map(self.seen_index, labels)), int),
             self.lexicon.embed(words, vectors or None) if self.lexicon else np.zeros((len(names), 0)),
             chosen.table(labels) if chosen else np.full((len(labels), 3), np.nan),
-            np.isin([*map(name_key, labels)], [name_key(name.label) for name in (*self.seen, *self.usual)]),
+            np.array([same_thing(label, self._words) is not None for label in labels], bool),
         )
