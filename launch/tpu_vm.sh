@@ -2,9 +2,11 @@
 # Installs this checkout on every worker of an existing TPU VM and trains there.
 #
 # Usage: launch/tpu_vm.sh --tpu=NAME --zone=ZONE --flagfile=FILE_OR_PRESET
-#                         [--project=ID] [--skip_install] [--dry_run] [--] TRAIN_FLAGS...
-#        launch/tpu_vm.sh --tpu=NAME --zone=ZONE [--project=ID] --stop
+#                         [GCLOUD_FLAGS] [--skip_install] [--dry_run] [--] TRAIN_FLAGS...
+#        launch/tpu_vm.sh --tpu=NAME --zone=ZONE [GCLOUD_FLAGS] --stop
 #
+#   GCLOUD_FLAGS    --project=ID; and for workers with no public address, --internal-ip
+#                   or --tunnel-through-iap (which needs gcloud's alpha component)
 #   --flagfile      a local file, which is copied to the workers, or a preset's name
 #   --skip_install  keep what an earlier call installed, as when resuming
 #   --dry_run       print the gcloud commands and run none
@@ -37,7 +39,7 @@ quote() {
   printf '%s\n' "${words[*]}"
 }
 
-tpu='' zone='' project='' flagfile='' install=true dry_run=false stop=false train_flags=()
+tpu='' zone='' project='' flagfile='' route='' track='' install=true dry_run=false stop=false train_flags=()
 while (($#)); do
   case $1 in
     --tpu=* | --zone=* | --project=* | --flagfile=*) name=${1%%=*} && printf -v "${name#--}" %s "${1#*=}" ;;
@@ -49,7 +51,13 @@ while (($#)); do
     --skip_install | --skip-install) install=false ;;
     --dry_run | --dry-run) dry_run=true ;;
     --stop) stop=true ;;
-    --stop=* | --dry[_-]run=* | --skip[_-]install=*) fail "${1%%=*} takes no value." ;;
+    --internal[_-]ip | --tunnel[_-]through[_-]iap)
+      [[ ! $route || $route == "${1//_/-}" ]] || fail "Give only one of --internal-ip and --tunnel-through-iap."
+      route=${1//_/-}
+      ;;
+    --stop=* | --dry[_-]run=* | --skip[_-]install=* | --internal[_-]ip=* | --tunnel[_-]through[_-]iap=*)
+      fail "${1%%=*} takes no value."
+      ;;
     -h | --help) sed -n '2,/^set /s/^# \{0,1\}//p' "$0" && exit ;;
     --) ;;
     *) train_flags+=("$1") ;;
@@ -64,8 +72,31 @@ $stop || [[ -f $flagfile || -f $checkout/launch/flags/${flagfile%.flags}.flags ]
   fail "--flagfile=$flagfile is neither a file nor a preset in launch/flags. Check the name."
 $dry_run || command -v gcloud >/dev/null || fail "gcloud is not on PATH. Install the Google Cloud CLI."
 
+[[ $route != --tunnel-through-iap ]] || track=alpha
+
+staging=$(mktemp -d) agent=''
+trap 'rm -rf "$staging"; [[ ! $agent ]] || kill "$agent"' EXIT
+
+# gcloud reaches several workers at once only if its key is in an SSH agent. The script has an agent of its own
+# unless the user's holds that key, so that no key stays unlocked afterwards.
+load_key() {
+  local key=~/.ssh/google_compute_engine fingerprint
+  command -v ssh-agent >/dev/null || return 0 # gcloud then warns, and tries without.
+  # gcloud makes its key on first use, and one worker needs no agent.
+  [[ -f $key ]] || gcloud $track compute tpus tpu-vm ssh "$tpu" --command=true --worker=0 "${where[@]}"
+  [[ -f $key ]] || return 0
+  fingerprint=$(ssh-keygen -lf "$key" | cut -d' ' -f2)
+  [[ $(ssh-add -l 2>/dev/null) != *"$fingerprint"* ]] || return 0
+  eval "$(ssh-agent -s)" >/dev/null
+  agent=$SSH_AGENT_PID
+  ssh-add -q "$key" || fail "$key could not be unlocked. Run: ssh-add $key"
+}
+
+where=("--zone=$zone" ${project:+"--project=$project"} $route)
+$dry_run || load_key
+
 on_all_workers() {
-  local command=(gcloud compute tpus tpu-vm "$@" --worker=all "--zone=$zone" ${project:+"--project=$project"})
+  local command=(gcloud $track compute tpus tpu-vm "$@" --worker=all "${where[@]}")
   if $dry_run; then quote "${command[@]}"; else "${command[@]}"; fi
 }
 
@@ -73,9 +104,6 @@ if $stop; then
   on_all_workers ssh "$tpu" "--command=sh $RUNNER stop"
   exit
 fi
-
-staging=$(mktemp -d)
-trap 'rm -rf "$staging"' EXIT
 
 if $install; then
   # Only what the wheel is built from: a checkout also holds runs, data and a .venv.

@@ -1,5 +1,6 @@
 """The launcher against a stand-in gcloud, whose one worker is a local folder."""
 
+import contextlib
 import os
 import shlex
 import subprocess
@@ -17,12 +18,21 @@ TARGET = ["--tpu=pod", "--zone", "us-central2-b"]
 AWKWARD = ["--classes=night stand,it's", '--workdir=gs://b/$HOME `id` "x" \\ & ;*', "--note=a\nb", ""]
 FAKES = {
     "gcloud": """cd "$WORKER"
+case "$*" in
+  *--worker=0*) mkdir "$HOME/.ssh"; touch "$HOME/.ssh/google_compute_engine"; exit ;;
+  *) [ -s "$SSH_AUTH_SOCK" ] || { echo "SSH Key is not present in the SSH agent." >&2; exit 1; } ;;
+esac
 case $4 in
   scp) cp "$5" "${6#pod:}" ;;
   ssh) # Like gcloud, it repeats a command whose connection dropped, here while it ran and after it ended.
     if [ "$DROPS" ]; then timeout 0.5 sh -c "${6#--command=}"; touch release; sh -c "${6#--command=}"; fi
     sh -c "${6#--command=}" ;;
 esac""",
+    # An agent is a process, and a file that lists its keys.
+    "ssh-agent": """sleep 60 >/dev/null 2>&1 & echo $! >"$HOME/agent.pid"
+echo "export SSH_AUTH_SOCK='$HOME/agent.$!' SSH_AGENT_PID=$!" """,
+    "ssh-add": 'if [ "$1" = -l ]; then cat "$SSH_AUTH_SOCK"; else ssh-keygen >>"$SSH_AUTH_SOCK"; fi',
+    "ssh-keygen": "echo 3072 SHA256:gcloud me",
     "python3": 'mkdir -p uv/bin && cp "$FAKES/uv" uv/bin/',
     "uv": 'echo "$*" >> "$WORKER/uv.log"; mkdir -p venv/bin; cp "$FAKES/zs3d" venv/bin/',
     "zs3d": """printf '%s\\0' "$@" > arguments; echo started >> starts
@@ -41,6 +51,7 @@ def launch(tmp_path):
         (tmp_path / "bin" / name).chmod(0o755)
     (tmp_path / "my: run.flags").write_text("--seed=3\n")
     env = {"PATH": f"{tmp_path}/bin:{os.defpath}", "FAKES": tmp_path / "bin", "WORKER": tmp_path / "worker"}
+    env["HOME"] = tmp_path
 
     def run(*flags, **more):
         command = [SCRIPT, "--flagfile=my: run.flags", *flags]
@@ -95,6 +106,25 @@ def test_a_dry_run_prints_commands_for_every_worker_and_runs_none(launch, tmp_pa
     assert list((tmp_path / "worker").iterdir()) == []
 
 
+@pytest.mark.parametrize(("flag", "track"), [("--internal-ip", "compute"), ("--tunnel-through-iap", "alpha")])
+def test_the_route_to_private_workers_goes_to_every_gcloud_command_and_not_to_training(launch, flag, track):
+    for more, count in ([], 4), (["--stop"], 1):
+        words = shlex.split(launch(*TARGET, flag, "--dry_run", *more).stdout)
+        assert [words[i + 1] for i, word in enumerate(words) if word == "gcloud"] == [track] * count
+        assert words.count(flag) == " ".join(words).count(flag) == count
+
+
+@pytest.mark.parametrize("keys", ["", "256 SHA256:other me\n", "3072 SHA256:gcloud me\n"])
+def test_gclouds_key_is_in_an_agent_for_as_long_as_the_script_runs(launch, tmp_path, keys):
+    (own := tmp_path / "own agent").write_text(keys)
+    assert launch(*TARGET, SSH_AUTH_SOCK=own).returncode == 0 and own.read_text() == keys
+    assert (tmp_path / "agent.pid").exists() == ("gcloud" not in keys)
+    for file in tmp_path.glob("agent.pid"):
+        with contextlib.suppress(OSError):  # An ended process has no command line, or no folder.
+            line = Path(f"/proc/{int(file.read_text())}/cmdline")
+            assert any(not line.read_bytes() or time.sleep(0.05) for _ in range(100))
+
+
 @pytest.mark.parametrize(
     ("flags", "cause"),
     [
@@ -103,6 +133,7 @@ def test_a_dry_run_prints_commands_for_every_worker_and_runs_none(launch, tmp_pa
         ([*TARGET, "--tpu=a b"], "not a TPU's name"),
         ([*TARGET, "--project"], "needs a value"),
         ([*TARGET, "--dry_run=true"], "takes no value"),
+        ([*TARGET, "--internal-ip", "--tunnel-through-iap"], "only one of"),
     ],
 )
 def test_bad_flags_stop_it_before_gcloud(launch, tmp_path, flags, cause):
