@@ -1,3 +1,4 @@
+import _thread
 import threading
 
 import pytest
@@ -29,3 +30,28 @@ def test_two_instances_work_out_a_property_at_once_and_each_keeps_it():
     rooms = [Room(), Room()]
     assert sorted(ahead(lambda room: room.description, rooms, threads=2)) == [0, 1]
     assert sorted(room.description for room in rooms) == [0, 1]
+
+
+def test_an_interrupt_does_not_wait_for_running_items_and_their_own_items_stop():
+    running, release, ended, pictures = threading.Barrier(3, timeout=20), threading.Event(), [], []
+
+    def room(number):
+        try:
+            running.wait()
+            release.wait(20)
+            list(ahead(pictures.append, range(9)))
+        finally:
+            ended.append(threading.current_thread())
+            running.wait()
+
+    def interrupt():
+        running.wait()
+        _thread.interrupt_main()
+
+    threading.Thread(target=interrupt).start()
+    with pytest.raises(KeyboardInterrupt):
+        list(ahead(room, range(5), threads=2))
+    assert not ended
+    release.set()
+    running.wait()
+    assert len(ended) == 2 and not pictures

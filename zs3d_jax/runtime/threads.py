@@ -1,18 +1,23 @@
 """Work on a few items at once, so that one is read and drawn while another is in the network."""
 
 import collections
+import contextvars
 import os
+import threading
 from collections.abc import Callable, Generator, Iterator, Sequence
-from concurrent.futures import Future, ThreadPoolExecutor
+from concurrent.futures import CancelledError, Future, ThreadPoolExecutor, wait
 from typing import Any, TypeVar
 
 from zs3d_jax.io.progress import progress
 
 Result = TypeVar("Result")
 MOST_THREADS = 4  # More would mostly wait for Python's lock, and each holds a whole file in memory.
-WAITING_A_THREAD = (
-    4  # Results that may be ready before they are wanted, so that one slow item stalls no thread.
-)
+# Results that may be ready before they are wanted, so that one slow item stalls no thread.
+WAITING_A_THREAD = 4
+POLL_SECONDS = 0.2  # On Windows, Ctrl-C does not end a wait, so each is short.
+
+# In a pool's thread: an event for its own `ahead` and for each around it, set once that wants no more results.
+_abandoned = contextvars.ContextVar[tuple[threading.Event, ...]]("abandoned", default=())
 
 
 def usable_cores() -> int:
@@ -22,21 +27,46 @@ def usable_cores() -> int:
 def ahead(
     function: Callable[[Any], Result], items: Sequence[Any] | Any, threads: int = 0
 ) -> Generator[Result, None, None]:
-    """`map(function, items)`, in order. An error or an interrupt drops what has not started."""
+    """`map(function, items)`, in order. An error or an interrupt drops what has not started.
+
+    What has started ends at its own next call of `ahead`. An interrupt does not wait for that.
+    """
     if len(items) < 2:  # In this thread, an interrupt stops the work at once.
+        _stop_if_abandoned()
         yield from map(function, items)
         return
-    threads = threads or min(MOST_THREADS, usable_cores())
-    pool, started = ThreadPoolExecutor(threads), collections.deque[Future[Result]]()
+    threads, abandoned, interrupted = threads or min(MOST_THREADS, usable_cores()), threading.Event(), False
+    pool = ThreadPoolExecutor(threads, initializer=_abandoned.set, initargs=((*_abandoned.get(), abandoned),))
+    started = collections.deque[Future[Result]]()
     try:
         for item in items:
-            started.append(pool.submit(function, item))
+            started.append(pool.submit(_unless_abandoned, function, item))
             if len(started) > WAITING_A_THREAD * threads:
-                yield started.popleft().result()
+                yield _result(started.popleft())
         while started:
-            yield started.popleft().result()
+            yield _result(started.popleft())
+    except KeyboardInterrupt:
+        interrupted = True
+        raise
     finally:
-        pool.shutdown(cancel_futures=True)
+        abandoned.set()
+        pool.shutdown(wait=not interrupted, cancel_futures=True)
+
+
+def _unless_abandoned(function: Callable[[Any], Result], item: Any) -> Result:
+    _stop_if_abandoned()
+    return function(item)
+
+
+def _stop_if_abandoned() -> None:
+    if any(event.is_set() for event in _abandoned.get()):
+        raise CancelledError
+
+
+def _result(future: Future[Result]) -> Result:
+    while not future.done():
+        wait([future], POLL_SECONDS)
+    return future.result()
 
 
 def in_threads(function: Callable[[Any], Result], items: Sequence[Any] | Any, title: str) -> Iterator[Result]:
