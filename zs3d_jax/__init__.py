@@ -4,10 +4,19 @@ import importlib
 from typing import TYPE_CHECKING, Any
 
 from zs3d_jax.io.errors import InputError
+from zs3d_jax.io.process import process_restored
 from zs3d_jax.io.settings import setting
 
 if TYPE_CHECKING:
-    from zs3d_jax.api.functions import evaluate, load, load_dataset, load_split, pretrained, train
+    from zs3d_jax.api.functions import (
+        evaluate,
+        load,
+        load_dataset,
+        load_split,
+        pretrained,
+        train,
+        tune_process,
+    )
     from zs3d_jax.api.model import Model
     from zs3d_jax.data.cloud import Cloud
     from zs3d_jax.data.files import read_cloud
@@ -33,11 +42,20 @@ __all__ = [
     "read_cloud",
     "setting",
     "train",
+    "tune_process",
     "write_objects",
 ]
 
 _MODULES = {
-    "api.functions": ("evaluate", "load", "load_dataset", "load_split", "pretrained", "train"),
+    "api.functions": (
+        "evaluate",
+        "load",
+        "load_dataset",
+        "load_split",
+        "pretrained",
+        "train",
+        "tune_process",
+    ),
     "api.model": ("Model",),
     "data.cloud": ("Cloud",),
     "data.files": ("read_cloud",),
@@ -52,5 +70,8 @@ def __getattr__(name: str) -> Any:
     """Each name is imported on first use, which keeps `zs3d --help` and `read_cloud` quick."""
     for module, names in _MODULES.items():
         if name in names:
-            return getattr(importlib.import_module(f"{__name__}.{module}"), name)
+            with process_restored():
+                return globals().setdefault(
+                    name, getattr(importlib.import_module(f"{__name__}.{module}"), name)
+                )
     raise AttributeError(f"module {__name__!r} has no attribute {name!r}")

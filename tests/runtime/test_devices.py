@@ -5,14 +5,17 @@ import os
 import shutil
 import subprocess
 import sys
+import warnings
+from unittest import mock
 
 import jax
 import numpy as np
 import pytest
+from jax._src import clusters, distributed
 
 from tests import tiny
 from tests.tiny import finish, refused
-from zs3d_jax.runtime import startup
+from zs3d_jax.runtime import loop, startup
 
 FOUR = {"JAX_PLATFORMS": "cpu", "JAX_NUM_CPU_DEVICES": "4"}
 SHORT = {"max_steps": 3}
@@ -142,9 +145,13 @@ def test_a_batch_that_does_not_divide_is_refused_with_one_that_does(conse_run, m
 def test_only_the_auto_flag_asks_the_cluster(monkeypatch):
     calls = []
     monkeypatch.setattr(jax.distributed, "initialize", lambda *given, **named: calls.append((given, named)))
+    monkeypatch.setattr(os, "environ", {})
     startup.join_cluster("auto")
     startup.join_cluster("127.0.0.1:1,2,1")
-    assert calls[0] == ((), {}) and calls[1][1]["cluster_detection_method"] == "deactivate"
+    assert (
+        calls[0] == ((), {"local_device_ids": None})
+        and calls[1][1]["cluster_detection_method"] == "deactivate"
+    )
 
 
 @pytest.mark.parametrize(
@@ -165,18 +172,68 @@ def test_a_host_named_to_the_others_does_not_listen_on_loopback_alone(address, b
 
 
 @pytest.mark.parametrize(
-    ("given", "expected"),
+    ("tasks", "place", "variables", "used"),
     [
-        ("", f"{startup.DETERMINISTIC}=true"),
-        ("--xla_dump_to=x", f"--xla_dump_to=x {startup.DETERMINISTIC}=true"),
-        (f"{startup.DETERMINISTIC}=false", f"{startup.DETERMINISTIC}=false"),
+        (2, 0, {}, "all"),
+        (2, 0, {"CUDA_VISIBLE_DEVICES": "0,1,2,3"}, "0,1,2,3"),
+        (2, 0, {"JAX_LOCAL_DEVICE_IDS": "2,3"}, "2,3"),
+        (8, 3, {"CUDA_VISIBLE_DEVICES": "0,1,2,3"}, "3"),
+        (8, 3, {"CUDA_VISIBLE_DEVICES": "3"}, "0"),
+        (4, 1, {"CUDA_VISIBLE_DEVICES": "2,3", "SLURM_GPUS_PER_TASK": "2"}, "0,1"),
     ],
 )
-def test_a_gpu_is_asked_to_be_deterministic_unless_the_user_says_otherwise(given, expected, monkeypatch):
-    monkeypatch.setenv("XLA_FLAGS", given)
-    startup.use_deterministic_ops()
-    startup.use_deterministic_ops()
-    assert os.environ["XLA_FLAGS"] == expected
+def test_slurms_tasks_use_every_gpu_of_two_hosts_once(tasks, place, variables, used, monkeypatch):
+    """With JAX's own reading of Slurm's variables. It knows no other cluster here, and has no network."""
+    slurm = {"JOB_ID": 7, "STEP_NODELIST": "localhost", "STEP_NUM_NODES": 2, "NTASKS": tasks}
+    slurm |= {"PROCID": place, "LOCALID": place}
+    monkeypatch.setattr(
+        os, "environ", {f"SLURM_{name}": str(value) for name, value in slurm.items()} | variables
+    )
+    monkeypatch.setattr(clusters.ClusterEnv, "_cluster_types", [clusters.SlurmCluster])
+    monkeypatch.setattr(distributed, "_jax", mock.Mock())
+    monkeypatch.setattr(jax.distributed, "initialize", distributed.State().initialize)
+    settings = {"jax_cuda_visible_devices": "all"}
+    monkeypatch.setattr(distributed.config, "update", settings.__setitem__)
+    startup.join_cluster("auto")
+    assert settings["jax_cuda_visible_devices"] == used
+
+
+def test_only_the_flag_makes_steps_deterministic_and_a_resume_need_not_repeat_it(
+    conse_run, tmp_path, monkeypatch
+):
+    options, jit = [], jax.jit
+
+    def noting(function, **how):
+        if "donate_argnums" in how:
+            options.append(how["compiler_options"])
+        return jit(function, **how)
+
+    monkeypatch.setattr(jax, "jit", noting)
+    exact = conse_run.train(
+        tmp_path / "run", "--exact_resume", **SHORT
+    ).json()  # XLA refuses an unknown option.
+    assert options == [loop.DETERMINISTIC]
+    shutil.rmtree(tmp_path / "run" / "checkpoints")
+    assert conse_run.train(tmp_path / "run", **SHORT).json()["confusion"] == exact["confusion"]
+    assert options[1:] == [None]
+    with loop.deterministic_steps(True):
+        counted = loop.Stages().fit(
+            "s", lambda key: {"n": 0}, lambda s, *_: ({"n": s["n"] + 1}, s), 3, loop.Resident(tuple)
+        )
+    assert counted["n"] == 3 and options[-1] == loop.DETERMINISTIC
+
+
+def test_the_compiled_code_that_was_used_least_recently_goes(tmp_path, monkeypatch):
+    monkeypatch.setenv("ZS3D_CACHE", str(tmp_path))
+    monkeypatch.setattr(startup, "MAX_COMPILED_BYTES", 35_000)
+    monkeypatch.setattr(jax, "config", mock.Mock(jax_compilation_cache_dir=None))
+    (folder := tmp_path / "compiled").mkdir()
+    for number in range(5):
+        (folder / f"{number}-cache").write_bytes(bytes(10_000))
+        os.utime(folder / f"{number}-cache", (number or 9, number))  # The oldest was read last.
+    with warnings.catch_warnings():
+        startup.use_compilation_cache()
+    assert sorted(os.listdir(folder)) == ["0-cache", "3-cache", "4-cache"]
 
 
 def test_a_damaged_or_unwritable_cache_of_compiled_steps_is_mended_or_done_without_in_silence(tmp_path):
@@ -185,7 +242,6 @@ import os, pathlib, shutil, jax
 from jax.experimental.compilation_cache import compilation_cache
 from zs3d_jax.runtime import startup
 
-startup.use_deterministic_ops()  # XLA would abort on a flag that it does not know.
 startup.use_compilation_cache()
 jax.config.update("jax_persistent_cache_min_compile_time_secs", 0)
 root, double = pathlib.Path(os.environ["ZS3D_CACHE"]), jax.jit(lambda x: 2 * x)

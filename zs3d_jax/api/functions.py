@@ -21,16 +21,26 @@ from zs3d_jax.runs.run import Location, open_run
 from zs3d_jax.runs.scoring import evaluate_run, open_data
 from zs3d_jax.runs.settings import preset_flags
 from zs3d_jax.runtime import devices
-from zs3d_jax.runtime.memory import reusing_freed_memory
-from zs3d_jax.runtime.startup import start_jax
+from zs3d_jax.runtime.loop import deterministic_steps
+from zs3d_jax.runtime.memory import reuse_freed_memory
+from zs3d_jax.runtime.startup import library_call
 from zs3d_jax.semantics.vocabulary import Naming
 
 MethodSource = str | type[Method]
 
 
+def tune_process() -> None:
+    """Makes training on a CPU as fast as the command's. Call it before JAX first computes; it cannot be undone.
+
+    Each core becomes a JAX device, and the allocator keeps freed memory. No other function changes the process.
+    """
+    devices.split_cpu()
+    reuse_freed_memory()
+
+
+@library_call()
 def load(workdir: Location, *, method: MethodSource = "", use_pictures: bool = False) -> Model:
     """A trained run's model. A run of your own method needs that `method` again."""
-    start_jax()
     run = open_run(workdir, _method_name(method))
     # With pictures, a shape's new names go to the image-text model alone, and need no word vector.
     needs_vectors = not (use_pictures and run.method.task == "objects")
@@ -41,7 +51,6 @@ def load(workdir: Location, *, method: MethodSource = "", use_pictures: bool = F
 
 def pretrained() -> Model:
     """The model that needs no training, for shapes and scans. Its first use downloads the image model."""
-    start_jax()
     return Model({task: functools.partial(_load_pretrained, task) for task in PRETRAINED})
 
 
@@ -55,26 +64,27 @@ def load_split(dataset: Dataset, split: Location = "", *, unseen: Any = "") -> s
     return chosen_split(_as_flag(split), _as_flag(unseen), dataset)
 
 
+@library_call()
 def train(
     data: Location | Dataset,
     workdir: Location,
     *,
     method: MethodSource = "",
     flagfile: Location = "",
+    exact_resume: bool = False,
     **flags: Any,
 ) -> dict[str, Any]:
     """Trains or resumes a run, and returns its scores. `load(workdir)` then gives the model."""
-    start_jax()
-    devices.split_cpu()
     given = (preset_flags(os.fspath(flagfile)) if flagfile else {}) | _as_flags(flags)
     given |= {"method": _method_name(method)} if method else {}
     if not isinstance(data, Dataset):
         given["data"] = os.fspath(data)
         data = open_data(data, given.get("up_axis", ""), given.get("units", ""))
-    with reusing_freed_memory():
+    with deterministic_steps(exact_resume):
         return training.train(training.plan(given, workdir, data), data)
 
 
+@library_call()
 def evaluate(
     workdir: Location = "",
     *,
@@ -84,7 +94,6 @@ def evaluate(
     **flags: Any,
 ) -> dict[str, Any]:
     """The scores of a run, of another tool's `predictions`, or with neither, of the pretrained model."""
-    start_jax()
     if unknown := sorted(flags.keys() - EvaluationSettings.flags().keys()):
         raise InputError(f"Unknown setting {unknown[0]}{suggestion(unknown[0], EvaluationSettings.flags())}.")
     dataset = data if isinstance(data, Dataset) else None

@@ -2,7 +2,9 @@
 
 import dataclasses
 import functools
+import os
 from collections.abc import Callable, Mapping
+from pathlib import Path
 from typing import Any
 
 import numpy as np
@@ -12,11 +14,14 @@ from zs3d_jax.api.rooms import RoomModel
 from zs3d_jax.api.segmentation import Segmentation
 from zs3d_jax.api.shapes import Classification, ShapeModel
 from zs3d_jax.data.cloud import Cloud, as_cloud
+from zs3d_jax.data.files import read_cloud
 from zs3d_jax.data.upright import Building, upright_scan
+from zs3d_jax.data.upright.task import looks_like_rooms
 from zs3d_jax.io.cache import content_key
 from zs3d_jax.io.errors import InputError
 from zs3d_jax.methods.clicking import DescribedRoom
 from zs3d_jax.methods.method import Predictor
+from zs3d_jax.runtime.startup import library_call
 from zs3d_jax.semantics.clicks import ClickSource, read_clicks
 from zs3d_jax.semantics.vocabulary import HintSource, NameSource, Naming
 
@@ -46,6 +51,7 @@ class Model:
             raise InputError("This run names whole shapes. Call `classify`, or load a run trained on rooms.")
         return RoomModel(*self.parts["scenes"]())
 
+    @library_call()
     def classify(
         self,
         points: Any,
@@ -66,6 +72,7 @@ class Model:
         answers = self.shapes.answer(self._samples(points, up_axis), question, joint)
         return answers if is_many(points) else answers[0]
 
+    @library_call()
     def segment(
         self,
         points: Any,
@@ -85,10 +92,22 @@ class Model:
         building, rooms = self._scan(as_cloud(points), up_axis, units)
         return self.rooms.label(building, vocabulary, clicks, rooms)
 
-    def features(self, points: Any, *, up_axis: str | None = None, units: str | None = None) -> np.ndarray:
-        """(F,) for a shape and (M, F) for a list of them; (N, F) for a scan, with NaN where a point is left out."""
-        if "objects" not in self.parts:
-            return self.rooms.features(upright_scan(as_cloud(points), up_axis, units))
+    @library_call()
+    def features(
+        self, points: Any, *, task: str = "", up_axis: str | None = None, units: str | None = None
+    ) -> np.ndarray:
+        """(F,) for a shape and (M, F) for a list of them; (N, F) for a scan, with NaN where a point is left out.
+
+        `task` is `objects` or `scenes`. Without it, a model of both takes what looks like a room for a scan.
+        """
+        if task not in ("", "objects", "scenes"):
+            raise InputError(f"The task is {task!r}. Give `objects` for shapes, or `scenes` for a scan.")
+        tasks = [task] if task else list(self.parts)
+        if tasks == ["scenes"] or ("scenes" in tasks and not is_many(points)):
+            is_path = isinstance(points, str | os.PathLike)
+            points = read_cloud(Path(points).expanduser()) if is_path else as_cloud(points)
+            if tasks == ["scenes"] or looks_like_rooms(points, up_axis, units):
+                return self.rooms.features(upright_scan(points, up_axis, units))
         features = self.shapes.describe(self._samples(points, up_axis))["features"]
         return features if is_many(points) else features[0]
 

@@ -24,7 +24,9 @@ def run(arguments: Sequence[str]) -> None:
     start_jax()
     from zs3d_jax.experiments.demo import OFFERED, demo, name_with_no_training
     from zs3d_jax.reporting.text import predictions_text
+    from zs3d_jax.runtime.devices import split_cpu
 
+    split_cpu()
     out, pages = Path(options.out).expanduser(), []
     for results, page in demo(out, vectors=options.vectors, max_steps=options.max_steps):
         print_results(results, as_json=False)

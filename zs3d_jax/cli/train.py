@@ -16,6 +16,7 @@ SUBJECTS = {"objects": "shapes", "scenes": "rooms"}
 class Options(Settings):
     workdir: str = setting("", "The run's folder, local or gs://. The same command resumes it.")
     distributed: str = distributed_flag()
+    exact_resume: bool = setting(False, "On a GPU: slower steps, which a resume repeats to the last bit.")
     json: bool = setting(False, "Print the scores as JSON.")
 
 
@@ -44,6 +45,8 @@ def run(arguments: Sequence[str]) -> None:
     )
     options, data = flags.build(Options, given, "workdir"), flags.build(RunSettings, given, "data").data
     from zs3d_jax.api.functions import train
+    from zs3d_jax.runtime.devices import split_cpu
 
+    split_cpu()
     rest = {name: value for name, value in given.items() if name not in (*Options.flags(), "data")}
-    print_results(train(data, options.workdir, **rest), options.json)
+    print_results(train(data, options.workdir, exact_resume=options.exact_resume, **rest), options.json)

@@ -83,7 +83,7 @@ def store_arrays(purpose: str, key: str, arrays: Mapping[str, np.ndarray]) -> No
         is_due = written >= MAX_BYTES * TRIM_SHARE  # Always true of a process's first entry.
         _written_since_trim[path.parent] = 0 if is_due else written
         if is_due:
-            _trim(path.parent)
+            trim(path.parent, MAX_BYTES, (".arrays", ".partial"))
 
 
 def _entry(purpose: str, key: str) -> Path:
@@ -95,16 +95,17 @@ def _checksum(content: bytes) -> bytes:
     return zlib.crc32(content).to_bytes(4, "little")
 
 
-def _trim(folder: Path) -> None:
+def trim(folder: Path, max_bytes: int, endings: tuple[str, ...]) -> None:
     """Deletes the least recently used entries, leaving room for what is written before the next trim."""
     entries = []
     for entry in os.scandir(folder):
-        if entry.name.endswith((".arrays", ".partial")):
+        if entry.name.endswith(endings):
             with contextlib.suppress(FileNotFoundError):  # Another process may be trimming too.
                 status = entry.stat()
-                entries.append((status.st_mtime_ns, max(status.st_size, BLOCK_BYTES), entry.path))
+                used = max(status.st_mtime_ns, status.st_atime_ns)  # JAX does not mark what it reads.
+                entries.append((used, max(status.st_size, BLOCK_BYTES), entry.path))
     total = 0
     for _, size, path in sorted(entries, reverse=True):
         total += size
-        if total > MAX_BYTES * (1 - TRIM_SHARE):
+        if total > max_bytes * (1 - TRIM_SHARE):
             Path(path).unlink(missing_ok=True)

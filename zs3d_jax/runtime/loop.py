@@ -1,10 +1,11 @@
 """The one training loop: resumable, interruptible, and the same for every stage.
 
 A step's batch and key follow from the seed and the step's number alone, so a resumed run ends with
-the same weights as one that never stopped.
+the same weights as one that never stopped. On a GPU that also takes `deterministic_steps`.
 """
 
 import contextlib
+import contextvars
 import dataclasses
 import os
 import time
@@ -29,6 +30,12 @@ from zs3d_jax.runtime.threads import ahead
 from zs3d_jax.runtime.workdir import Workdir
 
 STEPS_A_REPORT = 50
+# A GPU otherwise adds scattered gradients in any order. Without the second, the first makes each a serial loop.
+DETERMINISTIC = {
+    "xla_gpu_exclude_nondeterministic_ops": True,
+    "xla_gpu_enable_scatter_determinism_expander": True,
+}
+_deterministic = contextvars.ContextVar("deterministic", default=False)
 
 Metrics = dict[str, Array]
 Step = Callable[[Any, Any, Array], tuple[Any, Metrics]]  # (state, batch, key) -> (state, metrics)
@@ -147,14 +154,29 @@ class Stages:
 Calls = Iterator[tuple[int, Any, Metrics]]
 
 
+@contextlib.contextmanager
+def deterministic_steps(wanted: bool) -> Iterator[None]:
+    """Meanwhile, the steps that this thread compiles for a GPU give the same bits on every run."""
+    token = _deterministic.set(wanted)
+    try:
+        yield
+    finally:
+        _deterministic.reset(token)
+
+
 def jit_step(step: Step, mesh: jax.sharding.Mesh) -> Any:
     """(state, batch, the stage's key, the step's number) -> (state, metrics), with the state donated."""
-    whole = jax.sharding.NamedSharding(mesh, jax.sharding.PartitionSpec())
 
     def numbered(state: Any, batch: Any, key: Array, number: Array) -> tuple[Any, Metrics]:
         return step(state, batch, jax.random.fold_in(key, number))
 
-    return jax.jit(numbered, donate_argnums=0, out_shardings=whole)
+    return _jit(numbered, mesh)
+
+
+def _jit(function: Callable[..., Any], mesh: jax.sharding.Mesh) -> Any:
+    whole = jax.sharding.NamedSharding(mesh, jax.sharding.PartitionSpec())
+    options = DETERMINISTIC if _deterministic.get() else None
+    return jax.jit(function, donate_argnums=0, out_shardings=whole, compiler_options=options)
 
 
 def _streamed(step: Step, state: Any, data: Streamed, key: np.ndarray, start: int, steps: int) -> Any:
@@ -177,14 +199,14 @@ def _streamed(step: Step, state: Any, data: Streamed, key: np.ndarray, start: in
 
 def _resident(step: Step, state: Any, data: Any, key: np.ndarray, start: int, steps: int) -> Any:
     mesh = devices.global_mesh()
-    one = jit_step(step, mesh)
+    with deterministic_steps(False):  # Only the outermost jit may have compiler options.
+        one = jit_step(step, mesh)
     state, data = devices.replicate((state, data), mesh)
 
     def many(state: Any, data: Any, key: Array, numbers: Array) -> tuple[Any, Metrics]:
         return jax.lax.scan(lambda state, number: one(state, data, key, number), state, numbers)
 
-    whole = jax.sharding.NamedSharding(mesh, jax.sharding.PartitionSpec())
-    jitted = jax.jit(many, donate_argnums=0, out_shardings=whole)
+    jitted = _jit(many, mesh)
     for first in range(start, steps, STEPS_A_REPORT):
         last = min(first + STEPS_A_REPORT, steps)
         with jax.set_mesh(mesh):
