@@ -87,6 +87,24 @@ def test_evaluate_refuses_what_the_run_has_trained_on(conse_run, room_run, tmp_p
     )
 
 
+def test_evaluate_takes_the_flagfile_that_trained_its_run(conse_run, pfnet_run, shapes_file, tmp_path):
+    # The command line overrode this preset's settings, and the run's record holds.
+    assert (
+        zs3d("evaluate", "--json", flagfile="scenes_paper", workdir=pfnet_run.path).json()
+        == pfnet_run.results
+    )
+    run, flagfile = shutil.copytree(conse_run.path, tmp_path / "run"), tmp_path / "mine.flags"
+    flagfile.write_text("\n".join([*conse_run.flags, f"--workdir={run}", "--json"]))
+    assert zs3d("evaluate", flagfile=flagfile).json() == conse_run.results
+    assert zs3d("evaluate", flagfile=flagfile, hints="modelnet40").json()["protocol"]["hints"]
+    (run / "run.json").write_text((run / "run.json").read_text().replace(shapes_file.name, "moved.h5"))
+    assert zs3d("evaluate", flagfile=flagfile).json() == conse_run.results
+    refused(zs3d("evaluate", flagfile=flagfile, epochs=3), "Unknown flag --epochs")
+    refused(zs3d("evaluate", flagfile="objects_cpu", data=shapes_file), "for `train`", "--workdir")
+    flagfile.write_text("--hints=modelnet40")
+    assert zs3d("evaluate", "--json", flagfile=flagfile, workdir=conse_run.path).json()["protocol"]["hints"]
+
+
 def test_evaluate_on_other_classes_suggests_naming_them(conse_run, tmp_path):
     about, points = (
         store.About("other", None, True, ("mug", "piano")),

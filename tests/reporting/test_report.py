@@ -185,3 +185,11 @@ def test_bad_input_is_refused_and_nothing_is_written(folder, tmp_path):
         "folder",
         "hints.csv",
     }
+
+
+def test_a_users_method_is_reported_on_each_unseen_dataset(tmp_path):
+    cell = add_cell(tmp_path / "sweep", "objects_table1", {"method": "mine:Nearest"}, right=50)
+    cell.write_json("results.mcgill.json", results(method="mine:Nearest", split="mcgill", right=37))
+    own, other = (part for part in report(tmp_path / "sweep", ".md").split("Methods on ")[1:])
+    assert own.startswith("modelnet10") and re.search(r"mine:Nearest\s*\|\s*50\.0", own)
+    assert other.startswith("mcgill") and re.search(r"mine:Nearest\s*\|\s*37\.0", other)

@@ -65,6 +65,11 @@ def peek(arguments: Sequence[str], name: str) -> str:
     return values[holder.name].value or ""
 
 
+def on_command_line(arguments: Sequence[str]) -> list[str]:
+    """The arguments without their flagfiles."""
+    return _parted(list(arguments))[1]
+
+
 def describe(kind: type[Settings], skip: Collection[str] = ()) -> str:
     """A paragraph a flag, for `--help`."""
     lines = []
@@ -91,15 +96,23 @@ def _types(kinds: Sequence[type[Settings]]) -> dict[str, type]:
     }
 
 
-def _expanded(arguments: list[str], folder: Path, parents: tuple[Path, ...]) -> list[str]:
-    from_files, direct = [], []
+def _parted(arguments: list[str]) -> tuple[list[str], list[str]]:
+    """The names of the flagfiles, and the other arguments."""
+    names, direct = [], []
     while arguments:
         argument = arguments.pop(0)
         name, equals, value = argument.partition("=")
-        if name not in ("--flagfile", "-flagfile"):
+        if name in ("--flagfile", "-flagfile"):
+            names.append(value if equals or not arguments else arguments.pop(0))
+        else:
             direct.append(argument)
-            continue
-        path = _flagfile(value if equals or not arguments else arguments.pop(0), folder)
+    return names, direct
+
+
+def _expanded(arguments: list[str], folder: Path, parents: tuple[Path, ...]) -> list[str]:
+    (names, direct), from_files = _parted(arguments), []
+    for name in names:
+        path = _flagfile(name, folder)
         if path in parents:
             raise InputError(f"The flagfile {path} includes itself. Remove that --flagfile line.")
         from_files += _expanded(_arguments_in(path), path.parent, (*parents, path))

@@ -1,5 +1,6 @@
 """Every method of a sweep in one table for each split, beside the published scores."""
 
+import dataclasses
 from collections.abc import Iterator, Sequence
 
 from zs3d_jax.reporting import published
@@ -19,8 +20,11 @@ def methods_side_by_side(cells: Sequence[Cell], budget: str) -> Iterator[Table]:
     """Cells with other side information get a table of their own."""
     groups: dict[tuple[str, str, str], list[Cell]] = {}
     for cell in cells:
-        protocol = cell.results["protocol"]
-        groups.setdefault((protocol["task"], protocol["split"], side_information(protocol)), []).append(cell)
+        # Each dataset of --unseen_data gets a table as the cell's own split does.
+        for results in (cell.results, *cell.elsewhere.values()):
+            protocol = results["protocol"]
+            key = protocol["task"], protocol["split"], side_information(protocol)
+            groups.setdefault(key, []).append(dataclasses.replace(cell, results=results))
     for (task, split, side), used in groups.items():
         columns = COLUMNS[task]
         rows = [
