@@ -132,3 +132,29 @@ def test_a_label_too_long_for_an_integer_is_refused(tmp_path, line, digits):
     ]
     with pytest.raises(InputError, match="numbers some lines"):
         read_classes(put(tmp_path / "classes.txt", "\n".join(lines)))
+
+
+@pytest.mark.parametrize(
+    ("text", "names"),
+    [
+        ("floor,0\n107,1\n", ["floor", "107"]),
+        ("107,0\nfloor,1\n", ["107", "floor"]),
+        ("0,floor\n1,107\n", ["floor", "107"]),
+        ("0 floor\n1 007\n", ["floor", "007"]),
+        ("floor\n107\n", ["floor", "107"]),
+        ("id,name\n0,4711\n1,107\n", ["4711", "107"]),
+        ("4711,0\n107,1\n", ["4711", "107"]),
+        ("1,0\n2,1\n", ["1", "2"]),
+        ("4711\n107\n", ["4711", "107"]),
+    ],
+)
+def test_a_part_number_can_be_a_class(tmp_path, text, names):
+    assert read_classes(put(tmp_path / "classes.txt", text)) == dict(enumerate(names))
+
+
+@pytest.mark.parametrize(
+    ("text", "words"), [("107,5\n108,9", "either column"), ("floor\n0\nwall\n1", "no name")]
+)
+def test_numbers_that_could_be_labels_or_names_are_refused(tmp_path, text, words):
+    with pytest.raises(InputError, match=words):
+        read_classes(put(tmp_path / "classes.txt", text))

@@ -138,3 +138,13 @@ def test_spellings_agree_on_real_vectors(shared_data):
     vectors = Lexicon.build(spec, ["chair"]).embed(["Night Stand", "night_stand", "nightstand"])
     assert vectors.shape == (3, 600)
     assert (vectors == vectors[0]).all()
+
+
+def test_a_labelled_class_needs_no_word_and_a_new_name_does(words, caplog):
+    built = Lexicon.build(words, ["lamp", "zq107", "zq108"], labelled=["lamp", "zq107", "zq108"])
+    vectors = Lexicon.from_bytes(built.to_bytes()).embed(["lamp", "ZQ107", "zq108"], words)
+    np.testing.assert_array_equal(vectors[:1], Lexicon.build(words, ["lamp"]).embed(["lamp"]))
+    np.testing.assert_array_equal(vectors[1:], built.embed(["zq107", "zq108"]))
+    assert vectors[1] @ vectors[2] < 0.9 and "no vector for 'zq107', 'zq108'" in caplog.text
+    with pytest.raises(InputError, match="'zq108'"):
+        Lexicon.build(words, ["zq107", "zq108"], labelled=["zq107"])

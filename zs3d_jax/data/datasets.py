@@ -22,7 +22,7 @@ from zs3d_jax.io.outputs import atomic_path, check_output
 from zs3d_jax.io.progress import log
 
 # Raise this when a layout is read differently, so that cached conversions are made again.
-CONVERSION = 2
+CONVERSION = 3
 
 
 def open_dataset(path: str | Path, *, up_axis: str | None = None, units: str | None = None) -> Shapes | Rooms:

@@ -4,7 +4,7 @@ import dataclasses
 import hashlib
 import json
 import zlib
-from collections.abc import Iterable, Sequence
+from collections.abc import Callable, Iterable, Mapping, Sequence
 from pathlib import Path
 from typing import Any, NamedTuple
 
@@ -16,7 +16,7 @@ from zs3d_jax.data.cloud import Cloud
 from zs3d_jax.data.figures import figure_of, pack_figure, unpack_figure
 from zs3d_jax.io.errors import DamagedError, InputError
 
-VERSION = 2  # Format 1 had no figures.
+VERSION = 3  # Format 1 had no figures, and 2 no `source`.
 VERSION_KEY = "zs3d_format"
 MIXED_AXES = ("mcgill", "shrec11", "shrec2015")  # The splits of the sets whose shapes stand every way up.
 
@@ -31,6 +31,15 @@ class About:
     classes: tuple[str, ...]
 
 
+class SourceFiles(NamedTuple):
+    """The files that a dataset was converted from. Unlike its fingerprint, this is the same in every release."""
+
+    digest: str  # Of their content, the classes, the test items and the flags.
+    oldest: int  # When they were modified, in seconds since 1970.
+    newest: int
+    rooms: Mapping[str, tuple[str, int]]  # A digest of each room's name and files, and the points in them.
+
+
 @dataclasses.dataclass(frozen=True, eq=False)
 class Shapes(About):
     """M shapes, z up and normalised. Any prefix of a shape's points is a fair subsample."""
@@ -41,6 +50,7 @@ class Shapes(About):
     ids: tuple[str, ...]
     fingerprint: str
     figures: h5py.Group | None = dataclasses.field(default=None, repr=False)  # held open, as for Rooms
+    source: SourceFiles | None = dataclasses.field(default=None, repr=False)
 
     def figure(self, index: int) -> Cloud:
         """What to draw of a shape: the mesh and colours that its file had, or else its points."""
@@ -67,6 +77,7 @@ class Rooms(About):
     class_counts: np.ndarray  # (R, C)
     test_rooms: tuple[str, ...]  # the data's own list, or empty
     file: h5py.File = dataclasses.field(repr=False)  # held open, so a newer conversion cannot swap it
+    source: SourceFiles | None = dataclasses.field(default=None, repr=False)
 
     def read(self, index: int) -> Cloud:
         """The whole room in metres, z up; label -1 is no label."""
@@ -84,6 +95,7 @@ def save_shapes(
     is_test: np.ndarray,
     ids: Sequence[str],
     stamp: str = "",
+    source: Callable[[], SourceFiles | None] = lambda: None,
 ) -> None:
     """Each shape is (P, 3) points, or those with a figure. The fingerprint covers only what training reads."""
     digest = hashlib.sha256(json.dumps([about.classes, ids]).encode())
@@ -102,7 +114,8 @@ def save_shapes(
             "is_test": np.asarray(is_test, bool),
         }
         _add_arrays(file, arrays, digest)
-        _add_header(file, about, stamp, kind="shapes", ids=ids, fingerprint=digest.hexdigest()[:16])
+        facts = {"ids": ids, "source": source()}
+        _add_header(file, about, stamp, kind="shapes", fingerprint=digest.hexdigest()[:16], **facts)
 
 
 def save_rooms(
@@ -111,6 +124,7 @@ def save_rooms(
     rooms: Iterable[tuple[str, Cloud]],
     test_rooms: Sequence[str] = (),
     stamp: str = "",
+    source: Callable[[], SourceFiles | None] = lambda: None,
 ) -> None:
     """Writes named, labelled rooms one at a time. The data has colour only if every room has."""
     digest = hashlib.sha256(json.dumps([about.classes, test_rooms]).encode())
@@ -134,7 +148,7 @@ def save_rooms(
             counts.append(np.bincount(labels[labels >= 0], minlength=len(about.classes)))
             has_colour &= cloud.rgb is not None
         _add_arrays(file, {"sizes": np.array(sizes, "<i8"), "class_counts": np.array(counts, "<i8")}, digest)
-        facts = {"ids": ids, "has_colour": has_colour, "test_rooms": test_rooms}
+        facts = {"ids": ids, "has_colour": has_colour, "test_rooms": test_rooms, "source": source()}
         _add_header(file, about, stamp, kind="rooms", fingerprint=digest.hexdigest()[:16], **facts)
 
 
@@ -156,6 +170,7 @@ def load(path: str | Path) -> Shapes | Rooms:
             raise ValueError("its header fails its checksum")
         header = json.loads(text)
         facts: dict[str, Any] = {k: tuple(v) if isinstance(v, list) else v for k, v in header.items()}
+        facts["source"] = SourceFiles(*facts["source"]) if facts.get("source") else None
         if facts.pop("kind") == "rooms":
             return Rooms(**facts, sizes=file["sizes"][:], class_counts=file["class_counts"][:], file=file)
         facts |= {key: file[key][:] for key in ("points", "labels", "is_test")}

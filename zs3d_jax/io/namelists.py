@@ -1,6 +1,7 @@
 """Lists of class or room names, as people type them and spreadsheets save them."""
 
 import csv
+import itertools
 import re
 from collections.abc import Collection, Iterable
 from pathlib import Path
@@ -44,9 +45,12 @@ def read_classes(path: str | Path) -> dict[int, str]:
     """Class names by label: counted from 0, unless every line gives its number (`3 chair`, `chair,3`)."""
     # A title would shift every label here, so even a weak sign of one counts.
     rows = _class_rows(_read_lines(path), path, doubt_capitals=True)
-    if bare := [row[0] for row in rows if all(map(_is_number, row))]:
+    # A part number such as `107` is a name if it has a label beside it, or is too large to be one.
+    numbers = [row for row in rows if all(map(_is_number, row))]
+    if bare := [row[0] for row in numbers if len(row) > 2 or (len(row) == 1 and float(row[0]) <= len(rows))]:
         raise InputError(f"{path} has no name for the label {bare[0]}. {HOW_TO_WRITE}")
-    numbered = _numbered(rows, path, may_end_in_label=True)
+    is_all_numbers = numbers == rows and all(len(row) == 2 for row in rows)
+    numbered = _counted(rows, path) if is_all_numbers else _numbered(rows, path, may_end_in_label=True)
     if not numbered:
         if len(rows) > 1 and (crowded := [row for row in rows if len(row) > 1]):
             raise InputError(
@@ -184,8 +188,20 @@ def _numbered(rows: Rows, path: str | Path, may_end_in_label: bool) -> list[tupl
     return []
 
 
+def _counted(pairs: Rows, path: str | Path) -> list[tuple[int, str]]:
+    """Where every name is a number too, the labels are the column that counts from 0, or else from 1."""
+    for first, column in itertools.product((0, 1), repeat=2):
+        if [float(pair[column]) for pair in pairs] == list(range(first, first + len(pairs))):
+            return [(label, pair[1 - column]) for label, pair in enumerate(pairs, first)]
+    raise InputError(
+        f"{path} has only numbers, and either column could be the names. Count the labels from 0."
+    )
+
+
 def _without_further_numbers(row: list[str]) -> str:
     """A row as one line. After a label and a name, numbers are colours or counts."""
+    if len(row) == 2 and all(map(_is_number, row)):  # The second is the name.
+        return " ".join(row)
     is_labelled = _is_number(row[0]) or NUMBER_FIRST.fullmatch(row[0])
     rest = [cell for cell in row[1:] if not (is_labelled and re.fullmatch(r"[-\d.]+|#\w{6}", cell))]
     return " ".join([row[0], *rest])

@@ -27,6 +27,7 @@ JOURNAL, NAMES, CLICKS, SHAPES = "journal.json", "classes.txt", "examples.csv", 
 OURS = "# Written by zs3d label for zs3d train. Saving a scan here adds its classes.\n"
 # What a folder's name cannot hold on some system, and what would hide it or name a device.
 NOT_IN_FOLDERS = re.compile(r'[<>:"/\\|?*.]|^_|^(?=(con|prn|aux|nul|com\d|lpt\d)$).', re.IGNORECASE)
+LIST_MARKS = re.compile(r"[#`*;|-]")
 TO_FULL_WIDTH = 0xFEE0
 
 
@@ -62,7 +63,7 @@ def extend_training_classes(path: Path, names: Iterable[str]) -> None:
         return
     known = read_classes(path) if text != OURS else {}
     keys = set(map(name_key, known.values()))
-    if new := [name for name in names if name_key(name) not in keys and is_listable(name)]:
+    if new := [_unmarked(name) for name in names if name_key(name) not in keys]:
         outputs.write_text(path, text.rstrip("\n") + "\n" + _numbered(new, max(known, default=-1) + 1))
 
 
@@ -81,7 +82,7 @@ def write_example_shapes(folder: Path, examples: Mapping[str, Sequence[Path]]) -
 
 def folder_name(name: str) -> str:
     """Awkward characters become their full-width forms, which `name_key` reads as the same name."""
-    return NOT_IN_FOLDERS.sub(lambda match: chr(ord(match[0]) + TO_FULL_WIDTH), name)
+    return NOT_IN_FOLDERS.sub(_full_width, name)
 
 
 def _copy_shape(file: Path, folder: Path, number: int) -> None:
@@ -102,6 +103,15 @@ def _copy_shape(file: Path, folder: Path, number: int) -> None:
     for relative, source in (copies | {Path(f"{number}-{file.name}"): file}).items():
         (folder / relative).parent.mkdir(parents=True, exist_ok=True)
         shutil.copyfile(source, folder / relative)
+
+
+def _unmarked(name: str) -> str:
+    """What a list would take for a comment or a bullet becomes its full-width form, as in `folder_name`."""
+    return name if is_listable(name) else LIST_MARKS.sub(_full_width, name)
+
+
+def _full_width(match: re.Match[str]) -> str:
+    return chr(ord(match[0]) + TO_FULL_WIDTH)
 
 
 def _numbered(names: Sequence[str], first: int) -> str:

@@ -1,12 +1,15 @@
 """`--backbone_from`: a run starts from another's backbone, unless that would leak labels or rooms."""
 
 import dataclasses
-from collections.abc import Iterable, Mapping
+from collections.abc import Iterable
 from typing import Any
 
 from zs3d_jax.data.splits import ClassName
+from zs3d_jax.data.store import Rooms
+from zs3d_jax.evaluation.protocol import Dataset
 from zs3d_jax.io.errors import InputError
 from zs3d_jax.io.names import name_key
+from zs3d_jax.runs.recognising import check_rooms, is_same_data
 from zs3d_jax.runs.record import RESULTS, Origin, read_record, same_vectors
 from zs3d_jax.runs.run import Run
 from zs3d_jax.runtime import devices
@@ -23,13 +26,7 @@ def check_unseen(workdir: Workdir, learnt: Iterable[str], unseen: Iterable[Class
         )
 
 
-def check_rooms(workdir: Workdir, trained: Mapping[str, int], tested: Mapping[str, int], fix: str) -> None:
-    """Rooms are known by their name and their number of points."""
-    if leaked := [name for name, size in tested.items() if trained.get(name) == size]:
-        raise InputError(f"{workdir.path} was trained on the test rooms {', '.join(leaked[:8])}. {fix}")
-
-
-def borrowing(run: Run) -> Run:
+def borrowing(run: Run, dataset: Dataset) -> Run:
     """`run` with the lender's backbone, and its settings for it. The lender's own method is never imported."""
     fix = "Leave out --backbone_from, or give another run."
     lender, method = Workdir.at(run.settings.backbone_from), run.method
@@ -39,7 +36,13 @@ def borrowing(run: Run) -> Run:
         raise InputError(f"{lender.path} is a run for {record['task']}, not {method.task}. {fix}")
     if not method.reads_unseen_labels:
         check_unseen(lender, theirs.labels, run.split.unseen, fix)
-    check_rooms(lender, theirs.rooms, run.data["test_rooms"], fix)
+    if isinstance(dataset, Rooms):
+        digests, tested = record["data"]["room_digests"], list(run.data["test_rooms"])
+        is_own = theirs.data == record["data"]["fingerprint"]  # The lender may have borrowed it too.
+        is_same = is_own and is_same_data(lender, record["data"], dataset, run.settings.data)
+        check_rooms(lender, theirs.rooms, digests, dataset, tested, is_same, fix)
+        digests = sorted({*digests, *run.data["room_digests"]})
+        run = dataclasses.replace(run, data=run.data | {"room_digests": digests})
     if method.head != ("words" if theirs.vectors else "classes") or names - record["config"].keys():
         raise InputError(
             f"A backbone trained by --method={theirs.method} does not suit {run.settings.method}. {fix}"

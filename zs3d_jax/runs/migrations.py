@@ -1,4 +1,4 @@
-"""Reads what format 1 stored as today's format. Nothing in the folder is rewritten.
+"""Reads what formats 1 and 2 stored as today's format. Nothing in the folder is rewritten.
 
 A format-1 run that has been resumed holds stages of both formats, so a stage is known by its content.
 """
@@ -32,9 +32,11 @@ def former_defaults(record: Tree) -> Tree:
 
 
 def record(saved: Tree) -> Tree:
-    """Format 1 stored every method's settings; a method reads only its own."""
+    if saved["format"] < 3 and "data" in saved:  # Nothing was kept of the data's own files.
+        saved = saved | {"data": saved["data"] | {"source": None, "room_digests": []}}
     if saved["format"] > 1:
         return saved
+    # Format 1 stored every method's settings; a method reads only its own.
     config = saved.get("config", {}) | {"task": saved.get("task")}
     if config.get("method") == "pfnet":
         config.pop("rehearsal_steps", None)  # It had no rehearsals, and a preset may now set their length.

@@ -9,7 +9,7 @@ from zs3d_jax.io.errors import InputError
 from zs3d_jax.runs import migrations
 from zs3d_jax.runtime.workdir import Workdir
 
-FORMAT = 2
+FORMAT = 3
 RECORD, VECTORS, RESULTS, SAMPLES = "run.json", "vectors.npz", "results.json", "samples.npz"
 
 

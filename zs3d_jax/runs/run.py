@@ -30,7 +30,8 @@ class Run:
     split: Split
     lexicon: Lexicon
     hints: Hints | None
-    data: dict[str, Any]  # name, fingerprint, generated, classes, has_colour, training_rooms, test_rooms
+    # name, fingerprint, source, generated, classes, has_colour, training_rooms, test_rooms, room_digests
+    data: dict[str, Any]
     backbone: Origin
 
     @functools.cached_property

@@ -4,8 +4,6 @@ import dataclasses
 import os
 from typing import Any
 
-import numpy as np
-
 from zs3d_jax.data.datasets import open_dataset
 from zs3d_jax.data.splits import Split, class_table, load_split
 from zs3d_jax.data.store import Rooms
@@ -15,6 +13,7 @@ from zs3d_jax.evaluation.settings import EvaluationSettings
 from zs3d_jax.io.downloads import dataset_path
 from zs3d_jax.io.errors import InputError
 from zs3d_jax.runs import borrowing
+from zs3d_jax.runs.recognising import check_rooms, is_same_data
 from zs3d_jax.runs.run import Run
 
 
@@ -22,15 +21,12 @@ def open_data(data: str | os.PathLike, up_axis: str = "", units: str = "") -> Da
     return open_dataset(dataset_path(os.fspath(data)), up_axis=up_axis or None, units=units or None)
 
 
-def room_sizes(rooms: Rooms, rows: np.ndarray) -> dict[str, int]:
-    return {rooms.ids[row]: int(rooms.sizes[row]) for row in rows}
-
-
 def plan_scoring(run: Run, dataset: Dataset, options: EvaluationSettings) -> Scoring:
     method, joint = run.method, run.settings.joint if options.joint is None else options.joint
     if task_of(dataset) != method.task:
         raise InputError(f"This run is for {method.task}, and {dataset.name} is not. Give other --data.")
-    own_rooms = list(run.data["test_rooms"]) if dataset.fingerprint == run.data["fingerprint"] else []
+    is_own_data = _is_own_data(run, dataset, options)
+    own_rooms = list(run.data["test_rooms"]) if is_own_data else []
     # The seen side is the run's own. A class of the data that is on neither side is not scored.
     seen = None if method.reads_unseen_labels else run.split.seen
     test = EvaluationSet.of(
@@ -40,8 +36,9 @@ def plan_scoring(run: Run, dataset: Dataset, options: EvaluationSettings) -> Sco
         fix = "Choose another split, or train a run on this one."
         borrowing.check_unseen(run.workdir, [*run.backbone.labels, *run.labels], test.unseen, fix)
     if isinstance(dataset, Rooms):
-        trained, tested = run.backbone.rooms | run.data["training_rooms"], room_sizes(dataset, test.items)
-        borrowing.check_rooms(run.workdir, trained, tested, "Name other rooms in --test_rooms.")
+        tested, fix = [dataset.ids[row] for row in test.items], "Name other rooms in --test_rooms."
+        for sizes, is_same in ((run.data["training_rooms"], is_own_data), (run.backbone.rooms, False)):
+            check_rooms(run.workdir, sizes, run.data["room_digests"], dataset, tested, is_same, fix)
     facts = {"method": run.settings.method, "vectors": run.lexicon.description, "seed": method.seed}
     facts |= {"max_steps": method.max_steps or run.backbone.max_steps}
     facts |= {"shared_backbone": bool(run.settings.backbone_from), **method.protocol()}
@@ -51,6 +48,10 @@ def plan_scoring(run: Run, dataset: Dataset, options: EvaluationSettings) -> Sco
 def evaluate_run(run: Run, options: EvaluationSettings, dataset: Dataset | None = None) -> dict[str, Any]:
     scoring = plan_scoring(run, dataset or _data_to_score(run, options), options)
     return scoring.score(run.predictor(options.use_pictures)).results
+
+
+def _is_own_data(run: Run, dataset: Dataset, options: EvaluationSettings) -> bool:
+    return is_same_data(run.workdir, run.data, dataset, os.path.abspath(options.data or run.settings.data))
 
 
 def _split(run: Run, dataset: Dataset, options: EvaluationSettings) -> Split:
@@ -74,7 +75,7 @@ def _data_to_score(run: Run, options: EvaluationSettings) -> Dataset:
     if not os.path.exists(settings.data):
         raise InputError(f"The run's data is no longer at {settings.data!r}. Give its place as --data.")
     dataset = open_data(settings.data, options.up_axis or settings.up_axis, options.units or settings.units)
-    if not options.data and dataset.fingerprint != run.data["fingerprint"]:
+    if not options.data and not _is_own_data(run, dataset, options):
         raise InputError(
             f"{settings.data} has changed since training. To score it as it is now, give it as --data."
         )

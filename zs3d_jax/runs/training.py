@@ -9,8 +9,8 @@ from typing import Any
 import numpy as np
 
 from zs3d_jax.data.datasets import scored_rooms
-from zs3d_jax.data.splits import class_table
-from zs3d_jax.data.store import Rooms, Shapes
+from zs3d_jax.data.splits import Split, class_table
+from zs3d_jax.data.store import Shapes
 from zs3d_jax.data.training import TrainingRooms, TrainingShapes
 from zs3d_jax.evaluation.protocol import Dataset, chosen_split, task_of
 from zs3d_jax.evaluation.settings import EvaluationSettings
@@ -18,11 +18,12 @@ from zs3d_jax.io.downloads import dataset_path
 from zs3d_jax.io.errors import InputError
 from zs3d_jax.io.progress import log
 from zs3d_jax.runs import borrowing
-from zs3d_jax.runs.record import RESULTS, SAMPLES, Origin, sketch
+from zs3d_jax.runs.recognising import is_same_data, room_digests
+from zs3d_jax.runs.record import RECORD, RESULTS, SAMPLES, Origin, read_record, sketch
 from zs3d_jax.runs.resuming import claimed, with_former_defaults
 from zs3d_jax.runs.run import Location, Run, learnt_classes
-from zs3d_jax.runs.scoring import plan_scoring, room_sizes
-from zs3d_jax.runs.settings import configured
+from zs3d_jax.runs.scoring import plan_scoring
+from zs3d_jax.runs.settings import RunSettings, configured
 from zs3d_jax.runtime import devices
 from zs3d_jax.runtime.workdir import Workdir
 from zs3d_jax.semantics.hints import read_hints
@@ -33,7 +34,7 @@ def plan(
     flags: Mapping[str, Any],
     workdir: Location,
     dataset: Dataset,
-    build_lexicon: Callable[[str, Sequence[str]], Lexicon] = Lexicon.build,
+    build_lexicon: Callable[[str, Sequence[str], Sequence[str]], Lexicon] = Lexicon.build,
 ) -> Run:
     """Checks every input, and writes nothing."""
     flags = with_former_defaults(flags, Workdir.at(workdir))
@@ -43,30 +44,60 @@ def plan(
     split = chosen_split(settings.split, settings.unseen, dataset)
     if not split.seen:
         raise InputError(f"The split {split.name} leaves no seen class to train on. List fewer names.")
-    data: dict[str, Any] = {fact: getattr(dataset, fact) for fact in ("name", "fingerprint", "generated")}
-    data |= {"classes": list(dataset.classes), "has_colour": False, "training_rooms": {}, "test_rooms": {}}
-    if isinstance(dataset, Rooms):
-        is_test = scored_rooms(dataset, settings.test_rooms, split.test_area)
-        sides = {"training_rooms": ~is_test, "test_rooms": is_test}
-        data |= {side: room_sizes(dataset, np.flatnonzero(rows)) for side, rows in sides.items()}
-        data["has_colour"] = dataset.has_colour
+    data = _data_record(dataset, settings, split, Workdir.at(workdir))
     names, learnt = split.seen + split.unseen, learnt_classes(method, split)
     labels = list(dict.fromkeys([*(name.label for name in names), *dataset.classes]))
     hints = read_hints(settings.hints, method.task, labels) if settings.hints not in ("", "none") else None
-    lexicon = build_lexicon(settings.vectors, tuple(name.words for name in names))
+    lexicon = build_lexicon(settings.vectors, *(tuple(name.words for name in own) for own in (names, learnt)))
     origin = Origin(
         method=settings.method,
         seed=method.seed,
         labels=[name.label for name in learnt],
         vectors=sketch(lexicon.embed([name.words for name in learnt])) if method.head == "words" else [],
-        data=dataset.fingerprint,
+        data=data["fingerprint"],
         rooms=data["training_rooms"],
         max_steps=method.max_steps,
     )
     run = Run(Workdir.at(workdir), settings, method, split, lexicon, hints, data, origin)
     if settings.backbone_from:
-        run = borrowing.borrowing(run)
+        run = borrowing.borrowing(run, dataset)
     return dataclasses.replace(run, method=run.method.checked(training_data(run, dataset)))
+
+
+def _data_record(dataset: Dataset, settings: RunSettings, split: Split, workdir: Workdir) -> dict[str, Any]:
+    """A run that is resumed on its own data goes on describing it as it began, however that is converted now."""
+    began = read_record(workdir)["data"] if workdir.has(RECORD) else {}
+    if began and not is_same_data(workdir, began, dataset, settings.data):
+        began = {}
+    if began and began["source"] is None and began["fingerprint"] != dataset.fingerprint:
+        log.warning(
+            "%s kept no digest of its data's files, and %s fits all that it did keep, so it carries on. "
+            "If you have changed the data, choose another --workdir.",
+            workdir.path,
+            dataset.name,
+        )
+    data = {
+        "name": dataset.name,
+        "fingerprint": began.get("fingerprint", dataset.fingerprint),
+        "source": dataset.source.digest if dataset.source else began.get("source"),
+        "generated": dataset.generated,
+        "classes": list(dataset.classes),
+    }
+    if isinstance(dataset, Shapes):
+        return data | {"has_colour": False, "training_rooms": {}, "test_rooms": {}, "room_digests": []}
+    sizes = dict(zip(dataset.ids, dataset.sizes.tolist(), strict=True))
+    sizes |= began["training_rooms"] | began["test_rooms"] if began else {}
+    is_test = scored_rooms(dataset, settings.test_rooms, split.test_area)
+    training, test = (
+        {dataset.ids[row]: sizes[dataset.ids[row]] for row in np.flatnonzero(rows)}
+        for rows in (~is_test, is_test)
+    )
+    return data | {
+        "has_colour": dataset.has_colour and began.get("has_colour", True),
+        "training_rooms": training,
+        "test_rooms": test,
+        "room_digests": room_digests(dataset, training),
+    }
 
 
 def training_data(run: Run, dataset: Dataset) -> TrainingShapes | TrainingRooms:
@@ -83,6 +114,7 @@ def training_data(run: Run, dataset: Dataset) -> TrainingShapes | TrainingRooms:
         return shapes
     rows = np.flatnonzero(np.isin(dataset.ids, list(run.data["training_rooms"])))
     rooms = TrainingRooms.from_dataset(dataset, rows, labels, len(run.labels))
+    rooms = dataclasses.replace(rooms, has_colour=run.data["has_colour"])
     if np.count_nonzero(rooms.counts.sum(0)) < 2:
         raise InputError(
             f"The {len(rooms)} training rooms of {dataset.name} have labels of fewer than two seen "

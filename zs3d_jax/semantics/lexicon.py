@@ -14,6 +14,7 @@ import numpy as np
 from zs3d_jax.io import downloads
 from zs3d_jax.io.errors import InputError
 from zs3d_jax.io.names import name_key, suggestion
+from zs3d_jax.io.progress import log
 from zs3d_jax.semantics import text_encoder
 from zs3d_jax.semantics.word_table import WordTable, words_of
 
@@ -66,9 +67,12 @@ class Lexicon:
     sources: tuple[Source, ...]
 
     @classmethod
-    def build(cls, spec: str, names: Sequence[str]) -> "Lexicon":
-        """Reads the sources that `--vectors` lists, and checks that each knows every name."""
-        lexicon = cls(tuple(_open(entry, names) for entry in _entries(spec)))
+    def build(cls, spec: str, names: Sequence[str], labelled: Sequence[str] = ()) -> "Lexicon":
+        """Reads the sources that `--vectors` lists, and checks that each knows every name.
+
+        Those of the names that are `labelled` are learnt from their labels, and so need no word.
+        """
+        lexicon = cls(tuple(_open(entry, names, labelled) for entry in _entries(spec)))
         lexicon.embed(names)
         return lexicon
 
@@ -182,9 +186,16 @@ def _word_file(entry: str) -> Path:
     return downloads.fetch(entry) if entry in DOWNLOADABLE else Path(entry)
 
 
-def _open(entry: str, names: Sequence[str]) -> Source:
+def _open(entry: str, names: Sequence[str], labelled: Sequence[str]) -> Source:
     label = os.path.basename(os.path.abspath(entry))
     if not _is_encoder(entry):
-        return WordTable.read(_word_file(entry), label, names)
+        table = WordTable.read(_word_file(entry), label, names)
+        if wordless := [name for name in labelled if table.look_up(name) is None]:
+            log.warning(
+                "%s has no vector for %s. Such a class is learnt from its labels, and says nothing of new names.",
+                label,
+                ", ".join(map(repr, wordless)),
+            )
+        return dataclasses.replace(table, wordless=wordless)
     model = entry if entry in text_encoder.ENCODERS else os.path.abspath(entry)
     return EncodedNames.encode(model, label, text_encoder.PROMPTS, names)

@@ -41,6 +41,8 @@ class WordTable:
     spellings: list[str]
     vectors: np.ndarray  # (len(spellings), D), unit length
     omitted: np.ndarray  # digests of the keys left out; a collision can only refuse a name
+    # Classes that a run learnt from labels, and that the file has no word for, such as the part number `107`.
+    wordless: Sequence[str] = ()
 
     @classmethod
     def read(cls, path: Path, label: str, names: Iterable[str]) -> "WordTable":
@@ -76,6 +78,8 @@ class WordTable:
 
     def look_up(self, name: str) -> np.ndarray | None:
         """The exact row, else the joined word, else the mean of the words. None if this table cannot tell."""
+        if name_key(name) in map(name_key, self.wordless):
+            return self._stand_in(name)
         words = words_of(name)
         rows = [self._row(words)]
         if rows == [None] and _digest(name_key(name)) not in self.omitted:
@@ -101,6 +105,11 @@ class WordTable:
             and np.isin(self.omitted, np.append(other.omitted, [_digest(key) for key in other._index])).all()
         )
         return other if same else None
+
+    def _stand_in(self, name: str) -> np.ndarray:
+        """A random direction, which is like no word. numpy freezes this stream."""
+        vector = np.random.RandomState(_digest(name_key(name))).standard_normal(self.vectors.shape[1])
+        return vector / np.linalg.norm(vector)
 
     def _row(self, words: list[str]) -> int | None:
         key = "".join(words)

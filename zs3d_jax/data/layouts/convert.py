@@ -1,5 +1,7 @@
 """From any layout to a prepared file, with one convention for axes, units and bad points."""
 
+import dataclasses
+import functools
 from collections.abc import Iterator
 from pathlib import Path
 
@@ -10,10 +12,12 @@ from zs3d_jax.data.cloud import Cloud
 from zs3d_jax.data.figures import figure_of_upright
 from zs3d_jax.data.files import read_cloud
 from zs3d_jax.data.geometry import sample_shape
+from zs3d_jax.data.layouts.digests import Digests
 from zs3d_jax.data.layouts.source import RoomSource, ShapeSource
 from zs3d_jax.data.upright import upright_shape
 from zs3d_jax.data.upright.dataset import own_scans, published_scans
 from zs3d_jax.data.upright.shape import turned
+from zs3d_jax.io.cache import content_key
 from zs3d_jax.io.errors import InputError
 from zs3d_jax.io.progress import log, track
 
@@ -23,11 +27,23 @@ SHAPE_POINTS = 2048
 def convert(
     source: ShapeSource | RoomSource, out: Path, up_axis: str | None, units: str | None, stamp: str = ""
 ) -> None:
+    about, facts = source.about, [source.about.classes, up_axis or None]
     if isinstance(source, RoomSource):
-        store.save_rooms(out, source.about, _rooms(source, up_axis, units), source.test_rooms, stamp)
+        digests = Digests([*facts, units or None, source.test_rooms], list(filter(None, [source.class_list])))
+        readers = {
+            name: functools.partial(digests.read, name, source.files[name], read)
+            for name, read in source.rooms.items()
+        }
+        rooms = _rooms(dataclasses.replace(source, rooms=readers), up_axis, units)
+        store.save_rooms(out, about, rooms, source.test_rooms, stamp, lambda: digests.source(with_rooms=True))
     else:
-        shapes = _shapes(source, up_axis)
-        store.save_shapes(out, source.about, shapes, source.labels, source.is_test, source.ids, stamp)
+        are_arrays = isinstance(source.shapes, np.ndarray)
+        facts += [source.ids, source.labels.tolist(), source.is_test.tolist()]
+        facts += [content_key(np.asarray(source.shapes))] if are_arrays else []
+        # A folder's time tells of a shape that was added or removed.
+        digests = Digests(facts, [] if are_arrays else list({path.parent for path in source.shapes}))
+        items = _shapes(source, up_axis, digests), source.labels, source.is_test, source.ids
+        store.save_shapes(out, about, *items, stamp, lambda: digests.source(with_rooms=False))
 
 
 def _is_published(source: ShapeSource | RoomSource) -> bool:
@@ -35,7 +51,9 @@ def _is_published(source: ShapeSource | RoomSource) -> bool:
     return source.about.default_split is not None
 
 
-def _shapes(source: ShapeSource, up_axis: str | None) -> Iterator[np.ndarray | store.DrawnShape]:
+def _shapes(
+    source: ShapeSource, up_axis: str | None, digests: Digests
+) -> Iterator[np.ndarray | store.DrawnShape]:
     """A shape that has a file of its own gets a figure too. Arrays hold nothing more than points."""
     shapes = source.shapes
     if not len(shapes):
@@ -45,7 +63,10 @@ def _shapes(source: ShapeSource, up_axis: str | None) -> Iterator[np.ndarray | s
     has_one_axis = _is_published(source) and source.about.default_split not in store.MIXED_AXES
     for index in track(range(len(shapes)), "Preparing shapes"):
         shape = shapes[index]
-        cloud = read_cloud(shape) if isinstance(shape, Path) else Cloud(shape)
+        if isinstance(shape, Path):
+            cloud = digests.read(source.ids[index], [shape], functools.partial(read_cloud, shape))
+        else:
+            cloud = Cloud(shape)
         try:
             standing = upright(cloud, up_axis or cloud.up_axis or source.up_axis)
             points, is_known = sample_shape(standing, count), bool(has_one_axis or up_axis or cloud.up_axis)

@@ -72,7 +72,8 @@ def read_scans(folder: Path) -> RoomSource:
     held_out = "test" if any(side == "test" for side, _ in files) else "val"
     test_rooms = [name for name, (side, _) in zip(ids, files, strict=True) if side == held_out]
     about = About(folder.name, None, False, tuple(classes.values()))
-    return RoomSource(about, rooms, own_test_rooms(folder, test_rooms))
+    paths = {name: [path] for name, (_, path) in zip(ids, files, strict=True)}
+    return RoomSource(about, rooms, own_test_rooms(folder, test_rooms), paths, folder / "classes.txt")
 
 
 def _read_scan(path: Path, classes: dict[int, str]) -> Cloud:
@@ -101,7 +102,11 @@ def _labels_by_name(
     for label in np.unique(labels[(labels >= 0) & (labels < len(names))]):
         key = name_key(names[label])
         if key not in numbers and key != "other":
-            raise InputError(f"{path} has points of {names[label]!r}, which classes.txt lacks. Add it there.")
+            last = max(classes)
+            raise InputError(
+                f"{path} has points of {names[label]!r}, which classes.txt lacks. Add it there as the others are "
+                f"written: after a line `{classes[last]},{last}`, that is `{names[label]},{last + 1}`."
+            )
         result[labels == label] = numbers.get(key, -1)
     if len(added := labels[labels >= len(names)]):
         raise InputError(f"{path} names {len(names)} classes, but has the label {added[0]}. Label it again.")

@@ -29,7 +29,8 @@ def read(folder: Path) -> RoomSource:
     paths = {"_".join(path.parts[-3:-1]) if in_areas or repeats else path.parent.name: path for path in found}
     rooms = {name: functools.partial(_read_room, path, list(classes)) for name, path in paths.items()}
     val, test = ([name for name, path in paths.items() if path.parts[-3] == side] for side in ("val", "test"))
-    return RoomSource(about, rooms, own_test_rooms(folder, val or test))
+    files = {name: [path, *matching(path.parent, "co*.npy")] for name, path in paths.items()}  # coord, color
+    return RoomSource(about, rooms, own_test_rooms(folder, val or test), files)
 
 
 def _read_room(segment: Path, known: list[int]) -> Cloud:

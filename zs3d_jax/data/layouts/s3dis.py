@@ -35,13 +35,16 @@ def read_raw(folder: Path) -> RoomSource:
             count,
             "s" * (count != 1),
         )
-    rooms = {"_".join(path.parts[-3:-1]): functools.partial(_read_annotations, path) for path in found}
-    return RoomSource(about_s3dis(len(rooms)), rooms, own_test_rooms(folder))
+    folders = {"_".join(path.parts[-3:-1]): path for path in found}
+    rooms = {name: functools.partial(_read_annotations, path) for name, path in folders.items()}
+    files = {name: matching(path, "*_*.txt") for name, path in folders.items()}
+    return RoomSource(about_s3dis(len(rooms)), rooms, own_test_rooms(folder), files)
 
 
 def read_rooms(folder: Path) -> RoomSource:
-    rooms = {path.stem: functools.partial(_read_array, path) for path in matching(folder, "Area_*_*.npy")}
-    return RoomSource(about_s3dis(len(rooms)), rooms, own_test_rooms(folder))
+    files = {path.stem: [path] for path in matching(folder, "Area_*_*.npy")}
+    rooms = {name: functools.partial(_read_array, path) for name, (path,) in files.items()}
+    return RoomSource(about_s3dis(len(rooms)), rooms, own_test_rooms(folder), files)
 
 
 def read_blocks(folder: Path) -> RoomSource:
@@ -64,7 +67,8 @@ def read_blocks(folder: Path) -> RoomSource:
     for name, block in zip(names, blocks, strict=True):
         by_room.setdefault(name, []).append(block)
     rooms = {name: functools.partial(_join_blocks, own) for name, own in by_room.items()}
-    return RoomSource(about_s3dis(len(rooms), "S3DIS blocks"), rooms, own_test_rooms(folder))
+    files = {name: list({path for path, _ in own}) for name, own in by_room.items()}
+    return RoomSource(about_s3dis(len(rooms), "S3DIS blocks"), rooms, own_test_rooms(folder), files)
 
 
 def _read_annotations(folder: Path) -> Cloud:

@@ -18,7 +18,8 @@ def read(folder: Path) -> RoomSource:
     rooms = {scan.name: functools.partial(_read_scan, scan) for scan in scans}
     lists = matching(folder, "scannetv2_val.txt") + matching(folder, "*/scannetv2_val.txt")
     val = [name for name in read_entries(lists[0]) if name in rooms] if lists else []
-    return RoomSource(about_scannet(len(rooms)), rooms, own_test_rooms(folder, val))
+    files = {scan.name: matching(scan, "*_vh_clean_2*.ply") for scan in scans}
+    return RoomSource(about_scannet(len(rooms)), rooms, own_test_rooms(folder, val), files)
 
 
 def _read_scan(scan: Path) -> Cloud:

@@ -33,6 +33,8 @@ class RoomSource:
     about: About
     rooms: Mapping[str, Callable[[], Cloud]]  # labels index `about.classes`, or are -1
     test_rooms: Sequence[str]
+    files: Mapping[str, Sequence[Path]]  # what each room is read from
+    class_list: Path | None = None
 
 
 def entries(folder: Path) -> list[Path]:

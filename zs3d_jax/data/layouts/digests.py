@@ -1,0 +1,43 @@
+"""Takes the digests of a dataset's own files while it is converted."""
+
+import contextlib
+import functools
+import json
+from collections.abc import Callable, Sequence
+from pathlib import Path
+from typing import Any
+
+from zs3d_jax.data.cloud import Cloud
+from zs3d_jax.data.files.linked import located, recorded_links
+from zs3d_jax.data.files.source import FormatError
+from zs3d_jax.data.store import SourceFiles
+from zs3d_jax.io.cache import content_key, file_digest
+
+# The linked files that hold geometry. Materials and images are left out: a later reader may find more of them.
+GEOMETRY_ENDINGS = (".bin", ".usd", ".usda", ".usdc", ".usdz")
+
+
+class Digests:
+    def __init__(self, facts: Sequence[Any], watched: Sequence[Path]) -> None:
+        """`facts` are all but the files that makes the dataset. Of the `watched` paths, only the times count."""
+        self._facts, self._paths = json.dumps(facts), list(watched)
+        self._items: dict[str, tuple[str, int]] = {}
+        self._file_digest = functools.cache(file_digest)  # Rooms may share a file.
+
+    def read(self, name: str, files: Sequence[Path], read: Callable[[], Cloud]) -> Cloud:
+        """What `read` gives, which is one item from these files."""
+        with recorded_links() as named:
+            cloud = read()
+        linked = set()
+        for anchor, link in named:
+            with contextlib.suppress(FormatError):  # It was read without that file.
+                linked.add(located(anchor, link)[1])
+        files = [*files, *(path for path in linked if path.suffix.lower() in GEOMETRY_ENDINGS)]
+        self._items[name] = content_key(name, *sorted(map(self._file_digest, files))), len(cloud.xyz)
+        self._paths += files
+        return cloud
+
+    def source(self, with_rooms: bool) -> SourceFiles:
+        digest = content_key(self._facts, *sorted(digest for digest, _ in self._items.values()))
+        times = [int(path.stat().st_mtime) for path in self._paths] or [0]
+        return SourceFiles(digest, min(times), max(times), self._items if with_rooms else {})
