@@ -23,6 +23,7 @@ if TYPE_CHECKING:
     from zs3d_jax.data.training import TrainingRooms, TrainingShapes
     from zs3d_jax.methods.method import Method, Predictor
     from zs3d_jax.reporting.inventories import write_objects
+    from zs3d_jax.reporting.point_files import write_points
     from zs3d_jax.semantics.vocabulary import Vocabulary
 
 __all__ = [
@@ -44,6 +45,7 @@ __all__ = [
     "train",
     "tune_process",
     "write_objects",
+    "write_points",
 ]
 
 _MODULES = {
@@ -62,6 +64,7 @@ _MODULES = {
     "data.training": ("TrainingRooms", "TrainingShapes"),
     "methods.method": ("Method", "Predictor"),
     "reporting.inventories": ("write_objects",),
+    "reporting.point_files": ("write_points",),
     "semantics.vocabulary": ("Vocabulary",),
 }
 

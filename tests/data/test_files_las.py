@@ -126,7 +126,15 @@ def test_extra_dimensions_keep_their_values_no_data_and_scale_and_get_true_range
     out = label(tmp_path / "a.las", keep=np.arange(25) < 24)
     result = laspy.read(out)
     described = {d.format_name(): d for d in result.header.vlrs.get("ExtraBytesVlr")[0].extra_bytes_structs}
-    assert list(described) == ["echo", "original_Label", "normal", "blob", "label", "confidence"]
+    assert list(described) == [
+        "echo",
+        "original_Label",
+        "normal",
+        "blob",
+        "original_classification",
+        "label",
+        "confidence",
+    ]
     echo, confidence = described["echo"], described["confidence"]
     assert (echo.no_data, echo.min, echo.max, echo.description) == (-9999, -2.5, 8.5, b"in dB")
     assert (confidence.min, confidence.max, *described["normal"].max) == (0, 0.5, *XYZ[:24].max(axis=0))
@@ -153,11 +161,11 @@ def test_an_accent_anywhere_in_the_header_is_read_and_written(tmp_path, place, e
     assert accented in out.read_bytes() or place not in ("system", "about")
 
 
-def test_las_1_0_is_written_as_1_1(tmp_path):
+def test_las_1_0_is_written_as_1_4(tmp_path):
     old = content(new_las("1.1"))
     (tmp_path / "a.las").write_bytes(old[:25] + b"\0" + old[26:])
     result = laspy.read(label(tmp_path / "a.las"))
-    assert (str(result.header.version), result["label"].tolist()) == ("1.1", LABELS.tolist())
+    assert (str(result.header.version), result["label"].tolist()) == ("1.4", LABELS.tolist())
 
 
 def test_laz_from_before_there_were_chunks(tmp_path):
@@ -176,7 +184,7 @@ def test_too_many_dimensions_are_refused_before_the_work(tmp_path):
     data.add_extra_dims([laspy.ExtraBytesParams(f"d{index}", "u1") for index in range(340)])
     data.write(tmp_path / "a.las")
     for known in (
-        {"source": tmp_path / "a.las"},
+        {"cloud": read_cloud(tmp_path / "a.las")},
         {"cloud": Cloud(XYZ, attributes={"shot": np.ones((25, 352))})},
     ):
         with pytest.raises(InputError, match="LAS holds 341"):

@@ -34,7 +34,9 @@ def rows(path):
 
 def rewritten(folder, keep, faces=None, classes=("a",)):
     vertices = records(dict(zip("xyz", LADDER.T, strict=True)), 8)[keep]
-    ply_writing.write_ply(folder / "out.ply", vertices, faces, classes, folder / "in.ply", keep)
+    ply_writing.write_ply(
+        folder / "out.ply", vertices, faces, classes, {}, read_cloud(folder / "in.ply").stored, keep
+    )
     return folder / "out.ply"
 
 

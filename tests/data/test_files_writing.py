@@ -12,7 +12,7 @@ from zs3d_jax.data.files import check_cloud_output, las, read_cloud, write_label
 from zs3d_jax.io.errors import InputError
 
 RANDOM = np.random.default_rng(0)
-SURVEY = (RANDOM.uniform(0, 50, (25, 3)) + np.array([665187, 5648349, 241])).round(6)
+SURVEY = (RANDOM.uniform(0, 50, (25, 3)) + np.array([665187, 5648349, 241])).round(4)
 RGB = RANDOM.integers(0, 256, (25, 3), np.uint8)
 LABELS = np.arange(25) % 3
 CONFIDENCE = RANDOM.random(25, np.float32)
@@ -83,7 +83,8 @@ def test_a_las_input_keeps_everything_it_had(tmp_path, version, point_format, na
     first = write(tmp_path / "first.las", read_cloud(source), source, labels=LABELS[::-1])
     result = laspy.read(write(tmp_path / "again.laz", read_cloud(first), first))
     for dimension in original.point_format.dimension_names:
-        np.testing.assert_array_equal(result[dimension], original[dimension])
+        moved = {"classification": "original_classification", "scan_angle_rank": "scan_angle"}
+        np.testing.assert_array_equal(result[moved.get(dimension, dimension)], original[dimension])
     np.testing.assert_array_equal(result.xyz, original.xyz)
     np.testing.assert_array_equal(result["label"], LABELS)
     np.testing.assert_array_equal(result["confidence"], CONFIDENCE)
@@ -94,8 +95,48 @@ def test_a_las_input_keeps_everything_it_had(tmp_path, version, point_format, na
     assert [record.record_data for record in result.evlrs or ()] == [b"kept"] * (version == "1.4")
 
 
-def test_las_without_colours_is_coloured_by_class(tmp_path):
-    np.testing.assert_array_equal(read_cloud(write(tmp_path / "out.las", Cloud(SURVEY))).rgb, COLOURS[LABELS])
+def shown_colours(path):
+    """What a viewer draws. None if the file has no colours."""
+    if path.suffix == ".las":
+        table = laspy.read(path).points.array
+    else:
+        table = (
+            np.load(path)
+            if path.suffix == ".npy"
+            else trimesh.load(path).metadata["_ply_raw"]["vertex"]["data"]
+        )
+    if "red" not in table.dtype.names or not table["red"].any():
+        return None
+    return (
+        np.c_[table["red"], table["green"], table["blue"]] // (257 if path.suffix == ".las" else 1)
+    ).tolist()
+
+
+@pytest.mark.parametrize("paint", ["", "class", "input"])
+@pytest.mark.parametrize("rgb", [RGB, None], ids=["coloured", "colourless"])
+@pytest.mark.parametrize("ending", [".ply", ".las", ".npy"])
+def test_paint_chooses_the_colours_shown_and_the_inputs_own_are_read_back(tmp_path, ending, rgb, paint):
+    cloud = Cloud(SURVEY, rgb)
+    for name, labels, chosen in ("first", LABELS, "class"), ("again", 2 - LABELS, paint):
+        out = tmp_path / f"{name}{ending}"
+        write_labelled(out, cloud, labels, CONFIDENCE, CLASSES, COLOURS, paint=chosen)
+        by_default = {".ply": "class", ".las": "class" if rgb is None else "input", ".npy": "input"}[ending]
+        expected = COLOURS[labels] if (chosen or by_default) == "class" else rgb
+        assert shown_colours(out) == (None if expected is None else expected.tolist())
+        np.testing.assert_array_equal((cloud := read_cloud(out)).rgb, rgb)
+
+
+@pytest.mark.parametrize("change", ["reordered", "deleted"])
+@pytest.mark.parametrize("ending", [".ply", ".las", ".laz", ".npy"])
+def test_an_output_is_written_from_what_was_read_whatever_becomes_of_the_input(tmp_path, ending, change):
+    def saved(order):
+        cloud = Cloud(SURVEY[order], RGB[order], faces=np.array([[0, 1, order[5]]]), attributes={"n": order})
+        return write(tmp_path / f"in{ending}", cloud)
+
+    cloud = read_cloud(source := saved(np.arange(25)))
+    before = write(tmp_path / f"out{ending}", cloud, source).read_bytes()
+    saved(np.arange(25)[::-1]) if change == "reordered" else source.unlink()
+    assert write(tmp_path / f"out{ending}", cloud, source).read_bytes() == before
 
 
 @pytest.mark.parametrize("ending", [".ply", ".las", ".laz", ".npy"])
@@ -197,4 +238,4 @@ def test_awkward_attributes_are_kept_or_named_and_labelling_again_loses_none(tmp
     kept = {values.flat[0] for values in again.attributes.values()}
     assert kept >= {7, *(1000.5 + np.arange(len(awkward)))}
     assert "é" in kept if ending == ".npy" else "the text of 'note'" in caplog.text
-    np.testing.assert_array_equal(np.c_[again.xyz.round(6), again.labels], np.c_[SURVEY, LABELS[::-1] // 2])
+    np.testing.assert_array_equal(np.c_[again.xyz.round(4), again.labels], np.c_[SURVEY, LABELS[::-1] // 2])

@@ -41,8 +41,17 @@ def test_csv_has_no_formula():
     header, row = csv.reader(
         io.StringIO(predictions_csv([{"file": "@a.off", "label": "=1+1", "scores": scores}]))
     )
-    assert header == ["file", "label", AWKWARD[0], "'=1+1", *AWKWARD[2:], 'x,"y"']
-    assert row == ["'@a.off", "'=1+1", *["0.125"] * 6]
+    assert header == ["file", "label", AWKWARD[0], "'=1+1", *AWKWARD[2:], 'x,"y"', "status", "reason"]
+    assert row == ["'@a.off", "'=1+1", *["0.125"] * 6, "", ""]
+
+
+def test_no_name_doubles_a_heading_of_the_csv():
+    names = ["file", "Label", "match", "status", "status_score", "reason", "chair"]
+    row = {"file": "a", "label": "file", "scores": dict.fromkeys(names, 0.5), "match": 1, "status": "ok"}
+    header, cells = csv.reader(io.StringIO(predictions_csv([row], with_match=True)))
+    assert len(set(map(str.lower, header))) == len(header) == 12
+    assert [cell for name, cell in zip(header, cells, strict=True) if name in row] == ["a", "file", "1", "ok"]
+    assert {"file_score", "status_score", "chair"} <= set(header)
 
 
 def test_terminal_gets_no_control_character():

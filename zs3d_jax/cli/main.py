@@ -7,6 +7,7 @@ from collections.abc import Sequence
 
 from absl.logging import get_absl_logger
 
+from zs3d_jax.cli import streams
 from zs3d_jax.io import flags
 from zs3d_jax.io.errors import InputError, RunStoppedError
 from zs3d_jax.io.names import suggestion
@@ -37,6 +38,7 @@ class _StderrHandler(logging.Handler):
 
 def run(arguments: Sequence[str]) -> int:
     """The exit status: 0, 2 for bad input, or that of an early stop."""
+    streams.escape_what_cannot_be_encoded()
     log.handlers, log.propagate = [_StderrHandler()], False
     log.setLevel(logging.INFO)
     verb, *rest = arguments or ["--help"]
@@ -73,6 +75,7 @@ def _report_unraisable(event: "sys.UnraisableHookArgs") -> None:
 
 
 def main(*verb: str) -> None:
+    streams.outlast_closed_pipes()
     sys.unraisablehook = _report_unraisable
     # Orbax's threads log the traceback of an error that they then raise, and that `run` reports.
     get_absl_logger().addFilter(lambda record: not record.exc_info)

@@ -34,6 +34,9 @@ class Cloud:
     classes: tuple[str, ...] | None = None  # The names of the labels, as the file states them.
     model_labelled: bool = False  # Whether the file says that this program wrote its labels.
     height_scale: float = 1.0  # The unit of z over that of x and y, which is `units`.
+    crs: str | None = None  # The coordinate reference system, as WKT.
+    # What else a LAS or PLY file held. Output in that format is written from this: the file may have changed.
+    stored: Any = dataclasses.field(default=None, repr=False)
 
     def __post_init__(self) -> None:
         object.__setattr__(self, "xyz", np.asarray(self.xyz, np.float64))
@@ -48,7 +51,7 @@ def to_rgb8(colours: np.ndarray) -> np.ndarray:
     with np.errstate(over="ignore"):
         values = np.nan_to_num(colours.astype(np.float32), copy=False, posinf=0, neginf=0)
         if are_signed_colours(values):
-            values = (values + 1) / 2
+            values[:] = (values + 1) / 2
         levels = _levels(values)
         if levels == 1:
             values *= 255
@@ -60,12 +63,10 @@ def to_rgb8(colours: np.ndarray) -> np.ndarray:
 def are_signed_colours(values: np.ndarray) -> bool:
     """Whether they span -1 to 1, as networks take them. -1 itself says nothing: it also marks a missing colour."""
     sample = values[:: len(values) // RANGE_ROWS + 1]
-    negative = np.count_nonzero((sample > -1) & (sample < -MAX_UNDERSHOOT))
-    return bool(
-        negative > max(1, MIN_NEGATIVE_SHARE * sample.size)
-        and np.count_nonzero(np.abs(sample) > 1 + MAX_UNDERSHOOT)
-        <= max(1, min(negative, sample.size / 10) / 10)
-    )
+    negative = int(np.count_nonzero((sample > -1) & (sample < -MAX_UNDERSHOOT)))
+    beyond = int(np.count_nonzero(np.abs(sample) > 1 + MAX_UNDERSHOOT))
+    strays = max(1, min(negative / 10, sample.size / 100))
+    return negative > max(1, MIN_NEGATIVE_SHARE * sample.size) and beyond <= strays
 
 
 def _levels(values: np.ndarray) -> int:

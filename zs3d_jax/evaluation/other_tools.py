@@ -61,12 +61,13 @@ def _shape_labels(path: Path, test: EvaluationSet, data: Shapes) -> tuple[Evalua
 
 
 def _answers(path: Path) -> Iterable[tuple[str, str]]:
+    """Without the rows that `predict` gives to files that have no answer."""
     if path.suffix.lower() != ".json":
-        return [
-            (row.text("file"), row.text("label")) for row in read_sheet(path, COLUMNS, list(COLUMNS)).rows
-        ]
+        rows = read_sheet(path, COLUMNS, list(COLUMNS), filled=["file"]).rows
+        return [(row.text("file"), row.text("label")) for row in rows if row.text("label")]
     try:
-        return [(str(row["file"]), str(row["label"])) for row in json.loads(read_text(path))]
+        answers = ((row["file"], row["label"]) for row in json.loads(read_text(path)))
+        return [(str(file), str(label)) for file, label in answers if label is not None]
     except (json.JSONDecodeError, KeyError, TypeError):
         raise InputError(
             f'{path} is not a JSON list of {{"file", "label"}}. Write that, or a CSV file.'

@@ -74,10 +74,15 @@ class Sheet:
     rows: list[Row]
 
 
-def read_sheet(path: str | Path, columns: Mapping[str, Sequence[str]], required: Sequence[str]) -> Sheet:
+def read_sheet(
+    path: str | Path,
+    columns: Mapping[str, Sequence[str]],
+    required: Sequence[str],
+    filled: Sequence[str] = (),
+) -> Sheet:
     """The rows below the header. `columns` gives each column's headings; case and punctuation do not matter.
 
-    The `required` columns must be in the header, and filled in every row.
+    The `required` columns must be in the header. Those in `filled`, by default the same, must be in every row.
     """
     known = {parse_heading(text)[0]: column for column in columns for text in (column, *columns[column])}
     delimiter, table = _read_cells(path)
@@ -99,7 +104,7 @@ def read_sheet(path: str | Path, columns: Mapping[str, Sequence[str]], required:
         if not any(named.values()):
             continue
         place = f"{path}, row {number}" + (f" ({named['name']!r})" if named.get("name") else "")
-        if empty := [column for column in required if not named.get(column)]:
+        if empty := [column for column in filled or required if not named.get(column)]:
             raise InputError(f"{place}: the {empty[0]} is missing. Add it, or remove the row.")
         if any(map(is_numeric, cells[width:])) or (delimiter == SPACES and cells[width:]):
             raise InputError(

@@ -13,6 +13,7 @@ from zs3d_jax.reporting.tables import lay_out
 
 Prediction = Mapping[str, Any]  # file, label, scores
 RUNNERS_UP = 2
+HEADINGS = ("file", "label", "match", "status", "reason")  # Of a CSV, beside the names.
 
 
 def results_text(results: Results) -> str:
@@ -40,6 +41,12 @@ def matches_text(rows: Sequence[Prediction]) -> str:
     return _aligned([["score", "file"], *([f"{row['score']:.3f}", row["file"]] for row in rows)], numbers=[0])
 
 
+def unanswered_text(rows: Sequence[Prediction]) -> str:
+    """A table to follow the answers; nothing if there are no rows."""
+    keys = ["file", "status", "reason"]
+    return "\n\n" + _aligned([keys, *([row[key] for key in keys] for row in rows)], []) if rows else ""
+
+
 def segmentation_text(scan: Mapping[str, Any]) -> str:
     lines = [["label", "class", "points", "share", "objects", ""]]
     for label, name in enumerate(scan["classes"]):
@@ -62,11 +69,23 @@ def _storey_text(number: int, storey: Mapping[str, Any]) -> str:
 def predictions_csv(rows: Sequence[Prediction], with_match: bool = False) -> str:
     """A column for each name, holding its probability."""
     names = list(dict.fromkeys(name for row in rows for name in row["scores"]))
-    extra = ["match"] * with_match
+    extra = ["match"] * with_match + ["status", "reason"]
     lines = [
         [str(row["file"]), row["label"], *map(row["scores"].get, names), *map(row.get, extra)] for row in rows
     ]
-    return csv_text([["file", "label", *names, *extra], *lines])
+    return csv_text([["file", "label", *_name_headings(names), *extra], *lines])
+
+
+def _name_headings(names: Sequence[str]) -> list[str]:
+    """`_score` follows a name that is also the heading of another column."""
+    taken, headings = set(map(str.casefold, names)), []
+    for name in names:
+        heading = name
+        while heading.casefold() in HEADINGS or (heading != name and heading.casefold() in taken):
+            heading += "_score"
+        taken.add(heading.casefold())
+        headings.append(heading)
+    return headings
 
 
 def csv_text(lines: Iterable[Sequence[str | float | None]]) -> str:

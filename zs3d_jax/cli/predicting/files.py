@@ -1,77 +1,49 @@
 """The files that `predict` reads, and those that it may write. A folder is treated alike for shapes and scans."""
 
-import contextlib
 import dataclasses
 import os
-from collections.abc import Callable, Iterable, Sequence
+from collections.abc import Callable, Iterable, Mapping, Sequence
 from pathlib import Path
 from typing import Any
 
 from zs3d_jax.cli.predicting.options import Options
 from zs3d_jax.data.cloud import Cloud
-from zs3d_jax.data.files import is_cloud_file, read_cloud
+from zs3d_jax.data.files import read_cloud
 from zs3d_jax.data.files.source import format_of
 from zs3d_jax.io.errors import InputError
 from zs3d_jax.io.outputs import check_output
 from zs3d_jax.io.progress import log
 from zs3d_jax.io.settings import listed
-from zs3d_jax.live.saving import EDITS_ENDING
+from zs3d_jax.methods.method import Predictor
 
 NOTES = (".txt", ".csv", ".npz")  # In a folder, such a file may be a list, a README or other arrays.
-COMPANIONS = (".mtl", ".bin", ".png", ".jpg", ".jpeg", ".webp", ".html")  # Parts of meshes, and our pages.
+OK, SKIPPED, FAILED = "ok", "skipped", "failed"  # A file's status.
 
-Outcome = dict[str, Any]  # One file's `answer`, which is None if it holds no points, or its `error`.
-
-
-def input_files(location: str, unwanted: Iterable[str] = ()) -> list[Path]:
-    """The file, or a folder's clouds, less the `unwanted` files and subfolders. Other files are named in the log."""
-    source = Path(location).expanduser()
-    if not source.exists():
-        raise InputError(f"There is nothing at {location!r}. Give --input a mesh or point file, or a folder.")
-    if not source.is_dir():
-        return [source]
-    skipped = {Path(path).expanduser().resolve() for path in unwanted if path}
-    skipped -= {source.resolve(), *source.resolve().parents}
-    files = [
-        path
-        for path in sorted(source.rglob("*"))
-        if not path.is_dir()
-        # S3DIS keeps each room's points a second time, in pieces, under Annotations.
-        and not any(part.startswith(".") or part == "Annotations" for part in path.relative_to(source).parts)
-        # `label` keeps copies of examples beside its output.
-        and not any(folder.suffix == EDITS_ENDING for folder in path.relative_to(source).parents)
-        and skipped.isdisjoint([path.resolve(), *path.resolve().parents])
-        and not _is_our_table(path)
-    ]
-    if unknown := [
-        str(path) for path in files if not is_cloud_file(path) and format_of(path) not in COMPANIONS
-    ]:
-        log.warning("Skipped, as not in a known format: %s", ", ".join(unknown))
-    if not (clouds := list(filter(is_cloud_file, files))):
-        if any(source.rglob("Annotations")):
-            raise InputError(
-                f"{source} holds S3DIS rooms in pieces. Join them with `zs3d prepare`, and give its file."
-            )
-        raise InputError(f"{source} holds no mesh or point file. See docs/files.md for the formats.")
-    return clouds
+Row = dict[str, Any]  # One file's `file` and `status`, and its answer or the `reason` why it has none.
 
 
-def read_input(path: Path, in_folder: bool) -> Cloud | None:
-    """None for a text file in a folder that turns out not to hold points."""
+class _NotPointsError(InputError):
+    """A file of a folder that may never have been meant as a cloud."""
+
+
+def read_input(path: Path, in_folder: bool) -> Cloud:
     try:
         return read_cloud(path)
     except InputError as error:
-        if not in_folder or format_of(path) not in NOTES:
-            raise
-        log.warning("Skipped: %s", error)
-        return None
+        if in_folder and format_of(path) in NOTES:
+            raise _NotPointsError(error) from None
+        raise
 
 
-def attempt(name: str, work: Callable[[], Any]) -> Outcome:
+def attempt(name: str, work: Callable[[], Any]) -> Row:
     try:
-        return {"answer": work()}
+        return {"file": name, "status": OK, "answer": work()}
+    except _NotPointsError as error:
+        log.warning("Skipped: %s", error)
+        return {"file": name, "status": SKIPPED, "reason": str(error)}
     except (InputError, OSError) as error:
-        return {"error": str(error) if Path(name).name in str(error) else f"{name}: {error}"}
+        reason = str(error) if Path(name).name in str(error) else f"{name}: {error}"
+        return {"file": name, "status": FAILED, "reason": reason}
 
 
 @dataclasses.dataclass
@@ -79,13 +51,19 @@ class Failures:
     """One bad file does not cost the answers for the others: they are given, and then the error."""
 
     total: int
-    messages: list[str] = dataclasses.field(default_factory=list)
+    rows: list[Row] = dataclasses.field(default_factory=list)  # Of the files that have no answer.
 
-    def answered(self, outcomes: Iterable[Outcome]) -> list[Any]:
-        """The answers among the outcomes. The errors are kept for `report`."""
-        outcomes = list(outcomes)
-        self.messages += [outcome["error"] for outcome in outcomes if "error" in outcome]
-        return [outcome["answer"] for outcome in outcomes if outcome.get("answer") is not None]
+    def skip(self, reasons: Mapping[Path, str]) -> None:
+        self.rows += [{"file": str(path), "status": SKIPPED, "reason": why} for path, why in reasons.items()]
+
+    @property
+    def messages(self) -> list[str]:
+        return [row["reason"] for row in self.rows if row["status"] == FAILED]
+
+    def answered(self, outcomes: Sequence[Row]) -> list[Any]:
+        """The answers among the outcomes of `attempt`. The others are kept."""
+        self.rows += [row for row in outcomes if row["status"] != OK]
+        return [row["answer"] for row in outcomes if row["status"] == OK]
 
     def report(self, answered: int) -> None:
         if self.messages:
@@ -93,6 +71,11 @@ class Failures:
             raise InputError("\n".join(heading + self.messages))
         if not answered:
             raise InputError("No file of --input holds points. Check the path.")
+
+
+def protocol_of(predictor: Predictor) -> dict[str, Any]:
+    """What an output records of the model. It always says whether pictures were used."""
+    return {"pictures": False} | predictor.protocol()
 
 
 def check_outputs(outputs: Sequence[Path], inputs: Iterable[Path], options: Options) -> None:
@@ -107,11 +90,3 @@ def check_outputs(outputs: Sequence[Path], inputs: Iterable[Path], options: Opti
         check_output(path, protected)
     if options.html and Path(options.html).suffix.lower() not in (".html", ".htm", ""):
         raise InputError(f"--html={options.html} would hold a web page. End its name in .html.")
-
-
-def _is_our_table(path: Path) -> bool:
-    with contextlib.suppress(OSError):  # Reading it as a cloud reports that.
-        if path.suffix.lower() == ".csv":
-            with open(path, encoding="utf-8-sig", errors="replace") as file:
-                return file.read(21).startswith(("file,label,", "instance,name,points,"))
-    return False

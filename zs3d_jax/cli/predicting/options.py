@@ -1,14 +1,19 @@
 """The flags of `predict`."""
 
 import dataclasses
+from typing import Any
 
 from zs3d_jax.cli.common import method_flag
 from zs3d_jax.evaluation.settings import hints_setting
-from zs3d_jax.io.settings import Settings, setting, units_setting, up_axis_setting
+from zs3d_jax.io.settings import PAINTS, POINT_FORMATS, Settings, setting, units_setting, up_axis_setting
 
 ONLY_FOR = dict.fromkeys(["joint", "allow_other"], "objects") | dict.fromkeys(
-    ["objects", "keep", "drop"], "scenes"
+    ["objects", "keep", "drop", "paint", "format"], "scenes"
 )
+
+
+def all_files_setting() -> Any:
+    return setting(False, "Also list the files that have no answer, each with its reason.")
 
 
 @dataclasses.dataclass(frozen=True)
@@ -46,8 +51,17 @@ class Options(Settings):
     out: str = setting(
         "", "Shapes: a .csv or .json file. A scan: a .ply, .las, .laz or .npy file. Scans: a folder."
     )
+    format: str = setting(
+        "",
+        "Scans: the format of the files in --out. Default: each input's own, else ply.",
+        choices=("", *POINT_FORMATS),
+    )
+    paint: str = setting(
+        "", "The colours of the points in --out. Default: class for PLY, else input.", choices=("", *PAINTS)
+    )
     objects: str = setting("", "A scan: a .csv or .json file with a row for each object. Scans: a folder.")
     keep: str = setting("", "A scan: --out gets only the points of these classes, comma-separated.")
     drop: str = setting("", "A scan: --out gets all but the points of these classes.")
     html: str = setting("", "A page with a 3D view. For several scans, a folder.")
     json: bool = setting(False, "Print the answers as JSON.")
+    all_files: bool = all_files_setting()

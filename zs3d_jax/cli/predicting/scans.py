@@ -3,7 +3,7 @@
 import collections
 import functools
 import json
-from collections.abc import Callable, Sequence
+from collections.abc import Callable, Mapping, Sequence
 from pathlib import Path
 from typing import Any, NamedTuple
 
@@ -12,18 +12,22 @@ import numpy as np
 from zs3d_jax.api.rooms import RoomModel
 from zs3d_jax.api.segmentation import Segmentation, class_numbers
 from zs3d_jax.cli.predicting import hosts
-from zs3d_jax.cli.predicting.files import Failures, Outcome, attempt, check_outputs, input_files, read_input
+from zs3d_jax.cli.predicting.files import OK, Failures, Row, attempt, check_outputs, protocol_of, read_input
+from zs3d_jax.cli.predicting.folders import input_files
 from zs3d_jax.cli.predicting.options import Options
 from zs3d_jax.data import store
 from zs3d_jax.data.cloud import Cloud
-from zs3d_jax.data.files import check_cloud_output, write_labelled
+from zs3d_jax.data.files import check_cloud_output
+from zs3d_jax.data.files.source import format_of
+from zs3d_jax.data.files.writing import OUTPUT_ENDINGS
 from zs3d_jax.data.upright import Building, split_scan, upright_scan
 from zs3d_jax.io.errors import InputError
 from zs3d_jax.io.names import name_key
 from zs3d_jax.io.progress import log
-from zs3d_jax.reporting import palette, text, viewer
+from zs3d_jax.reporting import text, viewer
 from zs3d_jax.reporting.inventories import check_objects_output, storey_row, write_objects
 from zs3d_jax.reporting.model_card import model_card
+from zs3d_jax.reporting.point_files import write_points
 from zs3d_jax.runtime.devices import is_leader, on_leader, share_among_hosts
 from zs3d_jax.semantics.clicks import read_clicks
 from zs3d_jax.semantics.vocabulary import OTHER
@@ -32,7 +36,7 @@ from zs3d_jax.semantics.vocabulary import OTHER
 class Source(NamedTuple):
     name: str
     file: Path
-    read: Callable[[], Cloud | None]
+    read: Callable[[], Cloud]
     classes: Sequence[str]  # What its own labels are taken to mean, unless it names them.
     stem: Path  # Its place among the outputs for several scans.
 
@@ -41,7 +45,7 @@ Outputs = tuple[Path | None, ...]  # Where one scan's points, objects and page g
 
 
 def predict(model: RoomModel, options: Options) -> None:
-    root, sources = Path(options.input).expanduser(), sources_of(model, options)
+    root, (sources, skipped) = Path(options.input).expanduser(), _sources_and_skipped(model, options)
     all_outputs = outputs_of(sources, options)
     vocabulary = model.vocabulary(options.classes or None, options.hints, options.vectors)
     if options.examples and len(sources) > 1:
@@ -56,35 +60,36 @@ def predict(model: RoomModel, options: Options) -> None:
     hosts.check_same_files([source.file for source in sources])
     is_shared = len(sources) == 1  # The hosts then share its rooms, and otherwise the scans.
 
-    def answer(source: Source, outputs: Outputs) -> dict[str, Any] | None:
-        if not (building := read_building(source, outputs, options)):
-            return None
+    def answer(source: Source, outputs: Outputs) -> dict[str, Any]:
+        building = read_building(source, outputs, options)
         found = model.label(building, vocabulary, clicks, over_hosts=is_shared)
         write = functools.partial(write_outputs, model, source, found, outputs, options)
         return on_leader(write) if is_shared else write()
 
-    def attempts(jobs: Sequence[tuple[Source, Outputs]]) -> list[Outcome]:
+    def attempts(jobs: Sequence[tuple[Source, Outputs]]) -> list[Row]:
         return [attempt(job[0].name, functools.partial(answer, *job)) for job in jobs]
 
     jobs, failures = list(zip(sources, all_outputs, strict=True)), Failures(len(sources))
+    failures.skip(skipped)
     answers = failures.answered(attempts(jobs) if is_shared else share_among_hosts(attempts, jobs))
     if answers and is_leader():
-        as_json = json.dumps(answers if _is_prepared(root) or root.is_dir() else answers[0], indent=1)
-        print(as_json if options.json else "\n\n".join(map(text.segmentation_text, answers)))
+        others = failures.rows * options.all_files
+        as_json = json.dumps(
+            answers + others if _is_prepared(root) or root.is_dir() else answers[0], indent=1
+        )
+        as_text = "\n\n".join(map(text.segmentation_text, answers)) + text.unanswered_text(others)
+        print(as_json if options.json else as_text)
     failures.report(len(answers))
 
 
 def sources_of(model: RoomModel, options: Options) -> list[Source]:
-    root = Path(options.input).expanduser()
-    return _prepared_rooms(root) if _is_prepared(root) else _scan_files(root, model, options)
+    return _sources_and_skipped(model, options)[0]
 
 
-def read_building(source: Source, outputs: Outputs, options: Options) -> Building | None:
-    """None for a text file in a folder that turns out not to hold points."""
-    if not (cloud := source.read()):
-        return None
+def read_building(source: Source, outputs: Outputs, options: Options) -> Building:
+    cloud = source.read()
     if out := outputs[0]:
-        check_cloud_output(out, source.file, cloud)
+        check_cloud_output(out, source.file, cloud, options.paint)
     if _is_prepared(Path(options.input).expanduser()):
         return split_scan(cloud)
     return upright_scan(cloud, options.up_axis, options.units, source.name)
@@ -94,14 +99,17 @@ def write_outputs(
     model: RoomModel, source: Source, found: Segmentation, outputs: Outputs, options: Options
 ) -> dict[str, Any]:
     """Returns the summary that is printed."""
-    out, objects, page = outputs
+    (out, objects, page), protocol = outputs, protocol_of(model.predictor)
     if out:
-        _write_points(out, source, found, options)
+        keep = found.keep(options.keep) if options.keep else found.drop(options.drop)
+        if not keep.any():
+            log.warning("%s: no point is left by --keep or --drop, so %s is empty.", source.name, out)
+        write_points(out, found, paint=options.paint, keep=keep, protocol=protocol)
     if objects:
         write_objects(objects, found.objects)
     if page:
-        _draw(page, source, found, model_card(options.workdir, model.predictor.protocol()))
-    return _summary(source, found, out)
+        _draw(page, source, found, model_card(options.workdir, protocol))
+    return _summary(source, found, out) | {"status": OK, "protocol": protocol}
 
 
 def _is_prepared(path: Path) -> bool:
@@ -118,23 +126,19 @@ def _prepared_rooms(path: Path) -> list[Source]:
     ]
 
 
-def _scan_files(root: Path, model: RoomModel, options: Options) -> list[Source]:
-    # An output folder inside the input's holds an earlier call's answers.
-    earlier = [
-        flag
-        for flag in (options.out, options.objects, options.html)
-        if flag and Path(flag).expanduser().is_dir()
-    ]
-    files, classes = (
-        input_files(options.input, [options.hints, options.classes, options.examples, *earlier]),
-        model.naming.data_classes,
+def _sources_and_skipped(model: RoomModel, options: Options) -> tuple[list[Source], Mapping[Path, str]]:
+    if _is_prepared(root := Path(options.input).expanduser()):
+        return _prepared_rooms(root), {}
+    given, outputs = (
+        (options.hints, options.classes, options.examples),
+        (options.out, options.objects, options.html),
     )
+    files = input_files(options.input, given, outputs, whole_rooms=True)
+    classes, in_folder = model.naming.data_classes, root.is_dir()
     return [
-        Source(
-            str(path), path, functools.partial(read_input, path, root.is_dir()), classes, _stem(path, root)
-        )
+        Source(str(path), path, functools.partial(read_input, path, in_folder), classes, _stem(path, root))
         for path in files
-    ]
+    ], files.skipped
 
 
 def _stem(path: Path, root: Path) -> Path:
@@ -148,10 +152,17 @@ def outputs_of(sources: Sequence[Source], options: Options) -> list[Outputs]:
         raise InputError("--keep and --drop both choose the points to write. Give only one of them.")
     if (options.keep or options.drop) and not options.out:
         raise InputError("--keep and --drop choose the points that go to --out. Add --out=FILE.")
-    flags = ((options.out, ".ply"), (options.objects, ".csv"), (options.html, ".html"))
+    if (options.paint or options.format) and not options.out:
+        raise InputError("--paint and --format are for the points that go to --out. Add --out.")
+    ending = options.format and f".{options.format}"
+    flags = ((options.out, ending), (options.objects, ".csv"), (options.html, ".html"))
     outs, tables, pages = (_targets(flag, sources, ending) for flag, ending in flags)
     for out, table in zip(outs, tables, strict=True):
         if out:
+            if ending and out.suffix.lower() != ending:
+                raise InputError(
+                    f"--format={options.format} contradicts --out={out}. Remove it, or name a folder."
+                )
             check_cloud_output(out)
         if table:
             check_objects_output(table)
@@ -162,27 +173,24 @@ def outputs_of(sources: Sequence[Source], options: Options) -> list[Outputs]:
 
 
 def _targets(flag: str, sources: Sequence[Source], ending: str) -> list[Path | None]:
+    """With no `ending`, the files in a folder take that of their input if it can be written."""
     path = Path(flag).expanduser()
-    if not flag or (len(sources) == 1 and path.suffix):
+    if not flag or (len(sources) == 1 and path.suffix and not path.is_dir()):
         return [path if flag else None] * len(sources)
     if path.suffix and not path.is_dir():
         raise InputError(
             f"The input holds {len(sources)} files, which {flag} cannot. Name a folder for them."
         )
-    targets: list[Path | None] = [path / f"{source.stem}{ending}" for source in sources]
+    targets: list[Path | None] = [
+        path / f"{source.stem}{ending or _own_ending(source)}" for source in sources
+    ]
     if len(set(targets)) < len(targets):
         raise InputError("Two scans differ only in their ending, so their outputs would collide. Rename one.")
     return targets
 
 
-def _write_points(out: Path, source: Source, found: Segmentation, options: Options) -> None:
-    keep = found.keep(options.keep) if options.keep else found.drop(options.drop)
-    if not keep.any():
-        log.warning("%s: no point is left by --keep or --drop, so %s is empty.", source.name, out)
-    answers = found.labels, found.confidence, found.classes, palette.named_colours(found.classes)
-    write_labelled(
-        out, found.building.source, *answers, source.file, extra={"instance": found.instances}, keep=keep
-    )
+def _own_ending(source: Source) -> str:
+    return ending if (ending := format_of(source.file)) in OUTPUT_ENDINGS else ".ply"
 
 
 def _draw(page: Path, source: Source, found: Segmentation, model: dict[str, str]) -> None:

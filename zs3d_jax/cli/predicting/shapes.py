@@ -2,15 +2,15 @@
 
 import functools
 import json
-from collections.abc import Sequence
+from collections.abc import Iterable, Sequence
 from pathlib import Path
 from typing import Any, NamedTuple
 
 from zs3d_jax.api.shapes import Classification, ShapeModel
 from zs3d_jax.cli.predicting import hosts
-from zs3d_jax.cli.predicting.files import Failures, attempt, check_outputs, input_files, read_input
+from zs3d_jax.cli.predicting.files import OK, Failures, Row, attempt, check_outputs, protocol_of, read_input
+from zs3d_jax.cli.predicting.folders import InputFiles, input_files
 from zs3d_jax.cli.predicting.options import Options
-from zs3d_jax.data.cloud import Cloud
 from zs3d_jax.data.figures import figure_of
 from zs3d_jax.features.drawing.views import Preview, preview_of
 from zs3d_jax.io.errors import InputError
@@ -25,8 +25,12 @@ class Sampled(NamedTuple):
     preview: Any  # None unless it was asked for.
 
 
-class _NotAShapeError(Exception):
-    pass
+class Samples(list[Sampled]):
+    """The shapes of an input, with the rows of its other files and the protocol of the model that took them."""
+
+    def __init__(self, shapes: Iterable[Sampled], unanswered: list[Row], protocol: dict[str, Any]) -> None:
+        super().__init__(shapes)
+        self.unanswered, self.protocol = unanswered, protocol
 
 
 def predict(model: ShapeModel, options: Options) -> None:
@@ -47,10 +51,11 @@ def predict(model: ShapeModel, options: Options) -> None:
     failures.report(len(shapes))
 
 
-def checked_files(options: Options) -> list[Path]:
+def checked_files(options: Options) -> InputFiles:
     """The input's files, once it is known that the answers can be written."""
     out, html = (Path(flag).expanduser() for flag in (options.out, options.html))
-    files = input_files(options.input, [options.hints, options.classes, options.examples])
+    given = [options.hints, options.classes, options.examples]
+    files = input_files(options.input, given, [options.out, options.html])
     if options.out and out.suffix.lower() not in (".csv", ".json"):
         raise InputError(f"Cannot write the answers to {out}. End --out in .csv or .json.")
     outputs = [out] * bool(options.out) + [html] * bool(options.html)
@@ -59,46 +64,53 @@ def checked_files(options: Options) -> list[Path]:
 
 
 def write_answers(
-    shapes: Sequence[Sampled], answers: Sequence[Classification], allow_other: bool, options: Options
+    shapes: Samples, answers: Sequence[Classification], allow_other: bool, options: Options
 ) -> None:
     source, out, html = (Path(flag).expanduser() for flag in (options.input, options.out, options.html))
-    rows = [{"file": shape.file, **vars(answer)} for shape, answer in zip(shapes, answers, strict=True)]
-    as_json = json.dumps(rows, indent=1)
-    print(as_json if options.json else text.predictions_text(rows, allow_other))
-    if options.out:
-        is_csv = out.suffix.lower() == ".csv"
-        pages.save(out, text.predictions_csv(rows, allow_other) if is_csv else as_json + "\n")
-    if options.html:
-        view = gallery.answers_view(rows, [shape.preview for shape in shapes])
-        gallery.write_gallery(html, source.name or options.input, view)
+    rows = [
+        {"file": shape.file, **vars(answer), "status": OK, "protocol": shapes.protocol}
+        for shape, answer in zip(shapes, answers, strict=True)
+    ]
+    blanks: list[Row] = [
+        {"file": row["file"], "label": None, "scores": {}, "match": None} | row for row in shapes.unanswered
+    ]
+    every = sorted(rows + blanks, key=lambda row: Path(row["file"]))
+    as_json = json.dumps(every if options.all_files else rows, indent=1)
+    try:
+        if options.out:
+            is_csv = out.suffix.lower() == ".csv"
+            pages.save(out, text.predictions_csv(every, allow_other) if is_csv else as_json + "\n")
+        if options.html:
+            view = gallery.answers_view(rows, [shape.preview for shape in shapes])
+            gallery.write_gallery(html, source.name or options.input, view)
+    finally:  # Nor does a full disk cost the answers.
+        table = (
+            text.predictions_text(rows, allow_other)
+            + text.unanswered_text(shapes.unanswered) * options.all_files
+        )
+        print(as_json if options.json else table)
 
 
 def sample_files(
     predictor: Predictor,
-    files: Sequence[Path],
+    files: InputFiles,
     in_folder: bool,
     up_axis: str | None,
     failures: Failures,
     previews: bool,
-) -> list[Sampled]:
+) -> Samples:
     """The files that hold a shape, in order. The others are noted in `failures`."""
 
-    def sample(path: Path) -> list[Any] | None:
-        @functools.cache
-        def read() -> Cloud:
-            if (cloud := read_input(path, in_folder)) is None:
-                raise _NotAShapeError
-            return cloud
-
-        try:
-            sample = predictor.sample_file(path, read, up_axis)
-        except _NotAShapeError:
-            return None
+    def sample(path: Path) -> list[Any]:
+        read = functools.cache(lambda: read_input(path, in_folder))
+        sample = predictor.sample_file(path, read, up_axis)
         needs_preview = previews and not isinstance(sample, Preview)
         preview = preview_of(figure_of(read(), up_axis)) if needs_preview else None
         return [str(path), hosts.packed(sample), hosts.packed(preview)]
 
     hosts.check_same_files(files)
+    failures.skip(files.skipped)
     outcomes = map_over_hosts(lambda path: attempt(str(path), lambda: sample(path)), files, "Shapes")
     found = [(file, *map(hosts.unpacked, parts)) for file, *parts in failures.answered(outcomes)]
-    return [Sampled(file, one, one if isinstance(one, Preview) else drawn) for file, one, drawn in found]
+    shapes = (Sampled(file, one, one if isinstance(one, Preview) else drawn) for file, one, drawn in found)
+    return Samples(shapes, failures.rows, protocol_of(predictor))

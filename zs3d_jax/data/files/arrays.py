@@ -1,6 +1,5 @@
 """NPY and NPZ: a table with a row a point, named fields, or several named arrays."""
 
-import dataclasses
 import json
 import math
 import zipfile
@@ -23,6 +22,7 @@ from zs3d_jax.data.files.columns import (
     unused_name,
     with_roles,
 )
+from zs3d_jax.data.files.labelled import as_labelled
 from zs3d_jax.data.files.source import (
     MAX_HEADER_BYTES,
     FormatError,
@@ -33,7 +33,8 @@ from zs3d_jax.data.files.source import (
 from zs3d_jax.data.files.unnamed_columns import guess_columns
 
 MAX_COLUMNS = 64
-# Follows a labelled array, before its names in JSON.
+# After a labelled array, each of these starts a line of JSON.
+ABOUT_MARK = b"\nabout: "
 CLASSES_MARK = b"\nmodel-labelled by zs3d_jax; classes: "
 # What an NPZ's arrays are usually called. Where it has several names for one role, the earliest wins.
 ARRAY_NAMES = {
@@ -48,9 +49,11 @@ def read_npy(file: IO[bytes], path: Path) -> Cloud:
     if (array := _read_array(file, bytes_left(file))) is None:
         raise FormatError("holds pickled objects, which are never loaded. Save a plain N x 3 array instead.")
     cloud = to_cloud(_table_columns(array), path)
-    if file.read(len(CLASSES_MARK)) == CLASSES_MARK:
-        return dataclasses.replace(cloud, classes=tuple(map(str, json.load(file))), model_labelled=True)
-    return cloud
+    start = file.read(len(CLASSES_MARK))
+    if not start.startswith((ABOUT_MARK, CLASSES_MARK)):
+        return cloud
+    about, _, classes = (start + file.read()).partition(CLASSES_MARK)
+    return as_labelled(cloud, json.loads(classes), json.loads(about.removeprefix(ABOUT_MARK) or "{}"))
 
 
 def read_npz(file: IO[bytes], path: Path) -> Cloud:

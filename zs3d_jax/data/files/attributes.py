@@ -21,7 +21,7 @@ def names_beside(names: Iterable[str], taken: Iterable[str]) -> list[str]:
         if column_key(name) in keys:
             name = f"original_{name}"
         if name in result or len(name.encode()) > MAX_NAME_CHARACTERS:
-            name = unused_name(_ascii(name)[: MAX_NAME_CHARACTERS - 4], result)
+            name = unused_name(ascii_name(name)[: MAX_NAME_CHARACTERS - 4], result)
         result.append(name)
     return result
 
@@ -33,18 +33,18 @@ def kept_attributes(cloud: Cloud, taken: Iterable[str], path: Path) -> Columns:
         if values.dtype.kind not in "biuf":
             log.warning("A %s file cannot hold the text of %r. Write .npy to keep it.", path.suffix, name)
         elif values.ndim == 1:
-            names.append(_ascii(name))
+            names.append(ascii_name(name))
             columns.append(values)
         else:
             parts = values.reshape(len(values), -1).T
-            names += [f"{_ascii(name)}_{index}" for index in range(len(parts))]
+            names += [f"{ascii_name(name)}_{index}" for index in range(len(parts))]
             columns += list(parts)
     return dict(zip(names_beside(names, taken), map(_common_type, columns), strict=True))
 
 
-def _ascii(name: str) -> str:
+def ascii_name(name: str, otherwise: str = "column") -> str:
     plain = "".join(c for c in unicodedata.normalize("NFKD", name) if not unicodedata.combining(c))
-    return re.sub(r"[^A-Za-z0-9_]+", "_", plain).strip("_") or "column"
+    return re.sub(r"[^A-Za-z0-9_]+", "_", plain).strip("_") or otherwise
 
 
 def _common_type(values: np.ndarray) -> np.ndarray:

@@ -2,7 +2,6 @@
 
 import contextlib
 import dataclasses
-import json
 import re
 import shutil
 import struct
@@ -14,50 +13,114 @@ from typing import IO, Any
 import numpy as np
 
 from zs3d_jax.data.cloud import Cloud
-from zs3d_jax.data.files.columns import AXES, CHANNELS, to_cloud, with_roles
+from zs3d_jax.data.files.columns import AXES, CHANNELS, Columns, to_cloud, with_roles
+from zs3d_jax.data.files.labelled import SCAN_CHANNELS, as_labelled
 from zs3d_jax.data.files.las_crs import stated_frame
 from zs3d_jax.data.files.las_extra_bytes import DESCRIPTOR, EXTRA_BYTES_RECORD
 from zs3d_jax.data.files.las_noise import noise_rows
+from zs3d_jax.data.files.las_records import (
+    ABOUT_RECORDS,
+    CLASS_RECORDS,
+    UNCLASSIFIED,
+    WAVEFORM_RECORD,
+    read_json,
+)
 from zs3d_jax.data.files.source import FormatError, bytes_left, check_limit, check_promise
 from zs3d_jax.io.textfiles import decode
 
 CHUNK_POINTS = 250_000  # Few enough to stay in the processor's cache, and five of LAZ's usual chunks.
-OUR_RECORDS = "zs3d_jax"  # They hold the class names, and mark the labels as a model's.
+ORIGINAL_CLASSIFICATION = "original_classification"
+EXTENDED_RECORD = "<2x16sHQ32s"  # The header of a record that follows the points.
 DAMAGED_HEADER = "is cut short or has a damaged header. Copy or export it again."
+
+
+@dataclasses.dataclass(frozen=True, eq=False)
+class LasContent:
+    """All of a file but its coordinates. Only colours and scaled dimensions are not also a Cloud's attributes."""
+
+    header: Any
+    standard: Columns  # Those that are not all zero.
+    extra: Columns  # As stored, before their scales.
+    classification: np.ndarray | None  # None if there is none but our own codes.
+    waveforms: tuple[Path, int] | None = None  # The file beside it that holds them, and its time of change.
 
 
 def read_las(file: IO[bytes], path: Path) -> Cloud:
     with open_las(file) as reader:
-        header = reader.header
-        frame = stated_frame(header)
-        names = [
-            *AXES,
-            *(name for name in header.point_format.dimension_names if name not in ("X", "Y", "Z")),
-        ]
-        chunks = [
-            {name: np.array(points[name]) for name in names} for points in reader.chunk_iterator(CHUNK_POINTS)
-        ]
-        check_promise(header.point_count, sum(len(chunk["x"]) for chunk in chunks))
-    if not chunks:
-        return Cloud(np.empty((0, 3)))
-    columns = {name: np.concatenate([chunk.pop(name) for chunk in chunks]) for name in names}
-    withheld = columns["withheld"].astype(bool)
-    classification = columns["classification"]
+        header, frame = reader.header, stated_frame(reader.header)
+        if not header.point_count:
+            return Cloud(np.empty((0, 3)))
+        columns, extra = _read_columns(reader)
+    classes, about = read_json(header, CLASS_RECORDS), read_json(header, ABOUT_RECORDS) or {}
+    withheld, classification = columns["withheld"].astype(bool), columns["classification"]
     # The format has its standard fields whether or not anything filled them.
     has_colour = any(columns[channel].any() for channel in CHANNELS if channel in columns)
-    for name in header.point_format.standard_dimension_names:
-        if name in columns and not (has_colour if name in CHANNELS else columns[name].any()):
+    standard = {}
+    for name in filter(columns.__contains__, header.point_format.standard_dimension_names):
+        if has_colour if name in CHANNELS else columns[name].any():
+            standard[name] = columns[name]
+        else:
             del columns[name]
-    cloud = to_cloud(with_roles(columns), path)
-    withheld |= noise_rows(cloud.xyz, classification)
-    ours = b"".join(record.record_data for record in header.vlrs if record.user_id == OUR_RECORDS)
-    return dataclasses.replace(
-        cloud,
-        **frame,
-        withheld=withheld if withheld.any() else None,
-        classes=tuple(map(str, json.loads(ours))) if ours else None,
-        model_labelled=bool(ours),
+    cloud = dataclasses.replace(to_cloud(with_roles(columns), path), **frame)
+    withheld |= noise_rows(
+        cloud.xyz, extra.get(ORIGINAL_CLASSIFICATION, classification) if about else classification
     )
+    is_ours = False
+    if classes and ("label" in extra or about):
+        codes = np.array([*about.get("codes", ()), UNCLASSIFIED])
+        labels = cloud.labels if "label" in extra else _labels_by_code(classification, codes)
+        if about and labels is not None:
+            is_ours = np.array_equal(codes[labels.clip(-1, len(codes) - 1)], classification)
+        cloud = as_labelled(dataclasses.replace(cloud, labels=labels), classes, about)
+        if cloud.rgb is None:
+            standard = {name: values for name, values in standard.items() if name not in CHANNELS}
+        if about and extra.keys() >= set(SCAN_CHANNELS):
+            standard |= zip(CHANNELS, map(extra.pop, SCAN_CHANNELS), strict=True)
+    content = LasContent(
+        header, standard, extra, None if is_ours else classification, _waveforms(file, path, header)
+    )
+    return dataclasses.replace(cloud, withheld=withheld if withheld.any() else None, stored=content)
+
+
+def _read_columns(reader: Any) -> tuple[Columns, Columns]:
+    """Every dimension's values, and the extra ones as they are stored."""
+    fields = reader.header.point_format
+    names = [*AXES, *(name for name in fields.dimension_names if name not in ("X", "Y", "Z"))]
+    scaled = [dimension.name for dimension in fields.extra_dimensions if dimension.is_scaled]
+    parts, stored = ({name: list[np.ndarray]() for name in group} for group in (names, scaled))
+    for points in reader.chunk_iterator(CHUNK_POINTS):
+        for name in parts:
+            parts[name].append(np.array(points[name]))
+        for name in stored:
+            stored[name].append(points.array[name].copy())
+    check_promise(reader.header.point_count, sum(map(len, parts["x"])))
+    columns = {name: np.concatenate(parts.pop(name)) for name in list(parts)}
+    return columns, {
+        name: np.concatenate(stored[name]) if name in stored else columns[name]
+        for name in fields.extra_dimension_names
+    }
+
+
+def _labels_by_code(classification: np.ndarray, codes: np.ndarray) -> np.ndarray:
+    """For a copy that lost its extra dimensions. The last code, and any that several classes share, is no label."""
+    labels = np.full(256, -1)
+    labels[codes[:-1]] = np.arange(len(codes) - 1)
+    labels[np.bincount(codes[:-1], minlength=256) > 1] = -1
+    return labels[classification]
+
+
+def _waveforms(file: IO[bytes], path: Path, header: Any) -> tuple[Path, int] | None:
+    """The file that holds them, if there is one. Those inside LAS 1.3, which laspy skips, join the header's records."""
+    import laspy
+
+    start = header.start_of_waveform_data_packet_record
+    if header.version.minor == 3 and header.global_encoding.waveform_data_packets_internal and start:
+        file.seek(0)
+        file.seek(min(start + struct.calcsize(EXTENDED_RECORD), bytes_left(file)))
+        header.evlrs = [laspy.VLR(*WAVEFORM_RECORD, "Waveform data packets", file.read())]
+    beside = path.with_name(path.name.removesuffix(".gz")).with_suffix(".wdp")
+    is_beside = header.global_encoding.waveform_data_packets_external and beside.is_file()
+    return (beside.absolute(), beside.stat().st_mtime_ns) if is_beside else None
 
 
 @contextlib.contextmanager
@@ -113,7 +176,7 @@ def _text_repairs(file: IO[bytes], size: int) -> Iterator[tuple[int, bytes]]:
     extended = _unpack_at(file, 235, "<QI") if minor >= 4 else (0, 0)
     if points_start > size:
         raise FormatError(DAMAGED_HEADER)
-    for (position, records), form in ((header_size, count), "<2x16sHH32s"), (extended, "<2x16sHQ32s"):
+    for (position, records), form in ((header_size, count), "<2x16sHH32s"), (extended, EXTENDED_RECORD):
         for _ in range(records):
             user, kind, length, description = _unpack_at(file, position, form)
             content = position + struct.calcsize(form)

@@ -1,10 +1,10 @@
-"""Writes LAS and LAZ: a copy of a LAS input with the results added, or a new file."""
+"""Writes LAS 1.4 and LAZ from what was read: all that a LAS input held, or any other cloud's columns."""
 
-import contextlib
 import copy
 import io
-import json
-from collections.abc import Iterable, Iterator, Sequence
+import os
+import shutil
+from collections.abc import Mapping, Sequence
 from pathlib import Path
 from typing import IO, Any
 
@@ -13,8 +13,9 @@ import numpy as np
 from zs3d_jax.data.cloud import Cloud
 from zs3d_jax.data.files import las
 from zs3d_jax.data.files.attributes import kept_attributes, names_beside
-from zs3d_jax.data.files.columns import AXES, CHANNELS, Columns, column_key
-from zs3d_jax.data.files.las_crs import local_wkt
+from zs3d_jax.data.files.columns import AXES, CHANNELS, Columns, column_key, unused_name
+from zs3d_jax.data.files.labelled import SCAN_CHANNELS
+from zs3d_jax.data.files.las import ORIGINAL_CLASSIFICATION, LasContent
 from zs3d_jax.data.files.las_extra_bytes import (
     DESCRIPTOR,
     EXTRA_BYTES_RECORD,
@@ -22,87 +23,108 @@ from zs3d_jax.data.files.las_extra_bytes import (
     set_range,
     stored_range,
 )
-from zs3d_jax.data.files.source import open_source
+from zs3d_jax.data.files.las_records import (
+    MAX_RECORD_BYTES,
+    UNCLASSIFIED,
+    WAVEFORM_RECORD,
+    output_records,
+    record_key,
+)
 from zs3d_jax.io.errors import InputError
-from zs3d_jax.io.tables import METRES
+from zs3d_jax.io.outputs import atomic_path
+from zs3d_jax.io.progress import log
 
-MAX_RECORD_BYTES = 65535
 MAX_EXTRA_DIMENSIONS = MAX_RECORD_BYTES // DESCRIPTOR.itemsize
 NEW_POINT_FORMAT = 7  # The smallest of LAS 1.4's own that has colours.
+FORMAT_IN_1_4 = {0: 6, 1: 6, 2: 7, 3: 7, 4: 9, 5: 10}  # The smallest that has all of an older one's fields.
+FORMAT_WITH_COLOUR = {6: 7, 9: 10}
+SCAN_ANGLE_STEP = 0.006  # Degrees. Older formats have whole degrees.
+MILLIMETRE, FINE_STEP = 1e-3, 1e-4  # Finer steps hold only a scanner's noise, which LAZ cannot compress.
 
 
 def write_las(
-    path: Path, cloud: Cloud, results: Columns, rgb: np.ndarray, classes: Sequence[str], keep: np.ndarray
-) -> None:
-    """A new file, at the finest decimal step whose 32-bit integers span the cloud."""
-    import laspy
-
-    finite = np.isfinite(cloud.xyz).all(axis=1)
-    xyz = cloud.xyz[finite] if finite.any() else np.zeros((1, 3))
-    low, high = xyz.min(axis=0), xyz.max(axis=0)
-    header = laspy.LasHeader(version="1.4", point_format=NEW_POINT_FORMAT)
-    header.global_encoding.wkt = True  # Required of this point format.
-    header.offsets = ((low + high) / 2).round()
-    header.scales = 10.0 ** np.ceil(np.log10(((high - low) / 2 + 1) / 2e9))
-    if cloud.units:
-        metres = METRES[cloud.units] if isinstance(cloud.units, str) else float(cloud.units)
-        header.vlrs.append(laspy.vlrs.known.WktCoordinateSystemVlr(local_wkt(metres)))
-    attributes = kept_attributes(cloud, results, path)
-    standard = _take_standard(header, attributes)
-    names = names_beside(
-        attributes, [*AXES, *header.point_format.dimension_names, *header.point_format.dtype().names]
-    )
-    added = dict(zip(names, attributes.values(), strict=True)) | results
-    withheld = ~finite if cloud.withheld is None else ~finite | cloud.withheld
-
-    def chunk(start: int) -> np.ndarray:
-        rows = slice(start, start + las.CHUNK_POINTS)
-        points = laspy.ScaleAwarePointRecord.zeros(len(finite[rows]), header=header)
-        # LAS has no NaN: such a point keeps its row, at a corner of the bounds, marked as withheld.
-        xyz = np.where(finite[rows, None], cloud.xyz[rows], low)
-        points.X, points.Y, points.Z = ((xyz - header.offsets) / header.scales).round().astype(np.int32).T
-        points.withheld = withheld[rows]
-        points.return_number = points.number_of_returns = np.ones(len(xyz), np.uint8)
-        for name, values in standard.items():
-            points[name] = values[rows]
-        return points.array
-
-    with open(path, "wb") as file:
-        chunks = map(chunk, range(0, len(finite), las.CHUNK_POINTS))
-        _write(file, path, header, chunks, added, rgb, classes, keep)
-
-
-def extend_las(
+    file: IO[bytes],
     path: Path,
-    source: Path,
+    cloud: Cloud,
     results: Columns,
-    rgb: np.ndarray | None,
+    class_rgb: np.ndarray,
     classes: Sequence[str],
+    about: Mapping[str, Any],
+    paint: str,
     keep: np.ndarray,
 ) -> None:
-    """A copy of `source`, with its scale, offset, records and dimensions. `rgb` fills colours that are all zero."""
-    with contextlib.closing(_header_and_chunks(source)) as parts, open(path, "wb") as file:
-        header = next(parts)
-        if header.point_count != len(keep):
-            raise InputError(f"{source} has changed since it was read. Run the command again.")
-        _write(file, path, header, parts, results, rgb, classes, keep)
+    """`keep` is (N,) bool; or empty, to write only the header."""
+    import laspy
+
+    content = cloud.stored if isinstance(cloud.stored, LasContent) else _new_content(cloud, results, path)
+    standard, added = dict(content.standard), dict(results)
+    is_laz = path.suffix.lower() == ".laz"
+    # lazrs 0.8 scrambles the wave packets where the channel changes.
+    if is_laz and "wavepacket_offset" in standard and np.ptp(standard.get("scanner_channel", 0)):
+        raise InputError(f"{path} cannot hold the waveforms of several scanner channels. Write .las.")
+    own_rgb = _take_colours(standard, cloud)
+    point_format = FORMAT_IN_1_4.get(content.header.point_format.id, content.header.point_format.id)
+    by_class = paint == "class" or not (paint or own_rgb or point_format in FORMAT_WITH_COLOUR)
+    if by_class:
+        point_format = FORMAT_WITH_COLOUR.get(point_format, point_format)
+        added |= zip(SCAN_CHANNELS, own_rgb, strict=False)
+    standard |= zip(CHANNELS, _widened(class_rgb) if by_class else own_rgb, strict=False)
+    standard["classification"] = np.array([*about["codes"], UNCLASSIFIED], np.uint8)[results["label"]]
+    if "scan_angle_rank" in standard:
+        standard["scan_angle"] = (standard.pop("scan_angle_rank") / SCAN_ANGLE_STEP).round().astype(np.int16)
+    header, extra, descriptors = _output_header(content, point_format, added, path)
+    about = {**about, "class_colours": by_class and not own_rgb}
+    before, after = output_records(content.header, cloud, classes, about)
+    # A plain record takes the place of laspy's, which it would rewrite.
+    header.vlrs[:] = [*before, laspy.VLR(*EXTRA_BYTES_RECORD, "Extra bytes", descriptors.tobytes())]
+
+    ranges: list[list[np.ndarray]] = [[] for _ in extra]
+    # The error handler lets accented bytes in the header through as they are.
+    options = {"do_compress": is_laz, "closefd": False, "encoding_errors": "ignore"}
+    with laspy.LasWriter(file, header, **options) as writer:
+        for start in range(0, len(keep), las.CHUNK_POINTS):
+            rows = slice(start, start + las.CHUNK_POINTS)
+            points = _points(header, cloud.xyz, standard, extra, rows)[keep[rows]]
+            for name, descriptor, found in zip(extra, descriptors, ranges, strict=True):
+                found.extend(stored_range(points[name], descriptor))
+            writer.write_points(laspy.PackedPointRecord(points, header.point_format))
+        for descriptor, found in zip(descriptors, ranges, strict=True):
+            set_range(descriptor, found)
+        writer.header.vlrs.get_by_id(EXTRA_BYTES_RECORD[0], [4])[0].record_data = descriptors.tobytes()
+        writer.write_evlrs(laspy.vlrs.vlrlist.VLRList(after))
+        has_waveforms = bool(after) and record_key(after[0]) == WAVEFORM_RECORD
+        writer.header.start_of_waveform_data_packet_record = writer.header.start_of_first_evlr * has_waveforms
 
 
-def check_extension(path: Path, source: Path, results: Columns) -> None:
-    """Does all that `extend_las` does but for the points, in memory."""
-    with contextlib.closing(_header_and_chunks(source)) as parts:
-        header = next(parts)
+def check_las(path: Path, cloud: Cloud, results: Columns, paint: str) -> None:
+    """Does all that `write_las` does but for the points, in memory. `results` have no rows."""
+    if not isinstance(cloud.stored, LasContent):
+        moved = len(SCAN_CHANNELS) * (paint == "class")
+        _check_room(path, len(results) + moved + sum(v[:1].size for v in cloud.attributes.values()))
+        return
     try:
-        _write(io.BytesIO(), path, header, [], results, None, [], np.empty(0, bool))
+        write_las(io.BytesIO(), path, cloud, results, np.empty((0, 3)), [], {"codes": []}, paint, np.empty(0))
     except InputError:
         raise
     except Exception as error:  # laspy and its backends have no common kind of error.
         raise InputError(
-            f"Cannot write {path} with the header of {source} ({error}). Write PLY or NPY."
+            f"Cannot write {path} with the input's header ({error}). Write PLY or NPY."
         ) from None
 
 
-def check_room(path: Path, dimensions: int) -> None:
+def copy_waveforms(path: Path, cloud: Cloud) -> None:
+    """Waveforms that lie beside a LAS file are found by its name."""
+    if not isinstance(cloud.stored, LasContent) or not cloud.stored.waveforms:
+        return
+    (source, modified), target = cloud.stored.waveforms, path.with_suffix(".wdp")
+    if not source.exists() or source.stat().st_mtime_ns != modified:
+        log.warning("%s has changed since its points were read, so it is not copied to %s.", source, target)
+    elif not (target.exists() and os.path.samefile(source, target)):
+        with atomic_path(target) as temporary:
+            shutil.copyfile(source, temporary)
+
+
+def _check_room(path: Path, dimensions: int) -> None:
     if dimensions > MAX_EXTRA_DIMENSIONS:
         raise InputError(
             f"A {path.suffix} file would need {dimensions} extra dimensions, and LAS holds {MAX_EXTRA_DIMENSIONS}. "
@@ -110,12 +132,35 @@ def check_room(path: Path, dimensions: int) -> None:
         )
 
 
-def _header_and_chunks(source: Path) -> Any:
-    """A generator, so that a failure to write is never blamed on the source."""
-    with open_source(source) as file, las.open_las(file) as reader:
-        yield reader.header
-        for points in reader.chunk_iterator(las.CHUNK_POINTS):
-            yield points.array
+def _new_content(cloud: Cloud, results: Columns, path: Path) -> LasContent:
+    """As if the cloud had been read from LAS. That has no NaN: such a point is withheld, at a corner."""
+    import laspy
+
+    finite = np.isfinite(cloud.xyz).all(axis=1)
+    header = laspy.LasHeader(version="1.4", point_format=NEW_POINT_FORMAT)
+    xyz = cloud.xyz[finite] if finite.any() else np.zeros((1, 3))
+    header.mins, header.maxs = xyz.min(axis=0), xyz.max(axis=0)
+    header.offsets, header.scales = (
+        ((header.mins + header.maxs) / 2).round(),
+        _scales(xyz, header.maxs - header.mins),
+    )
+    extra = kept_attributes(cloud, results, path)
+    classification = next(
+        (extra.pop(name) for name in list(extra) if column_key(name) == "classification"), None
+    )
+    standard = {
+        "withheld": (~finite if cloud.withheld is None else ~finite | cloud.withheld).view(np.uint8),
+        **dict.fromkeys(("return_number", "number_of_returns"), np.ones(len(finite), np.uint8)),
+    }
+    return LasContent(header, standard | _take_standard(header, extra), extra, classification)
+
+
+def _scales(xyz: np.ndarray, sides: np.ndarray) -> np.ndarray:
+    """Millimetres if they lose nothing, else FINE_STEP: less for a cloud under a unit wide, more to span a vast one."""
+    step = FINE_STEP * 10.0 ** np.floor(np.log10(np.clip(sides.max(), 1e-5, 1)))
+    if all((np.abs(axis - axis.round(3)) < step / 10).all() for axis in xyz.T):
+        step = MILLIMETRE
+    return np.maximum(step, 10.0 ** np.ceil(np.log10((sides / 2 + 1) / 2e9)))
 
 
 def _take_standard(header: Any, attributes: Columns) -> Columns:
@@ -123,7 +168,7 @@ def _take_standard(header: Any, attributes: Columns) -> Columns:
     free = {column_key(dimension.name): dimension for dimension in header.point_format.dimensions}
     standard = {}
     for name, values in list(attributes.items()):
-        if (key := column_key(name)) in free and key not in (*AXES, *CHANNELS):
+        if (key := column_key(name)) in free and key not in (*AXES, *CHANNELS, "classification"):
             dimension = free.pop(key)
             in_range = dimension.min <= values.min() and values.max() <= dimension.max
             if dimension.name == "gps_time" or (in_range and not (values % 1).any()):
@@ -131,91 +176,52 @@ def _take_standard(header: Any, attributes: Columns) -> Columns:
     return standard
 
 
-def _write(
-    file: IO[bytes],
-    path: Path,
-    template: Any,
-    chunks: Iterable[np.ndarray],
-    added: Columns,
-    rgb: np.ndarray | None,
-    classes: Sequence[str],
-    keep: np.ndarray,
-) -> None:
-    import laspy
+def _take_colours(standard: Columns, cloud: Cloud) -> list[np.ndarray]:
+    """The input's own channels in 16 bits, or none."""
+    if CHANNELS[0] in standard:
+        return [standard.pop(name) for name in CHANNELS]
+    return [] if cloud.rgb is None else _widened(cloud.rgb)
 
-    header, descriptors = _output_header(path, template, added, classes)
-    channels = [name for name in CHANNELS if name in header.point_format.dimension_names]
-    ranges: dict[str, list[np.ndarray]] = {name: [] for name in header.point_format.extra_dimension_names}
-    # The error handler lets accented bytes in the header through as they are.
-    options = {"do_compress": path.suffix.lower() == ".laz", "closefd": False, "encoding_errors": "ignore"}
-    with laspy.LasWriter(file, header, **options) as writer:
-        start = 0
-        for chunk in chunks:
-            rows, start = slice(start, start + len(chunk)), start + len(chunk)
-            points = np.zeros(len(chunk), header.point_format.dtype())
-            # The input's dimensions come first and in their order, though some have new names.
-            for name, old_name in zip(points.dtype.names or (), chunk.dtype.names or (), strict=False):
-                points[name] = chunk[old_name]
-            for name, values in added.items():
-                points[name] = values[rows]
-            if rgb is not None and not any(points[name].any() for name in channels):
-                for name, values in zip(channels, rgb[rows].T, strict=False):
-                    points[name] = values.astype(np.uint16) * 257
-            points = points[keep[rows]]
-            for descriptor, (name, found) in zip(descriptors, ranges.items(), strict=True):
-                found.extend(stored_range(points[name], descriptor))
-            writer.write_points(laspy.PackedPointRecord(points, header.point_format))
-        for descriptor, found in zip(descriptors, ranges.values(), strict=True):
-            set_range(descriptor, found)
-        writer.header.vlrs.get_by_id(EXTRA_BYTES_RECORD[0], [4])[0].record_data = descriptors.tobytes()
-        if extended := [record for record in template.evlrs or () if _still_holds(record)]:
-            writer.write_evlrs(laspy.vlrs.vlrlist.VLRList(extended))
+
+def _widened(rgb: np.ndarray) -> list[np.ndarray]:
+    return [channel.astype(np.uint16) * 257 for channel in rgb.T]
 
 
 def _output_header(
-    path: Path, template: Any, added: Columns, classes: Sequence[str]
-) -> tuple[Any, np.ndarray]:
-    """The header, and a descriptor for each of its extra dimensions."""
+    content: LasContent, point_format: int, added: Columns, path: Path
+) -> tuple[Any, Columns, np.ndarray]:
+    """The header, its extra dimensions, and a descriptor for each. The input's come first."""
     import laspy
-    from laspy.point.dims import VERSION_TO_POINT_FMT
 
-    old = list(template.point_format.extra_dimensions)
-    check_room(path, len(old) + len(added))
-    names = [*names_beside([dimension.name for dimension in old], added), *added]
-    types = [*(dimension.dtype for dimension in old), *(values.dtype for values in added.values())]
-    header = copy.deepcopy(template)
-    # laspy cannot write LAS 1.0, of which 1.1 is a superset, nor a point format that is newer than the version.
-    needed = min(name for name, formats in VERSION_TO_POINT_FMT.items() if header.point_format.id in formats)
-    header.version = max(header.version, laspy.header.Version.from_str(needed))
-    header.remove_extra_dims([dimension.name for dimension in old])
-    header.add_extra_dims(list(map(laspy.ExtraBytesParams, names, types)))
-    # A plain record takes the place of laspy's, which it would rewrite.
+    header, fields = copy.deepcopy(content.header), laspy.PointFormat(point_format)
+    # Only LAS 1.5 can hold an offset to its times.
+    header.set_version_and_point_format(laspy.header.Version(1, 5 if header.gps_time_offset else 4), fields)
+    header.global_encoding.wkt = True  # Required of these point formats.
+    names = names_beside(content.extra, [*fields.dimension_names, *fields.dtype().names, *added])
+    extra = dict(zip(names, content.extra.values(), strict=True))
+    if content.classification is not None:
+        extra[unused_name(ORIGINAL_CLASSIFICATION, extra)] = content.classification
+    extra |= added
+    _check_room(path, len(extra))
+    types = (np.dtype((values.dtype, values.shape[1:])) for values in extra.values())
+    header.add_extra_dims(list(map(laspy.ExtraBytesParams, extra, types)))
     descriptors = descriptors_of(header).copy()
-    described = {descriptor["name"]: descriptor for descriptor in descriptors_of(template)}
-    for index, dimension in enumerate(old):
-        descriptors[index] = described.get(dimension.name.encode(), descriptors[index])
-    descriptors["name"] = [name.encode() for name in names]
-    header.vlrs[:] = [
-        *filter(_still_holds, header.vlrs),
-        laspy.VLR(*EXTRA_BYTES_RECORD, "Extra bytes", descriptors.tobytes()),
-        *_class_records(classes),
-    ]
-    return header, descriptors
+    described = {descriptor["name"]: descriptor for descriptor in descriptors_of(content.header)}
+    for index, name in enumerate(content.extra):
+        descriptors[index] = described.get(name.encode(), descriptors[index])
+    descriptors["name"] = [name.encode() for name in extra]
+    return header, extra, descriptors
 
 
-def _still_holds(record: Any) -> bool:
-    """A COPC index describes the source's bytes, and would be wrong for the copy."""
-    is_replaced = (
-        record.user_id == las.OUR_RECORDS or (record.user_id, record.record_id) == EXTRA_BYTES_RECORD
-    )
-    return not is_replaced and record.user_id != "copc"
-
-
-def _class_records(classes: Sequence[str]) -> Iterator[Any]:
+def _points(header: Any, xyz: np.ndarray, standard: Columns, extra: Columns, rows: slice) -> np.ndarray:
     import laspy
 
-    names = json.dumps(list(classes)).encode()
-    for start in range(0, len(names), MAX_RECORD_BYTES):
-        yield laspy.VLR(
-            las.OUR_RECORDS, 1, "Model-labelled classes, as JSON", names[start:][:MAX_RECORD_BYTES]
-        )
+    xyz = np.where(np.isfinite(xyz[rows]).all(axis=1, keepdims=True), xyz[rows], header.mins)
+    points = laspy.PackedPointRecord.zeros(len(xyz), header.point_format)
+    with np.errstate(all="ignore"):  # An input's scale may be 0.
+        points.X, points.Y, points.Z = ((xyz - header.offsets) / header.scales).round().astype(np.int32).T
+    for name, values in standard.items():
+        points[name] = values[rows]
+    for name, values in extra.items():
+        points.array[name] = values[rows]
+    return points.array

@@ -1,21 +1,48 @@
 """Writes binary PLY, with whatever a PLY input held besides its vertices' columns."""
 
+import dataclasses
+import json
 import re
+import tempfile
 import urllib.parse
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
 from pathlib import Path
-from typing import IO
+from typing import IO, Any, NamedTuple
 
 import numpy as np
 
-from zs3d_jax.data.files.ply import CLASS_COMMENT, MODEL_LABELLED, TEXTURE_COMMENT, corner_list
+from zs3d_jax.data.cloud import Cloud
+from zs3d_jax.data.files.labelled import as_labelled
+from zs3d_jax.data.files.ply import CLASS_COMMENT, MODEL_LABELLED, TEXTURE_COMMENT, corner_list, read_ply
 from zs3d_jax.data.files.ply_elements import TYPES, Table, read_header, read_tables
 from zs3d_jax.data.files.ragged import BLOCK_ROWS, Lists, as_indices, spans
-from zs3d_jax.data.files.source import format_of, open_source
 
 TYPE_NAMES = {np.dtype(code): name for name, code in reversed(TYPES.items())}
 COMMENT_CHARACTERS = 200  # Some readers keep a header's line in 256 bytes.
+ABOUT_COMMENT = "comment zs3d_jax_about "
 EDGE_ENDS = ("vertex1", "vertex2")
+
+
+class PlyContent(NamedTuple):
+    comments: list[str]
+    file: bytes  # Empty unless it has more than columns of vertices. Its tables would take more memory.
+
+
+def read_ply_whole(file: IO[bytes], path: Path) -> Cloud:
+    """The cloud, with what `write_ply` copies."""
+    cloud = read_ply(file, path)
+    file.seek(0)
+    header = read_header(file)
+    if cloud.model_labelled:
+        pieces = (
+            line.removeprefix(ABOUT_COMMENT) for line in header.comments if line.startswith(ABOUT_COMMENT)
+        )
+        cloud = as_labelled(cloud, cloud.classes, json.loads(urllib.parse.unquote("".join(pieces)) or "{}"))
+    more = any(
+        element.count and (element.name != "vertex" or element.size_types) for element in header.elements
+    )
+    file.seek(0)
+    return dataclasses.replace(cloud, stored=PlyContent(header.comments, file.read() if more else b""))
 
 
 def write_ply(
@@ -23,20 +50,24 @@ def write_ply(
     vertices: np.ndarray,
     faces: np.ndarray | None,
     classes: Sequence[str],
-    source: str | Path | None = None,
-    keep: np.ndarray | None = None,
+    about: Mapping[str, Any],
+    stored: Any,
+    keep: np.ndarray,
 ) -> None:
     """Writes `vertices` records and (F, 3) `faces` of them, with a comment for each class.
 
-    If `source` is a PLY, its comments and other elements are copied, and its own polygons replace `faces`.
-    `keep` says which of its vertices are being written; faces and edges that lose one are left out.
+    If the cloud's `stored` is of a PLY, its comments and other elements are copied, and its own polygons replace
+    `faces`. `keep` says which of its vertices are being written; faces and edges that lose one are left out.
     """
-    comments, tables = _from_source(Path(source), keep) if source else ([], {})
+    comments, tables = _from_input(stored, keep) if isinstance(stored, PlyContent) else ([], {})
+    for index, name in enumerate(classes):
+        comments += _comments(f"comment label {index} ", name)
+    comments += _comments(ABOUT_COMMENT, json.dumps(about, separators=(",", ":")), safe='{}[]":,')
     tables = {**tables, "vertex": Table(vertices, tables["vertex"].lists if "vertex" in tables else {})}
     if faces is not None and not tables.keys() & {"face", "tristrips"}:
         corners = Lists(np.full(len(faces), 3), faces.astype(np.int32).ravel())
         tables["face"] = Table(np.empty(len(faces), []), {"vertex_indices": corners})
-    header = ["ply", "format binary_little_endian 1.0", MODEL_LABELLED, *_class_comments(classes), *comments]
+    header = ["ply", "format binary_little_endian 1.0", MODEL_LABELLED, *comments]
     names = sorted(tables, key=lambda name: (name != "vertex", name != "face"))
     for name in names:
         header += _declarations(name, tables[name])
@@ -47,35 +78,32 @@ def write_ply(
             _write_rows(file, tables[name])
 
 
-def _class_comments(classes: Sequence[str]) -> list[str]:
-    escaped = (urllib.parse.quote(name, errors="replace") for name in classes)
+def _comments(prefix: str, text: str, safe: str = "/") -> list[str]:
+    escaped = urllib.parse.quote(text, safe, errors="replace")
     return [
-        f"comment label {index} {name[start : start + COMMENT_CHARACTERS]}"
-        for index, name in enumerate(escaped)
-        for start in range(0, len(name), COMMENT_CHARACTERS)
+        prefix + escaped[start : start + COMMENT_CHARACTERS]
+        for start in range(0, len(escaped), COMMENT_CHARACTERS)
     ]
 
 
-def _from_source(source: Path, keep: np.ndarray | None) -> tuple[list[str], dict[str, Table]]:
-    if format_of(source) != ".ply":
-        return [], {}
-    with open_source(source) as file, np.errstate(all="ignore"):
-        header = read_header(file)
-        more = any(
-            element.count and (element.name != "vertex" or element.size_types) for element in header.elements
-        )
-        tables = read_tables(file, header) if more else {}
+def _from_input(content: PlyContent, keep: np.ndarray) -> tuple[list[str], dict[str, Table]]:
+    tables = {}
+    if content.file:
+        with tempfile.TemporaryFile() as file, np.errstate(all="ignore"):  # The parser needs a real file.
+            file.write(content.file)
+            file.seek(0)
+            tables = read_tables(file, read_header(file))
     # The old class names no longer name `label`, and a viewer would draw the texture over the classes.
     comments = [
         re.sub(r"^comment\s+", "comment original_", line)
         if CLASS_COMMENT.fullmatch(line) or TEXTURE_COMMENT.fullmatch(line)
         else line
-        for line in header.comments
-        if line != MODEL_LABELLED
+        for line in content.comments
+        if line != MODEL_LABELLED and not line.startswith(ABOUT_COMMENT)
     ]
     if not tables or "packed_position" in tables["vertex"].names:  # Those are written unpacked.
         return comments, {}
-    if keep is None or keep.all():
+    if keep.all():
         return comments, tables
     if tables.pop("tristrips", None):  # Strips with holes are written as the triangles that are left.
         tables.pop("face", None)

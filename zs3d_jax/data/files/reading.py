@@ -15,7 +15,7 @@ from zs3d_jax.data.files import (
     meshes,
     obj,
     pcd,
-    ply,
+    ply_writing,
     splats,
     stations,
     text,
@@ -31,7 +31,7 @@ from zs3d_jax.io.progress import log
 
 READERS = {
     ".off": meshes.read_off,
-    ".ply": ply.read_ply,
+    ".ply": ply_writing.read_ply_whole,
     ".obj": obj.read_obj,
     ".stl": meshes.read_stl,
     **dict.fromkeys((".glb", ".gltf"), gltf.read_gltf),

@@ -10,6 +10,7 @@ import numpy as np
 
 from zs3d_jax.data.cloud import Cloud, to_rgb8
 from zs3d_jax.data.files.columns import AXES, CHANNELS, NORMALS, Columns, to_cloud
+from zs3d_jax.data.files.crs import axis_scales, parse_crs, to_wkt
 from zs3d_jax.data.files.source import FormatError, bytes_left, check_limit, check_promise
 from zs3d_jax.data.files.table import take_rows
 from zs3d_jax.io.tables import leading_numbers
@@ -58,9 +59,19 @@ def read_e57(file: IO[bytes], path: Path) -> Cloud:
         headers = pye57.ScanHeader.from_data3d(image.root()["data3D"])
         check_limit(sum(header.point_count for header in headers))
         scans = [_e57_scan(image, header) for header in headers if header.point_count]
+        root = image.root()
+        crs = str(root["coordinateMetadata"].value()) if root.isDefined("coordinateMetadata") else ""
     finally:
         image.close()
-    return dataclasses.replace(_joined(scans, path), units="m")
+    return dataclasses.replace(_joined(scans, path), **_e57_frame(crs.strip()))
+
+
+def _e57_frame(text: str) -> dict[str, Any]:
+    """E57 is in metres by its standard, but a writer that states a CRS in feet may have stored either."""
+    crs = parse_crs(text)
+    if not crs or crs.is_geographic:  # Degrees cannot describe these points.
+        return {"units": "m", "crs": text if not crs and "[" in text else None}
+    return {"units": "m" if axis_scales(crs).get("x", 1) == 1 else None, "crs": to_wkt(crs)}
 
 
 def _e57_scan(image: Any, header: Any) -> Columns:
@@ -156,8 +167,8 @@ def _joined(scans: list[Columns], path: Path) -> Cloud:
         columns[name] = np.concatenate(parts)
     if all(name in columns for name in CHANNELS):
         rgb = np.stack([columns.pop(name) for name in CHANNELS], axis=1, dtype=np.float32)
-        if not (missing := np.isnan(rgb).any(axis=1)).all():
-            columns |= _named(CHANNELS, np.where(missing[:, None], np.uint8(MISSING_COLOUR), to_rgb8(rgb)))
+        if not (missing := np.isnan(rgb).any(axis=1, keepdims=True)).all():
+            columns |= _named(CHANNELS, np.where(missing, np.uint8(MISSING_COLOUR), to_rgb8(rgb)))
     if len(scans) > 1:
         columns["scan"] = np.repeat(np.arange(len(scans), dtype=np.int32), sizes)
     return to_cloud(columns, path)

@@ -4,6 +4,7 @@ import json
 import warnings
 from collections.abc import Mapping, Sequence
 from pathlib import Path
+from typing import Any
 
 import numpy as np
 
@@ -11,18 +12,21 @@ from zs3d_jax.data.cloud import Cloud
 from zs3d_jax.data.files import arrays, las_writing, ply_writing
 from zs3d_jax.data.files.attributes import kept_attributes, names_beside
 from zs3d_jax.data.files.columns import AXES, CHANNELS, Columns
-from zs3d_jax.data.files.source import format_of
+from zs3d_jax.data.files.crs import cloud_wkt
+from zs3d_jax.data.files.labelled import SCAN_CHANNELS
+from zs3d_jax.data.files.las_records import UNCLASSIFIED
 from zs3d_jax.io.errors import InputError
 from zs3d_jax.io.outputs import atomic_path, check_output
+from zs3d_jax.io.settings import PAINTS, POINT_FORMATS
 
+OUTPUT_ENDINGS = tuple(f".{name}" for name in POINT_FORMATS)
 LAS_ENDINGS = (".las", ".laz")
-OUTPUT_ENDINGS = (".ply", *LAS_ENDINGS, ".npy")
 RESULTS = ("label", "confidence", "instance")
 UNLABELLED_COLOUR = (128, 128, 128)
 
 
 def check_cloud_output(
-    path: str | Path, source: str | Path | None = None, cloud: Cloud | None = None
+    path: str | Path, source: str | Path | None = None, cloud: Cloud | None = None, paint: str = ""
 ) -> None:
     """Refuses, before the work, what would make `write_labelled` fail. Give as much as is known so far."""
     path = Path(path)
@@ -30,12 +34,11 @@ def check_cloud_output(
         raise InputError(
             f"Cannot write labelled points to {path}. End the name in {', '.join(OUTPUT_ENDINGS)}."
         )
+    if paint not in ("", *PAINTS):
+        raise InputError(f"Cannot paint the points by {paint!r}. Choose from: {', '.join(PAINTS)}.")
     check_output(path, [source] if source else [])
-    results = {name: np.empty(0, np.float32) for name in RESULTS}
-    if source and _is_las(path) and _is_las(source):
-        las_writing.check_extension(path, Path(source), results)
-    elif cloud and _is_las(path):
-        las_writing.check_room(path, len(results) + sum(v[:1].size for v in cloud.attributes.values()))
+    if cloud and path.suffix.lower() in LAS_ENDINGS:
+        las_writing.check_las(path, cloud, dict.fromkeys(RESULTS, np.empty(0, np.int32)), paint)
 
 
 def write_labelled(
@@ -49,14 +52,17 @@ def write_labelled(
     *,
     extra: Mapping[str, np.ndarray] | None = None,
     keep: np.ndarray | None = None,
+    paint: str = "",
+    codes: Sequence[int] = (),
+    protocol: Mapping[str, Any] | None = None,
 ) -> None:
     """Writes the cloud with all its attributes, and with (N,) `labels` that index `classes` and (C, 3) `colours`.
 
-    `source` is the cloud's file. `extra` has further (N,) results, such as `instance`. `keep`, (N,) bool,
-    chooses the points to write.
+    `source` is the cloud's file, which is neither read nor replaced. `extra` has further (N,) results, such as
+    `instance`. `keep`, (N,) bool, chooses the points to write. `codes` has each class's LAS classification.
     """
-    path = Path(path)
-    check_cloud_output(path, source, cloud)
+    path, ending = Path(path).expanduser(), Path(path).suffix.lower()
+    check_cloud_output(path, source, paint=paint)
     finite = np.isfinite(cloud.xyz).all(axis=1)
     keep = np.ones(len(finite), bool) if keep is None else np.asarray(keep, bool)
     results = {
@@ -65,22 +71,28 @@ def write_labelled(
     }
     results |= {name: _result(values, finite) for name, values in (extra or {}).items()}
     class_rgb = np.vstack([colours, UNLABELLED_COLOUR]).astype(np.uint8)[results["label"]]
+    about: dict[str, Any] = {"protocol": dict(protocol or {})}
     with atomic_path(path) as temporary:
-        if path.suffix.lower() == ".ply":
-            vertices = _chosen(_ply_vertices(path, cloud, class_rgb, results), keep)
-            ply_writing.write_ply(temporary, vertices, _kept_faces(cloud.faces, keep), classes, source, keep)
-        elif path.suffix.lower() == ".npy":
-            _write_npy(temporary, cloud, results, classes, keep)
-        elif source and _is_las(source):
-            painted = class_rgb if cloud.rgb is None else None
-            las_writing.extend_las(temporary, Path(source), results, painted, classes, keep)
+        if ending in LAS_ENDINGS:
+            about["codes"] = list(codes) or [UNCLASSIFIED] * len(classes)
+            with open(temporary, "wb") as file:
+                las_writing.write_las(file, path, cloud, results, class_rgb, classes, about, paint, keep)
+            las_writing.copy_waveforms(path, cloud)
+            return
+        by_class = paint == "class" or (not paint and ending == ".ply")
+        about |= {"class_colours": by_class and cloud.rgb is None, "crs": cloud_wkt(cloud)}
+        columns = _named(CHANNELS, class_rgb if by_class else cloud.rgb) | results
+        moved = _named(SCAN_CHANNELS, cloud.rgb if by_class else None)
+        if ending == ".npy":
+            _write_npy(temporary, cloud, columns | moved, classes, about, keep)
         else:
-            rgb = class_rgb if cloud.rgb is None else cloud.rgb
-            las_writing.write_las(temporary, cloud, results, rgb, classes, keep)
-
-
-def _is_las(path: str | Path) -> bool:
-    return format_of(Path(path)) in LAS_ENDINGS
+            # MeshLab takes `confidence` as its vertex quality; CloudCompare loads only `scalar_` fields unasked.
+            columns |= {f"scalar_{name}": values for name, values in results.items()} | moved
+            vertices, faces = (
+                _chosen(_ply_vertices(path, cloud, columns), keep),
+                _kept_faces(cloud.faces, keep),
+            )
+            ply_writing.write_ply(temporary, vertices, faces, classes, about, cloud.stored, keep)
 
 
 def _result(values: np.ndarray, finite: np.ndarray) -> np.ndarray:
@@ -90,25 +102,30 @@ def _result(values: np.ndarray, finite: np.ndarray) -> np.ndarray:
     return np.where(finite, values.astype("<i4"), -1)
 
 
-def _write_npy(path: Path, cloud: Cloud, results: Columns, classes: Sequence[str], keep: np.ndarray) -> None:
-    columns = _named(AXES, cloud.xyz) | _named(CHANNELS, cloud.rgb) | results
+def _write_npy(
+    path: Path,
+    cloud: Cloud,
+    columns: Columns,
+    classes: Sequence[str],
+    about: Mapping[str, Any],
+    keep: np.ndarray,
+) -> None:
+    columns = _named(AXES, cloud.xyz) | columns
     kept = (values.astype(str) if values.dtype == object else values for values in cloud.attributes.values())
     columns |= zip(names_beside(cloud.attributes, columns), kept, strict=True)
     # numpy warns that names beyond Latin-1 need its version of 2019.
     with open(path, "wb") as file, warnings.catch_warnings(action="ignore", category=UserWarning):
         np.save(file, _chosen(_records(columns), keep))
         # numpy reads one array and ignores what follows it.
+        file.write(arrays.ABOUT_MARK + json.dumps(about).encode())
         file.write(arrays.CLASSES_MARK + json.dumps(list(classes)).encode())
 
 
-def _ply_vertices(path: Path, cloud: Cloud, class_rgb: np.ndarray, results: Columns) -> np.ndarray:
+def _ply_vertices(path: Path, cloud: Cloud, columns: Columns) -> np.ndarray:
     with np.errstate(over="ignore"):
         single = cloud.xyz.astype("<f4")
     xyz = single if np.array_equal(single, cloud.xyz, equal_nan=True) else cloud.xyz
-    # MeshLab takes `confidence` as its vertex quality; CloudCompare loads only `scalar_` fields unasked.
-    for_cloudcompare = {f"scalar_{name}": values for name, values in results.items()}
-    scan_rgb = _named(("scan_r", "scan_g", "scan_b"), cloud.rgb)
-    columns = _named(AXES, xyz) | _named(CHANNELS, class_rgb) | results | for_cloudcompare | scan_rgb
+    columns = _named(AXES, xyz) | columns
     return _records(columns | kept_attributes(cloud, columns, path))
 
 
