@@ -50,7 +50,7 @@ def test_any_run_of_edits_undos_and_redos_is_read_back(tmp_path):
         ("{", "damaged"),
         ([], "damaged"),
         ({"format": 1, "source": "scan", "done": [["paint", "a", []]], "undone": []}, "damaged"),
-        ({"format": 2}, "later"),
+        ({"format": 3}, "later"),
         ({"format": 1, "source": "another", "done": [["add", "a", []]], "undone": []}, "another input"),
     ],
 )

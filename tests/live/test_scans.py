@@ -12,11 +12,15 @@ import trimesh
 from tests import tiny
 from tests.made_rooms import PANELS, on
 from tests.serving import ROOM, SCRIPT, click, new_session, opened, part, row_on, unpacked, write_room
+from tests.stored import checks
 from tests.tiny import ROOT, refused, zs3d
 from zs3d_jax import read_cloud
+from zs3d_jax.data.datasets import open_dataset
 from zs3d_jax.io import outputs
 from zs3d_jax.io.errors import InputError
-from zs3d_jax.live import drawn, scans
+from zs3d_jax.io.namelists import read_classes
+from zs3d_jax.io.names import name_key
+from zs3d_jax.live import drawn, saving, scans
 
 
 @pytest.fixture
@@ -160,7 +164,7 @@ def test_a_run_keeps_its_classes_and_learns_a_name_without_a_word_from_clicks(fl
 
 
 def test_saved_scans_train_a_model_of_their_own(flags, tmp_path, words):
-    for number, thing in enumerate(["table", "chair", "table"]):
+    for number, thing in enumerate(["107", "chair", "107"]):
         source = write_room(tmp_path / f"{number}.npy", dataclasses.replace(ROOM, xyz=ROOM.xyz + number // 2))
         session = opened(
             **flags | {"input": source, "out": tmp_path / f"scans/{number}.las", "classes": "floor,wall"}
@@ -173,7 +177,28 @@ def test_saved_scans_train_a_model_of_their_own(flags, tmp_path, words):
     reply = zs3d("train", *tiny.ROOMS, "--json", "--unseen=none", **given)
     assert reply.json()["all"]["miou"] > 0
     answer = zs3d("predict", "--json", workdir=tmp_path / "run", input=flags["input"]).json()
-    assert {"floor", "wall", "table"} <= set(answer["classes"]) and answer["counts"]["wall"] > 0
+    assert {"floor", "wall", "107"} <= set(answer["classes"]) and answer["counts"]["wall"] > 0
+
+
+@pytest.mark.parametrize(
+    "name", ["107", "007", "-1", "1.0", "3 seater", "# old", "a #b", "- x", "a;b", "room", "=1"]
+)
+@pytest.mark.parametrize("others", [[], ["floor"]])
+def test_the_list_for_training_holds_any_name(name, others, tmp_path):
+    saving.extend_training_classes(tmp_path / "classes.txt", [name])
+    saving.extend_training_classes(tmp_path / "classes.txt", [*others, name])
+    listed = read_classes(tmp_path / "classes.txt").values()
+    assert list(map(name_key, listed)) == list(map(name_key, [name, *others]))
+
+
+def test_the_advice_for_a_class_that_the_list_lacks_works(tmp_path):
+    folder = checks.unpack("format_2", tmp_path) / "edited"
+    (folder / "answers.csv").unlink()
+    with pytest.raises(InputError, match="that is `107,3`"):
+        open_dataset(folder)
+    with open(folder / "classes.txt", "a") as file:
+        file.write("107,3")
+    assert open_dataset(folder).classes[3] == "107" and open_dataset(folder).class_counts[0, 3] > 50
 
 
 def test_a_list_of_classes_that_the_user_wrote_is_left_alone(flags):

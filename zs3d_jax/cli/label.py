@@ -85,12 +85,14 @@ def _scan_session(model: "Model", options: Options) -> "Session":
     return ScanSession(
         model.rooms,
         title=Path(source.name).name,
-        out=Path(options.out).expanduser(),
+        outputs=list(filter(None, outputs)),
         card=model_card(options.workdir, model.rooms.predictor.protocol()),
         classes=options.classes or None,
         hints=options.hints,
         vectors=options.vectors,
         clicks=read_clicks(options.examples),
+        keep=options.keep,
+        drop=options.drop,
         read_building=read_building,
         write_outputs=write_outputs,
     )
@@ -121,7 +123,8 @@ def _shapes_session(model: "Model", options: Options) -> "Session":
     return ShapesSession(
         lambda: model.shapes,
         source=source,
-        out=Path(options.out).expanduser(),
+        paths=files,
+        outputs=[Path(flag).expanduser() for flag in (options.out, options.html) if flag],
         asking=Asking(options.classes or None, *given, up_axis, options.joint),
         read_shapes=read_shapes,
         write_outputs=functools.partial(shapes.write_answers, options=options),

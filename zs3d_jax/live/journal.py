@@ -2,7 +2,7 @@
 
 import dataclasses
 import json
-from collections.abc import Iterable
+from collections.abc import Iterable, Sequence
 from pathlib import Path
 from typing import Any, NamedTuple
 
@@ -11,7 +11,7 @@ from zs3d_jax.io.errors import DamagedError, InputError, brief
 from zs3d_jax.io.names import name_key
 from zs3d_jax.io.settings import listed
 
-FORMAT = 1
+FORMAT = 2  # Of the edits folder. Format 1 had no `start`, and no record of the last Save.
 KINDS = ("add", "remove", "mark", "unmark")
 
 Place = tuple[Any, ...]  # In a scan, (x, y, z, spread). Of a shape, (file, digest of the file).
@@ -28,6 +28,34 @@ class Choices(NamedTuple):
 
     names: list[str]
     examples: dict[Place, str]  # The latest last.
+
+    @classmethod
+    def from_json(cls, stored: Any) -> "Choices":
+        return cls(list(stored["names"]), {tuple(place): name for place, name in stored["examples"]})
+
+    def to_json(self) -> dict[str, Any]:
+        return {"names": self.names, "examples": list(self.examples.items())}
+
+    @property
+    def classes(self) -> set[str]:
+        """The `name_key` of each name, and of each example's."""
+        return set(map(name_key, [*self.names, *self.examples.values()]))
+
+    def joined(self, other: "Choices") -> "Choices":
+        """Both. A class keeps the place and the spelling that it has here."""
+        names = {name_key(name): name for name in self.names}
+        for name in other.names:
+            names.setdefault(name_key(name), name)
+        examples = {at: names.get(name_key(own), own) for at, own in (self.examples | other.examples).items()}
+        return Choices(list(names.values()), examples)
+
+    def untouched_by(self, edits: Sequence[Edit]) -> "Choices":
+        """Without the names and the examples that any of the edits is about."""
+        added = {name_key(name) for edit in edits if edit.kind == "add" for name in listed(edit.name)}
+        left = self.after(edit for edit in edits if edit.kind == "remove")
+        places = {edit.place for edit in edits}
+        examples = {at: name for at, name in left.examples.items() if at not in places}
+        return Choices([name for name in left.names if name_key(name) not in added], examples)
 
     def after(self, edits: Iterable[Edit]) -> "Choices":
         """Any edit applies to any choices, so a journal still opens when the flags have changed."""
@@ -49,6 +77,7 @@ class Journal:
     source: str  # Tells the input that was edited from any other.
     done: tuple[Edit, ...] = ()
     undone: tuple[Edit, ...] = ()  # The next to be redone is first.
+    start: Choices | None = None  # What the edits were made on.
 
     @classmethod
     def read(cls, path: Path, source: str) -> "Journal":
@@ -56,37 +85,45 @@ class Journal:
             return cls(source)
         try:
             stored = json.loads(path.read_bytes())
-            if stored["format"] != FORMAT:
-                raise InputError(f"{path} was written by a later zs3d_jax. Upgrade, or choose another --out.")
-            journal = cls(stored["source"], *(tuple(map(_edit, stored[key])) for key in ("done", "undone")))
+            check_fits(path, stored, source)
+            done, undone = (tuple(map(_edit, stored[key])) for key in ("done", "undone"))
+            return cls(
+                source, done, undone, Choices.from_json(stored["start"]) if stored.get("start") else None
+            )
         except InputError:
             raise
         except (ValueError, KeyError, TypeError) as error:
             raise DamagedError(
                 f"{path} is damaged ({brief(error)}). Restore it, or move it away to start afresh."
             ) from None
-        if journal.source != source:
-            raise InputError(
-                f"{path.parent} holds the edits of another input. Choose another --out, or move that folder away."
-            )
-        return journal
 
     def write(self, path: Path) -> None:
         """The whole file is replaced in one step, so a kill at any moment leaves a sound one."""
-        outputs.write_text(path, json.dumps({"format": FORMAT, **vars(self)}) + "\n")
+        stored = {"format": FORMAT, **vars(self), "start": self.start and self.start.to_json()}
+        outputs.write_text(path, json.dumps(stored) + "\n")
 
     def adding(self, edit: Edit) -> "Journal":
-        return Journal(self.source, (*self.done, edit))
+        return Journal(self.source, (*self.done, edit), (), self.start)
 
     def undoing(self) -> "Journal":
         if not self.done:
             raise InputError("There is nothing to undo.")
-        return Journal(self.source, self.done[:-1], (self.done[-1], *self.undone))
+        return Journal(self.source, self.done[:-1], (self.done[-1], *self.undone), self.start)
 
     def redoing(self) -> "Journal":
         if not self.undone:
             raise InputError("There is nothing to redo.")
-        return Journal(self.source, (*self.done, self.undone[0]), self.undone[1:])
+        return Journal(self.source, (*self.done, self.undone[0]), self.undone[1:], self.start)
+
+
+def check_fits(path: Path, stored: Any, source: str) -> None:
+    """Refuses a file of the edits folder that is from a later release, or for another input."""
+    if stored["format"] > FORMAT:
+        raise InputError(f"{path} was written by a later zs3d_jax. Upgrade, or choose another --out.")
+    if stored["source"] != source:
+        raise InputError(
+            f"{path.parent} holds the edits of another input. Choose another --out, or move that folder away."
+        )
 
 
 def _edit(stored: Any) -> Edit:

@@ -1,29 +1,33 @@
 """The files beside a saved answer: the names and examples, in the forms that `predict` and `train` read."""
 
+import contextlib
 import csv
 import functools
 import io
-import os
 import re
 import shutil
 import tempfile
+import unicodedata
 from collections.abc import Iterable, Mapping, Sequence
 from pathlib import Path
 from typing import Any
 
-from zs3d_jax.data.files import read_cloud
-from zs3d_jax.data.files.linked import linked_file, recorded_links
-from zs3d_jax.data.files.source import FormatError
+from zs3d_jax.data.files import is_cloud_file, read_cloud
+from zs3d_jax.data.files.copying import copy_with_companions
+from zs3d_jax.data.files.linked import recorded_links
+from zs3d_jax.data.layouts.digests import found_files
 from zs3d_jax.io import outputs
 from zs3d_jax.io.errors import InputError
 from zs3d_jax.io.namelists import read_classes, read_names
 from zs3d_jax.io.names import name_key
 from zs3d_jax.io.textfiles import read_text
+from zs3d_jax.live.owning import OwnFiles
 from zs3d_jax.reporting.escapes import spreadsheet
 from zs3d_jax.semantics.clicks import Click
 
 EDITS_ENDING = ".edits"
-JOURNAL, NAMES, CLICKS, SHAPES = "journal.json", "classes.txt", "examples.csv", "examples"
+JOURNAL, RECORD = "journal.json", "saved.npz"
+NAMES, CLICKS, SHAPES = "classes.txt", "examples.csv", "examples"
 OURS = "# Written by zs3d label for zs3d train. Saving a scan here adds its classes.\n"
 # What a folder's name cannot hold on some system, and what would hide it or name a device.
 NOT_IN_FOLDERS = re.compile(r'[<>:"/\\|?*.]|^_|^(?=(con|prn|aux|nul|com\d|lpt\d)$).', re.IGNORECASE)
@@ -38,6 +42,10 @@ def edits_folder(out: Path) -> Path:
 
 def write_names(path: Path, names: Sequence[str]) -> None:
     outputs.write_text(path, _numbered(names, 0))
+
+
+def read_saved_names(path: Path) -> list[str]:
+    return read_names(path) if path.exists() and read_text(path).strip() else []
 
 
 def write_clicks(path: Path, clicks: Iterable[Click]) -> None:
@@ -67,42 +75,41 @@ def extend_training_classes(path: Path, names: Iterable[str]) -> None:
         outputs.write_text(path, text.rstrip("\n") + "\n" + _numbered(new, max(known, default=-1) + 1))
 
 
-def write_example_shapes(folder: Path, examples: Mapping[str, Sequence[Path]]) -> None:
-    """A folder of copies for each class. It takes the earlier one's place only once it is whole."""
+def write_example_shapes(folder: Path, examples: Mapping[str, Sequence[Path]], own: OwnFiles) -> None:
+    """A folder of copies for each class. Earlier copies go only once the new ones are whole."""
+    folder.parent.mkdir(parents=True, exist_ok=True)
     with tempfile.TemporaryDirectory(prefix=".", dir=folder.parent) as scratch:
-        new = Path(scratch, "new")
         for name, files in examples.items():
             for number, file in enumerate(files, 1):
-                _copy_shape(file, new / folder_name(name), number)
-        if folder.exists():
-            folder.rename(Path(scratch, "old"))
-        if examples:
-            new.rename(folder)
+                copy_with_companions(file, Path(scratch, folder_name(name)), number)
+        copies = {
+            folder / path.relative_to(scratch): path for path in Path(scratch).rglob("*") if path.is_file()
+        }
+        with own.replacing(*copies):
+            for target, copy in copies.items():
+                target.parent.mkdir(parents=True, exist_ok=True)
+                shutil.move(copy, target)
+    own.delete_others(folder, copies)
+
+
+def read_example_shapes(folder: Path) -> list[tuple[str, str, list[Path]]]:
+    """What looks like our copies: for each its class, its file's name, and the copy followed by its companions."""
+    found = []
+    for path in sorted(folder.glob("*/**/*-*")):
+        if (match := re.fullmatch(r"\d+-(.+)", path.name)) and is_cloud_file(path) and path.is_file():
+            with recorded_links() as named, contextlib.suppress(InputError):
+                read_cloud(path)
+            name, inside = path.relative_to(folder).parts[0], folder.resolve()
+            linked = [
+                folder / one.relative_to(inside) for one in found_files(named) if one.is_relative_to(inside)
+            ]
+            found.append((unicodedata.normalize("NFKC", name), match[1], [path, *linked]))
+    return found
 
 
 def folder_name(name: str) -> str:
     """Awkward characters become their full-width forms, which `name_key` reads as the same name."""
     return NOT_IN_FOLDERS.sub(_full_width, name)
-
-
-def _copy_shape(file: Path, folder: Path, number: int) -> None:
-    """A mesh that has materials or textures gets a folder of its own, with them in it."""
-    with recorded_links() as named:
-        read_cloud(file)
-    copies = {}
-    for anchor, name in list(named):
-        try:
-            linked = linked_file(anchor, name)
-        except FormatError:
-            continue  # The shape was read without it.
-        home = (
-            file.parent.resolve() if linked.is_relative_to(file.parent.resolve()) else file.resolve().parent
-        )
-        copies[Path(os.path.relpath(linked, home))] = linked
-    folder = folder / str(number) if copies else folder
-    for relative, source in (copies | {Path(f"{number}-{file.name}"): file}).items():
-        (folder / relative).parent.mkdir(parents=True, exist_ok=True)
-        shutil.copyfile(source, folder / relative)
 
 
 def _unmarked(name: str) -> str:

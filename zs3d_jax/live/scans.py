@@ -1,5 +1,6 @@
 """Editing one scan: an example is a click on a point."""
 
+import contextlib
 import functools
 import time
 from collections.abc import Callable, Sequence
@@ -9,19 +10,23 @@ from typing import Any
 import numpy as np
 
 from zs3d_jax.api.rooms import RoomModel
-from zs3d_jax.api.segmentation import Segmentation
+from zs3d_jax.api.segmentation import Segmentation, class_numbers
 from zs3d_jax.data.upright import Building
 from zs3d_jax.io.cache import content_key
 from zs3d_jax.io.errors import InputError
 from zs3d_jax.io.names import name_key, same_thing
+from zs3d_jax.io.textfiles import read_text
 from zs3d_jax.live import saving
 from zs3d_jax.live.drawn import DrawnScan
-from zs3d_jax.live.journal import Choices, Place
+from zs3d_jax.live.finished import Change, Record
+from zs3d_jax.live.finished_scan import SavedScan, recorded
+from zs3d_jax.live.journal import Choices, Journal, Place
 from zs3d_jax.live.remembering import RememberingPredictor
 from zs3d_jax.live.requests import Request, field, item_of
 from zs3d_jax.live.session import Session
+from zs3d_jax.methods.clicking import Clicked
 from zs3d_jax.reporting import palette, viewer
-from zs3d_jax.semantics.clicks import MOST_CLICKS, Click
+from zs3d_jax.semantics.clicks import MOST_CLICKS, Click, read_clicks
 from zs3d_jax.semantics.vocabulary import OTHER, NameSource
 
 QUIET = 0.6  # Seconds without an edit before objects are counted again, so that a run of clicks stays quick.
@@ -37,17 +42,20 @@ class ScanSession(Session):
         model: RoomModel,
         *,
         title: str,
-        out: Path,
+        outputs: Sequence[Path],
         card: dict[str, str],
         classes: NameSource | None,
         hints: str,
         vectors: str,
         clicks: Sequence[Click],
+        keep: str,
+        drop: str,
         read_building: Callable[[], Building],
         write_outputs: Callable[[Segmentation], None],
     ) -> None:
         """The last two are `predict`'s own, with its flags bound."""
-        super().__init__(title, out, vectors)
+        super().__init__(title, outputs, vectors)
+        self.keep, self.drop = keep, drop
         self.model, self.card = RoomModel(RememberingPredictor(model.predictor), model.naming), card
         self._vocabulary = functools.lru_cache(1)(lambda names: model.vocabulary(names, hints, vectors))
         self.read_building, self.write_outputs = read_building, write_outputs
@@ -78,6 +86,35 @@ class ScanSession(Session):
             )
         vocabulary = self._vocabulary(tuple(self.worded(choices)))
         return self.model.label(self.building, vocabulary, _clicks(choices), self.described)
+
+    def read_choices(self, journal: Journal) -> Choices:
+        clicks = self.folder / saving.CLICKS
+        has_clicks = clicks.exists() and len(read_text(clicks).split()) > 1
+        names = saving.read_saved_names(self.folder / saving.NAMES)
+        return _choices(names, read_clicks(clicks) if has_clicks else [])
+
+    def read_saved(self, record: Record | None, choices: Choices, journal: Journal) -> list[str] | None:
+        earlier, xyz = SavedScan.of_record(record) if record else None, self.building.source.xyz
+        self._saved_scan = self.newest(earlier, lambda: SavedScan.of_output(self.out, xyz, earlier))
+        return self._saved_scan.found.classes if self._saved_scan else None
+
+    def start_from_saved(self, before: Segmentation) -> None:
+        assert self._saved_scan
+        self._finished = self._saved_scan.beneath(before, self._left_out)
+
+    def over_saved(self, found: Segmentation, change: Change) -> Segmentation:
+        clicks = [click._replace(spread=False) for click in _clicks(Choices([], change.new_examples))]
+        clicked = Clicked.of(
+            self.building, self.described, self._vocabulary(tuple(self.worded(change.now))), clicks
+        )
+        pointed_at = []
+        for number, (room, answer) in enumerate(zip(self.described, found.rooms, strict=True)):
+            surface, of_point = room.regions.surface, room.regions.of_point
+            is_clicked = np.isin(surface, surface[of_point[clicked.rows[clicked.rooms == number]]])
+            pointed_at.append(
+                is_clicked[of_point] & (answer.confidence == 1)
+            )  # A click makes its part certain.
+        return self._finished.under(found, change, np.concatenate(pointed_at))
 
     def parts(self) -> dict[str, Any]:
         found, drawn, self._edited_at = self.found, self.drawn, time.monotonic()
@@ -112,15 +149,24 @@ class ScanSession(Session):
         xyz = self.drawn.in_input(item_of(request, len(self.drawn.rows)))
         return (*(round(value, 6) for value in xyz), field(request, "spread", bool))
 
-    def write(self) -> None:
-        self.write_outputs(self.found)
-        saving.write_names(self.folder / saving.NAMES, self.worded(self.choices))
-        saving.write_clicks(self.folder / saving.CLICKS, _clicks(self.choices))
+    def write(self) -> tuple[dict[str, Any], dict[str, np.ndarray]]:
+        with self.own.replacing(*self.outputs):
+            self.write_outputs(self.found)
+        with self.own.replacing(self.folder / saving.CLICKS):
+            saving.write_clicks(self.folder / saving.CLICKS, _clicks(self.choices))
         present = [self.found.classes[label] for label in np.unique(self.found.labels) if label >= 0]
         saving.extend_training_classes(self.out.with_name(saving.NAMES), (n for n in present if n != OTHER))
+        return recorded(self.found)
 
     def fixed_names(self) -> list[str]:
         return [name.label for name in self.model.naming.seen]
+
+    def _left_out(self, classes: list[str]) -> list[int]:
+        """The classes whose points do not go to --out."""
+        with contextlib.suppress(InputError):  # The flags may name a class that is newer than these.
+            named = class_numbers(self.keep or self.drop, classes)
+            return [label for label in range(len(classes)) if (label in named) != bool(self.keep)]
+        return []
 
     def _colours(self, classes: list[str]) -> list[str]:
         """A class keeps its colour when one before it is removed."""

@@ -2,14 +2,16 @@
 
 import abc
 import contextlib
+import dataclasses
 import functools
 import secrets
 import threading
 from collections.abc import Callable, Iterator, Mapping, Sequence
 from pathlib import Path
-from typing import Any, ClassVar
+from typing import Any, ClassVar, TypeVar
 
 import filelock
+import numpy as np
 
 from zs3d_jax.api.rooms import RoomModel
 from zs3d_jax.api.shapes import ShapeModel
@@ -20,10 +22,14 @@ from zs3d_jax.io.outputs import write_error
 from zs3d_jax.io.progress import log
 from zs3d_jax.live import saving
 from zs3d_jax.live.board import Board
+from zs3d_jax.live.finished import Change, Record
 from zs3d_jax.live.journal import Choices, Edit, Journal, Place
+from zs3d_jax.live.owning import OwnFiles
 from zs3d_jax.live.requests import Request, field, new_names
 from zs3d_jax.reporting.escapes import printable
 from zs3d_jax.semantics.vocabulary import OTHER
+
+Saved = TypeVar("Saved")
 
 
 class Session(abc.ABC):
@@ -33,12 +39,14 @@ class Session(abc.ABC):
     model: RoomModel | ShapeModel
     card: Mapping[str, str] | None = None  # The model's `name` and `limits`.
 
-    def __init__(self, title: str, out: Path, vectors: str) -> None:
-        self.title, self.out, self.vectors = title, out, vectors
-        self.folder, self.board = saving.edits_folder(out), Board()
+    def __init__(self, title: str, outputs: Sequence[Path], vectors: str) -> None:
+        """`outputs` are --out, and then the other files that the flags ask for."""
+        self.title, self.outputs, self.out, self.vectors = title, outputs, outputs[0], vectors
+        self.folder, self.board = saving.edits_folder(self.out), Board()
         self.has_word: Callable[[str], bool] = functools.cache(self._has_word)
         self._editing, self._ready = threading.Lock(), False
         self._saved: Choices | None = None
+        self._reopened: tuple[Choices, Any] | None = None  # The saved choices, and today's answer to them.
 
     @abc.abstractmethod
     def identify(self) -> str:
@@ -53,6 +61,22 @@ class Session(abc.ABC):
         """What `predict` finds with these choices."""
 
     @abc.abstractmethod
+    def read_choices(self, journal: Journal) -> Choices:
+        """From the names and examples that a Save wrote for `predict`."""
+
+    @abc.abstractmethod
+    def read_saved(self, record: Record | None, choices: Choices, journal: Journal) -> list[str] | None:
+        """Reads the saved labels. Returns their classes, or None if they are gone."""
+
+    @abc.abstractmethod
+    def start_from_saved(self, before: Any) -> None:
+        """`before` is today's answer to the saved choices."""
+
+    @abc.abstractmethod
+    def over_saved(self, found: Any, change: Change) -> Any:
+        """The saved labels, but where the edits that gave the answer `found` have changed them."""
+
+    @abc.abstractmethod
     def parts(self) -> dict[str, Any]:
         """The board's parts for the current answer."""
 
@@ -61,8 +85,8 @@ class Session(abc.ABC):
         """Where the page's `item` is."""
 
     @abc.abstractmethod
-    def write(self) -> None:
-        """The current answer as `predict` writes it, and the names and examples that give it."""
+    def write(self) -> tuple[dict[str, Any], dict[str, np.ndarray]]:
+        """The current answer as `predict` writes it, and its examples. Returns what the `Record` keeps of it."""
 
     @abc.abstractmethod
     def catch_up(self) -> None:
@@ -85,11 +109,27 @@ class Session(abc.ABC):
 
     def open(self) -> None:
         journal = Journal.read(self.folder / saving.JOURNAL, self.identify())
-        self.start = self.describe()
+        record = Record.read(self.folder / saving.RECORD, journal.source)
+        self.own, saved, classes = OwnFiles(self.folder, record.digests if record else {}), None, None
+        if record or any((self.folder / name).exists() for name in (saving.NAMES, saving.CLICKS)):
+            saved = record.choices if record else self.read_choices(journal)
+            classes = self.read_saved(record, saved, journal)
+        self.start, edits = self.describe(), [*journal.done, *journal.undone]
+        if saved:  # Other flags add to what was saved, and take nothing away.
+            labelled = Choices(
+                [name for name in classes or () if name_key(name) not in {OTHER, *saved.classes}], {}
+            )
+            earlier = journal.start or saved.untouched_by(edits)
+            self.start = earlier.joined(labelled.untouched_by(edits)).joined(self.start)
+            if classes is not None:
+                saved = saved.joined(labelled).joined(self.start.untouched_by(edits))
+                self._reopened = saved, self.answer(saved)
+                self.start_from_saved(self._reopened[1])
+                log.info("Starting from the saved labels. Only what is edited from there will change.")
         if journal.done:
             log.info("Carrying on after %d earlier edits, from %s.", len(journal.done), self.folder)
         with self._editing:
-            self._adopt(journal, write=False)
+            self._adopt(dataclasses.replace(journal, start=self.start), write=False)
             self._ready = True
 
     def warm_up(self) -> None:
@@ -106,7 +146,13 @@ class Session(abc.ABC):
 
     def save(self) -> None:
         with self._turn():
-            self.write()
+            answer = self.write()
+            with self.own.replacing(self.folder / saving.NAMES):
+                saving.write_names(self.folder / saving.NAMES, self.worded(self.choices))
+            self.journal.write(self.folder / saving.JOURNAL)
+            Record(self.journal.source, self.choices, self.own.digests, *answer).write(
+                self.folder / saving.RECORD
+            )
             self._saved = self.choices
             self.board.post(history=self._history())
 
@@ -121,6 +167,18 @@ class Session(abc.ABC):
             {"id": name, "fixed": name_key(name) in fixed, "examples": marked.count(name_key(name))}
             for name in names
         ]
+
+    def newest(self, recorded: Saved | None, read_output: Callable[[], Saved]) -> Saved | None:
+        """The saved labels: those of --out if it is not as Save left it, or else the `recorded` ones."""
+        if not self.out.exists() or self.own.is_ours(self.out):
+            return recorded
+        try:
+            return read_output()
+        except InputError as error:
+            if recorded is None:
+                raise InputError(f"{error} Choose another --out, or move that file away.") from None
+            log.warning("%s The labels of the last Save are shown.", error)
+            return recorded
 
     def worded(self, choices: Choices) -> list[str]:
         return list(filter(self.has_word, choices.names))
@@ -138,11 +196,18 @@ class Session(abc.ABC):
     def _adopt(self, journal: Journal, write: bool) -> None:
         """The order matters: an edit is tried, then put on disk, and only then shown."""
         choices = self.start.after(journal.done)
-        found = self.answer(choices)
+        found = self._shown_for(choices)
         if write:
             journal.write(self.folder / saving.JOURNAL)
         self.journal, self.choices, self.found = journal, choices, found
         self.board.post(**self.parts(), history=self._history())
+
+    def _shown_for(self, choices: Choices) -> Any:
+        if not self._reopened:
+            return self.answer(choices)
+        saved, before = self._reopened
+        change = Change(saved, choices)
+        return self.over_saved(before if change.is_empty else self.answer(choices), change)
 
     def _history(self) -> dict[str, Any]:
         done, undone = self.journal.done, self.journal.undone
@@ -151,6 +216,7 @@ class Session(abc.ABC):
             "undo": _described(done[-1]) if done else "",
             "redo": _described(undone[0]) if undone else "",
             "saved": self._saved == self.choices,
+            "reopened": bool(self._reopened),
         }
 
     def _edit(self, request: Request) -> Edit:

@@ -1,7 +1,7 @@
 """Editing a folder of shapes: an example is a shape that was moved to a class."""
 
+import contextlib
 import dataclasses
-import hashlib
 from collections.abc import Callable, Sequence
 from pathlib import Path
 from typing import Any
@@ -11,11 +11,14 @@ import numpy as np
 from zs3d_jax.api.examples import example_shapes
 from zs3d_jax.api.shapes import Classification, Question, ShapeModel
 from zs3d_jax.features.shape_pictures import PicturedShape
+from zs3d_jax.io.cache import file_digest
 from zs3d_jax.io.errors import InputError
 from zs3d_jax.io.names import name_key
 from zs3d_jax.io.progress import log
 from zs3d_jax.live import saving
-from zs3d_jax.live.journal import Choices, Place
+from zs3d_jax.live.finished import Change, Record
+from zs3d_jax.live.finished_shapes import SavedShapes, recorded
+from zs3d_jax.live.journal import Choices, Journal, Place
 from zs3d_jax.live.remembering import RememberingModel
 from zs3d_jax.live.requests import Request, field, item_of
 from zs3d_jax.live.session import Session
@@ -26,6 +29,7 @@ from zs3d_jax.semantics.vocabulary import OTHER, NameSource
 
 MOST_MATCHES = 60
 Shape = tuple[str, Any, Any]  # Its file, what the model takes of it, and its preview.
+Answers = tuple[Question, list[Classification]]
 
 
 @dataclasses.dataclass(frozen=True)
@@ -44,27 +48,34 @@ class Asking:
 class ShapesSession(Session):
     kind = "shapes"
     model: RememberingModel
-    found: tuple[Question, list[Classification]]
+    found: Answers
 
     def __init__(
         self,
         load_model: Callable[[], ShapeModel],
         *,
         source: Path,
-        out: Path,
+        paths: Sequence[Path],
+        outputs: Sequence[Path],
         asking: Asking,
         read_shapes: Callable[[], Sequence[Shape]],
         write_outputs: Callable[[Sequence[Any], Sequence[Classification], bool], None],
     ) -> None:
         """The last two are `predict`'s own, with its flags bound."""
-        super().__init__(source.resolve().name, out, asking.vectors)
+        super().__init__(source.resolve().name, outputs, asking.vectors)
+        self.paths = paths
         self.root, self.asking = source if source.is_dir() else source.parent, asking
         self.load_model, self.read_shapes, self.write_outputs = load_model, read_shapes, write_outputs
         self._shown = False
-        self._digests: dict[Path, str] = {}
+        self._digests: dict[Path, tuple[tuple[int, ...], str]] = {}
 
     def identify(self) -> str:
-        """A folder may gain and lose shapes. Each example is checked by its own digest."""
+        """A folder may gain and lose shapes, so each example and each saved answer has its own file's digest."""
+        self.board.step("Reading the shapes")
+        self._in_folder: dict[str, str] = {}
+        for path in self.paths:
+            with contextlib.suppress(OSError):  # Reading it as a shape reports that.
+                self._in_folder[path.relative_to(self.root).as_posix()] = self._digest(path)
         return "shapes"
 
     def describe(self) -> Choices:
@@ -89,13 +100,52 @@ class ShapesSession(Session):
         }
         return Choices([name for name in names if name_key(name) != OTHER], examples)
 
-    def answer(self, choices: Choices) -> tuple[Question, list[Classification]]:
+    def answer(self, choices: Choices) -> Answers:
         asking, examples = self.asking, self._examples(choices)
         names = self.worded(choices) or None
         question = self.model.question(
             names, asking.hints, asking.vectors, examples, asking.allow_other, asking.up_axis
         )
         return question, self.model.answer(self.model.folder, question, asking.joint)
+
+    def read_choices(self, journal: Journal) -> Choices:
+        """The copies that are of this input's shapes, or of the journal's, are known from now on as ours."""
+        names, examples = saving.read_saved_names(self.folder / saving.NAMES), dict[Place, str]()
+        places = [
+            *(edit.place for edit in (*journal.done, *journal.undone) if edit.place),
+            *self._in_folder.items(),
+        ]
+        for name, file, copies in saving.read_example_shapes(self.folder / saving.SHAPES):
+            names += [name] * (name_key(name) != OTHER)
+            digest = file_digest(copies[0])
+            if found := [at for at in places if at[1] == digest and Path(at[0]).name == file]:
+                examples[found[0]] = name
+                self.own.adopt(copies)
+        return Choices([], {}).joined(Choices(names, examples))
+
+    def read_saved(self, record: Record | None, choices: Choices, journal: Journal) -> list[str] | None:
+        earlier = SavedShapes.of_record(record) if record else None
+        marked = dict[str, str](
+            edit.place for edit in journal.done if edit.place and not Path(edit.place[0]).is_absolute()
+        )
+        self._saved_shapes = saved = self.newest(
+            earlier, lambda: SavedShapes.of_output(self.out, choices, self._in_folder, marked, earlier)
+        )
+        if not saved:
+            return None
+        saved.check_folder(self.root, self._in_folder, self.out)
+        if saved.lost(self._in_folder):
+            self.own.disown(
+                self.out
+            )  # Save then keeps a copy, which has the rows of the shapes that are gone.
+        return list(dict.fromkeys(row["label"] for row in saved.rows.values()))
+
+    def start_from_saved(self, before: Answers) -> None:
+        assert self._saved_shapes
+        self._finished = self._saved_shapes.beneath(self._places(), before[1])
+
+    def over_saved(self, found: Answers, change: Change) -> Answers:
+        return found[0], self._finished.under(found[1], change)
 
     def parts(self) -> dict[str, Any]:
         answers = self.found[1]
@@ -124,14 +174,15 @@ class ShapesSession(Session):
         """An edit leaves nothing undone."""
 
     def place_of(self, request: Request) -> Place:
-        file = self.files[item_of(request, len(self.files))]
-        return file, self._digest(self.root / file)
+        return self._places()[item_of(request, len(self.files))]
 
-    def write(self) -> None:
+    def write(self) -> tuple[dict[str, Any], dict[str, np.ndarray]]:
+        self._check_unchanged()
         question, answers = self.found
-        self.write_outputs(self.shapes, answers, question.allow_other)
-        saving.write_names(self.folder / saving.NAMES, self.worded(self.choices))
-        saving.write_example_shapes(self.folder / saving.SHAPES, self._examples(self.choices))
+        with self.own.replacing(*self.outputs):
+            self.write_outputs(self.shapes, answers, question.allow_other)
+        saving.write_example_shapes(self.folder / saving.SHAPES, self._examples(self.choices), self.own)
+        return recorded(self.root, self._places(), answers).to_json(), {}
 
     def search(self, request: Request) -> list[tuple[int, float]]:
         """The shapes that best fit a `text`, or are most like an `item`, each with its score."""
@@ -154,6 +205,9 @@ class ShapesSession(Session):
         question = self.model.question([text], vectors=self.vectors)
         return np.array([answer.match for answer in self.model.answer(self.model.folder, question)])
 
+    def _places(self) -> list[Place]:
+        return [(file, self._digest(self.root / file)) for file in self.files]
+
     def _examples(self, choices: Choices) -> dict[str, list[Path]]:
         examples: dict[str, list[Path]] = {}
         for place, name in choices.examples.items():
@@ -168,10 +222,25 @@ class ShapesSession(Session):
         return (self.root / place[0]).is_file() and self._digest(self.root / place[0]) == place[1]
 
     def _digest(self, path: Path) -> str:
+        """Of the file as it first was. What the model has of it is from then too."""
         if path not in self._digests:
-            with open(path, "rb") as file:
-                self._digests[path] = hashlib.file_digest(file, "sha256").hexdigest()
-        return self._digests[path]
+            self._digests[path] = _stamp(path), file_digest(path)
+        return self._digests[path][1]
+
+    def _check_unchanged(self) -> None:
+        for path, (stamp, digest) in self._digests.items():
+            if path in self.model.known and not (
+                path.is_file() and (_stamp(path) == stamp or file_digest(path) == digest)
+            ):
+                raise InputError(
+                    f"{path} has changed or gone since it was read, so nothing was saved. Your edits are kept: "
+                    "run the same command again, and save."
+                )
+
+
+def _stamp(path: Path) -> tuple[int, ...]:
+    status = path.stat()
+    return status.st_size, status.st_mtime_ns, status.st_ctime_ns
 
 
 def _without_pictures(view: dict[str, Any]) -> dict[str, Any]:

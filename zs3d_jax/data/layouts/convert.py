@@ -4,6 +4,7 @@ import dataclasses
 import functools
 from collections.abc import Iterator
 from pathlib import Path
+from typing import Any
 
 import numpy as np
 
@@ -27,7 +28,8 @@ SHAPE_POINTS = 2048
 def convert(
     source: ShapeSource | RoomSource, out: Path, up_axis: str | None, units: str | None, stamp: str = ""
 ) -> None:
-    about, facts = source.about, [source.about.classes, up_axis or None]
+    about = source.about
+    facts: list[Any] = [about.classes, up_axis or None]
     if isinstance(source, RoomSource):
         digests = Digests([*facts, units or None, source.test_rooms], list(filter(None, [source.class_list])))
         readers = {

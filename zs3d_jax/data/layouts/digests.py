@@ -17,6 +17,15 @@ from zs3d_jax.io.cache import content_key, file_digest
 GEOMETRY_ENDINGS = (".bin", ".usd", ".usda", ".usdc", ".usdz")
 
 
+def found_files(named: Sequence[tuple[Path, str]]) -> set[Path]:
+    """The files behind what `recorded_links` gave."""
+    found = set()
+    for anchor, name in named:
+        with contextlib.suppress(FormatError):  # The reading did without it.
+            found.add(located(anchor, name)[1])
+    return found
+
+
 class Digests:
     def __init__(self, facts: Sequence[Any], watched: Sequence[Path]) -> None:
         """`facts` are all but the files that makes the dataset. Of the `watched` paths, only the times count."""
@@ -28,11 +37,7 @@ class Digests:
         """What `read` gives, which is one item from these files."""
         with recorded_links() as named:
             cloud = read()
-        linked = set()
-        for anchor, link in named:
-            with contextlib.suppress(FormatError):  # It was read without that file.
-                linked.add(located(anchor, link)[1])
-        files = [*files, *(path for path in linked if path.suffix.lower() in GEOMETRY_ENDINGS)]
+        files = [*files, *(path for path in found_files(named) if path.suffix.lower() in GEOMETRY_ENDINGS)]
         self._items[name] = content_key(name, *sorted(map(self._file_digest, files))), len(cloud.xyz)
         self._paths += files
         return cloud

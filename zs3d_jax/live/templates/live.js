@@ -75,7 +75,7 @@ function showStatus() {
     Object.assign(byId(id), { disabled: !history[id], title: history[id] && `${verb} ${history[id]}` });
   }
   const kept = history.edits ? `${counted(history.edits, "edit")} kept on disk` : "No edits yet";
-  byId("kept").textContent = `${kept} · ${history.saved ? "saved to" : "Save writes"} ${byId("save").dataset.out}`;
+  byId("kept").textContent = `${history.reopened ? "Starts from the saved labels · " : ""}${kept} · ${history.saved ? "saved to" : "Save writes"} ${byId("save").dataset.out}`;
 }
 
 // Makes a class's line clickable, and gives it its key, its count of examples and a button that removes it.

@@ -1,0 +1,106 @@
+"""A finished job stays finished: what Save keeps of it, and which of its labels a later edit may change."""
+
+import io
+import json
+import zipfile
+import zlib
+from pathlib import Path
+from typing import Any, NamedTuple
+
+import numpy as np
+
+from zs3d_jax.io.errors import DamagedError, InputError, brief
+from zs3d_jax.io.names import name_key
+from zs3d_jax.io.outputs import atomic_path
+from zs3d_jax.live.journal import FORMAT, Choices, Place, check_fits
+from zs3d_jax.semantics.vocabulary import OTHER
+
+SAME_CONFIDENCE = 1e-5  # A CSV keeps six digits.
+
+
+class Record(NamedTuple):
+    """What the last Save left. `--out` is not enough: it may be thinned, and is often moved or edited."""
+
+    source: str  # As the journal's.
+    choices: Choices
+    digests: dict[str, str]  # Of the files that were written.
+    facts: dict[str, Any]  # The answer: JSON, and arrays.
+    arrays: dict[str, np.ndarray]
+
+    @classmethod
+    def read(cls, path: Path, source: str) -> "Record | None":
+        if not path.exists():
+            return None
+        try:
+            arrays = dict(np.load(io.BytesIO(path.read_bytes()), allow_pickle=False))
+            about = json.loads(arrays.pop("about").tobytes())
+            check_fits(path, about, source)
+            return cls(source, Choices.from_json(about["choices"]), about["digests"], about["facts"], arrays)
+        except InputError:
+            raise
+        except (ValueError, LookupError, TypeError, EOFError, zipfile.BadZipFile, zlib.error) as error:
+            raise DamagedError(
+                f"{path} is damaged ({brief(error)}). Restore it, or move it away to start from --out."
+            ) from None
+
+    def write(self, path: Path) -> None:
+        about = {"format": FORMAT, "source": self.source, "choices": self.choices.to_json()}
+        text = json.dumps(about | {"digests": self.digests, "facts": self.facts})
+        with atomic_path(path) as temporary:
+            np.savez(
+                temporary, allow_pickle=False, about=np.frombuffer(text.encode(), np.uint8), **self.arrays
+            )
+
+
+class Labels(NamedTuple):
+    """Of N points or shapes."""
+
+    classes: list[str]
+    labels: np.ndarray  # (N,) indices of `classes`; -1 for none
+    confidence: np.ndarray  # (N,)
+
+    def among(self, classes: list[str]) -> np.ndarray:
+        """(N,): the labels as indices of other classes, and -1 for a class that is not there."""
+        place = {name_key(name): label for label, name in enumerate(classes)}
+        return np.array([*(place.get(name_key(name), -1) for name in self.classes), -1], np.int32)[
+            self.labels
+        ]
+
+    def are_of(self, keys: set[str]) -> np.ndarray:
+        """(N,) bool: the items whose class has one of these `name_key`s."""
+        return np.array([*(name_key(name) in keys for name in self.classes), False])[self.labels]
+
+
+class Change(NamedTuple):
+    """From the choices that were saved to those of now."""
+
+    then: Choices
+    now: Choices
+
+    @property
+    def is_empty(self) -> bool:
+        return self.then.classes == self.now.classes and self.then.examples == self.now.examples
+
+    @property
+    def new_examples(self) -> dict[Place, str]:
+        return {at: name for at, name in self.now.examples.items() if self.then.examples.get(at) != name}
+
+    @property
+    def present(self) -> set[str]:
+        """The `name_key` of each class that is still there."""
+        return self.now.classes | {name_key(OTHER)}
+
+    def edited(self, saved: Labels, before: Labels, after: Labels, pointed_at: np.ndarray) -> np.ndarray:
+        """(N,) bool: the items that take their answer from `after`, and not from `saved`.
+
+        `before` and `after` are today's model with the choices of then and of now, so they differ only by the edits.
+        """
+        if self.is_empty:
+            return np.zeros(len(saved.labels), bool)
+        chosen = (self.now.classes - self.then.classes) | set(map(name_key, self.new_examples.values()))
+        moved = before.among(after.classes) != after.labels
+        agreed = saved.among(before.classes) == before.labels
+        reproduced = agreed & (np.abs(saved.confidence - before.confidence) < SAME_CONFIDENCE)
+        # Where today's model disputes the saved label, only a move to a class that the user chose counts.
+        is_asked = (moved | pointed_at) & after.are_of(chosen)
+        return reproduced | (agreed & moved) | is_asked | ~saved.are_of(self.present)
