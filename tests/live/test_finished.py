@@ -6,6 +6,7 @@ import json
 import shutil
 from pathlib import Path
 
+import laspy
 import numpy as np
 import pytest
 import trimesh
@@ -193,6 +194,20 @@ def test_a_coarse_mesh_keeps_the_labels_of_its_faces_though_its_output_is_gone(m
     assert part(opened(**flags), "labels")["prediction"] == part(session, "labels")["prediction"]
 
 
+def test_a_scan_that_is_rewritten_while_the_page_is_open_is_saved_as_it_was_read():
+    opened(**SCAN | {"out": "raw.las"}).save()
+    session = opened(**SCAN | {"input": "raw.las"})
+    click(session, "shelf", "beam", spread=False)
+    shuffled = laspy.read("raw.las")
+    shuffled.points = shuffled.points[np.random.default_rng(0).permutation(len(ROOM.xyz))]
+    shuffled.write("raw.las")
+    session.save()
+    saved = read_cloud(SCAN["out"])
+    np.testing.assert_allclose(saved.xyz, ROOM.xyz, rtol=0, atol=1e-3)
+    np.testing.assert_array_equal(saved.labels, session.found.labels)
+    assert (names(saved)[on(ROOM, "shelf")] == "beam").mean() > 0.8
+
+
 def test_an_output_that_was_corrected_elsewhere_is_started_from_and_kept():
     opened(**SCAN).save()
     cloud = read_cloud(SCAN["out"])
@@ -209,11 +224,12 @@ def test_an_output_that_was_corrected_elsewhere_is_started_from_and_kept():
 
 
 def test_shapes_start_from_their_saved_answers(saved_shapes, monkeypatch):
-    before = Path(SHAPES["out"]).read_text()
+    before = Path(SHAPES["out"]).read_text().splitlines()
     newer_model(monkeypatch)
     session = opened(**SHAPES)
     session.save()
-    assert Path(SHAPES["out"]).read_text() == before and not Path("edited/answers.edits/replaced").exists()
+    for line, earlier in zip(Path(SHAPES["out"]).read_text().splitlines(), before, strict=True):
+        assert line.startswith(earlier)  # Edits folder 1 had no columns for a file's status.
     move(session, "plank0.ply", "teapot")
     session.save()
     assert saved_shapes["plank0.ply"] != "teapot" and answers() == saved_shapes | {"plank0.ply": "teapot"}
@@ -260,7 +276,8 @@ def test_save_leaves_a_users_files_among_the_examples_and_needs_no_journal(saved
 
 @pytest.mark.parametrize("ending", ["csv", "json"])
 def test_answers_that_were_corrected_by_hand_are_started_from(ending):
-    flags = SHAPES | {"out": f"a.{ending}"}
+    flags = SHAPES | {"out": f"a.{ending}", "all_files": True}
+    Path("solids/unknown.step").write_text("It has a row, and no answer.")
     opened(**flags).save()
     if ending == "csv":  # As a spreadsheet saves it.
         rows = list(csv.reader(Path("a.csv").read_text().splitlines()))

@@ -73,11 +73,6 @@ def _scan_session(model: "Model", options: Options) -> "Session":
     (outputs,) = scans.outputs_of([source], options)
     check_cloud_output(Path(options.out).expanduser(), source.file)
 
-    def read_building() -> Any:
-        if building := scans.read_building(source, outputs, options):
-            return building
-        raise InputError(f"{source.name} holds no points. Give a scan.")
-
     def write_outputs(found: Any) -> None:
         summary = scans.write_outputs(model.rooms, source, found, outputs, options)
         print(json.dumps(summary, indent=1) if options.json else segmentation_text(summary), flush=True)
@@ -93,7 +88,7 @@ def _scan_session(model: "Model", options: Options) -> "Session":
         clicks=read_clicks(options.examples),
         keep=options.keep,
         drop=options.drop,
-        read_building=read_building,
+        read_building=functools.partial(scans.read_building, source, outputs, options),
         write_outputs=write_outputs,
     )
 

@@ -135,7 +135,7 @@ def _read_rows(out: Path, choices: Choices) -> dict[str, Row]:
     text = read_text(out)
     try:
         if out.suffix.lower() == ".json":
-            table = json.loads(text)
+            table = [row for row in json.loads(text) if row["label"]]
         else:
             lines, classes = text.splitlines(), choices.classes
             header, *body = (
