@@ -1,30 +1,59 @@
 """What a shape's pictures say of each name, and whether any of the names fits."""
 
+from collections.abc import Sequence
+
 import numpy as np
 from scipy import special
 
 from zs3d_jax.evidence.fusion import Evidence
 from zs3d_jax.evidence.joint import LEAST_SHAPES
+from zs3d_jax.features.meanings import meanings
+from zs3d_jax.features.picture_reference import name_vectors, reference_for
+from zs3d_jax.features.siglip import Siglip
 from zs3d_jax.features.space import unit
+from zs3d_jax.semantics.catalogue import covered
 
 # These were fitted by likelihood on the development shapes (docs/shapes.md).
 COSINE_SCALE = 120.0  # From a cosine to a logit.
 FIT_OF_BEST, FIT_OF_EVERYDAY, FIT_BIAS = 94.0, -31.0, -2.0
+KIND_HANDICAP = 0.01  # The best of many kinds is higher than one name by chance alone.
 # For `--joint`: the share of the folder's mean that is taken off (all of it would split a folder of one class),
 # and the pull of a cluster.
 LEVELLING, PULL, ROUNDS = 0.5, 6.0, 6
 
 
-def picture_evidence(embeddings: np.ndarray, names: np.ndarray) -> Evidence:
-    """(M, D) of shapes and (Q, D) of names -> (M, Q) logits."""
+def name_cosines(
+    model: Siglip, embeddings: np.ndarray, names: Sequence[str]
+) -> tuple[np.ndarray, np.ndarray]:
+    """(M, D) of shapes -> (M, Q) cosines with the names, and (M,) the best with an everyday thing.
+
+    No picture looks like `furniture`, so a broad name has the cosine of its best kind.
+    """
     # In double precision, a shape's scores do not show how many others were in the product.
-    return Evidence(COSINE_SCALE * embeddings.astype(np.float64) @ names.T, np.ones(len(names), bool))
+    embeddings, meant = embeddings.astype(np.float64), meanings(model, tuple(names))
+    cosines = embeddings @ name_vectors(model, [meaning.words for meaning in meant]).T
+    everyday = (embeddings @ reference_for(model).vectors.T).max(axis=1)
+    for column, kinds in enumerate(covered([meaning.things for meaning in meant])):
+        if kinds and (broad := [thing.name for thing in meant[column].things if thing.is_broad]):
+            plain, best = (
+                (embeddings @ name_vectors(model, own).T).max(axis=1)
+                for own in (broad, [kind.name for kind in kinds])
+            )
+            # A modifier, as in `wild animal`, adds what it adds to the plain name.
+            of_kinds = best - KIND_HANDICAP - (everyday - best).clip(0) + cosines[:, column] - plain
+            cosines[:, column] = np.maximum(cosines[:, column], of_kinds)
+    return cosines, everyday
 
 
-def fit_logits(embeddings: np.ndarray, names: np.ndarray, everyday: np.ndarray) -> np.ndarray:
+def picture_evidence(cosines: np.ndarray) -> Evidence:
+    """(M, Q) logits."""
+    return Evidence(COSINE_SCALE * cosines, np.ones(cosines.shape[1], bool))
+
+
+def fit_logits(cosines: np.ndarray, everyday: np.ndarray) -> np.ndarray:
     """(M,): positive where one of the names fits. It is lower if some everyday name fits much better."""
-    best, rival = ((embeddings.astype(np.float64) @ vectors.T).max(axis=1) for vectors in (names, everyday))
-    return FIT_OF_BEST * best + FIT_OF_EVERYDAY * np.maximum(rival, best) + FIT_BIAS
+    best = cosines.max(axis=1)
+    return FIT_OF_BEST * best + FIT_OF_EVERYDAY * np.maximum(everyday, best) + FIT_BIAS
 
 
 def clustered(logits: np.ndarray, features: np.ndarray) -> np.ndarray:

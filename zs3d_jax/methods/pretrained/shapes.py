@@ -1,7 +1,6 @@
 """Names a shape by drawing it and asking the image-text model."""
 
 import dataclasses
-import re
 from collections.abc import Callable, Sequence
 from pathlib import Path
 from typing import Any
@@ -15,9 +14,9 @@ from zs3d_jax.data.splits import ClassName
 from zs3d_jax.data.store import Shapes
 from zs3d_jax.evidence.fusion import fuse
 from zs3d_jax.evidence.shape_examples import Likeness
-from zs3d_jax.evidence.shape_pictures import clustered, fit_logits, picture_evidence
+from zs3d_jax.evidence.shape_pictures import clustered, fit_logits, name_cosines, picture_evidence
 from zs3d_jax.evidence.sizes import size_evidence
-from zs3d_jax.features.picture_reference import name_vectors, reference_for
+from zs3d_jax.features.meanings import explanation
 from zs3d_jax.features.shape_pictures import PicturedShape, pictured, pictured_file
 from zs3d_jax.features.siglip import Siglip, load_siglip
 from zs3d_jax.features.space import unit
@@ -47,8 +46,8 @@ def joined(run: Predictor, seen: Vocabulary, stages: Stages) -> Predictor:
 def search_scores(shapes: Sequence[PicturedShape], query: str | PicturedShape) -> np.ndarray:
     """(M,) from -1 to 1: how well each shape fits a phrase, or its cosine with another shape."""
     embeddings = np.array([shape.embedding for shape in shapes], np.float64)
-    if isinstance(query, str):  # The prompts supply the article.
-        return embeddings @ name_vectors(load_siglip(), [re.sub(r"(?i)^\s*(an?|the)\s+(?=\S)", "", query)])[0]
+    if isinstance(query, str):
+        return name_cosines(load_siglip(), embeddings, [query])[0][:, 0]
     return (unit(embeddings) @ unit(query.embedding.astype(np.float64))).clip(-1, 1)
 
 
@@ -70,10 +69,9 @@ class PicturePredictor(Predictor):
         return {"features": unit(embeddings), "embeddings": embeddings, "sides": sides}
 
     def score(self, description: Description, vocabulary: Vocabulary) -> np.ndarray:
+        cosines, _ = name_cosines(self.model, description["embeddings"], vocabulary.words)
         evidence = {
-            "pictures": picture_evidence(
-                description["embeddings"], name_vectors(self.model, vocabulary.words)
-            ),
+            "pictures": picture_evidence(cosines),
             "hints": size_evidence(description["sides"], vocabulary.hints),
         }
         return fuse(evidence, WEIGHTS)
@@ -82,8 +80,12 @@ class PicturePredictor(Predictor):
         return clustered(self.score(description, vocabulary), description["features"])
 
     def fit_chances(self, description: Description, vocabulary: Vocabulary, rivals: Vocabulary) -> np.ndarray:
-        names, everyday = name_vectors(self.model, vocabulary.words), reference_for(self.model).vectors
-        return special.expit(fit_logits(description["embeddings"], names, everyday))
+        return special.expit(
+            fit_logits(*name_cosines(self.model, description["embeddings"], vocabulary.words))
+        )
+
+    def explain(self, vocabulary: Vocabulary) -> str:
+        return explanation(self.model, vocabulary.words)
 
     def comparable(self, description: Description) -> tuple[np.ndarray, Likeness]:
         return description["features"], LIKENESS
