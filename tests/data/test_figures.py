@@ -58,15 +58,7 @@ def test_what_cannot_be_drawn_is_refused(xyz, cause):
         figure_of(Cloud(xyz))
 
 
-@pytest.mark.parametrize(
-    "up_axis",
-    [
-        pytest.param(
-            None, marks=pytest.mark.xfail(strict=True, reason="`convert` still trusts the axis of a GLB")
-        ),
-        "y",
-    ],
-)
+@pytest.mark.parametrize("up_axis", [None, "y"])
 def test_a_prepared_file_keeps_the_figure_that_predict_would_draw(tmp_path, up_axis):
     for number, name in enumerate(["ball/a.ply", "ball/b.off", "box/c.glb", "box/d.stl"]):
         (path := tmp_path / "shapes" / name).parent.mkdir(parents=True, exist_ok=True)

@@ -2,6 +2,7 @@
 
 import importlib
 import logging
+import os
 import sys
 from collections.abc import Sequence
 
@@ -80,4 +81,7 @@ def main(*verb: str) -> None:
     # Orbax's threads log the traceback of an error that they then raise, and that `run` reports.
     get_absl_logger().addFilter(lambda record: not record.exc_info)
     reuse_freed_memory()
-    sys.exit(run([*verb, *sys.argv[1:]]))
+    if (status := run([*verb, *sys.argv[1:]])) == 130:
+        sys.stdout.flush()
+        os._exit(status)  # After Ctrl-C. A normal exit would wait for the threads that are still at work.
+    sys.exit(status)

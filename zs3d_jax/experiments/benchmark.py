@@ -169,9 +169,8 @@ def _machine(seconds: float) -> Row:
 def _ours(name: str, seconds: float) -> Row:
     reuse_freed_memory()
     from zs3d_jax.experiments import workloads
-    from zs3d_jax.runtime import devices, startup
+    from zs3d_jax.runtime import devices
 
-    startup.use_deterministic_ops()
     devices.split_cpu()
     if name == "room":
         call, points = workloads.whole_room()

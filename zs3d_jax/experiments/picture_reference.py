@@ -20,7 +20,7 @@ SOLIDS, FURNITURE_A_CLASS = 36, 2
 def generated_shapes() -> Iterator[PosedShape]:
     random = np.random.default_rng(0)
     for _ in range(SOLIDS):
-        yield (solid := PosedShape(figure_of(make_solid(random))))
+        yield (solid := PosedShape(figure_of(make_solid(random), "z")))
         yield PosedShape(figure_of(Cloud(solid.points), "z"))
     random = np.random.default_rng(0)
     for name in SHAPE_CLASSES * FURNITURE_A_CLASS:

@@ -47,13 +47,6 @@ def library_call() -> Iterator[None]:
         yield
 
 
-def use_deterministic_ops() -> None:
-    """For the benchmark alone."""
-    flags, flag = os.environ.get("XLA_FLAGS", ""), "--xla_gpu_exclude_nondeterministic_ops"
-    if flag not in flags:
-        os.environ["XLA_FLAGS"] = f"{flags} {flag}=true".strip()
-
-
 def use_compilation_cache() -> dict[str, Any]:
     """Keeps compiled code under `$ZS3D_CACHE`, unless JAX has another place. Gives the settings that it replaced."""
     if jax.config.jax_compilation_cache_dir:  # type: ignore[attr-defined]

@@ -10,7 +10,7 @@ import numpy as np
 
 from zs3d_jax.data import store
 from zs3d_jax.data.cloud import Cloud
-from zs3d_jax.data.figures import figure_of_upright
+from zs3d_jax.data.figures import figure_of, figure_of_upright
 from zs3d_jax.data.files import read_cloud
 from zs3d_jax.data.geometry import sample_shape
 from zs3d_jax.data.layouts.digests import Digests
@@ -71,8 +71,11 @@ def _shapes(
             cloud = Cloud(shape)
         try:
             standing = upright(cloud, up_axis or cloud.up_axis or source.up_axis)
-            points, is_known = sample_shape(standing, count), bool(has_one_axis or up_axis or cloud.up_axis)
-            figure = figure_of_upright(standing, is_known) if isinstance(shape, Path) else None
+            points, figure = sample_shape(standing, count), None
+            if isinstance(shape, Path) and _is_published(source):
+                figure = figure_of_upright(standing, bool(has_one_axis or up_axis))
+            elif isinstance(shape, Path):
+                figure = figure_of(cloud, up_axis)
         except InputError as error:
             raise InputError(f"{shape if isinstance(shape, Path) else source.ids[index]}: {error}") from None
         yield store.DrawnShape(points, figure) if figure else points

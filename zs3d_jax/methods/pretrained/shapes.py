@@ -9,7 +9,7 @@ import numpy as np
 from scipy import special
 
 from zs3d_jax.data.cloud import Cloud
-from zs3d_jax.data.figures import figure_of
+from zs3d_jax.data.figures import figures_of
 from zs3d_jax.data.splits import ClassName
 from zs3d_jax.data.store import Shapes
 from zs3d_jax.evidence.fusion import fuse
@@ -56,7 +56,7 @@ class PicturePredictor(Predictor):
     model: Siglip
 
     def sample(self, cloud: Cloud, up_axis: str | None) -> PicturedShape:
-        return pictured(self.model, figure_of(cloud, up_axis))
+        return pictured(self.model, *figures_of(cloud, up_axis))
 
     def sample_file(self, path: Path, read: Callable[[], Cloud], up_axis: str | None) -> PicturedShape:
         return pictured_file(self.model, path, read, up_axis)
