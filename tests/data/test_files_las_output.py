@@ -69,6 +69,14 @@ def test_every_point_format_becomes_one_of_1_4_and_loses_nothing(tmp_path, old, 
     assert sorted(result.point_format.extra_dimension_names) == sorted(added)
 
 
+def test_colours_in_extra_bytes_become_standard_ones(tmp_path):
+    given = new_las(6)
+    given.add_extra_dims([laspy.ExtraBytesParams(name, "u1") for name in "RGB"])
+    given["R"] = np.arange(40) * 5
+    result = laspy.read(label(saved(tmp_path, given), "a.las"))
+    np.testing.assert_array_equal([result.red // 257, result["R"]], [given["R"]] * 2)
+
+
 def test_laz_is_refused_where_it_would_scramble_waveforms(tmp_path):
     with pytest.raises(InputError, match="several scanner channels"):
         check_cloud_output(tmp_path / "a.laz", cloud=read_cloud(saved(tmp_path, new_las(9))))

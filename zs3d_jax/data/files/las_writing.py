@@ -65,8 +65,9 @@ def write_las(
     own_rgb = _take_colours(standard, cloud)
     point_format = FORMAT_IN_1_4.get(content.header.point_format.id, content.header.point_format.id)
     by_class = paint == "class" or not (paint or own_rgb or point_format in FORMAT_WITH_COLOUR)
-    if by_class:
+    if by_class or own_rgb:
         point_format = FORMAT_WITH_COLOUR.get(point_format, point_format)
+    if by_class:
         added |= zip(SCAN_CHANNELS, own_rgb, strict=False)
     standard |= zip(CHANNELS, _widened(class_rgb) if by_class else own_rgb, strict=False)
     standard["classification"] = np.array([*about["codes"], UNCLASSIFIED], np.uint8)[results["label"]]
