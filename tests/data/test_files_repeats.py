@@ -5,7 +5,7 @@ import pytest
 
 from tests.meshes import SQUARE, Gltf, read, words
 from tests.scenes import INSTANCE, VERTEX, dae, model, needs_usd, square_object, threemf, usd_mesh, usda
-from zs3d_jax.data.files import parts
+from zs3d_jax.data.files import parts, usd
 from zs3d_jax.io.errors import InputError
 
 POINTS = np.tile(SQUARE, (750, 1))
@@ -79,6 +79,7 @@ def usd_instancers(levels):
 def test_repeats_are_counted_first(tmp_path, monkeypatch, name, make):
     mesh = read(tmp_path / "few", name, make(2))
     assert max(len(mesh.xyz), len(mesh.faces)) == 4 * 3000
+    monkeypatch.setattr(usd, "isolated", lambda read, *arguments: read(*arguments))
     monkeypatch.setattr(parts.Placed, "__new__", None)  # Placing any part would now give another error.
     with pytest.raises(InputError, match="over 20,000,000 vertices or faces"):
         read(tmp_path / "many", name, make(16))

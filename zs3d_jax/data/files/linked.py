@@ -40,6 +40,10 @@ def recorded_links() -> Iterator[list[tuple[Path, str]]]:
         _named.reset(token)
 
 
+def record_link(path: Path, name: str) -> None:
+    _named.get([]).append((path, name))
+
+
 def linked_file(path: Path, name: str, is_image: bool = True) -> Path:
     """The file that `path` calls `name`. Once links are followed, it must lie in or below `path`'s folder,
     or if it is an image, one of the IMAGE_FOLDERS."""
@@ -48,7 +52,7 @@ def linked_file(path: Path, name: str, is_image: bool = True) -> Path:
 
 def located(path: Path, name: str, is_image: bool = True) -> tuple[PurePosixPath, Path]:
     """The spelling of `name` that finds a file from `path`'s folder, and that file."""
-    _named.get([]).append((path, name))
+    record_link(path, name)
     if URL.match(name) and not name.lower().startswith(("file:", "model:")):  # Gazebo's names are local.
         raise FormatError(f"names the URL {name[:200]!r}, which is never opened. Put that file beside it.")
     given = PurePosixPath(

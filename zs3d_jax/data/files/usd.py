@@ -11,13 +11,17 @@ from typing import IO, Any
 
 import numpy as np
 
+from zs3d_jax.data.axes import UNITS
 from zs3d_jax.data.cloud import Cloud
+from zs3d_jax.data.files.isolation import isolated, time_limit
 from zs3d_jax.data.files.linked import URL, linked_file, open_archive
 from zs3d_jax.data.files.parts import Placed, assembled, named_units, warn_left_out
 from zs3d_jax.data.files.scenes import check_parts, check_placed
 from zs3d_jax.data.files.source import FormatError, format_of
 
 LAYER_ENDINGS = (".usd", ".usda", ".usdc")
+# Damage can make the library wait forever. A sound layer opens in a small fraction of this time.
+OPENING_SECONDS, OPENED_BYTES_PER_SECOND = 15, 1e6
 MATRIX_ELEMENTS = 5  # The place of an instance takes the room of this many vertices.
 
 
@@ -27,7 +31,7 @@ def read_usd(file: IO[bytes], path: Path) -> Cloud:
     except ImportError:
         raise FormatError("is USD, which needs the extra `usd`: pip install 'zs3d_jax[usd]'.") from None
     if path.suffix.lower() in LAYER_ENDINGS:
-        return _read_stage(path.resolve(), path)
+        return isolated(_read_stage, path.resolve(), path)
     # The library opens files by name. Windows cannot delete one that it still has mapped.
     with tempfile.TemporaryDirectory(ignore_cleanup_errors=True) as temporary:
         # One level down, the folders of images beside it are not other programs' temporary ones.
@@ -36,10 +40,10 @@ def read_usd(file: IO[bytes], path: Path) -> Cloud:
             archive = open_archive(file)
             archive.extractall(folder)
             first = next(member for member in archive.infolist() if not member.is_dir())
-            return _read_stage(Path(archive.extract(first, folder)), path, folder)
+            return isolated(_read_stage, Path(archive.extract(first, folder)), path, folder)
         with open(layer := folder / f"layer{format_of(path)}", "wb") as copy:
             shutil.copyfileobj(file, copy)
-        return _read_stage(layer, path)
+        return isolated(_read_stage, layer, path)
 
 
 def _read_stage(root: Path, path: Path, folder: Path | None = None) -> Cloud:
@@ -72,11 +76,7 @@ def _read_stage(root: Path, path: Path, folder: Path | None = None) -> Cloud:
         warn_left_out(path, "curves", scene)
     # The library's own getters fail on a value that is not of the usual type, such as a float for a double.
     stated = stage.GetRootLayer().pseudoRoot
-    metres = (
-        stated.GetInfo("metersPerUnit")
-        if stated.HasInfo("metersPerUnit")
-        else UsdGeom.LinearUnits.centimeters
-    )
+    metres = stated.GetInfo("metersPerUnit") if stated.HasInfo("metersPerUnit") else UNITS["cm"]
     return assembled(scene, size, UsdGeom.GetStageUpAxis(stage).lower(), named_units(float(metres)))
 
 
@@ -90,7 +90,9 @@ def _checked_layers(root: Path, asset: Any) -> list[Any]:
             raise FormatError(
                 f"draws on {file.name!r}, a kind of layer that is not supported. Export it flattened."
             )
-        if not (layer := Sdf.Layer.FindOrOpen(str(file))):
+        with time_limit(OPENING_SECONDS + file.stat().st_size / OPENED_BYTES_PER_SECOND):
+            layer = Sdf.Layer.FindOrOpen(str(file))
+        if not layer:
             raise FormatError("is not USD. Give it the ending of its real format.")
         layers.append(layer)
         specs: list[Any] = []
