@@ -282,7 +282,7 @@ def test_answers_that_were_corrected_by_hand_are_started_from(ending):
     if ending == "csv":  # As a spreadsheet saves it.
         rows = list(csv.reader(Path("a.csv").read_text().splitlines()))
         rows[1][1] = "globe"
-        Path("a.csv").write_text("\r\n".join(map(";".join, rows)), encoding="utf-8-sig")
+        Path("a.csv").write_text("\r\n".join(map("; ".join, rows)), encoding="utf-8-sig")
     else:
         first, *rest = json.loads(Path("a.json").read_text())
         Path("a.json").write_text(json.dumps([first | {"label": "globe"}, *rest]))

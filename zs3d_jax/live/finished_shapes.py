@@ -139,9 +139,11 @@ def _read_rows(out: Path, choices: Choices) -> dict[str, Row]:
         else:
             lines, classes = text.splitlines(), choices.classes
             header, *body = (
-                [re.sub(r"^'(?=[=+@-])", "", cell) for cell in cells]
+                [re.sub(r"^'(?=[=+@-])", "", cell.strip()) for cell in cells]
                 for cells in csv.reader(lines, delimiter=find_delimiter(lines[:1], ",;\t"))
             )
+            if header[:2] != ["file", "label"]:
+                raise ValueError("its first line must start with file,label")
             named = [column for column, name in enumerate(header) if column > 1 and name_key(name) in classes]
             table = []
             for cells in (cells for cells in body if cells[1:] and cells[1]):
