@@ -135,6 +135,30 @@ def test_a_class_may_have_only_examples(folder, parts):
     assert list(answers[0].scores) == [*NAMES.split(","), "P-1"]
 
 
+@pytest.mark.parametrize("is_listed", [False, True])
+def test_a_part_number_is_never_scored_as_text(folder, is_listed):
+    def answers(number):
+        classes, examples = ["teapot", *[number] * is_listed], {number: folder / "ring.ply"}
+        found = zs3d_jax.pretrained().classify(sorted(folder.iterdir()), classes, examples=examples)
+        return [(answer.match, *answer.scores.values()) for answer in found]
+
+    assert answers("4711") == answers("107") == answers("P-22") == answers("part 7")
+
+
+def test_examples_of_other_give_no_class_of_their_own(folder):
+    ring = folder / "ring.ply"
+    answer = zs3d_jax.pretrained().classify(ring, "teapot", examples={"Other": ring})
+    assert (answer.label, list(answer.scores)) == ("other", ["teapot"]) and answer.match < 1e-6
+
+
+def test_a_folder_of_examples_has_its_name_counted_only_if_that_fits_them(real_pictures):
+    random = np.random.default_rng(0)
+    chair, bottle = (generated.make_shape(name, random, 2048) for name in ("chair", "bottle"))
+    examples = {"Chairs": chair, "tram": bottle}
+    question = zs3d_jax.pretrained().shapes.question(["bus"], examples=examples)
+    assert (question.labels, question.vocabulary.labels) == (["bus", "Chairs", "tram"], ["bus", "Chairs"])
+
+
 @pytest.mark.parametrize("run", ["shape_run", "conse_run"])
 def test_a_run_takes_examples_with_names_that_it_has_no_vector_for(folder, parts, run, request):
     workdir = request.getfixturevalue(run).path

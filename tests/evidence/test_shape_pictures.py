@@ -1,12 +1,9 @@
 import numpy as np
 import pytest
-from scipy import special
 
-from zs3d_jax.evidence.shape_examples import Likeness, with_examples
-from zs3d_jax.evidence.shape_pictures import clustered, fit_logits
+from zs3d_jax.evidence.shape_pictures import clustered, fit_logits, name_cosines
+from zs3d_jax.features.picture_reference import name_vectors
 from zs3d_jax.features.space import unit
-
-LIKENESS = Likeness(even=0.3, power=7, beside_name=0.35)
 
 
 def classes(count, each, noise):
@@ -29,27 +26,12 @@ def test_a_folder_of_one_class_is_not_split_to_fill_the_other_names():
 
 
 def test_a_name_fits_less_when_an_everyday_thing_fits_better():
-    shape, axes = np.array([[0.06, 0.12, 0.0]]), np.eye(3)
-    beaten, unbeaten = (fit_logits(shape, axes[:1], everyday) for everyday in (axes[1:], axes[2:]))
-    assert beaten < 0 < unbeaten == fit_logits(shape, axes[:1], axes[:1])
+    beaten, unbeaten, alone = fit_logits(np.full((3, 1), 0.06), np.array([0.12, 0, 0.06]))
+    assert beaten < 0 < unbeaten == alone
 
 
-def test_examples_alone_name_their_classes_and_leave_strangers_as_other():
-    features, labels, _ = classes(3, 10, 0.1)
-    chances = np.tile([1e-6, 1e-6, 1], (32, 1))  # Two part numbers, which no picture suggests, and `other`.
-    found = with_examples(chances, np.vstack([features, np.eye(32)[:2]]), np.array([0, 1]), LIKENESS)
-    np.testing.assert_array_equal(found.argmax(1), labels)
-
-
-def test_examples_of_one_class_mend_its_name_and_take_nothing_from_the_others():
-    features, labels, _ = classes(3, 10, 0.1)
-    chances = special.softmax(np.array([[0, 2, -3], [-3, 3, -3], [-3, -3, 3]])[[*labels, 0]], axis=1)
-    found = with_examples(chances, np.vstack([features, np.eye(32)[:1]]), np.array([0]), LIKENESS)
-    np.testing.assert_array_equal(found.argmax(1), labels)
-
-
-def test_an_example_gets_its_own_class_whatever_the_names_and_its_neighbours_say():
-    features, _, _ = classes(1, 6, 0.02)
-    labels, chances = np.array([1, 0, 0, 0, 0, 0]), np.tile([1, 1e-12], (12, 1))
-    found = with_examples(chances, np.vstack([features, features]), labels, LIKENESS)
-    np.testing.assert_array_equal(found.argmax(1), labels)
+def test_a_broad_name_has_its_best_kind_unless_that_is_asked_for_or_something_else_fits_better(real_pictures):
+    shapes = 0.12 * name_vectors(real_pictures, ["sofa", "armchair", "shark", "guitar"])
+    cosines, _ = name_cosines(real_pictures, shapes, ["Furniture", "chairs", "animals"])
+    plain = shapes @ name_vectors(real_pictures, ["furniture", "chair", "animal"]).T
+    assert (cosines > plain + 1e-6).tolist() == [[i == j for j in range(3)] for i in (0, -1, 2, -1)]

@@ -39,14 +39,22 @@ def tune_process() -> None:
 
 
 @library_call()
-def load(workdir: Location, *, method: MethodSource = "", use_pictures: bool = False) -> Model:
-    """A trained run's model. A run of your own method needs that `method` again."""
+def load(workdir: Location, *, method: MethodSource = "", use_pictures: bool | None = None) -> Model:
+    """A trained run's model. A run of your own method needs that `method` again.
+
+    By default, a run of our method adds the pretrained model when it is asked about a name that it did not learn.
+    """
     run = open_run(workdir, _method_name(method))
-    # With pictures, a shape's new names go to the image-text model alone, and need no word vector.
-    needs_vectors = not (use_pictures and run.method.task == "objects")
-    naming = run.naming if needs_vectors else dataclasses.replace(run.naming, lexicon=None)
-    part = run.predictor(use_pictures), naming  # Read now, so that the folder may go.
-    return Model({run.method.task: lambda: part})
+    task, predictor = run.method.task, run.predictor()  # Read now, so that the folder may go.
+    if not (run.method.adds_pictures if use_pictures is None else use_pictures):
+        return Model({task: lambda: (predictor, run.naming)})
+    # With pictures, no name needs a word vector, and a shape's new names go to the image-text model alone.
+    naming = dataclasses.replace(
+        run.naming, lexicon=None if task == "objects" else run.lexicon, needs_vectors=False
+    )
+    join = run.joining(predictor)
+    joined = Model({task: lambda: (join(), naming)})
+    return joined if use_pictures else Model({task: lambda: (predictor, run.naming)}, joined)
 
 
 def pretrained() -> Model:

@@ -3,7 +3,7 @@
 import dataclasses
 import functools
 import os
-from collections.abc import Callable, Mapping
+from collections.abc import Callable, Mapping, Sized
 from pathlib import Path
 from typing import Any
 
@@ -17,8 +17,9 @@ from zs3d_jax.data.cloud import Cloud, as_cloud
 from zs3d_jax.data.files import read_cloud
 from zs3d_jax.data.upright import Building, upright_scan
 from zs3d_jax.data.upright.task import looks_like_rooms
+from zs3d_jax.features.siglip import FILES, load_siglip
 from zs3d_jax.io.cache import content_key
-from zs3d_jax.io.errors import InputError
+from zs3d_jax.io.errors import DownloadError, InputError
 from zs3d_jax.methods.clicking import DescribedRoom
 from zs3d_jax.methods.method import Predictor
 from zs3d_jax.runtime.startup import library_call
@@ -33,8 +34,8 @@ MOST_KEPT_POINTS = 1_000_000  # About 350 MB, with their descriptions.
 class Model:
     """Names shapes, labels scans, or both. `parts` loads what each of its tasks needs, on first use."""
 
-    def __init__(self, parts: Mapping[str, Part]) -> None:
-        self.parts = parts
+    def __init__(self, parts: Mapping[str, Part], for_new_names: "Model | None" = None) -> None:
+        self.parts, self.for_new_names = parts, for_new_names
         self._last_scan: dict[str, tuple[Building, list[DescribedRoom]]] = {}
 
     @functools.cached_property
@@ -50,6 +51,22 @@ class Model:
         if "scenes" not in self.parts:
             raise InputError("This run names whole shapes. Call `classify`, or load a run trained on rooms.")
         return RoomModel(*self.parts["scenes"]())
+
+    def for_names(self, classes: NameSource | None) -> "Model":
+        """The model that answers for these names: a run with the pretrained model, if it did not learn them all."""
+        if not self.for_new_names or classes is None or (isinstance(classes, Sized) and not len(classes)):
+            return self
+        naming = next(iter(self.parts.values()))()[1]
+        if not (new := [name.label for name in naming.typed(classes) if naming.is_new(name.label)]):
+            return self
+        try:
+            load_siglip().file(FILES[0])
+        except DownloadError as error:
+            raise DownloadError(
+                f"The run did not learn {new[0]!r}, so it needs the pretrained model. {error} "
+                "To go without it, give --use_pictures=false."
+            ) from None
+        return self.for_new_names
 
     @library_call()
     def classify(
@@ -68,8 +85,9 @@ class Model:
 
         `examples` is a folder with a folder for each class, or a dict from each name to its shapes.
         """
-        question = self.shapes.question(classes, hints, vectors, examples, allow_other, up_axis)
-        answers = self.shapes.answer(self._samples(points, up_axis), question, joint)
+        model = self.for_names(classes)
+        question = model.shapes.question(classes, hints, vectors, examples, allow_other, up_axis)
+        answers = model.shapes.answer(model._samples(points, up_axis), question, joint)
         return answers if is_many(points) else answers[0]
 
     @library_call()
@@ -88,9 +106,10 @@ class Model:
 
         `examples` are clicks: a CSV file, or rows of (x, y, z, name) or (x, y, z, name, spread).
         """
-        vocabulary, clicks = self.rooms.vocabulary(classes, hints, vectors), read_clicks(examples)
-        building, rooms = self._scan(as_cloud(points), up_axis, units)
-        return self.rooms.label(building, vocabulary, clicks, rooms)
+        model = self.for_names(classes)
+        vocabulary, clicks = model.rooms.vocabulary(classes, hints, vectors), read_clicks(examples)
+        building, rooms = model._scan(as_cloud(points), up_axis, units)
+        return model.rooms.label(building, vocabulary, clicks, rooms)
 
     @library_call()
     def features(
@@ -118,7 +137,12 @@ class Model:
         if len(cloud.xyz) > MOST_KEPT_POINTS or cloud.faces is not None:
             return upright_scan(cloud, up_axis, units), []
         key = content_key(
-            cloud.xyz, cloud.rgb, cloud.withheld, up_axis or cloud.up_axis, units or cloud.units
+            cloud.xyz,
+            cloud.rgb,
+            cloud.withheld,
+            cloud.height_scale,
+            up_axis or cloud.up_axis,
+            units or cloud.units,
         )
         if not (kept := self._last_scan.get(key)):
             building = upright_scan(cloud, up_axis, units)

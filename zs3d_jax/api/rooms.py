@@ -8,10 +8,9 @@ import numpy as np
 
 from zs3d_jax.api.segmentation import Segmentation
 from zs3d_jax.data.upright import Building
-from zs3d_jax.io.names import name_key
-from zs3d_jax.io.progress import progress
+from zs3d_jax.io.progress import log, progress
 from zs3d_jax.methods.clicking import Clicked, DescribedRoom
-from zs3d_jax.methods.labelling import PointLabels
+from zs3d_jax.methods.labelling import PointLabels, protocol_of
 from zs3d_jax.methods.method import Predictor
 from zs3d_jax.runtime.devices import share_among_hosts
 from zs3d_jax.runtime.threads import ahead
@@ -32,9 +31,11 @@ class RoomModel:
     ) -> Vocabulary:
         """The seen classes, and then those of `classes` that are new."""
         typed = [] if isinstance(classes, Sized) and not len(classes) else self.naming.typed(classes)
-        taken = {name_key(OTHER), *(name_key(name.label) for name in self.naming.seen)}
-        names = [*self.naming.seen, *(name for name in typed if name_key(name.label) not in taken)]
-        return self.naming.vocabulary(names, hints, vectors)
+        new = [name for name in typed if self.naming.is_new(name.label)]
+        vocabulary = self.naming.vocabulary([*self.naming.seen, *new], hints, vectors)
+        if explained := self.predictor.explain(vocabulary.new):
+            log.info(explained)
+        return vocabulary
 
     def describe(self, building: Building) -> Iterator[DescribedRoom]:
         """The slow part. Give a list of these to `label`, and each call of it is quick."""
@@ -66,6 +67,7 @@ class RoomModel:
             building.gather([room.confidence for room in found], 0),
             clicked.names + [OTHER] * found[0].has_other,
             vocabulary.new.labels + clicked.names[len(vocabulary) :],
+            protocol_of(self.predictor),
             building,
             found,
         )

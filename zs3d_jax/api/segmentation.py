@@ -3,6 +3,7 @@
 import dataclasses
 import functools
 from collections.abc import Sequence
+from typing import Any
 
 import numpy as np
 
@@ -24,6 +25,7 @@ class Segmentation:
     confidence: np.ndarray  # (N,) from 0 to 1
     classes: list[str]  # The seen classes, the new names, and `other` if the method has it.
     unseen: list[str]  # The new names.
+    protocol: dict[str, Any]  # The side information of the model, such as `pictures`.
     building: Building = dataclasses.field(repr=False)
     # A mesh's rooms hold points sampled from its faces, which show an object better than its corners do.
     rooms: Sequence[PointLabels] = dataclasses.field(repr=False)

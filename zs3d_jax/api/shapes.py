@@ -3,7 +3,8 @@
 import dataclasses
 import functools
 import os
-from collections.abc import Sequence
+import re
+from collections.abc import Collection, Sequence
 from pathlib import Path
 from typing import Any
 
@@ -17,11 +18,12 @@ from zs3d_jax.data.files import read_cloud
 from zs3d_jax.data.splits import ClassName
 from zs3d_jax.evidence.shape_examples import with_examples
 from zs3d_jax.io.errors import InputError
-from zs3d_jax.io.names import name_key
+from zs3d_jax.io.names import has_words, name_key, same_thing
 from zs3d_jax.io.progress import log
-from zs3d_jax.methods.labelling import shape_scores
+from zs3d_jax.methods.labelling import protocol_of, shape_scores
 from zs3d_jax.methods.method import Description, Predictor
 from zs3d_jax.runtime.threads import in_threads
+from zs3d_jax.semantics.catalogue import things_named
 from zs3d_jax.semantics.vocabulary import OTHER, HintSource, NameSource, Naming, Vocabulary
 
 
@@ -30,6 +32,7 @@ class Classification:
     label: str  # The best name, or `other`.
     scores: dict[str, float]  # For each name, in the order given. They sum to 1.
     match: float = 1.0  # How likely the best name is right, given that the shape may be none of them.
+    protocol: dict[str, Any] = dataclasses.field(default_factory=dict, compare=False)  # As in `Segmentation`.
 
 
 @dataclasses.dataclass(frozen=True, eq=False)
@@ -39,7 +42,7 @@ class Question:
     labels: list[str]
     vocabulary: Vocabulary  # Those of the labels that the model has words for. The rest have only examples.
     rivals: Vocabulary  # The model's own classes that were not offered.
-    examples: list[Any]  # Samples, and for each its index in `labels`.
+    examples: list[Any]  # Samples, and for each its index in `labels`; one more is `other`.
     example_labels: np.ndarray
     allow_other: bool
 
@@ -61,26 +64,35 @@ class ShapeModel:
         """A class with examples joins the names. `other` is allowed by default only where nothing was trained."""
         shown, is_trained = example_shapes(examples), bool(self.naming.seen)
         allow_other = not is_trained if allow_other is None else allow_other
-        names = [] if classes is None and shown and not is_trained else self.naming.typed(classes)
-        typed = {name_key(name.label) for name in names}
-        added = [label for label in shown if name_key(label) not in typed]
-        names += self.naming.typed(added) if added else []
-        shown_keys = set(map(name_key, shown))
-        if allow_other and OTHER not in shown_keys:
-            names = [name for name in names if name_key(name.label) != OTHER]
+        given = [] if classes is None and shown and not is_trained else self.naming.typed(classes)
+        names = {name_key(name.label): name for name in given}
+        keys = {label: same_thing(label, names) or name_key(label) for label in shown}
+        added = {keys[label]: self.naming.typed([label])[0] for label in shown if keys[label] not in names}
+        names = {key: name for key, name in (names | added).items() if key != OTHER or not allow_other}
         if not names:
             raise InputError(
                 f"`{OTHER}` is the answer where no name fits. Give a name too, as in --classes=chair."
             )
-        worded = [n for n in names if name_key(n.label) not in shown_keys or self._has_words(n, vectors)]
-        vocabulary = self._vocabulary(worded, hints, vectors) if worded else self._rivals([])[:0]
-        keys = [name_key(name.label) for name in names]
-        columns = [keys.index(name_key(label)) for label, shapes in shown.items() for _ in shapes]
+        places = {key: column for column, key in enumerate(names)}
+        columns = [places.get(keys[label], len(names)) for label, shapes in shown.items() for _ in shapes]
         samples = self.samples([shape for shapes in shown.values() for shape in shapes], up_axis, "Examples")
-        labels = [name.label for name in names]
-        return Question(
-            labels, vocabulary, self._rivals(worded), samples, np.array(columns, int), allow_other
-        )
+
+        def asking(worded: Collection[str]) -> Question:
+            chosen = [name for key, name in names.items() if key in worded]
+            vocabulary = self.naming.vocabulary(chosen, hints, vectors) if chosen else self._rivals([])[:0]
+            labels = [name.label for name in names.values()]
+            return Question(
+                labels, vocabulary, self._rivals(chosen), samples, np.array(columns, int), allow_other
+            )
+
+        worded = {key for key in names if key not in keys.values() or self._has_words(names[key], vectors)}
+        if unasked := worded.intersection(added):
+            # A folder's name may be anything. It counts only if it is the answer for one of its own examples.
+            of_names = self.name_probabilities(self.describe(samples), asking(worded), joint=False)
+            own = of_names * (np.array(columns)[:, None] == np.arange(len(names) + 1))
+            worded -= {key for key in unasked if own[:, places[key]].max() <= 0.5}
+        self._report(question := asking(worded))
+        return question
 
     def samples(self, shapes: Sequence[Any], up_axis: str | None, title: str = "Shapes") -> list[Any]:
         """Each shape is a Cloud, an array or a file's path."""
@@ -101,36 +113,43 @@ class ShapeModel:
 
     def answer(self, samples: Sequence[Any], question: Question, joint: bool = False) -> list[Classification]:
         description = self.describe(samples)
-        chances = self._chances(description, question, joint)
-        if question.examples:
-            of_examples = self.describe(question.examples)
-            both = jax.tree.map(lambda *parts: np.concatenate(parts), description, of_examples)
-            chances = np.vstack([chances, self._chances(of_examples, question, joint=False)])
-            features, likeness = self.predictor.comparable(both)
-            chances = with_examples(chances, features, question.example_labels, likeness)
-        return [_classification(row, question) for row in chances]
-
-    def _chances(self, description: Description, question: Question, joint: bool) -> np.ndarray:
-        """(M, labels + 1) from the names alone. The last column is for none of them."""
-        vocabulary, chances = (
-            question.vocabulary,
-            np.zeros((len(description["features"]), len(question.labels) + 1)),
+        probabilities = self.name_probabilities(description, question, joint)
+        if not question.examples:
+            return [self._classification(row, row, question) for row in probabilities]
+        of_examples = self.describe(question.examples)
+        both = jax.tree.map(lambda *parts: np.concatenate(parts), description, of_examples)
+        probabilities = np.vstack(
+            [probabilities, self.name_probabilities(of_examples, question, joint=False)]
         )
-        fit = np.zeros(len(chances))
+        features, weights = self.predictor.comparable(both)
+        deciding = matches = with_examples(probabilities, features, question.example_labels, weights)
+        if len(question.vocabulary) and not question.allow_other:
+            # What no name fits must still get one of the names, and not the class of the least unlike example.
+            named = probabilities[:, :-1] / probabilities[:, :-1].sum(axis=1, keepdims=True)
+            deciding = with_examples(
+                np.pad(named, ((0, 0), (0, 1))), features, question.example_labels, weights
+            )
+        return [self._classification(*rows, question) for rows in zip(deciding, matches, strict=True)]
+
+    def name_probabilities(self, description: Description, question: Question, joint: bool) -> np.ndarray:
+        """(M, labels + 1) from the names alone. The last column is for none of them."""
+        vocabulary, count = question.vocabulary, len(description["features"])
+        probabilities, fit = np.zeros((count, len(question.labels) + 1)), np.zeros(count)
         if len(vocabulary):
             logits = shape_scores(self.predictor, description, vocabulary, joint).astype(np.float64)
             # Never quite 0, so that the names keep their order.
             fit = self.predictor.fit_chances(description, vocabulary, question.rivals).clip(1e-9, 1)
             columns = [question.labels.index(label) for label in vocabulary.labels]
-            chances[:, columns] = fit[:, None] * special.softmax(logits, axis=1)
-        chances[:, -1] = 1 - fit
-        return chances
+            probabilities[:, columns] = fit[:, None] * special.softmax(logits, axis=1)
+        probabilities[:, -1] = 1 - fit
+        return probabilities
 
-    def _vocabulary(self, names: list[ClassName], hints: HintSource, vectors: str) -> Vocabulary:
-        vocabulary = self.naming.vocabulary(names, hints, vectors)
+    def _report(self, question: Question) -> None:
+        vocabulary = question.vocabulary
         for label in vocabulary[vocabulary.is_new & (np.isfinite(vocabulary.hints).sum(1) == 1)].labels:
             log.warning("The hint for %r gives one side, and only proportions count. Add another.", label)
-        return vocabulary
+        if explained := self.predictor.explain(vocabulary):
+            log.info(explained)
 
     def _rivals(self, names: list[ClassName]) -> Vocabulary:
         """The unseen classes of a run stand for anything new, unless a new name was offered."""
@@ -141,15 +160,20 @@ class ShapeModel:
         ]
 
     def _has_words(self, name: ClassName, vectors: str) -> bool:
+        """For a class with examples. As text, a part number would pull in whatever happens to look like it."""
+        is_code = not has_words(name.label) or (re.search(r"\d", name.label) and not things_named(name.label))
+        if self.naming.seen_index(name.label) < 0 and (is_code or name_key(name.label) == OTHER):
+            return False
         try:
             self.naming.vocabulary([name], "none", vectors)
         except InputError:
             return False
         return True
 
-
-def _classification(chances: np.ndarray, question: Question) -> Classification:
-    named = chances[:-1]
-    label = OTHER if question.allow_other and chances[-1] > 0.5 else question.labels[named.argmax()]
-    scores = dict(zip(question.labels, (named / named.sum()).tolist(), strict=True))
-    return Classification(label, scores, float(named.max()))
+    def _classification(
+        self, probabilities: np.ndarray, matches: np.ndarray, question: Question
+    ) -> Classification:
+        named = probabilities[:-1]
+        label = OTHER if question.allow_other and probabilities[-1] > 0.5 else question.labels[named.argmax()]
+        scores = dict(zip(question.labels, (named / named.sum()).tolist(), strict=True))
+        return Classification(label, scores, float(matches[named.argmax()]), protocol_of(self.predictor))

@@ -74,14 +74,14 @@ def _scan_session(model: "Model", options: Options) -> "Session":
     check_cloud_output(Path(options.out).expanduser(), source.file)
 
     def write_outputs(found: Any) -> None:
-        summary = scans.write_outputs(model.rooms, source, found, outputs, options)
+        summary = scans.write_outputs(source, found, outputs, options)
         print(json.dumps(summary, indent=1) if options.json else segmentation_text(summary), flush=True)
 
     return ScanSession(
-        model.rooms,
+        model,
         title=Path(source.name).name,
         outputs=list(filter(None, outputs)),
-        card=model_card(options.workdir, model.rooms.predictor.protocol()),
+        card=functools.partial(model_card, options.workdir),
         classes=options.classes or None,
         hints=options.hints,
         vectors=options.vectors,
@@ -105,9 +105,9 @@ def _shapes_session(model: "Model", options: Options) -> "Session":
         options.up_axis or None,
     )
 
-    def read_shapes() -> Any:
+    def read_shapes(chosen: Any) -> Any:
         failures = Failures(len(files))
-        found = shapes.sample_files(model.shapes.predictor, files, source.is_dir(), up_axis, failures, True)
+        found = shapes.sample_files(chosen.predictor, files, source.is_dir(), up_axis, failures, True)
         if not found:
             failures.report(0)
         for message in failures.messages:
@@ -116,7 +116,7 @@ def _shapes_session(model: "Model", options: Options) -> "Session":
 
     given = options.hints, options.vectors, options.examples, options.allow_other
     return ShapesSession(
-        lambda: model.shapes,
+        model,
         source=source,
         paths=files,
         outputs=[Path(flag).expanduser() for flag in (options.out, options.html) if flag],

@@ -27,6 +27,7 @@ VERBS = (
     "sweep",
     "benchmark",
     "train_geometry",
+    "fit",
 )
 
 

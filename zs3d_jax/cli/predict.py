@@ -24,6 +24,7 @@ def run(arguments: Sequence[str]) -> None:
     model, task = chosen_model(options, options.distributed)
     from zs3d_jax.cli.predicting import scans, shapes
 
+    model = model.for_names(options.classes or None)
     if task == "objects":
         shapes.predict(model.shapes, options)
     else:

@@ -5,7 +5,7 @@ from typing import NamedTuple
 
 import numpy as np
 
-Weights = dict[str, float]
+from zs3d_jax.io.weights import Weights
 
 
 class Evidence(NamedTuple):

@@ -35,10 +35,8 @@ def name_cosines(
     everyday = (embeddings @ reference_for(model).vectors.T).max(axis=1)
     for column, kinds in enumerate(covered([meaning.things for meaning in meant])):
         if kinds and (broad := [thing.name for thing in meant[column].things if thing.is_broad]):
-            plain, best = (
-                (embeddings @ name_vectors(model, own).T).max(axis=1)
-                for own in (broad, [kind.name for kind in kinds])
-            )
+            plain = (embeddings @ name_vectors(model, broad).T).max(axis=1)
+            best = (embeddings @ name_vectors(model, [kind.name for kind in kinds]).T).max(axis=1)
             # A modifier, as in `wild animal`, adds what it adds to the plain name.
             of_kinds = best - KIND_HANDICAP - (everyday - best).clip(0) + cosines[:, column] - plain
             cosines[:, column] = np.maximum(cosines[:, column], of_kinds)

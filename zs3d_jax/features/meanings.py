@@ -47,7 +47,7 @@ def _nearest(model: Siglip, names: list[str]) -> list[tuple[Thing, ...]]:
     """A name's vector is near that of any word in it, so those rows are passed over: a door stopper is no door."""
     if not names:
         return []
-    things, found = list(catalogue().values()), []
+    things, found = list(catalogue().values()), list[tuple[Thing, ...]]()
     typed, known = (
         name_vectors(model, list(map(usual_spelling, names))),
         name_vectors(model, list(catalogue())),

@@ -20,6 +20,7 @@ from zs3d_jax.features.space import unit
 from zs3d_jax.io.cache import cached_arrays, content_key, file_digest, load_arrays, store_arrays
 from zs3d_jax.io.downloads import hub_file
 from zs3d_jax.io.errors import InputError
+from zs3d_jax.io.names import plain_name
 from zs3d_jax.nn.siglip import ImageTower, Merging, TextTower, TowerConfig
 from zs3d_jax.runtime.inference import Replicas, batch_for_device
 from zs3d_jax.runtime.threads import ahead, in_threads
@@ -191,10 +192,6 @@ class Siglip:
                 f"{', '.join(FILES)} from https://huggingface.co/{REPOSITORY}."
             )
         return self.folder / name
-
-
-def plain_name(name: str) -> str:
-    return re.sub(r"[_\-\s]+", " ", name).strip().lower()
 
 
 @functools.partial(jax.jit, static_argnums=(0, 2))

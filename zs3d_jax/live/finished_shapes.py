@@ -20,6 +20,7 @@ from zs3d_jax.io.textfiles import read_text
 from zs3d_jax.live.finished import Change, Labels, Record
 from zs3d_jax.live.journal import Choices, Place
 from zs3d_jax.reporting.escapes import printable
+from zs3d_jax.reporting.text import HEADINGS
 
 Row = dict[str, Any]  # A shape's `label`, `scores` and `match`.
 FIELDS = ("label", "scores", "match")
@@ -144,10 +145,14 @@ def _read_rows(out: Path, choices: Choices) -> dict[str, Row]:
             )
             if header[:2] != ["file", "label"]:
                 raise ValueError("its first line must start with file,label")
-            named = [column for column, name in enumerate(header) if column > 1 and name_key(name) in classes]
+            # A class that is named like another column has `_score` after its name.
+            own = [name if name_key(name) in classes else re.sub("(_score)+$", "", name) for name in header]
+            named = [
+                n for n, name in enumerate(own) if name_key(name) in classes and header[n] not in HEADINGS
+            ]
             table = []
             for cells in (cells for cells in body if cells[1:] and cells[1]):
-                scores = {header[column]: float(cells[column]) for column in named}
+                scores = {own[column]: float(cells[column]) for column in named}
                 match = float(cells[header.index("match")]) if "match" in header else max(scores.values())
                 table.append({"file": cells[0], "label": cells[1], "scores": scores, "match": match})
         rows = {row["file"].replace("\\", "/"): {field: row[field] for field in FIELDS} for row in table}

@@ -18,6 +18,7 @@ from zs3d_jax.data.files.linked import recorded_links
 from zs3d_jax.data.layouts.digests import found_files
 from zs3d_jax.io import outputs
 from zs3d_jax.io.errors import InputError
+from zs3d_jax.io.locations import try_writing
 from zs3d_jax.io.namelists import read_classes, read_names
 from zs3d_jax.io.names import name_key
 from zs3d_jax.io.textfiles import read_text
@@ -78,6 +79,7 @@ def extend_training_classes(path: Path, names: Iterable[str]) -> None:
 def write_example_shapes(folder: Path, examples: Mapping[str, Sequence[Path]], own: OwnFiles) -> None:
     """A folder of copies for each class. Earlier copies go only once the new ones are whole."""
     folder.parent.mkdir(parents=True, exist_ok=True)
+    try_writing(folder.parent)
     with tempfile.TemporaryDirectory(prefix=".", dir=folder.parent) as scratch:
         for name, files in examples.items():
             for number, file in enumerate(files, 1):

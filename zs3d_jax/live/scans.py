@@ -9,6 +9,7 @@ from typing import Any
 
 import numpy as np
 
+from zs3d_jax.api.model import Model
 from zs3d_jax.api.rooms import RoomModel
 from zs3d_jax.api.segmentation import Segmentation, class_numbers
 from zs3d_jax.data.upright import Building
@@ -25,6 +26,7 @@ from zs3d_jax.live.remembering import RememberingPredictor
 from zs3d_jax.live.requests import Request, field, item_of
 from zs3d_jax.live.session import Session
 from zs3d_jax.methods.clicking import Clicked
+from zs3d_jax.methods.labelling import protocol_of
 from zs3d_jax.reporting import palette, viewer
 from zs3d_jax.semantics.clicks import MOST_CLICKS, Click, read_clicks
 from zs3d_jax.semantics.vocabulary import OTHER, NameSource
@@ -39,11 +41,11 @@ class ScanSession(Session):
 
     def __init__(
         self,
-        model: RoomModel,
+        models: Model,
         *,
         title: str,
         outputs: Sequence[Path],
-        card: dict[str, str],
+        card: Callable[[dict[str, Any]], dict[str, str]],
         classes: NameSource | None,
         hints: str,
         vectors: str,
@@ -54,12 +56,11 @@ class ScanSession(Session):
         write_outputs: Callable[[Segmentation], None],
     ) -> None:
         """The last two are `predict`'s own, with its flags bound."""
-        super().__init__(title, outputs, vectors)
-        self.keep, self.drop = keep, drop
-        self.model, self.card = RoomModel(RememberingPredictor(model.predictor), model.naming), card
-        self._vocabulary = functools.lru_cache(1)(lambda names: model.vocabulary(names, hints, vectors))
+        super().__init__(models, classes, title, outputs, vectors)
+        self.keep, self.drop, self.hints, self.model = keep, drop, hints, self.chosen.rooms
+        self.card = card(protocol_of(self.model.predictor))
         self.read_building, self.write_outputs = read_building, write_outputs
-        self._flagged = _choices(model.vocabulary(classes, hints, vectors).labels, clicks)
+        self._flagged = _choices(self.model.vocabulary(classes, hints, vectors).labels, clicks)
         self._counted: Segmentation | None = None
         self._edited_at = 0.0
 
@@ -69,13 +70,16 @@ class ScanSession(Session):
         return content_key("scan", self.building.source.xyz)
 
     def describe(self) -> Choices:
+        model = RoomModel(RememberingPredictor(self.chosen.rooms.predictor), self.chosen.rooms.naming)
         self.board.step(
-            "Describing the rooms", "" if self.model.naming.seen else "The first use downloads the model."
+            "Describing the rooms", "" if model.naming.seen else "The first use downloads the model."
         )
-        self.described = list(self.model.describe(self.building))
+        described = list(model.describe(self.building))
         self.board.step("Preparing the view")
-        for room in self.described:
+        for room in described:
             _ = room.places, room.tree  # Otherwise the first click would wait for them.
+        self.model, self.described, asked = model, described, self.chosen.rooms.vocabulary
+        self._vocabulary = functools.lru_cache(1)(lambda names: asked(names, self.hints, self.vectors))
         self.drawn = DrawnScan.of(self.building, self.described)
         return self._flagged
 

@@ -13,6 +13,7 @@ from typing import Any, ClassVar, TypeVar
 import filelock
 import numpy as np
 
+from zs3d_jax.api.model import Model
 from zs3d_jax.api.rooms import RoomModel
 from zs3d_jax.api.shapes import ShapeModel
 from zs3d_jax.features.siglip import load_siglip
@@ -27,7 +28,7 @@ from zs3d_jax.live.journal import Choices, Edit, Journal, Place
 from zs3d_jax.live.owning import OwnFiles
 from zs3d_jax.live.requests import Request, field, new_names
 from zs3d_jax.reporting.escapes import printable
-from zs3d_jax.semantics.vocabulary import OTHER
+from zs3d_jax.semantics.vocabulary import OTHER, NameSource
 
 Saved = TypeVar("Saved")
 
@@ -39,9 +40,12 @@ class Session(abc.ABC):
     model: RoomModel | ShapeModel
     card: Mapping[str, str] | None = None  # The model's `name` and `limits`.
 
-    def __init__(self, title: str, outputs: Sequence[Path], vectors: str) -> None:
+    def __init__(
+        self, models: Model, classes: NameSource | None, title: str, outputs: Sequence[Path], vectors: str
+    ) -> None:
         """`outputs` are --out, and then the other files that the flags ask for."""
         self.title, self.outputs, self.out, self.vectors = title, outputs, outputs[0], vectors
+        self.models, self.classes, self.chosen = models, classes, models.for_names(classes)
         self.folder, self.board = saving.edits_folder(self.out), Board()
         self.has_word: Callable[[str], bool] = functools.cache(self._has_word)
         self._editing, self._ready = threading.Lock(), False
@@ -54,7 +58,7 @@ class Session(abc.ABC):
 
     @abc.abstractmethod
     def describe(self) -> Choices:
-        """The slow part. Returns the choices that the flags give."""
+        """The slow part, with the `chosen` model. Returns the choices that the flags give."""
 
     @abc.abstractmethod
     def answer(self, choices: Choices) -> Any:
@@ -115,6 +119,7 @@ class Session(abc.ABC):
             saved = record.choices if record else self.read_choices(journal)
             classes = self.read_saved(record, saved, journal)
         self.start, edits = self.describe(), [*journal.done, *journal.undone]
+        self._flagged_names = self.start.names
         if saved:  # Other flags add to what was saved, and take nothing away.
             labelled = Choices(
                 [name for name in classes or () if name_key(name) not in {OTHER, *saved.classes}], {}
@@ -123,7 +128,7 @@ class Session(abc.ABC):
             self.start = earlier.joined(labelled.untouched_by(edits)).joined(self.start)
             if classes is not None:
                 saved = saved.joined(labelled).joined(self.start.untouched_by(edits))
-                self._reopened = saved, self.answer(saved)
+                self._reopened = saved, self._answer(saved)
                 self.start_from_saved(self._reopened[1])
                 log.info("Starting from the saved labels. Only what is edited from there will change.")
         if journal.done:
@@ -202,12 +207,24 @@ class Session(abc.ABC):
         self.journal, self.choices, self.found = journal, choices, found
         self.board.post(**self.parts(), history=self._history())
 
+    def _answer(self, choices: Choices) -> Any:
+        """By the model that `predict` takes for these names. A new name may bring the pretrained one to a run."""
+        names = self.classes if choices.names == self._flagged_names else self.worded(choices)
+        if (wanted := self.models.for_names(names)) is not self.chosen:
+            earlier, self.chosen = self.chosen, wanted
+            try:
+                self.describe()
+            except BaseException:
+                self.chosen = earlier
+                raise
+        return self.answer(choices)
+
     def _shown_for(self, choices: Choices) -> Any:
         if not self._reopened:
-            return self.answer(choices)
+            return self._answer(choices)
         saved, before = self._reopened
         change = Change(saved, choices)
-        return self.over_saved(before if change.is_empty else self.answer(choices), change)
+        return self.over_saved(before if change.is_empty else self._answer(choices), change)
 
     def _history(self) -> dict[str, Any]:
         done, undone = self.journal.done, self.journal.undone
@@ -243,7 +260,8 @@ class Session(abc.ABC):
     def _has_word(self, name: str) -> bool:
         """A name without one is left out of the saved names, and reaches `predict` through its examples."""
         with contextlib.suppress(InputError):
-            self.model.naming.vocabulary(self.model.naming.typed([name]), "none", self.vectors)
+            if not self.models.for_new_names:
+                self.model.naming.vocabulary(self.model.naming.typed([name]), "none", self.vectors)
             if saving.is_listable(name):
                 return True
         log.warning(

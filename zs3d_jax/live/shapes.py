@@ -9,11 +9,12 @@ from typing import Any
 import numpy as np
 
 from zs3d_jax.api.examples import example_shapes
+from zs3d_jax.api.model import Model
 from zs3d_jax.api.shapes import Classification, Question, ShapeModel
 from zs3d_jax.features.shape_pictures import PicturedShape
 from zs3d_jax.io.cache import file_digest
 from zs3d_jax.io.errors import InputError
-from zs3d_jax.io.names import name_key
+from zs3d_jax.io.names import name_key, same_thing
 from zs3d_jax.io.progress import log
 from zs3d_jax.live import saving
 from zs3d_jax.live.finished import Change, Record
@@ -52,20 +53,20 @@ class ShapesSession(Session):
 
     def __init__(
         self,
-        load_model: Callable[[], ShapeModel],
+        models: Model,
         *,
         source: Path,
         paths: Sequence[Path],
         outputs: Sequence[Path],
         asking: Asking,
-        read_shapes: Callable[[], Sequence[Shape]],
+        read_shapes: Callable[[ShapeModel], Sequence[Shape]],
         write_outputs: Callable[[Sequence[Any], Sequence[Classification], bool], None],
     ) -> None:
         """The last two are `predict`'s own, with its flags bound."""
-        super().__init__(source.resolve().name, outputs, asking.vectors)
+        super().__init__(models, asking.classes, source.resolve().name, outputs, asking.vectors)
         self.paths = paths
         self.root, self.asking = source if source.is_dir() else source.parent, asking
-        self.load_model, self.read_shapes, self.write_outputs = load_model, read_shapes, write_outputs
+        self.read_shapes, self.write_outputs = read_shapes, write_outputs
         self._shown = False
         self._digests: dict[Path, tuple[tuple[int, ...], str]] = {}
 
@@ -80,21 +81,21 @@ class ShapesSession(Session):
 
     def describe(self) -> Choices:
         self.board.step("Loading the model", note="The first use downloads it.")
-        model, asking = self.load_model(), self.asking
+        model, asking = self.chosen.shapes, self.asking
         given = example_shapes(asking.examples)
         names = model.question(
             asking.classes, asking.hints, asking.vectors, given, asking.allow_other, asking.up_axis
         ).labels
         self.board.step("Reading the shapes")
-        self.shapes = self.read_shapes()
+        self.shapes = self.read_shapes(model)
         self.files = [Path(file).relative_to(self.root).as_posix() for file, _, _ in self.shapes]
         samples = [sample for _, sample, _ in self.shapes]
         known = {self.root / file: sample for file, sample in zip(self.files, samples, strict=True)}
         self.board.step("Describing the shapes")
         self.model = RememberingModel(model.predictor, model.naming, known, samples, model.describe(samples))
-        spelt = {name_key(name): name for name in names}
+        spelt = {name_key(name): name for name in (*names, OTHER)}
         examples: dict[Place, str] = {
-            (str(path.absolute()), self._digest(path)): spelt[name_key(name)]
+            (str(path.absolute()), self._digest(path)): spelt[same_thing(name, spelt) or OTHER]
             for name, paths in given.items()
             for path in paths
         }

@@ -1,6 +1,6 @@
 """From any predictor's scores to answers."""
 
-from typing import NamedTuple
+from typing import Any, NamedTuple
 
 import numpy as np
 from scipy import special
@@ -14,6 +14,11 @@ class PointLabels(NamedTuple):
     labels: np.ndarray  # (N,) columns of the scores: the vocabulary's names, and then `other`
     confidence: np.ndarray  # (N,)
     has_other: bool
+
+
+def protocol_of(predictor: Predictor) -> dict[str, Any]:
+    """What an answer records of its model. It always says whether pictures were used."""
+    return {"pictures": False} | predictor.protocol()
 
 
 def shape_scores(

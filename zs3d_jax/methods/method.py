@@ -14,16 +14,16 @@ from zs3d_jax.data.generated_solids import make_solid
 from zs3d_jax.data.geometry import shape_points
 from zs3d_jax.data.store import Shapes
 from zs3d_jax.evidence.joint import refine
-from zs3d_jax.evidence.shape_examples import Likeness
 from zs3d_jax.features.space import unit
 from zs3d_jax.io.settings import TrainingSettings
+from zs3d_jax.io.weights import Weights, fitted
 from zs3d_jax.runtime.chunks import Rows
 from zs3d_jax.runtime.loop import Stages
 from zs3d_jax.semantics.vocabulary import Vocabulary
 
 SAMPLED_POINTS = 1024  # Of a shape: a box needs more points than a network does.
 CENTRING_SHAPES = 32
-LIKENESS = Likeness(even=0.22, power=7.5)  # Fitted on development shapes of classes that a run had not seen.
+
 
 # What a predictor makes of its input before it knows the names. `features` is (M, F), a row for each item.
 Description = dict[str, Any]
@@ -54,11 +54,13 @@ class Predictor(abc.ABC):
         logits = np.asarray(self.score(description, vocabulary + rivals)[:], np.float64)
         return special.softmax(logits, axis=1)[:, : len(vocabulary)].sum(axis=1)
 
-    def comparable(self, description: Description) -> tuple[np.ndarray, Likeness]:
-        """For examples: (M, F) unit features, about the mean of generated shapes, and what their cosines mean."""
+    def comparable(self, description: Description) -> tuple[np.ndarray, Weights]:
+        """For examples: (M, F) unit features, about the mean of generated shapes, and the weights of their cosines."""
         random = np.random.default_rng(0)
         solids = np.array([self.sample(make_solid(random), "z") for _ in range(CENTRING_SHAPES)])
-        return unit(description["features"] - self.describe(solids)["features"].mean(axis=0)), LIKENESS
+        return unit(description["features"] - self.describe(solids)["features"].mean(axis=0)), fitted()[
+            "run_examples"
+        ]
 
     def sample(self, cloud: Cloud, up_axis: str | None) -> Any:
         """What `describe` takes of one shape."""
@@ -94,6 +96,9 @@ class Method(TrainingSettings, abc.ABC):
 
     task: ClassVar[str] = ""  # `objects` or `scenes`
     reads_unseen_labels: ClassVar[bool] = False  # Only a fully supervised bound does.
+    adds_pictures: ClassVar[bool] = (
+        False  # Whether `predict` adds the pretrained model for a name that is new to it.
+    )
     # Its backbone's last layer: `classes`, `words`, or empty for a method that neither lends nor borrows one.
     head: ClassVar[str] = ""
     # Settings that only its predictor reads: runs that differ in nothing else can share every stage.

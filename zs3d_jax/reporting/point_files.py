@@ -1,8 +1,7 @@
 """A labelled scan as a point file."""
 
-from collections.abc import Mapping
 from pathlib import Path
-from typing import TYPE_CHECKING, Any
+from typing import TYPE_CHECKING
 
 import numpy as np
 
@@ -20,7 +19,6 @@ def write_points(
     *,
     paint: str = "",
     keep: np.ndarray | None = None,
-    protocol: Mapping[str, Any] | None = None,
 ) -> None:
     """As PLY, LAS, LAZ or NPY, by the file's ending. `paint` is `class` or `input`; `keep` is (N,) bool."""
     answers = found.labels, found.confidence, found.classes, named_colours(found.classes)
@@ -32,5 +30,5 @@ def write_points(
         keep=keep,
         paint=paint,
         codes=las_codes(found.classes),
-        protocol=protocol,
+        protocol=found.protocol,
     )

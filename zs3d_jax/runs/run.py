@@ -4,11 +4,13 @@ import dataclasses
 import functools
 import json
 import os
+from collections.abc import Callable
 from typing import Any
 
 from zs3d_jax.data.splits import ClassName, Split
 from zs3d_jax.io.errors import InputError
 from zs3d_jax.methods import find_method, is_own, pretrained_for
+from zs3d_jax.methods.held_out_shapes import held_out
 from zs3d_jax.methods.method import Method, Predictor
 from zs3d_jax.runs.migrations import MigratedStages
 from zs3d_jax.runs.record import FORMAT, VECTORS, Origin, read_record, sketch
@@ -57,9 +59,12 @@ class Run:
 
     def predictor(self, use_pictures: bool = False) -> Predictor:
         predictor = self.method.predictor(self.vocabulary.seen, self.stages)
-        if use_pictures:
-            return pretrained_for(self.method.task).joined(predictor, self.vocabulary.seen, self.stages)
-        return predictor
+        return self.joining(predictor)() if use_pictures else predictor
+
+    def joining(self, predictor: Predictor) -> Callable[[], Predictor]:
+        """What adds the pretrained model to the run's predictor. It reads the folder now, and the image model later."""
+        given = predictor, self.vocabulary.seen, held_out(self.stages)
+        return lambda: pretrained_for(self.method.task).joined(*given)
 
     def with_backbone(self, origin: Origin) -> "Run":
         method: Any = self.method

@@ -84,8 +84,11 @@ class Lexicon:
     def description(self) -> str:
         return "+".join(source.label for source in self.sources)
 
-    def embed(self, names: Sequence[str], spec: str | None = None) -> np.ndarray:
-        """(C, D) float32: one unit vector a source, side by side. `spec` supplies the rarer words."""
+    def embed(self, names: Sequence[str], spec: str | None = None, needed: bool = True) -> np.ndarray:
+        """(C, D) float32: one unit vector a source, side by side. `spec` supplies the rarer words.
+
+        A name with no vector is an error if they are `needed`, and otherwise has NaN.
+        """
         entries: Sequence[str | None] = _entries(spec) if spec else [None] * len(self.sources)
         if len(entries) != len(self.sources):
             raise self._mismatch(f"--vectors lists {len(entries)} source(s)")
@@ -95,15 +98,17 @@ class Lexicon:
             for source, part in zip(self.sources, parts, strict=True)
             if (lacking := [repr(name) for name, vector in zip(names, part, strict=True) if vector is None])
         ]
-        if unknown:
+        if unknown and needed:
             raise InputError(
                 f"No vector from {'; nor from '.join(unknown)}. Check the spelling, use commoner words, or "
                 "pass --vectors with whole files that have them: a run keeps only its classes and the "
                 "commonest words. A run trained with --vectors=mpnet takes any phrase."
             )
-        return np.hstack(
-            [np.array(p, np.float32).reshape(-1, w) for p, w in zip(parts, self.widths, strict=True)]
+        tables = (
+            np.reshape([np.full(width, np.nan) if one is None else one for one in part], (-1, width))
+            for part, width in zip(parts, self.widths, strict=True)
         )
+        return np.hstack(list(tables), dtype=np.float32)
 
     def to_bytes(self) -> bytes:
         """An npz archive: each source's arrays, and everything else as JSON."""

@@ -86,6 +86,7 @@ class Naming:
     lexicon: Lexicon | None = None  # None for a model that embeds the words itself.
     hints: Hints | None = None
     data_classes: tuple[str, ...] = ()  # What the labels of its training data mean.
+    needs_vectors: bool = True  # False where the pretrained model can answer for a name that has none.
 
     def typed(self, classes: NameSource | None) -> list[ClassName]:
         """Without repeats. One of the model's classes keeps its spelling as typed, and the model's words."""
@@ -110,6 +111,9 @@ class Naming:
         """The training label of the class of that name, singular or plural; -1 for a name that was not learnt."""
         keys, key = [name_key(seen.label) for seen in self.seen], same_thing(name, self._words)
         return keys.index(key) if key in keys else -1
+
+    def is_new(self, name: str) -> bool:
+        return self.seen_index(name) < 0 and name_key(name) != OTHER
 
     @functools.cached_property
     def _words(self) -> dict[str, str]:
@@ -139,7 +143,9 @@ class Naming:
             labels,
             words,
             np.array(list(map(self.seen_index, labels)), int),
-            self.lexicon.embed(words, vectors or None) if self.lexicon else np.zeros((len(names), 0)),
+            self.lexicon.embed(words, vectors or None, self.needs_vectors)
+            if self.lexicon
+            else np.zeros((len(names), 0)),
             chosen.table(labels) if chosen else np.full((len(labels), 3), np.nan),
             np.array([same_thing(label, self._words) is not None for label in labels], bool),
         )

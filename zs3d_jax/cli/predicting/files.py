@@ -14,7 +14,6 @@ from zs3d_jax.io.errors import InputError
 from zs3d_jax.io.outputs import check_output
 from zs3d_jax.io.progress import log
 from zs3d_jax.io.settings import listed
-from zs3d_jax.methods.method import Predictor
 
 NOTES = (".txt", ".csv", ".npz")  # In a folder, such a file may be a list, a README or other arrays.
 OK, SKIPPED, FAILED = "ok", "skipped", "failed"  # A file's status.
@@ -71,11 +70,6 @@ class Failures:
             raise InputError("\n".join(heading + self.messages))
         if not answered:
             raise InputError("No file of --input holds points. Check the path.")
-
-
-def protocol_of(predictor: Predictor) -> dict[str, Any]:
-    """What an output records of the model. It always says whether pictures were used."""
-    return {"pictures": False} | predictor.protocol()
 
 
 def check_outputs(outputs: Sequence[Path], inputs: Iterable[Path], options: Options) -> None:

@@ -12,7 +12,7 @@ import numpy as np
 from zs3d_jax.api.rooms import RoomModel
 from zs3d_jax.api.segmentation import Segmentation, class_numbers
 from zs3d_jax.cli.predicting import hosts
-from zs3d_jax.cli.predicting.files import OK, Failures, Row, attempt, check_outputs, protocol_of, read_input
+from zs3d_jax.cli.predicting.files import OK, Failures, Row, attempt, check_outputs, read_input
 from zs3d_jax.cli.predicting.folders import input_files
 from zs3d_jax.cli.predicting.options import Options
 from zs3d_jax.data import store
@@ -63,7 +63,7 @@ def predict(model: RoomModel, options: Options) -> None:
     def answer(source: Source, outputs: Outputs) -> dict[str, Any]:
         building = read_building(source, outputs, options)
         found = model.label(building, vocabulary, clicks, over_hosts=is_shared)
-        write = functools.partial(write_outputs, model, source, found, outputs, options)
+        write = functools.partial(write_outputs, source, found, outputs, options)
         return on_leader(write) if is_shared else write()
 
     def attempts(jobs: Sequence[tuple[Source, Outputs]]) -> list[Row]:
@@ -95,21 +95,19 @@ def read_building(source: Source, outputs: Outputs, options: Options) -> Buildin
     return upright_scan(cloud, options.up_axis, options.units, source.name)
 
 
-def write_outputs(
-    model: RoomModel, source: Source, found: Segmentation, outputs: Outputs, options: Options
-) -> dict[str, Any]:
+def write_outputs(source: Source, found: Segmentation, outputs: Outputs, options: Options) -> dict[str, Any]:
     """Returns the summary that is printed."""
-    (out, objects, page), protocol = outputs, protocol_of(model.predictor)
+    out, objects, page = outputs
     if out:
         keep = found.keep(options.keep) if options.keep else found.drop(options.drop)
         if not keep.any():
             log.warning("%s: no point is left by --keep or --drop, so %s is empty.", source.name, out)
-        write_points(out, found, paint=options.paint, keep=keep, protocol=protocol)
+        write_points(out, found, paint=options.paint, keep=keep)
     if objects:
         write_objects(objects, found.objects)
     if page:
-        _draw(page, source, found, model_card(options.workdir, protocol))
-    return _summary(source, found, out) | {"status": OK, "protocol": protocol}
+        _draw(page, source, found, model_card(options.workdir, found.protocol))
+    return _summary(source, found, out) | {"status": OK, "protocol": found.protocol}
 
 
 def _is_prepared(path: Path) -> bool:

@@ -8,12 +8,13 @@ from typing import Any, NamedTuple
 
 from zs3d_jax.api.shapes import Classification, ShapeModel
 from zs3d_jax.cli.predicting import hosts
-from zs3d_jax.cli.predicting.files import OK, Failures, Row, attempt, check_outputs, protocol_of, read_input
+from zs3d_jax.cli.predicting.files import OK, Failures, Row, attempt, check_outputs, read_input
 from zs3d_jax.cli.predicting.folders import InputFiles, input_files
 from zs3d_jax.cli.predicting.options import Options
 from zs3d_jax.data.figures import figure_of
 from zs3d_jax.features.drawing.views import Preview, preview_of
 from zs3d_jax.io.errors import InputError
+from zs3d_jax.methods.labelling import protocol_of
 from zs3d_jax.methods.method import Predictor
 from zs3d_jax.reporting import gallery, pages, text
 from zs3d_jax.runtime.devices import map_over_hosts, on_leader

@@ -4,7 +4,7 @@ import dataclasses
 
 import numpy as np
 
-from zs3d_jax.data.axes import TURNS, to_z_up
+from zs3d_jax.data.axes import TURNS, to_z_up, with_z_scaled
 from zs3d_jax.data.cloud import Cloud
 from zs3d_jax.data.faces import sample_faces
 from zs3d_jax.data.upright import grid
@@ -48,6 +48,7 @@ def ground_axis(cloud: Cloud) -> str | None:
 
 
 def turned(cloud: Cloud, up_axis: str | None) -> Cloud:
+    cloud = _in_one_unit(cloud)
     return dataclasses.replace(cloud, xyz=to_z_up(cloud.xyz, up_axis or cloud.up_axis or "z"), up_axis="z")
 
 
@@ -60,7 +61,12 @@ def _sample(cloud: Cloud, most: int) -> np.ndarray:
     return xyz[np.lexsort(xyz.T)]
 
 
+def _in_one_unit(cloud: Cloud) -> Cloud:
+    return dataclasses.replace(cloud, xyz=with_z_scaled(cloud.xyz, cloud.height_scale), height_scale=1.0)
+
+
 def _without_unusable(cloud: Cloud) -> Cloud:
+    cloud = _in_one_unit(cloud)
     usable = usable_rows(cloud)
     return _without(cloud, np.isfinite(cloud.xyz).all(axis=1) & ~usable) if usable.any() else cloud
 

@@ -43,6 +43,7 @@ NEW_SHARE = 0.15  # Of a room's points, assumed: the true share would take the u
 class CalibratedRooms(RoomMethod):
     """Ours: word and hint evidence and a novelty gate, weighted on held-out seen classes."""
 
+    adds_pictures: ClassVar[bool] = True
     # A wall fits the hint of a door, so hints name a new thing, and have next to no weight in finding it.
     prior: ClassVar[Calibration] = Calibration(
         naming={"words": 4, "words_with_hints": 0.7, "hints": 4},

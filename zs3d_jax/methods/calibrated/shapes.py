@@ -35,6 +35,7 @@ ABSENT_RIVAL_SHARE = (
 class CalibratedShapes(ShapeMethod):
     """Ours: word and hint evidence and a novelty gate, weighted on held-out seen classes."""
 
+    adds_pictures: ClassVar[bool] = True
     prior: ClassVar[Calibration] = Calibration(
         naming={"words": 5, "words_with_hints": 3, "hints": 0.6},
         gate={"mean": 0.7, "logit": 0.5, "bias": -1}

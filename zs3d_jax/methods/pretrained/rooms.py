@@ -21,7 +21,6 @@ from zs3d_jax.features.scans.describing import RegionFeatures, describe_regions
 from zs3d_jax.features.siglip import load_siglip
 from zs3d_jax.methods.method import Description, Predictor
 from zs3d_jax.methods.pretrained.rooms_with_run import RoomsWithRun
-from zs3d_jax.runtime.loop import Stages
 from zs3d_jax.semantics.catalogue import names_in
 from zs3d_jax.semantics.vocabulary import Naming, Vocabulary
 
@@ -39,7 +38,7 @@ def load() -> tuple[Predictor, Naming]:
     )
 
 
-def joined(predictor: Predictor, seen: Vocabulary, stages: Stages) -> Predictor:
+def joined(predictor: Predictor, seen: Vocabulary, folds: Sequence[Any]) -> Predictor:
     return RoomsWithRun(predictor, PretrainedRooms())
 
 

@@ -28,14 +28,20 @@ class RoomsWithRun(Predictor):
         return own | {"region_features": pretrained["region_features"]}
 
     def score(self, description: Description, vocabulary: Vocabulary) -> Lazy:
-        of_run = self.run.score(description, vocabulary)
+        worded = np.isfinite(vocabulary.vectors).all(axis=1)  # The run can say nothing of the rest.
+        of_run = self.run.score(description, vocabulary[worded])
         of_regions = np.exp(self.pretrained.score(description, vocabulary)[:])
         region = region_of_rows(description, description["region_features"].of_point, of_run.shape[0])
         seen = np.flatnonzero(~vocabulary.is_new)
-        shape = (of_run.shape[0], len(vocabulary) + 1)
-        return Lazy(
-            shape, lambda rows: _vote(np.asarray(of_run[rows], np.float32), of_regions[region[rows]], seen)
-        )
+        columns = np.flatnonzero(np.append(worded, True))[: of_run.shape[1]]
+
+        def vote(rows: slice) -> np.ndarray:
+            pretrained = of_regions[region[rows]]
+            logits = np.full(pretrained.shape, -np.inf, np.float32)
+            logits[:, columns] = of_run[rows]
+            return _vote(logits, pretrained, seen)
+
+        return Lazy((of_run.shape[0], len(vocabulary) + 1), vote)
 
     def explain(self, vocabulary: Vocabulary) -> str:
         return self.pretrained.explain(vocabulary)
@@ -48,8 +54,8 @@ class RoomsWithRun(Predictor):
 
 
 def _vote(logits: np.ndarray, pretrained: np.ndarray, seen: np.ndarray) -> np.ndarray:
-    """The run's (M, Q or Q + 1) logits and the pretrained model's (M, Q + 1) probabilities -> (M, Q + 1) logits."""
-    run = np.pad(special.softmax(logits, axis=1), ((0, 0), (0, pretrained.shape[1] - logits.shape[1])))
+    """The run's logits and the pretrained model's probabilities -> logits. All are (M, Q + 1)."""
+    run = special.softmax(logits, axis=1)
     mixed = RUN_SHARE * run + (1 - RUN_SHARE) * pretrained
     if len(seen):
         # Where the pretrained model says `other`, the run may have learnt a class that it does not know.

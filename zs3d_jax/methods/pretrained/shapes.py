@@ -13,22 +13,20 @@ from zs3d_jax.data.figures import figures_of
 from zs3d_jax.data.splits import ClassName
 from zs3d_jax.data.store import Shapes
 from zs3d_jax.evidence.fusion import fuse
-from zs3d_jax.evidence.shape_examples import Likeness
 from zs3d_jax.evidence.shape_pictures import clustered, fit_logits, name_cosines, picture_evidence
 from zs3d_jax.evidence.sizes import size_evidence
 from zs3d_jax.features.meanings import explanation
 from zs3d_jax.features.shape_pictures import PicturedShape, pictured, pictured_file
 from zs3d_jax.features.siglip import Siglip, load_siglip
 from zs3d_jax.features.space import unit
+from zs3d_jax.io.weights import Weights, fitted
 from zs3d_jax.methods.method import Description, Predictor
-from zs3d_jax.runtime.loop import Stages
 from zs3d_jax.runtime.threads import in_threads
 from zs3d_jax.semantics.catalogue import names_in
 from zs3d_jax.semantics.vocabulary import Naming, Vocabulary
 
 # Chosen on the development shapes (docs/shapes.md).
 WEIGHTS = {"pictures": 1.0, "hints": 0.4}
-LIKENESS = Likeness(even=0.28, power=7.0, beside_name=0.35)
 
 
 def load() -> tuple[Predictor, Naming]:
@@ -37,10 +35,10 @@ def load() -> tuple[Predictor, Naming]:
     return PicturePredictor(load_siglip()), Naming("objects", usual=names)
 
 
-def joined(run: Predictor, seen: Vocabulary, stages: Stages) -> Predictor:
+def joined(run: Predictor, seen: Vocabulary, folds: Sequence[Any]) -> Predictor:
     from zs3d_jax.methods.pretrained.shapes_with_run import RunWithPictures
 
-    return RunWithPictures.fit(run, PicturePredictor(load_siglip()), seen, stages)
+    return RunWithPictures.fit(run, PicturePredictor(load_siglip()), seen, folds)
 
 
 def search_scores(shapes: Sequence[PicturedShape], query: str | PicturedShape) -> np.ndarray:
@@ -87,8 +85,8 @@ class PicturePredictor(Predictor):
     def explain(self, vocabulary: Vocabulary) -> str:
         return explanation(self.model, vocabulary.words)
 
-    def comparable(self, description: Description) -> tuple[np.ndarray, Likeness]:
-        return description["features"], LIKENESS
+    def comparable(self, description: Description) -> tuple[np.ndarray, Weights]:
+        return description["features"], fitted()["picture_examples"]
 
     def protocol(self) -> dict[str, Any]:
         return {"pictures": True, "generated_geometry": True}  # Generated shapes gave the centres.

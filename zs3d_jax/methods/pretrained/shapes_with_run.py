@@ -1,6 +1,7 @@
 """`--use_pictures` for shapes: the run knows its seen classes best, and the pictures know the new ones."""
 
 import dataclasses
+from collections.abc import Sequence
 from typing import Any, NamedTuple, Self
 
 import numpy as np
@@ -8,14 +9,12 @@ from scipy import optimize, special
 
 from zs3d_jax.data.cloud import Cloud
 from zs3d_jax.data.store import Shapes
-from zs3d_jax.evidence.shape_examples import Likeness
 from zs3d_jax.evidence.shape_pictures import clustered
 from zs3d_jax.features.shape_pictures import PicturedShape
+from zs3d_jax.io import weights as fitting
 from zs3d_jax.io.progress import log
 from zs3d_jax.methods.calibrated.shapes import SEEN_SCALE
-from zs3d_jax.methods.held_out_shapes import held_out
 from zs3d_jax.methods.method import Description, Predictor
-from zs3d_jax.runtime.loop import Stages
 from zs3d_jax.runtime.threads import in_threads
 from zs3d_jax.semantics.vocabulary import Vocabulary
 
@@ -46,8 +45,8 @@ class RunWithPictures(Predictor):
     weights: Weights
 
     @classmethod
-    def fit(cls, run: Predictor, pictures: Predictor, seen: Vocabulary, stages: Stages) -> Self:
-        folds = [rehearsed(pictures, seen, *fold) for fold in held_out(stages)]
+    def fit(cls, run: Predictor, pictures: Predictor, seen: Vocabulary, held_out: Sequence[Any]) -> Self:
+        folds = [rehearsed(pictures, seen, *fold) for fold in held_out]
         if not folds:
             log.info("This run kept no held-out shapes, so the pictures have their usual weight.")
         return cls(run, pictures, seen, fitted_weights(folds) if folds else PRIOR)
@@ -78,7 +77,7 @@ class RunWithPictures(Predictor):
     def fit_chances(self, description: Description, vocabulary: Vocabulary, rivals: Vocabulary) -> np.ndarray:
         return self.pictures.fit_chances(description, vocabulary, rivals)
 
-    def comparable(self, description: Description) -> tuple[np.ndarray, Likeness]:
+    def comparable(self, description: Description) -> tuple[np.ndarray, fitting.Weights]:
         return self.pictures.comparable(description)
 
     def explain(self, vocabulary: Vocabulary) -> str:

@@ -1,0 +1,1 @@
+"""Fits the numbers of `weights.json` on development data."""
