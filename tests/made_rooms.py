@@ -3,7 +3,7 @@
 import numpy as np
 
 from zs3d_jax.data.cloud import Cloud
-from zs3d_jax.data.indoor import INDOOR_CLASSES
+from zs3d_jax.data.indoor import GEOMETRY_CLASSES
 from zs3d_jax.features.scans.describing import RegionFeatures
 
 GREY, RED, BLUE = (170, 170, 170), (200, 30, 30), (30, 30, 200)
@@ -43,7 +43,7 @@ def on(cloud, panel):
 def regions_of(classes, looks, heights=1.0):
     """A point and a region for each of `classes`: a geometry class, or a list of equally likely ones."""
     count = len(classes)
-    sure = np.array([np.isin(INDOOR_CLASSES, name) for name in classes], np.float32)
+    sure = np.array([np.isin(GEOMETRY_CLASSES, name) for name in classes], np.float32)
     sure /= sure.sum(1, keepdims=True)
     return RegionFeatures(
         of_point=np.arange(count),

@@ -12,7 +12,7 @@ from tests.reporting.test_viewer import OFFLINE
 from tests.tiny import refused, zs3d
 from zs3d_jax import Model, Predictor, read_cloud
 from zs3d_jax.api import functions
-from zs3d_jax.data.generated import INDOOR_CLASSES, make_building
+from zs3d_jax.data.generated import GEOMETRY_CLASSES, make_building
 from zs3d_jax.reporting import viewer
 from zs3d_jax.semantics.vocabulary import Naming
 
@@ -46,7 +46,7 @@ def in_file(xyz):
 @pytest.fixture(scope="module")
 def building():
     scene = make_building(1, bays=1, density=200)
-    table = np.array([[*NAMES, name].index(name) for name in INDOOR_CLASSES])
+    table = np.array([[*NAMES, name].index(name) for name in GEOMETRY_CLASSES])
     return dataclasses.replace(
         scene, cloud=dataclasses.replace(scene.cloud, labels=table[scene.cloud.labels])
     )

@@ -2,7 +2,7 @@ import numpy as np
 import pytest
 import shapely
 
-from zs3d_jax.data.generated import INDOOR_CLASSES, ROOM_KINDS, make_building, make_scanned_room, scanner
+from zs3d_jax.data.generated import GEOMETRY_CLASSES, ROOM_KINDS, make_building, make_scanned_room, scanner
 from zs3d_jax.data.generated.parts import Dice, Item, Part, around, post, sample_surfaces
 from zs3d_jax.data.generated.plan import Plan, Wall
 
@@ -12,12 +12,12 @@ def test_the_kinds_of_room_hold_every_class_between_them():
     for seed, kind in enumerate([*ROOM_KINDS, *ROOM_KINDS, "bathroom", "bathroom"]):
         room = make_scanned_room(seed, kind, density=100)
         xyz, labels = room.cloud.xyz, room.cloud.labels
-        assert np.abs(xyz[labels == INDOOR_CLASSES.index("floor"), 2]).max() < 0.15
+        assert np.abs(xyz[labels == GEOMETRY_CLASSES.index("floor"), 2]).max() < 0.15
         assert len(np.unique(np.column_stack([room.instances, labels]), axis=0)) == len(
             np.unique(room.instances)
         )
-        found |= {INDOOR_CLASSES[label] for label in np.unique(labels)}
-    assert found == set(INDOOR_CLASSES)
+        found |= {GEOMETRY_CLASSES[label] for label in np.unique(labels)}
+    assert found == set(GEOMETRY_CLASSES)
 
 
 def test_the_seed_decides_the_room():
@@ -67,6 +67,6 @@ def test_a_scanner_sees_neither_backs_nor_what_is_hidden():
 def test_a_building_has_two_storeys_and_the_upper_is_smaller():
     building = make_building(0, bays=1, density=60)
     lower, upper = building.storeys
-    floor = building.cloud.xyz[building.cloud.labels == INDOOR_CLASSES.index("floor"), 2]
+    floor = building.cloud.xyz[building.cloud.labels == GEOMETRY_CLASSES.index("floor"), 2]
     assert set(floor.round(1)) == {lower.floor_height, round(upper.floor_height, 1)}
     assert lower.ceiling_height < upper.floor_height and 0.5 < upper.floor_area / lower.floor_area < 0.7

@@ -3,7 +3,7 @@ import json
 import numpy as np
 
 from tests.tiny import refused, zs3d
-from zs3d_jax.data.generated import INDOOR_CLASSES, make_scanned_room
+from zs3d_jax.data.generated import GEOMETRY_CLASSES, make_scanned_room
 from zs3d_jax.experiments import geometry_training
 from zs3d_jax.features.geometry import labelling
 from zs3d_jax.features.geometry.network import GeometryNetwork
@@ -13,7 +13,7 @@ def test_the_command_trains_weights_that_label_a_new_room(tmp_path, monkeypatch)
     def bathroom(seed):
         return make_scanned_room(seed, "bathroom", handheld=False, density=200)
 
-    network = GeometryNetwork(len(INDOOR_CLASSES), width=16, block_width=16, block_layers=0)
+    network = GeometryNetwork(len(GEOMETRY_CLASSES), width=16, block_width=16, block_layers=0)
     for name, value in {"NETWORK": network, "make_scanned_room": bathroom, "BATCH_PATCHES": 1024}.items():
         monkeypatch.setattr(geometry_training, name, value)
     reply = zs3d("train_geometry", workdir=tmp_path, rooms=3, steps=100)

@@ -3,7 +3,7 @@ import numpy as np
 import pytest
 
 from zs3d_jax.data.cloud import Cloud
-from zs3d_jax.data.generated import INDOOR_CLASSES, make_scanned_room
+from zs3d_jax.data.generated import GEOMETRY_CLASSES, make_scanned_room
 from zs3d_jax.features.geometry import (
     WEIGHTS,
     label_patches,
@@ -33,7 +33,7 @@ def test_the_shipped_weights_are_small_and_label_new_rooms():
         np.concatenate([labels_of(room.xyz) for room in rooms]),
     )
     for name in ("floor", "wall", "chair", "bed"):
-        is_true, is_found = truth == INDOOR_CLASSES.index(name), found == INDOOR_CLASSES.index(name)
+        is_true, is_found = truth == GEOMETRY_CLASSES.index(name), found == GEOMETRY_CLASSES.index(name)
         assert (is_true & is_found).sum() > 0.55 * (is_true | is_found).sum(), name
 
 
@@ -71,6 +71,6 @@ def test_rooms_in_one_padded_graph_do_not_affect_each_other(office):
 def test_walls_face_the_room(office):
     patches = cut_patches(office.xyz[::6])
     centres, normals, _ = build_graph(patches).patches
-    walls = np.unique(patches.of_input[office.labels[::6] == INDOOR_CLASSES.index("wall")])
+    walls = np.unique(patches.of_input[office.labels[::6] == GEOMETRY_CLASSES.index("wall")])
     walls = walls[np.abs(normals[walls, 2]) < 0.2]
     assert np.mean(((centres.mean(0) - centres[walls]) * normals[walls]).sum(1) > 0) > 0.85

@@ -7,7 +7,7 @@ from scipy import special
 import zs3d_jax
 from tests.made_rooms import regions_of
 from zs3d_jax.data.cloud import Cloud
-from zs3d_jax.data.generated import INDOOR_CLASSES, make_scanned_room
+from zs3d_jax.data.generated import GEOMETRY_CLASSES, make_scanned_room
 from zs3d_jax.evidence import indoor
 from zs3d_jax.evidence.room_names import room_names
 from zs3d_jax.features.meanings import meanings
@@ -178,7 +178,7 @@ def test_the_real_model_labels_an_office_and_leaves_out_what_it_lacks(real_pictu
         Cloud(cloud.xyz, cloud.rgb), [*present, *absent], up_axis="z", units="m"
     )
     assert found.classes == [*present, *absent, "other"]
-    named, truth = np.array(found.classes)[found.labels], np.array(INDOOR_CLASSES)[cloud.labels]
+    named, truth = np.array(found.classes)[found.labels], np.array(GEOMETRY_CLASSES)[cloud.labels]
     truth[truth == "desk"] = "table"
     assert min((named[truth == name] == name).mean() for name in present) > 0.7
     assert np.isin(named, absent).mean() < 0.02

@@ -1,7 +1,7 @@
 import numpy as np
 import pytest
 
-from zs3d_jax.data.generated import INDOOR_CLASSES, furniture, make_scanned_room
+from zs3d_jax.data.generated import GEOMETRY_CLASSES, furniture, make_scanned_room
 from zs3d_jax.data.generated.parts import Dice, Item, Part, around, sample_surfaces
 from zs3d_jax.regions.boxes import plan_axes, upright_box
 from zs3d_jax.regions.objects import find_instances
@@ -60,7 +60,7 @@ def test_any_name_has_objects_but_surfaces_specks_and_unlabelled_points_have_non
 
 @pytest.mark.parametrize("density", [150, 1000])
 def test_the_furniture_of_generated_rooms_is_found_at_any_density_and_place(density):
-    names = [name if name in ("chair", "table", "sofa") else "other" for name in INDOOR_CLASSES]
+    names = [name if name in ("chair", "table", "sofa") else "other" for name in GEOMETRY_CLASSES]
     hits = total = 0
     for seed, kind in enumerate(("meeting room", "lounge", "office")):
         room = make_scanned_room(seed, kind, density=density)

@@ -4,7 +4,7 @@ import collections
 
 import pytest
 
-from zs3d_jax.data.generated import INDOOR_CLASSES
+from zs3d_jax.data.generated import GEOMETRY_CLASSES
 from zs3d_jax.io.names import name_key
 from zs3d_jax.semantics.catalogue import catalogue, covered, las_codes, names_in, things_named
 
@@ -30,7 +30,7 @@ def test_the_columns_hold_what_they_should():
         assert all(side > 0 for side in thing.size) and (thing.size or thing.members or thing.network_class)
         assert thing.elevation is not None or thing.stands[:1] in ((), ("outside",)), thing.name
         assert thing.ifc_class[:3] in ("", "Ifc"), thing.name
-    assert {thing.network_class for thing in THINGS.values()} == {"", *INDOOR_CLASSES}
+    assert {thing.network_class for thing in THINGS.values()} == {"", *GEOMETRY_CLASSES}
     codes = [thing.las_code for thing in THINGS.values() if thing.las_code]
     assert len(set(codes)) == len(codes) and min(codes) == 64 and max(codes) < 192
 

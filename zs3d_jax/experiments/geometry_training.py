@@ -10,7 +10,7 @@ import optax
 from flax.training.train_state import TrainState
 from jax import Array
 
-from zs3d_jax.data.generated import INDOOR_CLASSES, make_building, make_scanned_room
+from zs3d_jax.data.generated import GEOMETRY_CLASSES, make_building, make_scanned_room
 from zs3d_jax.features.geometry.graph import Graph, Level, build_graph, capacity, pad
 from zs3d_jax.features.geometry.labelling import NETWORK, WEIGHTS, weights_file
 from zs3d_jax.features.geometry.patches import cut_patches, group_means
@@ -110,7 +110,7 @@ def _example(xyz: np.ndarray, labels: np.ndarray, rng: np.random.Generator) -> E
     # Real furniture comes in more sizes than the generator's.
     patches = cut_patches(xyz * rng.uniform(0.94, 1.06, 3))
     return build_graph(patches), group_means(
-        np.eye(len(INDOOR_CLASSES), dtype=np.float32)[labels], patches.of_input
+        np.eye(len(GEOMETRY_CLASSES), dtype=np.float32)[labels], patches.of_input
     )
 
 

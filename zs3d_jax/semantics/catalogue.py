@@ -11,7 +11,7 @@ import unicodedata
 from collections.abc import Sequence
 from pathlib import Path
 
-from zs3d_jax.data.indoor import INDOOR_CLASSES
+from zs3d_jax.data.indoor import GEOMETRY_CLASSES
 from zs3d_jax.io.names import name_key, plain_name, same_thing
 
 CATALOGUE_FILE = Path(__file__).with_name("catalogue.csv")
@@ -91,7 +91,7 @@ def names_in(which: str) -> list[str]:
 def network_things() -> tuple[Thing, ...]:
     """The plainest thing of each of the geometry network's classes, in the order of its outputs."""
     things = catalogue().values()
-    return tuple(next(thing for thing in things if thing.network_class == name) for name in INDOOR_CLASSES)
+    return tuple(next(thing for thing in things if thing.network_class == name) for name in GEOMETRY_CLASSES)
 
 
 def spelt_thing(name: str) -> Thing | None:

@@ -4,10 +4,10 @@ from zs3d_jax.data.generated.demo import SHAPE_CLASSES, make_shape, write_rooms,
 from zs3d_jax.data.generated.demo_rooms import ROOM_CLASSES, make_room
 from zs3d_jax.data.generated.furnishing import ROOM_KINDS
 from zs3d_jax.data.generated.scenes import Scene, make_building, make_scanned_room
-from zs3d_jax.data.indoor import INDOOR_CLASSES
+from zs3d_jax.data.indoor import GEOMETRY_CLASSES
 
 __all__ = [
-    "INDOOR_CLASSES",
+    "GEOMETRY_CLASSES",
     "ROOM_CLASSES",
     "ROOM_KINDS",
     "SHAPE_CLASSES",

@@ -63,7 +63,7 @@ def post(radius: float, z: Span, x: float = 0, y: float = 0, taper: float = 0) -
 
 @dataclasses.dataclass(frozen=True)
 class Item:
-    """One object of a class of `INDOOR_CLASSES`, and where it stands."""
+    """One object of a class of `GEOMETRY_CLASSES`, and where it stands."""
 
     name: str
     parts: list[Part]

@@ -12,7 +12,7 @@ from zs3d_jax.data.generated import scanner, shell
 from zs3d_jax.data.generated.furnishing import ROOM_KINDS, add_openings, furnish
 from zs3d_jax.data.generated.parts import Dice, Item, Samples, sample_surfaces
 from zs3d_jax.data.generated.plan import Plan
-from zs3d_jax.data.indoor import INDOOR_CLASSES
+from zs3d_jax.data.indoor import GEOMETRY_CLASSES
 
 SHELL = ("ceiling", "floor", "wall", "beam", "column", "board", "picture", "door")  # flat and hard
 WOOD, CLOTH = ((150, 105, 62), (186, 146, 98), (205, 176, 132)), ((62, 96, 150), (168, 66, 60), (74, 126, 98))
@@ -38,7 +38,7 @@ class TrueStorey(NamedTuple):
 
 @dataclasses.dataclass(frozen=True, eq=False)
 class Scene:
-    cloud: Cloud  # metres, z up, with labels into INDOOR_CLASSES
+    cloud: Cloud  # metres, z up, with labels into GEOMETRY_CLASSES
     instances: np.ndarray  # (N,) a number for each object, wall, floor and ceiling
     storeys: tuple[TrueStorey, ...]
 
@@ -78,7 +78,7 @@ def _scan(plan: Plan, items: list[Item], handheld: bool, density: float, roughne
     samples = Samples(*(column[kept] for column in samples))
     is_shell = np.array([item.name in SHELL for item in items])[samples.item]
     xyz = scanner.disturb(samples.xyz, is_shell, dice, handheld, roughness)
-    labels = np.array([INDOOR_CLASSES.index(item.name) for item in items], np.int32)[samples.item]
+    labels = np.array([GEOMETRY_CLASSES.index(item.name) for item in items], np.int32)[samples.item]
     colours = np.array([dice.pick(*COLOURS.get(item.name, WHITE)) for item in items])[samples.item]
     light = 0.86 + samples.normals @ (0.06, 0.03, 0.08) + 0.04 * np.sin(samples.part)
     cloud = Cloud(xyz, (colours * light[:, None]).clip(0, 255).astype(np.uint8), labels)

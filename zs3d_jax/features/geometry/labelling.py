@@ -11,7 +11,7 @@ from safetensors.numpy import load_file, save
 from scipy import special
 
 from zs3d_jax.data.cloud import Cloud
-from zs3d_jax.data.indoor import INDOOR_CLASSES
+from zs3d_jax.data.indoor import GEOMETRY_CLASSES
 from zs3d_jax.features.geometry.graph import build_graph, capacity, pad
 from zs3d_jax.features.geometry.network import GeometryNetwork
 from zs3d_jax.features.geometry.patches import cut_patches
@@ -19,7 +19,7 @@ from zs3d_jax.regions.tiles import tiles
 from zs3d_jax.runtime.inference import Replicas
 
 WEIGHTS = Path(__file__).with_name("weights.safetensors")
-NETWORK = GeometryNetwork(len(INDOOR_CLASSES))
+NETWORK = GeometryNetwork(len(GEOMETRY_CLASSES))
 TILE = 16.0  # Metres. A wider room is labelled in parts, which bounds the memory of the grids.
 MARGIN = 1.5  # Metres of its surroundings that a part sees.
 LEAST_SIZE = 4096  # Graphs are padded to this many patches times a power of two, so few sizes are compiled.
@@ -31,7 +31,7 @@ def label_patches(cloud: Cloud, weights: Path = WEIGHTS) -> tuple[np.ndarray, np
     """Each point's patch (N,), and the patches' log-probabilities (P, C) and features (P, F).
 
     The cloud is one room or storey: finite points in metres, z up, with the floor at z = 0. Its heading,
-    its place and its colours do not matter. The C columns are those of `INDOOR_CLASSES`.
+    its place and its colours do not matter. The C columns are those of `GEOMETRY_CLASSES`.
     """
     variables, index = _replicas(weights), np.empty(len(cloud.xyz), np.int32)
     logits, features, done = [], [], 0
