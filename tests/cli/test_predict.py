@@ -31,7 +31,7 @@ def shapes(tmp_path):
 @pytest.fixture(scope="module")
 def label(room_run):
     """Labels a cloud, with one compiled model."""
-    model = zs3d_jax.load(room_run.path)
+    model = zs3d_jax.load(room_run.path, use_pictures=False)
     return lambda cloud, **options: model.segment(cloud, ["couch", "table"], **options)
 
 
@@ -58,7 +58,7 @@ def test_a_moved_run_names_a_folder_of_shapes_as_the_api_does(shape_run, shapes,
 @pytest.mark.parametrize("run", ["shape_run", "conse_run"])
 def test_a_shape_gets_one_answer_at_any_scale_order_and_up_axis(run, request):
     model, points = (
-        zs3d_jax.load(request.getfixturevalue(run).path),
+        zs3d_jax.load(request.getfixturevalue(run).path, use_pictures=False),
         make_shape("sofa", np.random.default_rng(0)),
     )
     first, moved = model.classify([points, 1000 * points[::-1].astype(float) + 5e6], "sofa,cup,bed")
@@ -76,7 +76,10 @@ def test_names_may_come_from_a_file(shape_run, shapes):
 
 
 def test_hints_steer_typed_names(shape_run):
-    model, door = zs3d_jax.load(shape_run.path), make_shape("door", np.random.default_rng(0))
+    model, door = (
+        zs3d_jax.load(shape_run.path, use_pictures=False),
+        make_shape("door", np.random.default_rng(0)),
+    )
     for tall, flat in (("mug", "piano"), ("piano", "mug")):
         assert model.classify(door, "mug,piano", hints={tall: (0.9, 0.1, 2), flat: (2, 2, 0.1)}).label == tall
 
@@ -111,7 +114,11 @@ def test_predict_refuses_bad_requests_and_never_replaces_an_input(shape_run, roo
         zs3d("predict", workdir=shape_run.path, input=table, out=shape_run.path / "run.json"), "is an input"
     )
     refused(zs3d("predict", workdir=room_run.path, input=scan, out=tmp_path / "a.obj"), ".ply")
-    refused(zs3d("predict", workdir=shape_run.path, input=shapes, classes="zzyx,bed,qqq"), "zzyx", "qqq")
+    refused(
+        zs3d("predict", "--use_pictures=false", workdir=shape_run.path, input=shapes, classes="zzyx,bed,qqq"),
+        "zzyx",
+        "qqq",
+    )
     refused(zs3d("predict", workdir=shape_run.path, input=tmp_path / "none"), "nothing at")
     assert (scan.read_bytes(), table.read_bytes()) == before
 

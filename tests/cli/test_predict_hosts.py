@@ -47,7 +47,7 @@ def inputs(tmp_path_factory):
 
 
 def commands(inputs, shape_run, room_run, out):
-    shapes = {"input": inputs / "shapes", "classes": "cup,sofa"}
+    shapes = {"input": inputs / "shapes", "classes": "cup,sofa", "use_pictures": "false"}
     flags = {
         "pretrained": shapes | {"task": "objects", "html": out / "pretrained.html"},
         "shapes": shapes | {"workdir": shape_run.path, "html": out / "shapes.html"},

@@ -30,7 +30,7 @@ def test_only_a_new_name_brings_the_pictures_and_only_to_our_method(ours, papers
     ours, papers, source = *map(request.getfixturevalue, (ours, papers)), inputs[task]
     assert used_pictures(ours, source, classes="chair,sofa")
     assert used_pictures(ours, source, classes="chair,harpsichord")  # The run has no vector for that.
-    assert not used_pictures(ours, source, classes="Chairs,other")
+    assert not used_pictures(ours, source, classes="Chairs,doors")
     assert not used_pictures(ours, source)
     assert not used_pictures(ours, source, classes="chair,sofa", use_pictures="false")
     assert not used_pictures(papers, source, classes="chair,sofa")

@@ -57,7 +57,7 @@ def predict(source, *given, **flags):
 
 def test_a_shape_gets_one_answer_alone_in_a_folder_and_from_python(folder, tmp_path, monkeypatch):
     row = predict(folder).json()[1]
-    assert list(row) == ["file", "label", "scores", "match", "status", "protocol"]
+    assert list(row) == ["file", "label", "scores", "match", "protocol", "status"]
     assert row["protocol"]["pictures"] and list(row["scores"]) == NAMES.split(",")
     assert sum(row["scores"].values()) == pytest.approx(1) and 0 <= row["match"] <= max(
         row["scores"].values()

@@ -2,7 +2,7 @@ import numpy as np
 import pytest
 
 from zs3d_jax.evidence.shape_pictures import clustered, fit_logits, name_cosines
-from zs3d_jax.features.picture_reference import name_vectors
+from zs3d_jax.features.picture_reference import name_vectors, reference_for
 from zs3d_jax.features.space import unit
 
 
@@ -31,7 +31,10 @@ def test_a_name_fits_less_when_an_everyday_thing_fits_better():
 
 
 def test_a_broad_name_has_its_best_kind_unless_that_is_asked_for_or_something_else_fits_better(real_pictures):
-    shapes = 0.12 * name_vectors(real_pictures, ["sofa", "armchair", "shark", "guitar"])
+    things = name_vectors(real_pictures, ["sofa", "armchair", "shark", "guitar"])
+    shapes = things - reference_for(real_pictures).vectors.mean(axis=0)
     cosines, _ = name_cosines(real_pictures, shapes, ["Furniture", "chairs", "animals"])
     plain = shapes @ name_vectors(real_pictures, ["furniture", "chair", "animal"]).T
-    assert (cosines > plain + 1e-6).tolist() == [[i == j for j in range(3)] for i in (0, -1, 2, -1)]
+    gains = cosines - plain
+    assert cosines[:3].argmax(1).tolist() == [0, 1, 2] and min(gains[0, 0], gains[2, 2]) > 0.02
+    np.testing.assert_allclose([*gains[3], *gains[:, 1]], 0, atol=1e-6)

@@ -4,7 +4,6 @@ import pytest
 import zs3d_jax
 from zs3d_jax.data import store
 from zs3d_jax.methods.held_out_shapes import held_out
-from zs3d_jax.methods.pretrained import shapes_with_run
 from zs3d_jax.methods.pretrained.shapes_with_run import PRIOR, fitted_weights
 from zs3d_jax.runs.run import open_run
 
@@ -35,7 +34,7 @@ def test_pictures_join_a_run_and_the_protocol_says_so(run, is_fitted, request, s
             ({name: array[::12] for name, array in kept.items()}, rest) for kept, rest in held_out(stages)
         ]
 
-    monkeypatch.setattr(shapes_with_run, "held_out", few)
+    monkeypatch.setattr("zs3d_jax.runs.run.held_out", few)
     workdir, shapes = request.getfixturevalue(run).path, store.load(shapes_file).points[[0, 100]]
     model = zs3d_jax.load(workdir, use_pictures=True)
     predictor = model.shapes.predictor
