@@ -40,7 +40,7 @@ def on(cloud, panel):
     return cloud.labels == list(PANELS).index(panel)
 
 
-def regions_of(classes, looks, heights=1.0):
+def regions_of(classes, image_features, heights=1.0):
     """A point and a region for each of `classes`: a geometry class, or a list of equally likely ones."""
     count = len(classes)
     sure = np.array([np.isin(GEOMETRY_CLASSES, name) for name in classes], np.float32)
@@ -51,9 +51,9 @@ def regions_of(classes, looks, heights=1.0):
         centres=np.zeros((count, 3)),
         heights=np.ones((count, 3)) * np.reshape(heights, (-1, 1)),
         slope=np.zeros(count),
-        tints=np.zeros((count, 3)),
+        colours=np.zeros((count, 3)),
         classes=sure,
         classes_around=sure,
-        shapes=np.zeros((count, 4)),
-        looks=np.asarray(looks),
+        network_features=np.zeros((count, 4)),
+        image_features=np.asarray(image_features),
     )

@@ -6,7 +6,7 @@ from zs3d_jax.experiments import demo
 
 def test_the_demo_needs_no_folder_and_the_commands_it_suggests_work(tmp_path, monkeypatch, words):
     monkeypatch.chdir(tmp_path)
-    monkeypatch.setattr(demo, "SHAPES_A_CLASS", 10)
+    monkeypatch.setattr(demo, "SHAPES_PER_CLASS", 10)
     monkeypatch.setattr(demo, "ROOMS", 4)
     shown = zs3d("demo", vectors=words, max_steps=2)
     assert shown.status == 0 and shown.out.count("(generated data)") == 2

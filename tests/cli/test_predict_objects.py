@@ -131,7 +131,7 @@ def test_a_folder_gets_a_table_a_scan_and_does_not_read_them_back(scan, tmp_path
 
 
 def test_the_page_has_a_plan_storeys_boxes_and_the_table(scan, tmp_path, monkeypatch):
-    monkeypatch.setattr(viewer, "MOST_SCAN_POINTS", 3000)
+    monkeypatch.setattr(viewer, "MAX_SCAN_POINTS", 3000)
     playwright = pytest.importorskip("playwright.sync_api")
     if not (chromium := shutil.which("chromium")):
         pytest.skip("needs chromium on PATH")

@@ -31,7 +31,7 @@ def test_a_figure_has_no_trace_of_order_repeats_place_or_scale(scale):
 
 
 def test_a_large_shape_is_made_small_and_keeps_its_form_and_colours(monkeypatch):
-    for name, value in ("MOST_FACES", 1000), ("MOST_POINTS", 500), ("FINEST_CELL", 0.2):
+    for name, value in ("MAX_FACES", 1000), ("MAX_POINTS", 500), ("FINEST_CELL", 0.2):
         monkeypatch.setattr(figures, name, value)
     rgb = np.where(MESH.xyz > 0, 255, 0).astype(np.uint8)
     points, mesh = figure_of(Cloud(MESH.xyz, rgb)), figure_of(dataclasses.replace(MESH, rgb=rgb))

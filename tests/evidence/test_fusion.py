@@ -1,7 +1,7 @@
 import numpy as np
 import pytest
 
-from zs3d_jax.evidence.calibration import Rehearsal, calibrate
+from zs3d_jax.evidence.calibration import ValidationFold, calibrate
 from zs3d_jax.evidence.fusion import Evidence, both_sides
 from zs3d_jax.evidence.words import is_related, word_evidence
 from zs3d_jax.features.space import Space, unit
@@ -58,7 +58,7 @@ def test_calibration_keeps_both_sides_alive_wherever_the_measures_of_novelty_lie
         novelty = {name: random.normal(size=len(new)) + 2 * new + offset for name in ("mean", "logit")}
         hints = random.normal(size=(len(new), 8))
         products = space.place(features) @ space.means.T
-        rehearsal = Rehearsal(held, labels, ~new, novelty, products, space.gram, hints)
+        rehearsal = ValidationFold(held, labels, ~new, novelty, products, space.gram, hints)
         fitted = calibrate([rehearsal], vectors, vectors[:0], PRIOR, CalibratedShapes().objective)
         called_new = fitted.novelty(novelty, rehearsal.evidence(vectors, vectors[:0], False)) > 0
         assert called_new[new].mean() > 0.8 and called_new[~new].mean() < 0.2

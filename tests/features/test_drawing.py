@@ -98,7 +98,7 @@ def test_only_a_symmetric_shape_is_filled_in_by_its_mirror_image():
 def test_geometry_finds_how_a_bottle_stands(axis):
     bottle = generated.make_shape("bottle", np.random.default_rng(1), 1024).astype(float)
     stored = bottle @ to_z_up(np.eye(3), axis).T
-    assert list(TURNS)[pose.up_chances(stored).argmax()] == axis
+    assert list(TURNS)[pose.up_probabilities(stored).argmax()] == axis
 
 
 @pytest.mark.parametrize("heading", [0, 90, 180, 215])
@@ -123,12 +123,12 @@ def test_any_points_can_be_drawn(count, sides, up_axis):
 def test_a_files_axis_settles_what_geometry_cannot_and_only_a_given_one_excludes_the_others(stated):
     cube = dataclasses.replace(mesh(trimesh.creation.box()), up_axis=stated)
     views = PosedShape(unpack_figure(pack_figure(figure_of(cube)), None)).views
-    assert list(TURNS)[views[0].stance] == stated and len({view.stance for view in views}) == 6
-    assert {view.stance for view in PosedShape(figure_of(cube, stated)).views} == {0}
+    assert list(TURNS)[views[0].up_direction] == stated and len({view.up_direction for view in views}) == 6
+    assert {view.up_direction for view in PosedShape(figure_of(cube, stated)).views} == {0}
 
 
 @pytest.mark.parametrize("axis", ["y", "z"])
 def test_a_chair_is_seen_standing_though_its_file_says_y_up(axis):
     chair = generated.make_shape("chair", np.random.default_rng(0), 1024) @ to_z_up(np.eye(3), axis).T
     views = PosedShape(figure_of(Cloud(chair, up_axis="y"))).views[:2]
-    assert list(TURNS).index(axis) in [view.stance for view in views]
+    assert list(TURNS).index(axis) in [view.up_direction for view in views]

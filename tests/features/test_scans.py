@@ -4,9 +4,9 @@ import pytest
 from tests.made_rooms import PANELS, on, panel_room
 from zs3d_jax.data.cloud import Cloud
 from zs3d_jax.features.scans import describing, drawing
+from zs3d_jax.features.scans.cameras import choose_cameras
 from zs3d_jax.features.scans.describing import describe_regions
 from zs3d_jax.features.scans.drawing import Camera, draw
-from zs3d_jax.features.scans.stations import choose_cameras
 from zs3d_jax.regions.surfaces import Points
 
 SIZE = 64
@@ -81,5 +81,5 @@ def test_a_room_is_described_again_only_when_it_changes(monkeypatch):
     assert len(calls) == 1 and all(map(np.array_equal, first, again))
     describe_regions(Cloud(cloud.xyz, 255 - cloud.rgb), pictures=False)
     describe_regions(Cloud(cloud.xyz * 1.01, cloud.rgb), pictures=False)
-    assert describe_regions(cloud, pictures=True).looks.shape[1] > first.looks.shape[1] == 0
+    assert describe_regions(cloud, pictures=True).image_features.shape[1] > first.image_features.shape[1] == 0
     assert len(calls) == 4

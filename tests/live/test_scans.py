@@ -125,7 +125,7 @@ def test_a_surface_has_its_area_however_it_was_sampled(regular):
 
 
 def test_a_thinned_scan_is_saved_in_full(flags, monkeypatch):
-    monkeypatch.setattr(drawn, "MOST_POINTS", 2000)
+    monkeypatch.setattr(drawn, "MAX_POINTS", 2000)
     session = opened(**flags)
     click(session, "shelf", "beam")
     session.save()

@@ -75,7 +75,7 @@ def test_no_path_is_served(address, flags):
 
 
 def test_a_large_or_garbled_request_changes_nothing(address, session):
-    large = json.dumps(ADD | {"padding": " " * server.MOST_BYTES}).encode()
+    large = json.dumps(ADD | {"padding": " " * server.MAX_BYTES}).encode()
     assert (
         ask(address, "/edit", large)[0] == ask(address, "/edit", iter([large]))[0] == 413
     )  # Whole, and in chunks.

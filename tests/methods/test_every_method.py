@@ -62,8 +62,8 @@ def test_unseen_classes_beat_chance(run):
     assert results["seen"]["macc"] > 80 and results["unseen"]["macc"] > 75
     scores = published.SCENES["s3dis_10_2"].get(protocol["method"]) if protocol["task"] == "scenes" else None
     if not scores or scores[2] > 0:  # Its published HACC.
-        both, chance = results["generalized"], results["chance"]["generalized"]
-        assert both["macc_unseen"] > 2 * chance and both["macc_seen"] > 2 * chance
+        both, probability = results["generalized"], results["chance"]["generalized"]
+        assert both["macc_unseen"] > 2 * probability and both["macc_seen"] > 2 * probability
 
 
 def test_unseen_training_labels_reach_no_weight_but_those_of_the_supervised_bound(run, files, tmp_path):

@@ -90,7 +90,7 @@ def test_raising_the_unseen_logits_is_what_more_features_or_a_class_weight_would
 
 
 def test_no_count_makes_more_features_than_the_limit(generator, monkeypatch):
-    monkeypatch.setattr(classifier, "MOST_FEATURES", 1000)
+    monkeypatch.setattr(classifier, "MAX_FEATURES", 1000)
     monkeypatch.setattr(classifier, "fit_classifier", lambda *given: given)
     features, labels, *_ = classifier_of(CONFIG, generator, VECTORS, 10**12)
     assert len(features) == 1000 and np.bincount(labels).tolist() == [200] * 5

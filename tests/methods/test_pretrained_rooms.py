@@ -11,7 +11,7 @@ from zs3d_jax.data.generated import GEOMETRY_CLASSES, make_scanned_room
 from zs3d_jax.evidence import indoor
 from zs3d_jax.evidence.room_names import room_names
 from zs3d_jax.features.meanings import meanings
-from zs3d_jax.features.scans import stations
+from zs3d_jax.features.scans import cameras
 from zs3d_jax.methods.method import Predictor
 from zs3d_jax.methods.pretrained import rooms
 from zs3d_jax.semantics.catalogue import catalogue, names_in
@@ -36,8 +36,8 @@ def plain_words(monkeypatch):
 
 def described(*regions, heights=1.0):
     """Each region is (what the network says, what it looks like or None)."""
-    looks = [0.04 * np.equal(WORDS, look or "") for _, look in regions]
-    return {"region_features": regions_of([known for known, _ in regions], looks, heights)}
+    image_features = [0.04 * np.equal(WORDS, look or "") for _, look in regions]
+    return {"region_features": regions_of([known for known, _ in regions], image_features, heights)}
 
 
 def vocabulary_of(classes, hints=None):
@@ -168,7 +168,7 @@ def test_a_run_keeps_its_own_classes_and_gains_the_new_ones(plain_words):
 
 
 def test_the_real_model_labels_an_office_and_leaves_out_what_it_lacks(real_pictures, monkeypatch):
-    monkeypatch.setattr(stations, "AREA_A_PICTURE", 8)  # A few pictures, for speed.
+    monkeypatch.setattr(cameras, "AREA_PER_PICTURE", 8)  # A few pictures, for speed.
     cloud, absent = (
         make_scanned_room(10**6, "office", False, 300).cloud,
         ["bathtub", "toilet", "bed", "piano", "horse"],

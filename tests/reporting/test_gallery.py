@@ -32,7 +32,7 @@ def test_shapes_are_grouped_by_answer_with_the_doubtful_last_and_other_at_the_en
 
 
 def test_too_many_shapes_leave_the_least_sure(preview, monkeypatch):
-    monkeypatch.setattr(gallery, "MOST_SHAPES", 2)
+    monkeypatch.setattr(gallery, "MAX_SHAPES", 2)
     view = gallery.answers_view(ROWS, [preview] * 5)
     assert [card["caption"] for group in view["groups"] for card in group["cards"]] == ["55%", "45%"]
     assert "2 least sure of 5" in view["note"]

@@ -23,7 +23,7 @@ def unpacked(text, dtype):
 
 
 def test_a_survey_scan_keeps_its_detail_and_labels(monkeypatch):
-    monkeypatch.setattr(viewer, "MOST_SCAN_POINTS", 900)
+    monkeypatch.setattr(viewer, "MAX_SCAN_POINTS", 900)
     xyz = np.arange(1000)[:, None] * [0.001, 0, 0] + [5e6, 4e6, 100]
     xyz[10], xyz[11] = np.nan, 0
     labels = (np.arange(1000) >= 500).astype(np.int8) - 1
@@ -42,12 +42,12 @@ def test_nothing_to_draw_is_an_input_error():
 
 
 def test_many_shapes_are_capped(monkeypatch):
-    monkeypatch.setattr(viewer, "MOST_SHAPES", 2)
+    monkeypatch.setattr(viewer, "MAX_SHAPES", 2)
     shape = {"file": "f", "points": np.ones((5000, 3)), "label": "a", "scores": {"a": 1}, "unseen": set()}
     view = viewer.shapes_view([shape] * 3)
     assert view["note"] == "Showing the first 2 of 3 shapes."
     assert [len(unpacked(shape["xyz"], "<i2")) for shape in view["shapes"]] == [
-        3 * viewer.MOST_SHAPE_POINTS
+        3 * viewer.MAX_SHAPE_POINTS
     ] * 2
 
 

@@ -4,7 +4,7 @@ import threading
 import pytest
 
 from zs3d_jax.io.memo import threaded_property
-from zs3d_jax.runtime.threads import WAITING_A_THREAD, ahead
+from zs3d_jax.runtime.threads import WAITING_PER_THREAD, ahead
 
 
 @pytest.mark.parametrize("count", [0, 1, 2, 50])
@@ -16,7 +16,7 @@ def test_little_is_started_before_it_is_wanted_and_nothing_after_an_error():
     started = []
     with pytest.raises(ZeroDivisionError):
         list(ahead(lambda number: started.append(number) or 1 / number, range(1000), threads=2))
-    assert len(started) <= 2 * WAITING_A_THREAD + 1
+    assert len(started) <= 2 * WAITING_PER_THREAD + 1
 
 
 def test_two_instances_work_out_a_property_at_once_and_each_keeps_it():

@@ -2,7 +2,7 @@ import numpy as np
 import pytest
 
 from zs3d_jax.io.errors import InputError
-from zs3d_jax.semantics.clicks import MOST_CLICKS, Click, read_clicks
+from zs3d_jax.semantics.clicks import MAX_CLICKS, Click, read_clicks
 
 CLICKS = [Click(500000.125, -2.5, 0.75, "Büro chair"), Click(1, 2, 3, "wall", spread=False)]
 
@@ -37,7 +37,7 @@ def test_rows_in_python():
         ([(1, 2, 3, " ")], "name is missing"),
         ([(1, 2, 3, "\x1b[31mwall")], "control character"),
         ([(1, 2, 3, "wall", 0.5)], "spread is '0.5'"),
-        ([(1, 2, 3, "wall")] * (MOST_CLICKS + 1), "zs3d train"),
+        ([(1, 2, 3, "wall")] * (MAX_CLICKS + 1), "zs3d train"),
         ("no_such_file.csv", "not a file"),
     ],
 )

@@ -28,7 +28,7 @@ from zs3d_jax.semantics.vocabulary import HintSource, NameSource, Naming
 
 Part = Callable[[], tuple[Predictor, Naming]]
 
-MOST_KEPT_POINTS = 1_000_000  # About 350 MB, with their descriptions.
+MAX_KEPT_POINTS = 1_000_000  # About 350 MB, with their descriptions.
 
 
 class Model:
@@ -134,7 +134,7 @@ class Model:
         self, cloud: Cloud, up_axis: str | None, units: str | None
     ) -> tuple[Building, list[DescribedRoom]]:
         """The last small scan is kept, with its rooms' descriptions, so that other names or clicks are quick."""
-        if len(cloud.xyz) > MOST_KEPT_POINTS or cloud.faces is not None:
+        if len(cloud.xyz) > MAX_KEPT_POINTS or cloud.faces is not None:
             return upright_scan(cloud, up_axis, units), []
         key = content_key(
             cloud.xyz,

@@ -41,7 +41,7 @@ class Question:
 
     labels: list[str]
     vocabulary: Vocabulary  # Those of the labels that the model has words for. The rest have only examples.
-    rivals: Vocabulary  # The model's own classes that were not offered.
+    negatives: Vocabulary  # The model's own classes that were not offered.
     examples: list[Any]  # Samples, and for each its index in `labels`; one more is `other`.
     example_labels: np.ndarray
     allow_other: bool
@@ -79,10 +79,10 @@ class ShapeModel:
 
         def asking(worded: Collection[str]) -> Question:
             chosen = [name for key, name in names.items() if key in worded]
-            vocabulary = self.naming.vocabulary(chosen, hints, vectors) if chosen else self._rivals([])[:0]
+            vocabulary = self.naming.vocabulary(chosen, hints, vectors) if chosen else self._negatives([])[:0]
             labels = [name.label for name in names.values()]
             return Question(
-                labels, vocabulary, self._rivals(chosen), samples, np.array(columns, int), allow_other
+                labels, vocabulary, self._negatives(chosen), samples, np.array(columns, int), allow_other
             )
 
         worded = {key for key in names if key not in keys.values() or self._has_words(names[key], vectors)}
@@ -138,7 +138,7 @@ class ShapeModel:
         if len(vocabulary):
             logits = shape_scores(self.predictor, description, vocabulary, joint).astype(np.float64)
             # Never quite 0, so that the names keep their order.
-            fit = self.predictor.fit_chances(description, vocabulary, question.rivals).clip(1e-9, 1)
+            fit = self.predictor.fit_probabilities(description, vocabulary, question.negatives).clip(1e-9, 1)
             columns = [question.labels.index(label) for label in vocabulary.labels]
             probabilities[:, columns] = fit[:, None] * special.softmax(logits, axis=1)
         probabilities[:, -1] = 1 - fit
@@ -151,7 +151,7 @@ class ShapeModel:
         if explained := self.predictor.explain(vocabulary):
             log.info(explained)
 
-    def _rivals(self, names: list[ClassName]) -> Vocabulary:
+    def _negatives(self, names: list[ClassName]) -> Vocabulary:
         """The unseen classes of a run stand for anything new, unless a new name was offered."""
         own, offered = self.naming.vocabulary(self.naming.usual), {name_key(name.label) for name in names}
         has_new = bool(offered - {name_key(name.label) for name in self.naming.seen})

@@ -12,7 +12,7 @@ from zs3d_jax.data.upright.shape import ground_axis, lone_shape, upright_shape
 from zs3d_jax.io.errors import InputError
 
 # Detail beyond these does not show in a picture of 224 pixels.
-MOST_FACES, MOST_POINTS, TEXTURE_SIDE = 60_000, 24_000, 512
+MAX_FACES, MAX_POINTS, TEXTURE_SIDE = 60_000, 24_000, 512
 FINEST_CELL = 1 / 160  # In radii: about a pixel.
 UPSIDE_DOWN = ("-y", "-z")  # Ground under these may be the top of a table that stands the usual way up.
 STATED_AXIS = (
@@ -92,7 +92,7 @@ def _mesh_figure(mesh: Cloud) -> Cloud | None:
         return None
     xyz, faces = _in_unit_ball(mesh.xyz[used]), (used.cumsum() - 1)[mesh.faces[kept]]
     rgb = None if mesh.rgb is None or mesh.paint else mesh.rgb[used]
-    if len(faces) > MOST_FACES:
+    if len(faces) > MAX_FACES:
         cell, xyz, rgb = _merged(xyz, rgb, FINEST_CELL)
         faces = cell[faces]
     a, b, c = xyz[faces.T]
@@ -110,10 +110,10 @@ def _point_figure(cloud: Cloud) -> Cloud:
     if not finite.any():
         raise InputError("The shape has no point with finite coordinates. Check its coordinates.")
     xyz, rgb = _in_unit_ball(cloud.xyz[finite]), None if cloud.rgb is None else cloud.rgb[finite]
-    side = FINEST_CELL if len(xyz) > MOST_POINTS else 1e-5
+    side = FINEST_CELL if len(xyz) > MAX_POINTS else 1e-5
     _, xyz, rgb = _merged(xyz, rgb, side)
-    while len(xyz) > MOST_POINTS:
-        side *= 1.05 * np.sqrt(len(xyz) / MOST_POINTS)
+    while len(xyz) > MAX_POINTS:
+        side *= 1.05 * np.sqrt(len(xyz) / MAX_POINTS)
         _, xyz, rgb = _merged(xyz, rgb, side)
     return Cloud(xyz, rgb)
 

@@ -9,12 +9,12 @@ from scipy import optimize, special
 from zs3d_jax.evidence.fusion import Calibration, Evidence, Weights, fuse
 from zs3d_jax.evidence.words import word_evidence
 
-ITEMS_A_CLASS = 3  # A class's items are so alike that, against the prior, they count as this many.
+ITEMS_PER_CLASS = 3  # A class's items are so alike that, against the prior, they count as this many.
 MISFITS = 5  # Percent of items that may be called `other` for scoring low on their own name.
 BIAS_SPREAD = 5.0  # The prior says little of the gate's bias.
 
 
-class Rehearsal(NamedTuple):
+class ValidationFold(NamedTuple):
     """M validation items, as one such backbone saw them. Nothing here depends on word vectors."""
 
     held: np.ndarray  # (C,): whether each of the run's seen classes was held out
@@ -34,9 +34,9 @@ class Rehearsal(NamedTuple):
         """(M,): for a held-out item, its class among the held-out ones."""
         return (self.held.cumsum() - 1)[self.truth]
 
-    def evidence(self, vectors: np.ndarray, rivals: np.ndarray, hinted: bool) -> dict[str, Evidence]:
-        """For the held-out names. Without hints, `rivals` follow them: wrong names, which have no items."""
-        new = vectors[self.held] if hinted else np.vstack([vectors[self.held], rivals])
+    def evidence(self, vectors: np.ndarray, negatives: np.ndarray, hinted: bool) -> dict[str, Evidence]:
+        """For the held-out names. Without hints, `negatives` follow them: wrong names, which have no items."""
+        new = vectors[self.held] if hinted else np.vstack([vectors[self.held], negatives])
         words = word_evidence(self.products, self.gram, vectors[~self.held], new)
         return {"words": words} | ({"hints": Evidence(self.hints, words.applies)} if hinted else {})
 
@@ -53,9 +53,9 @@ Objective = Callable[[Outcomes, np.ndarray], float]  # Of the items that the gat
 
 
 def calibrate(
-    rehearsals: Sequence[Rehearsal],
+    rehearsals: Sequence[ValidationFold],
     vectors: np.ndarray,
-    rivals: np.ndarray,
+    negatives: np.ndarray,
     prior: Calibration,
     objective: Objective,
 ) -> Calibration:
@@ -65,13 +65,13 @@ def calibrate(
         return prior
     new = np.concatenate([one.is_new for one in rehearsals])
     weights = np.concatenate([1 / np.bincount(one.truth)[one.truth] for one in rehearsals])
-    strength = ITEMS_A_CLASS * weights[new].sum()
+    strength = ITEMS_PER_CLASS * weights[new].sum()
     weights /= np.where(new, weights[new].sum(), weights[~new].sum())
     fitted = prior
     for hinted in (False, True):
-        offered = [one.evidence(vectors, rivals, hinted) for one in rehearsals]
+        offered = [one.evidence(vectors, negatives, hinted) for one in rehearsals]
         fitted = _with_naming(fitted, rehearsals, offered, strength * weights[new], hinted)
-        own = [one.evidence(vectors, rivals[:0], hinted) for one in rehearsals]
+        own = [one.evidence(vectors, negatives[:0], hinted) for one in rehearsals]
         inputs = [fitted.gate_inputs(one.novelty, e) for one, e in zip(rehearsals, own, strict=True)]
         right = [
             np.where(one.is_new, fitted.named(e).argmax(1) == one.targets, one.right)
@@ -86,7 +86,7 @@ def calibrate(
 
 def _with_naming(
     prior: Calibration,
-    rehearsals: Sequence[Rehearsal],
+    rehearsals: Sequence[ValidationFold],
     evidence: Sequence[dict[str, Evidence]],
     weights: np.ndarray,
     hinted: bool,
@@ -124,7 +124,7 @@ def _with_gate(
     return prior._replace(gate=gate | {bias: gate[bias] - _threshold(novelty(gate), outcomes, objective)})
 
 
-def _of_truth(rehearsal: Rehearsal, scores: np.ndarray) -> np.ndarray:
+def _of_truth(rehearsal: ValidationFold, scores: np.ndarray) -> np.ndarray:
     """Each held-out item's score for its own name."""
     return scores[rehearsal.is_new, rehearsal.targets[rehearsal.is_new]]
 

@@ -10,7 +10,14 @@ from zs3d_jax.features.scans.describing import RegionFeatures
 from zs3d_jax.features.space import unit
 
 # What a squared difference in each feature costs. All were chosen with random clicks on training rooms.
-LIKENESS = {"looks": 0.25, "shapes": 0.25, "classes": 0.35, "tints": 0.6, "height": 0.03, "slope": 0.1}
+SIMILARITY = {
+    "image_features": 0.25,
+    "network_features": 0.25,
+    "classes": 0.35,
+    "colours": 0.6,
+    "height": 0.03,
+    "slope": 0.1,
+}
 # This share of a click acts only within about so many metres, where it also reaches less like things.
 NEAR_SHARE, NEAR = 0.15, 1.0
 NOISE = 0.075  # How far a click may be doubted, where others like it disagree.
@@ -27,19 +34,19 @@ class Places(NamedTuple):
     @classmethod
     def of(cls, regions: RegionFeatures, offset: np.ndarray) -> "Places":
         parts = {
-            "looks": unit(regions.looks.astype(np.float32)),
-            "shapes": regions.shapes,
+            "image_features": unit(regions.image_features.astype(np.float32)),
+            "network_features": regions.network_features,
             "classes": np.sqrt(regions.classes),
-            "tints": regions.tints,
+            "colours": regions.colours,
             "height": regions.centres[:, 2:],
             "slope": regions.slope[:, None],
         }
         features = np.hstack(
-            [np.sqrt(LIKENESS[name]) * part for name, part in parts.items()], dtype=np.float32
+            [np.sqrt(SIMILARITY[name]) * part for name, part in parts.items()], dtype=np.float32
         )
         return cls(features, regions.centres + offset)
 
-    def likeness(self, other: "Places") -> np.ndarray:
+    def similarity(self, other: "Places") -> np.ndarray:
         """(R, K) from 0 to 1."""
         squares = np.square(self.features).sum(1)[:, None] + np.square(other.features).sum(1)
         unlike = (squares - 2 * self.features @ other.features.T).clip(0)
@@ -58,11 +65,13 @@ class Spread:
 
         A click that the model already agrees with changes nothing by itself, and holds the other clicks back.
         """
-        return cls(clicked, np.linalg.solve(clicked.likeness(clicked) + NOISE * np.eye(len(errors)), errors))
+        return cls(
+            clicked, np.linalg.solve(clicked.similarity(clicked) + NOISE * np.eye(len(errors)), errors)
+        )
 
     def corrections(self, places: Places) -> np.ndarray:
         """(R, Q), to add to the model's probabilities."""
-        return (places.likeness(self.clicked) @ self.weights).astype(np.float32)
+        return (places.similarity(self.clicked) @ self.weights).astype(np.float32)
 
 
 def clicked_labels(

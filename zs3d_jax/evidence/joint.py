@@ -5,13 +5,13 @@ from scipy import sparse, special
 
 from zs3d_jax.features.space import unit
 
-LEAST_SHAPES = 20  # Fewer show no clusters.
+MIN_SHAPES = 20  # Fewer show no clusters.
 ONE_WAY = 0.03  # The weight of a link between shapes that are not each other's neighbours.
 NAME_SHARING, GATE_SHARING, SHARING_ROUNDS = 0.9, 0.5, 20
 CLUSTER_ROUNDS = 6
 PULL = 4.0  # Of a cluster's centre. A stronger one splits a large class to fill an absent name.
 PRIOR_WEIGHT = 0.3  # Of a cluster's estimated share.
-LEAST_LOG = -8.0  # So that one sure mistake cannot outvote a cluster.
+MIN_LOG = -8.0  # So that one sure mistake cannot outvote a cluster.
 
 
 def refine(scores: np.ndarray, features: np.ndarray, cluster: bool) -> np.ndarray:
@@ -20,21 +20,21 @@ def refine(scores: np.ndarray, features: np.ndarray, cluster: bool) -> np.ndarra
     `cluster` adds soft k-means with a cluster for each name. It needs first scores as good as hints give:
     from names alone it spreads the mistakes.
     """
-    return scores if len(scores) < LEAST_SHAPES else _named(_neighbours(features), scores, features, cluster)
+    return scores if len(scores) < MIN_SHAPES else _named(_neighbours(features), scores, features, cluster)
 
 
 def refine_with_gate(
     scores: np.ndarray, novelty: np.ndarray, features: np.ndarray, cluster: bool
 ) -> tuple[np.ndarray, np.ndarray]:
     """As `refine`, and the gate's logits are shared among the same neighbours."""
-    if len(scores) < LEAST_SHAPES:
+    if len(scores) < MIN_SHAPES:
         return scores, novelty
     graph = _neighbours(features)
-    return _named(graph, scores, features, cluster), _shared(graph, novelty, GATE_SHARING)
+    return _named(graph, scores, features, cluster), _spread_labels(graph, novelty, GATE_SHARING)
 
 
 def _named(graph: sparse.csr_array, scores: np.ndarray, features: np.ndarray, cluster: bool) -> np.ndarray:
-    refined = shared = _shared(graph, special.log_softmax(scores, axis=1).clip(LEAST_LOG), NAME_SHARING)
+    refined = shared = _spread_labels(graph, special.log_softmax(scores, axis=1).clip(MIN_LOG), NAME_SHARING)
     for _ in range(CLUSTER_ROUNDS if cluster else 0):
         members = special.softmax(refined, axis=1)
         closeness = features @ unit(members.T @ features).T
@@ -53,7 +53,7 @@ def _neighbours(features: np.ndarray) -> sparse.csr_array:
     return sparse.csr_array(graph / graph.sum(1)[:, None])
 
 
-def _shared(graph: sparse.csr_array, values: np.ndarray, sharing: float) -> np.ndarray:
+def _spread_labels(graph: sparse.csr_array, values: np.ndarray, sharing: float) -> np.ndarray:
     shared = values
     for _ in range(SHARING_ROUNDS):
         shared = sharing * (graph @ shared) + (1 - sharing) * values

@@ -9,8 +9,8 @@ from scipy.cluster.vq import kmeans2
 
 from zs3d_jax.features.space import Space, mean_and_spread
 
-MODES_A_CLASS = 32
-CLUSTERED_A_CLASS = 4000  # Items, at most.
+MODES_PER_CLASS = 32
+CLUSTERED_PER_CLASS = 4000  # Items, at most.
 PRIOR_MEMBERS = 5  # A mode's radius is pulled towards the average, as if by this many more members.
 
 
@@ -26,10 +26,10 @@ class Modes(NamedTuple):
         """With a `radius_power` below 1, a mode's own radius is trusted less."""
         random = np.random.default_rng(0)
         members = (random.permutation(np.flatnonzero(labels == label)) for label in np.unique(labels))
-        groups = [space.whiten(features[rows[:CLUSTERED_A_CLASS]]) for rows in members]
+        groups = [space.whiten(features[rows[:CLUSTERED_PER_CLASS]]) for rows in members]
         with warnings.catch_warnings(action="ignore"):  # About empty clusters, which do no harm.
             centres = np.vstack(
-                [kmeans2(group, group[:MODES_A_CLASS], 5, minit="matrix")[0] for group in groups]
+                [kmeans2(group, group[:MODES_PER_CLASS], 5, minit="matrix")[0] for group in groups]
             )
         distances = _squared_distances(np.vstack(groups), centres)
         nearest, least = distances.argmin(1), distances.min(1)

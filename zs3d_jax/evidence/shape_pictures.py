@@ -6,7 +6,7 @@ import numpy as np
 from scipy import special
 
 from zs3d_jax.evidence.fusion import Evidence
-from zs3d_jax.evidence.joint import LEAST_SHAPES
+from zs3d_jax.evidence.joint import MIN_SHAPES
 from zs3d_jax.features.meanings import meanings
 from zs3d_jax.features.picture_reference import name_vectors, reference_for
 from zs3d_jax.features.siglip import Siglip
@@ -59,7 +59,7 @@ def clustered(logits: np.ndarray, features: np.ndarray) -> np.ndarray:
 
     Sharing scores among neighbours, as a run does, blurs the pictures' better answers when classes are small.
     """
-    if len(logits) < LEAST_SHAPES:
+    if len(logits) < MIN_SHAPES:
         return logits
     features = unit(features - LEVELLING * features.mean(axis=0))
     refined = levelled = logits - LEVELLING * logits.mean(axis=0)

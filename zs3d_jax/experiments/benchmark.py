@@ -25,7 +25,7 @@ NETWORKS = ("pointnet_max", "edgeconv_max", "dgcnn_scene", "dgcnn_scene_inferenc
 ENCODERS = ("encoder", "encoder_exact")  # With merged tokens, as for shapes; and without, as for scans.
 JOBS = ("shapes", "scan")
 WORKLOADS = (*NETWORKS, *ENCODERS, "gan", "room", "loop", *JOBS)
-LEAST_CALLS = 3
+MIN_CALLS = 3
 LOOP_STEPS = 200
 
 
@@ -197,7 +197,7 @@ def _peer(peer: str, name: str, batch: Any, vectors: Any, seconds: float) -> Row
 def _timed(call: Callable[[], object], seconds: float) -> Row:
     """The median call. What the first call takes beyond that is compilation."""
     times: list[float] = []
-    while len(times) <= LEAST_CALLS or sum(times[1:]) < seconds:
+    while len(times) <= MIN_CALLS or sum(times[1:]) < seconds:
         began = time.perf_counter()
         call()
         times.append(time.perf_counter() - began)

@@ -14,7 +14,7 @@ from zs3d_jax.io.progress import log
 from zs3d_jax.reporting.gallery import answers_view, write_gallery
 from zs3d_jax.reporting.report import write_report
 
-SHAPES_A_CLASS, ROOMS = 80, 12
+SHAPES_PER_CLASS, ROOMS = 80, 12
 EXAMPLES = ("cup", "sofa", "table", "wardrobe")
 OFFERED = ("cup", "sofa", "table", "airplane", "piano")  # None fits the wardrobe.
 
@@ -22,7 +22,7 @@ OFFERED = ("cup", "sofa", "table", "airplane", "piano")  # None fits the wardrob
 def demo(out: Path, **flags: Any) -> Iterator[tuple[dict[str, Any], Path]]:
     """Yields each task's results and its page. A second call resumes."""
     writers = {
-        "objects": lambda path: generated.write_shapes(path, SHAPES_A_CLASS),
+        "objects": lambda path: generated.write_shapes(path, SHAPES_PER_CLASS),
         "scenes": lambda path: generated.write_rooms(path, ROOMS, spacing=0.05),
     }
     _write_examples(out / "examples")

@@ -24,7 +24,7 @@ SHAPE_FOLDERS = {
     "library/gazebo": "z",
     "library/aerial": "z",
 }
-MODELNET_SHAPES_A_CLASS = 8
+MODELNET_SHAPES_PER_CLASS = 8
 
 
 class NamedShapes(NamedTuple):
@@ -59,5 +59,7 @@ class Development:
         words = {name.label: name.words for name in load_split(data).seen}
         classes = (label for label, name in enumerate(data.classes) if name in words)
         members = (np.flatnonzero((data.labels == label) & ~data.is_test) for label in classes)
-        rows = np.concatenate([random.choice(own, MODELNET_SHAPES_A_CLASS, replace=False) for own in members])
+        rows = np.concatenate(
+            [random.choice(own, MODELNET_SHAPES_PER_CLASS, replace=False) for own in members]
+        )
         return data, rows, np.array([words[data.classes[label]] for label in data.labels[rows]])

@@ -21,7 +21,7 @@ from zs3d_jax.runtime.workdir import Workdir
 
 SETTINGS = "geometry.json"
 BATCH_PATCHES = 4096  # two or three rooms
-ROOMS_A_STAGE = 100  # Rooms are generated and saved in stages, so that an interrupted run keeps them.
+ROOMS_PER_STAGE = 100  # Rooms are generated and saved in stages, so that an interrupted run keeps them.
 BUILDING_EVERY = 25  # One seed in so many gives rooms that adjoin, with walls seen from both sides.
 FIRST_SEED = 1_000_000  # Tests and scores use the seeds below it, so no run has trained on their rooms.
 LEARNING_RATE, WEIGHT_DECAY = 0.01, 0.05
@@ -51,8 +51,8 @@ def train(stages: Stages, rooms: int, steps: int) -> bytes:
     """The content of the weights file."""
     seeds = range(FIRST_SEED * (stages.seed + 1), FIRST_SEED * (stages.seed + 1) + rooms)
     saved = [
-        stages.once(f"rooms_{first}", lambda first=first: _batches(seeds[first : first + ROOMS_A_STAGE]))  # type: ignore[misc]
-        for first in track(range(0, rooms, ROOMS_A_STAGE), "generating")
+        stages.once(f"rooms_{first}", lambda first=first: _batches(seeds[first : first + ROOMS_PER_STAGE]))  # type: ignore[misc]
+        for first in track(range(0, rooms, ROOMS_PER_STAGE), "generating")
     ]
     data = jax.tree.map(lambda *parts: np.concatenate(parts), *saved)
     del saved

@@ -14,7 +14,7 @@ from zs3d_jax.features.shape_pictures import MERGING
 from zs3d_jax.features.siglip import load_siglip
 from zs3d_jax.semantics.catalogue import catalogue
 
-SOLIDS, FURNITURE_A_CLASS = 36, 2
+SOLIDS, FURNITURE_PER_CLASS = 36, 2
 
 
 def generated_shapes() -> Iterator[PosedShape]:
@@ -23,7 +23,7 @@ def generated_shapes() -> Iterator[PosedShape]:
         yield (solid := PosedShape(figure_of(make_solid(random), "z")))
         yield PosedShape(figure_of(Cloud(solid.points), "z"))
     random = np.random.default_rng(0)
-    for name in SHAPE_CLASSES * FURNITURE_A_CLASS:
+    for name in SHAPE_CLASSES * FURNITURE_PER_CLASS:
         yield PosedShape(figure_of(Cloud(make_shape(name, random, 1024)), "z"))
 
 

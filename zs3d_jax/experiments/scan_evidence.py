@@ -34,7 +34,7 @@ class Without(PretrainedRooms):
         regions = description["region_features"]
         even = np.full_like(regions.classes, 1 / regions.classes.shape[1])
         blank = {
-            "pictures": {"looks": 0 * regions.looks},
+            "pictures": {"image_features": 0 * regions.image_features},
             "geometry": {"classes": even, "classes_around": even},
         }
         return description | {"region_features": regions._replace(**blank[self.kind])}

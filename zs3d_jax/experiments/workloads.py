@@ -26,7 +26,7 @@ from zs3d_jax.nn.siglip import ImageTower, Merging, TowerConfig
 from zs3d_jax.runtime import devices, loop, supervised
 from zs3d_jax.runtime.inference import LocalRunner, Replicas, batch_for_device
 from zs3d_jax.runtime.memory import release_freed_memory
-from zs3d_jax.runtime.threads import WAITING_A_THREAD
+from zs3d_jax.runtime.threads import WAITING_PER_THREAD
 from zs3d_jax.runtime.workdir import Workdir
 
 Call = Callable[[], object]  # Does the work once, and waits for it.
@@ -101,7 +101,7 @@ def loop_seconds(name: str, steps: int) -> float:
         data = loop.Streamed(rows, batches.batch_size)
         loop.Stages(Workdir.at(folder)).fit(name, _initialiser(network, 3), _step(), steps, data)
     # The first steps compile, and the second half begins with a checkpoint that a long run seldom pays for.
-    window = asked[4 * WAITING_A_THREAD : steps // 2]
+    window = asked[4 * WAITING_PER_THREAD : steps // 2]
     return (window[-1] - window[0]) / (len(window) - 1)
 
 

@@ -8,7 +8,7 @@ from zs3d_jax.features.room_network import RoomSettings
 from zs3d_jax.io.errors import InputError
 
 ANY_CLASS = -2  # No point has this label.
-MOST_PADDING = 20  # Points that the network reads, for each point of a large scan.
+MAX_PADDING = 20  # Points that the network reads, for each point of a large scan.
 
 
 def channel_count(settings: RoomSettings) -> int:
@@ -39,7 +39,7 @@ def cover(settings: RoomSettings, scan: Scan) -> tuple[np.ndarray, np.ndarray]:
     cells = np.where(cells == -1, 0, np.where(cells == counts, counts - 1, cells)).astype(np.int32)
     order = np.lexsort((_scramble(scan.xyz), *cells.T))
     starts = np.flatnonzero(np.diff(cells[order], axis=0).any(1)) + 1
-    if len(starts) * settings.points > MOST_PADDING * len(order) + 2**22:
+    if len(starts) * settings.points > MAX_PADDING * len(order) + 2**22:
         raise InputError(
             f"The scan is too sparse: {len(order) / len(starts):.1f} points in each column of "
             f"{settings.block_size:g} m, over {scan.extent[0]:,.0f} x {scan.extent[1]:,.0f} m. Check --units."

@@ -21,9 +21,9 @@ from zs3d_jax.runtime.devices import map_over_hosts
 from zs3d_jax.runtime.inference import LocalRunner, batch_for_device
 from zs3d_jax.runtime.loop import Stages, Streamed
 
-POINTS_A_BATCH = 4096
-SAMPLED_A_BLOCK = 24  # Points of each class, at most, so that walls do not crowd out the rest.
-BLOCKS_A_TASK = 32
+POINTS_PER_BATCH = 4096
+SAMPLED_PER_BLOCK = 24  # Points of each class, at most, so that walls do not crowd out the rest.
+BLOCKS_PER_TASK = 32
 QUIET_BELOW = 500_000  # Points: a smaller scan needs no progress bar.
 
 # For each point: `edges` (the edge blocks' outputs), `last` (the last hidden layer), `logits`, and `geometry`
@@ -95,7 +95,7 @@ class RoomBackbone:
     def sample(self, rooms: TrainingRooms) -> tuple[Layers, np.ndarray]:
         """The layers (M, ...) and labels (M,) of some labelled training points, for later stages to learn from."""
         settings = self.network.settings
-        runner = self._runner_of(lambda _, layers: layers, min(batch_for_device(8), BLOCKS_A_TASK))
+        runner = self._runner_of(lambda _, layers: layers, min(batch_for_device(8), BLOCKS_PER_TASK))
 
         def collect(numbers: range) -> list[Any]:
             randoms = (np.random.default_rng([settings.seed, 1, number]) for number in numbers)
@@ -103,11 +103,15 @@ class RoomBackbone:
             inputs, labels = map(np.stack, zip(*drawn, strict=True))
             # A block's points are already shuffled, so its first few of a class are a fair sample.
             members = labels[..., None] == np.arange(labels.max() + 1)
-            kept = (members & (members.cumsum(1) <= SAMPLED_A_BLOCK)).any(-1)
+            kept = (members & (members.cumsum(1) <= SAMPLED_PER_BLOCK)).any(-1)
             return jax.tree.map(lambda array: array[kept], [runner(inputs), labels])
 
-        count = min(settings.feature_blocks, BLOCKS_A_TASK * (settings.max_steps or settings.feature_blocks))
-        tasks = [range(start, min(start + BLOCKS_A_TASK, count)) for start in range(0, count, BLOCKS_A_TASK)]
+        count = min(
+            settings.feature_blocks, BLOCKS_PER_TASK * (settings.max_steps or settings.feature_blocks)
+        )
+        tasks = [
+            range(start, min(start + BLOCKS_PER_TASK, count)) for start in range(0, count, BLOCKS_PER_TASK)
+        ]
         parts = map_over_hosts(collect, tasks, "features")
         layers, labels = jax.tree.map(lambda *arrays: np.concatenate(arrays), *parts)
         return layers, labels
@@ -118,7 +122,7 @@ class RoomBackbone:
             return {name: values.clip(-6e4, 6e4).astype(np.float16) for name, values in head(layers).items()}
 
         batch_size = self.batch_size or max(
-            1, batch_for_device(POINTS_A_BATCH) // self.network.settings.points
+            1, batch_for_device(POINTS_PER_BATCH) // self.network.settings.points
         )
         return self._runner_of(kept, batch_size)
 

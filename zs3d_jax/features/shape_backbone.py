@@ -22,7 +22,7 @@ MIRRORS = np.array([[1, 1, 1], [-1, 1, 1], [1, -1, 1], [-1, -1, 1]], np.float32)
 STRETCH = 0.2
 SHIFT = 0.05
 WIDEST_LAYER = 2048  # NetVLAD's output is too wide to whiten.
-SHAPES_A_BATCH, SHAPES_A_TASK = 16, 512
+SHAPES_PER_BATCH, SHAPES_PER_TASK = 16, 512
 
 
 @dataclasses.dataclass(frozen=True, eq=False)
@@ -50,7 +50,7 @@ class ShapeBackbone:
         """(M, P, 3) -> `features` (M, F), from the last three layers, and `logits` (M, C). Hosts share the work."""
         settings = self.network.settings
         points = np.arange(settings.points) % shapes.shape[1]
-        tasks = np.split(shapes, range(SHAPES_A_TASK, len(shapes), SHAPES_A_TASK))
+        tasks = np.split(shapes, range(SHAPES_PER_TASK, len(shapes), SHAPES_PER_TASK))
         parts = map_over_hosts(
             lambda task: self._runner((align(task) if settings.align else task)[:, points]), tasks, "features"
         )
@@ -69,7 +69,7 @@ class ShapeBackbone:
 
         function = mirrored if self.network.settings.align else view
         return LocalRunner(
-            jax.jit(function), self.variables, self.batch_size or batch_for_device(SHAPES_A_BATCH)
+            jax.jit(function), self.variables, self.batch_size or batch_for_device(SHAPES_PER_BATCH)
         )
 
 

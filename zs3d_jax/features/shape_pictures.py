@@ -24,17 +24,17 @@ from zs3d_jax.io.progress import log, recorded_warnings
 
 # Raise this when reading, drawing or the choice of views changes, so that no stale result is used.
 RECIPE = 4
-LEAST_POINTS = 16
-MOST_HASHED_BYTES = 2**30
+MIN_POINTS = 16
+MAX_HASHED_BYTES = 2**30
 THE_FILE = "\0"  # Stands for the path in a kept warning, since a copy elsewhere shares it.
 # These were chosen on the development shapes (docs/shapes.md).
-MOST_VIEWS = 3
+MAX_VIEWS = 3
 MERGING = (
     (4, 0.7),
 )  # Much of a picture is white, so the image tower's later layers can do with fewer tokens.
 CENTRING = 0.85  # The share of the generated shapes' mean that is taken off.
 CLEAR = 0.08  # A view's clarity is its best cosine with an everyday name. One this clear needs no other.
-CLARITY_SCALE, CHANCE_POWER = 20.0, 0.4  # The weights of a stance's clarity and of its log chance.
+CLARITY_SCALE, PROBABILITY_POWER = 20.0, 0.4  # The weights of a stance's clarity and of its log chance.
 
 
 @dataclasses.dataclass(frozen=True, eq=False)
@@ -54,7 +54,7 @@ def pictured_file(model: Siglip, path: Path, read: Callable[[], Cloud], up_axis:
     Otherwise the warnings that it gave are given again.
     """
     # The reader says what is wrong, and sooner.
-    if not path.is_file() or path.stat().st_size > MOST_HASHED_BYTES:
+    if not path.is_file() or path.stat().st_size > MAX_HASHED_BYTES:
         return pictured(model, *figures_of(read(), up_axis))
     ending, can_warn = "".join(path.suffixes[-2:]), log.isEnabledFor(logging.WARNING)
     key = content_key(RECIPE, reference_for(model).digest, file_digest(path), ending, up_axis, can_warn)
@@ -77,24 +77,24 @@ def pictured_file(model: Siglip, path: Path, read: Callable[[], Cloud], up_axis:
 
 def _clearest(model: Siglip, figures: Sequence[Cloud]) -> tuple[str, dict[str, np.ndarray]]:
     everyday = reference_for(model).vectors
-    looks = [_cached(model, figure) for figure in figures]
-    return max(looks, key=lambda look: max(CLEAR, (everyday @ look[1]["embedding"]).max()))
+    image_features = [_cached(model, figure) for figure in figures]
+    return max(image_features, key=lambda look: max(CLEAR, (everyday @ look[1]["embedding"]).max()))
 
 
 def _cached(model: Siglip, figure: Cloud) -> tuple[str, dict[str, np.ndarray]]:
-    if figure.faces is None and len(figure.xyz) < LEAST_POINTS:
+    if figure.faces is None and len(figure.xyz) < MIN_POINTS:
         raise InputError(
             f"The shape has only {len(figure.xyz)} distinct points, too few to draw. Export more."
         )
     arrays = figure_arrays(figure)
     key = content_key(RECIPE, reference_for(model).digest, figure.up_axis, *arrays, *arrays.values())
-    return key, cached_arrays("shapes", key, lambda: vars(_look(model, PosedShape(figure))))
+    return key, cached_arrays("shapes", key, lambda: vars(_embed(model, PosedShape(figure))))
 
 
-def _look(model: Siglip, shape: PosedShape) -> PicturedShape:
+def _embed(model: Siglip, shape: PosedShape) -> PicturedShape:
     """The clearer the views of a stance, the more they count: that helps to find the up axis."""
     reference = reference_for(model)
-    views, pictures, embeddings, clarity = shape.views[:MOST_VIEWS], [], [], []
+    views, pictures, embeddings, clarity = shape.views[:MAX_VIEWS], [], [], []
     for view in views:
         pictures.append(shape.picture(view))
         centre = reference.centres[STYLES.index(shape.style(view))]
@@ -103,11 +103,15 @@ def _look(model: Siglip, shape: PosedShape) -> PicturedShape:
         # Sparse points can be drawn clearly as the wrong thing, so they get every view.
         if clarity[-1] > CLEAR and not shape.is_sparse:
             break
-    stances, chances = np.array([(view.stance, view.chance) for view in views[: len(clarity)]]).T
-    alike = stances == stances[:, None]
+    up_directions, probabilities = np.array(
+        [(view.up_direction, view.probability) for view in views[: len(clarity)]]
+    ).T
+    alike = up_directions == up_directions[:, None]
     counts = alike.sum(axis=1)  # The views of a stance share its weight.
-    of_stance = alike @ clarity / counts
-    weights = special.softmax(CLARITY_SCALE * of_stance + CHANCE_POWER * np.log(chances) - np.log(counts))
+    of_direction = alike @ clarity / counts
+    weights = special.softmax(
+        CLARITY_SCALE * of_direction + PROBABILITY_POWER * np.log(probabilities) - np.log(counts)
+    )
     best = views[weights.argmax()]
     return PicturedShape(
         **vars(shape.preview(best, pictures[weights.argmax()])),

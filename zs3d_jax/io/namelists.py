@@ -162,9 +162,9 @@ def _label_and_name(header: list[str], columns: list[int], rows: Rows, path: str
     labels = [i for i in labels if name_key(header[i]) != "index"] or labels
     if not labels and 0 in numeric and 0 not in texts and not header[0]:
         labels = [0]  # pandas' index
-    for rivals in texts, labels:
-        if any(table[i] != table[rivals[0]] for i in rivals):
-            listed = " and ".join(repr(header[i]) for i in rivals)
+    for negatives in texts, labels:
+        if any(table[i] != table[negatives[0]] for i in negatives):
+            listed = " and ".join(repr(header[i]) for i in negatives)
             raise InputError(f"{path} has the columns {listed}, and either could be meant. Keep one of them.")
     return [list(cells) for cells in zip(*(table[i] for i in labels[:1] + texts[:1]), strict=True)]
 

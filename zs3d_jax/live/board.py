@@ -11,7 +11,7 @@ from zs3d_jax.io.errors import InputError, brief
 from zs3d_jax.io.progress import log, watched
 from zs3d_jax.reporting.escapes import printable
 
-MOST_NOTES = 20
+MAX_NOTES = 20
 
 
 class Board(logging.Handler):
@@ -49,7 +49,7 @@ class Board(logging.Handler):
 
     def emit(self, record: logging.LogRecord) -> None:
         self._notes[printable(record.getMessage())] = None
-        self.post(notes=list(self._notes)[-MOST_NOTES:])
+        self.post(notes=list(self._notes)[-MAX_NOTES:])
 
     @contextlib.contextmanager
     def listening(self) -> Iterator[None]:

@@ -14,10 +14,10 @@ from zs3d_jax.regions.inventory import Inventory
 from zs3d_jax.reporting import cutaway, viewer
 from zs3d_jax.reporting.inventories import object_view
 
-MOST_POINTS = 300_000  # The page still turns smoothly with so many, without a graphics card.
+MAX_POINTS = 300_000  # The page still turns smoothly with so many, without a graphics card.
 NEIGHBOURS = 8  # A point's area is that of the disc which reaches so many others, divided among them.
 LARGE = 0.2  # Square metres: about the seat of a chair.
-MOST_DOUBTFUL = 100
+MAX_DOUBTFUL = 100
 
 
 @dataclasses.dataclass(frozen=True, eq=False)
@@ -34,7 +34,7 @@ class DrawnScan:
     @classmethod
     def of(cls, building: Building, described: Sequence[DescribedRoom]) -> "DrawnScan":
         xyz = np.concatenate([room.to_upright(room.cloud.xyz) for room in building.rooms])
-        rows, points = cutaway.drawn_points(xyz, MOST_POINTS)
+        rows, points = cutaway.drawn_points(xyz, MAX_POINTS)
         regions = [room.regions for room in described]
         firsts = np.cumsum([0, *(own.surface.max() + 1 for own in regions)])
         surfaces = np.concatenate(
@@ -78,7 +78,7 @@ class DrawnScan:
         areas = np.bincount(self.surfaces, self.areas)
         doubt = np.bincount(self.surfaces, self.areas * (1 - confidence)) / areas.clip(LARGE)
         chosen = np.flatnonzero((areas >= LARGE) & (doubt > 0))
-        return chosen[np.argsort(-doubt[chosen], kind="stable")][:MOST_DOUBTFUL].tolist()
+        return chosen[np.argsort(-doubt[chosen], kind="stable")][:MAX_DOUBTFUL].tolist()
 
     def in_input(self, number: int) -> list[float]:
         """A drawn point in the coordinates of the scan's file."""

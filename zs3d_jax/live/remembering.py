@@ -13,7 +13,7 @@ from zs3d_jax.methods.method import Description, Predictor
 from zs3d_jax.runtime.chunks import Rows, chunks
 from zs3d_jax.semantics.vocabulary import Vocabulary
 
-MOST_KEPT = 2**24  # Scores of one room, which is 64 MB. More are worked out again when they are needed.
+MAX_KEPT = 2**24  # Scores of one room, which is 64 MB. More are worked out again when they are needed.
 
 
 @dataclasses.dataclass(frozen=True, eq=False)
@@ -30,7 +30,7 @@ class RememberingPredictor(Predictor):
         room = id(description)  # The session keeps every description, so an id is never reused.
         if room not in self.kept or self.kept[room][0] is not vocabulary:
             scores = self.inner.score(description, vocabulary)
-            if math.prod(scores.shape) <= MOST_KEPT:
+            if math.prod(scores.shape) <= MAX_KEPT:
                 scores = np.concatenate([scores[rows] for rows in chunks(scores)])
             self.kept[room] = vocabulary, scores
         return self.kept[room][1]

@@ -7,7 +7,7 @@ from zs3d_jax.io.errors import InputError
 from zs3d_jax.io.names import name_key, same_thing
 from zs3d_jax.io.settings import listed
 from zs3d_jax.reporting.escapes import printable
-from zs3d_jax.semantics.vocabulary import MOST_NAMES, OTHER
+from zs3d_jax.semantics.vocabulary import MAX_NAMES, OTHER
 
 LONGEST_NAME = 60  # Characters. Even in wide letters it fits a folder's name.
 
@@ -31,8 +31,8 @@ def new_names(text: str, present: Sequence[str]) -> list[str]:
     names = [OTHER, *present]
     if not (typed := [" ".join(name.split()) for name in listed(text)]):
         raise InputError("Type a name first, such as `radiator`.")
-    if len(present) + len(typed) > MOST_NAMES:
-        raise InputError(f"There can be at most {MOST_NAMES:,} names. Remove some first.")
+    if len(present) + len(typed) > MAX_NAMES:
+        raise InputError(f"There can be at most {MAX_NAMES:,} names. Remove some first.")
     for name in typed:
         known = {name_key(own): own for own in names}
         if key := same_thing(name, known):

@@ -28,7 +28,7 @@ from zs3d_jax.live.session import Session
 from zs3d_jax.methods.clicking import Clicked
 from zs3d_jax.methods.labelling import protocol_of
 from zs3d_jax.reporting import palette, viewer
-from zs3d_jax.semantics.clicks import MOST_CLICKS, Click, read_clicks
+from zs3d_jax.semantics.clicks import MAX_CLICKS, Click, read_clicks
 from zs3d_jax.semantics.vocabulary import OTHER, NameSource
 
 QUIET = 0.6  # Seconds without an edit before objects are counted again, so that a run of clicks stays quick.
@@ -84,9 +84,9 @@ class ScanSession(Session):
         return self._flagged
 
     def answer(self, choices: Choices) -> Segmentation:
-        if len(choices.examples) > MOST_CLICKS:
+        if len(choices.examples) > MAX_CLICKS:
             raise InputError(
-                f"A scan takes at most {MOST_CLICKS:,} clicks. Save it, and train on it with `zs3d train`."
+                f"A scan takes at most {MAX_CLICKS:,} clicks. Save it, and train on it with `zs3d train`."
             )
         vocabulary = self._vocabulary(tuple(self.worded(choices)))
         return self.model.label(self.building, vocabulary, _clicks(choices), self.described)

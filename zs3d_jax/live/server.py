@@ -26,7 +26,7 @@ from zs3d_jax.reporting import pages
 from zs3d_jax.reporting.escapes import printable
 
 HOST = "127.0.0.1"
-MOST_BYTES = 64 * 1024  # Of a request. The longest real one is a pasted list of names.
+MAX_BYTES = 64 * 1024  # Of a request. The longest real one is a pasted list of names.
 HEADERS = {"Cache-Control": "no-store", "Referrer-Policy": "same-origin", "X-Content-Type-Options": "nosniff"}
 POLICY = (
     "default-src 'none'; script-src 'nonce-{}'; style-src 'unsafe-inline'; img-src data:; "
@@ -101,7 +101,7 @@ def application(session: Session) -> Starlette:
 
     actions = {"/edit": session.change, "/save": lambda _: session.save(), "/search": session.search}
     posts = [Route(path, _endpoint(action), methods=["POST"]) for path, action in actions.items()]
-    return Starlette(routes=[Route("/", page), Route("/state", state), *posts], max_body_size=MOST_BYTES)
+    return Starlette(routes=[Route("/", page), Route("/state", state), *posts], max_body_size=MAX_BYTES)
 
 
 def _endpoint(action: Callable[[dict[str, Any]], Any]) -> Callable[[Request], Awaitable[Response]]:

@@ -28,7 +28,7 @@ from zs3d_jax.reporting import gallery
 from zs3d_jax.reporting.escapes import printable
 from zs3d_jax.semantics.vocabulary import OTHER, NameSource
 
-MOST_MATCHES = 60
+MAX_MATCHES = 60
 Shape = tuple[str, Any, Any]  # Its file, what the model takes of it, and its preview.
 Answers = tuple[Question, list[Classification]]
 
@@ -193,9 +193,7 @@ class ShapesSession(Session):
             else:
                 features = self.model.predictor.comparable(self.model.description)[0]
                 scores = features @ features[item_of(request, len(features))]
-        return [
-            (int(item), float(scores[item])) for item in np.argsort(-scores, kind="stable")[:MOST_MATCHES]
-        ]
+        return [(int(item), float(scores[item])) for item in np.argsort(-scores, kind="stable")[:MAX_MATCHES]]
 
     def _text_scores(self, text: str) -> np.ndarray:
         """As `search` ranks. A run without pictures can only say how well the text fits as a class."""

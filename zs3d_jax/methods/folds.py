@@ -7,7 +7,7 @@ import numpy as np
 
 from zs3d_jax.data.training import TrainingRooms, TrainingShapes
 
-LEAST_CLASSES = 3  # With fewer, a fold would leave nothing to tell apart.
+MIN_CLASSES = 3  # With fewer, a fold would leave nothing to tell apart.
 VALIDATION_SHARE = 0.15  # Of the shapes of the classes that are kept.
 VALIDATION_ROOMS = 3  # For each held-out class: those that have the most of it.
 
@@ -28,7 +28,7 @@ def shape_folds(data: TrainingShapes, count: int, seed: int) -> Iterator[Fold[Tr
     shuffled = np.random.default_rng([seed, 2]).permutation(present)
     trains = np.random.default_rng([seed, 3]).random(len(data)) > VALIDATION_SHARE
     trains[firsts] = True
-    for fold in range(count if len(present) >= LEAST_CLASSES else 0):
+    for fold in range(count if len(present) >= MIN_CLASSES else 0):
         held = np.isin(np.arange(data.classes), shuffled[fold::3])
         training = trains & ~held[data.labels]
         yield Fold(held, data[training].without(held), data[~training])
@@ -38,7 +38,7 @@ def room_folds(data: TrainingRooms, count: int) -> Iterator[Fold[TrainingRooms]]
     """They share out the rarer half of the classes: new names are things in a room, not its floor or walls."""
     counts, totals = data.counts, data.counts.sum(0)
     present = [label for label in np.argsort(totals, kind="stable") if totals[label]]
-    rarer = present[: len(present) // 2] if len(present) >= LEAST_CLASSES else []
+    rarer = present[: len(present) // 2] if len(present) >= MIN_CLASSES else []
     for fold in range(min(count, len(rarer))):
         held = np.isin(np.arange(data.classes), rarer[fold::count])
         validation = np.unique(np.argsort(-counts[:, held], axis=0, kind="stable")[:VALIDATION_ROOMS])

@@ -8,7 +8,7 @@ import numpy as np
 from zs3d_jax.data.training import TrainingShapes
 from zs3d_jax.runtime.loop import Stages
 
-SHAPES_A_SIDE = 24  # Of the held-out classes, and of the rest. Each costs a picture or two when it is used.
+SHAPES_PER_SIDE = 24  # Of the held-out classes, and of the rest. Each costs a picture or two when it is used.
 POINTS = 1024
 
 
@@ -19,7 +19,7 @@ def keep_held_out(stages: Stages, number: int, scored: TrainingShapes, held: np.
         turn[scored.labels == label] = np.arange(np.sum(scored.labels == label))
     order = np.argsort(turn, kind="stable")
     rows = np.concatenate(
-        [order[held[scored.labels[order]] == side][:SHAPES_A_SIDE] for side in (False, True)]
+        [order[held[scored.labels[order]] == side][:SHAPES_PER_SIDE] for side in (False, True)]
     )
     stages.once(f"rehearsal{number}_shapes", lambda: {"rows": rows, "points": scored.points[rows, :POINTS]})
 

@@ -49,9 +49,11 @@ class Predictor(abc.ABC):
         scores, features = self.score(description, vocabulary)[:], description["features"]
         return refine(scores, unit(features - features.mean(0)), cluster=False)
 
-    def fit_chances(self, description: Description, vocabulary: Vocabulary, rivals: Vocabulary) -> np.ndarray:
-        """(M,): how likely a shape has one of the names. `rivals` are the run's classes that were not offered."""
-        logits = np.asarray(self.score(description, vocabulary + rivals)[:], np.float64)
+    def fit_probabilities(
+        self, description: Description, vocabulary: Vocabulary, negatives: Vocabulary
+    ) -> np.ndarray:
+        """(M,): how likely a shape has one of the names. `negatives` are the run's classes that were not offered."""
+        logits = np.asarray(self.score(description, vocabulary + negatives)[:], np.float64)
         return special.softmax(logits, axis=1)[:, : len(vocabulary)].sum(axis=1)
 
     def comparable(self, description: Description) -> tuple[np.ndarray, Weights]:

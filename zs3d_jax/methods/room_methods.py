@@ -12,7 +12,7 @@ from zs3d_jax.data.cloud import Cloud
 from zs3d_jax.data.scans import Scan
 from zs3d_jax.data.training import TrainingRooms
 from zs3d_jax.evidence.fusion import Calibration, Evidence
-from zs3d_jax.evidence.rooms import LEAST_HINT, GatedRoom
+from zs3d_jax.evidence.gated_room import MIN_HINT, GatedRoom
 from zs3d_jax.evidence.unlabelled import labelled_shares, unlabelled_logit
 from zs3d_jax.features.room_backbone import Layers, RoomBackbone
 from zs3d_jax.features.room_network import RoomNetwork, RoomSettings
@@ -28,7 +28,7 @@ from zs3d_jax.semantics.vocabulary import Vocabulary
 UNCALIBRATED = Calibration(
     naming={"words": 1, "words_with_hints": 0.1, "hints": 4},
     gate={"margin": 1, "bias": 0},
-    least={"hints": LEAST_HINT},
+    least={"hints": MIN_HINT},
 )
 
 

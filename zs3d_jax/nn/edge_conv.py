@@ -14,7 +14,7 @@ from zs3d_jax.nn.norm import Moments, Norm, activate
 from zs3d_jax.nn.pointwise import kernel_init
 from zs3d_jax.nn.products import gram, matmul, project
 
-POINTS_A_TILE = 256
+POINTS_PER_TILE = 256
 
 
 class EdgeConv(nn.Module):
@@ -157,7 +157,7 @@ def edge_summary(
                 hidden = activate(project(hidden, weights) + shift, slope)
             return max_and_moments(project(hidden, kernel))
 
-        return lax.map(one_tile, (tiles(v, POINTS_A_TILE), tiles(index, POINTS_A_TILE).swapaxes(1, 2)))
+        return lax.map(one_tile, (tiles(v, POINTS_PER_TILE), tiles(index, POINTS_PER_TILE).swapaxes(1, 2)))
 
     best, mean, square = per_cloud(one_cloud, (u, v, neighbours), (folded, kernel))
     mean = mean.mean((0, 1))

@@ -9,7 +9,7 @@ from jax import Array, lax
 from zs3d_jax.nn.clouds import largest_divisor, on_cpu, per_cloud, take, tiles
 from zs3d_jax.nn.products import matmul
 
-SCORES_A_TILE = 2**18  # 1 MB: a core's cache.
+SCORES_PER_TILE = 2**18  # 1 MB: a core's cache.
 GROUP = 4
 
 
@@ -27,7 +27,7 @@ def knn(points: Array, k: int) -> Array:
         queries = jnp.concatenate([cloud, jnp.ones_like(half_norm)], -1)
         if not on_cpu():
             return lax.top_k(matmul(queries, keys.T), k)[1]
-        columns = tiles(queries, max(16, min(128, SCORES_A_TILE // count))).swapaxes(1, 2)
+        columns = tiles(queries, max(16, min(128, SCORES_PER_TILE // count))).swapaxes(1, 2)
         return lax.map(lambda tile: top_rows(matmul(keys, tile), k).T, columns).reshape(count, k)
 
     return per_cloud(search, (lax.stop_gradient(points),))
@@ -62,13 +62,13 @@ def _select(scores: Array, rows: Array, k: int) -> Array:
     position = jnp.arange(count)
     unroll = largest_divisor(count, 16)
 
-    def add_losses(rank: Array, rivals: tuple[Array, Array]) -> tuple[Array, None]:
-        for rival, rival_position in zip(*rivals, strict=True):
+    def add_losses(rank: Array, negatives: tuple[Array, Array]) -> tuple[Array, None]:
+        for rival, rival_position in zip(*negatives, strict=True):
             rank += rival > order - (rival_position < position[:, None])
         return rank, None
 
-    rivals = (order.reshape(-1, unroll, columns), position.reshape(-1, unroll))
-    rank, _ = lax.scan(add_losses, jnp.zeros_like(order), rivals)
+    negatives = (order.reshape(-1, unroll, columns), position.reshape(-1, unroll))
+    rank, _ = lax.scan(add_losses, jnp.zeros_like(order), negatives)
     slots = (rank * columns + jnp.arange(columns)).ravel()
     ranked = jnp.zeros(rank.size, jnp.int32).at[slots]
     return ranked.set(

@@ -103,11 +103,11 @@ def merged(x: Array, sizes: Array, count: int) -> tuple[Array, Array]:
     """
     stays = np.arange(len(x)) % 3 == 0
     halves = (x * x).sum(-1) / 2
-    likeness = (
+    similarity = (
         x[~stays] @ x[stays].T - halves[stays] - halves[~stays, None]
     )  # Minus half the squared distance.
-    ranks = jnp.argsort(jnp.argsort(likeness.max(1)))
-    places = jnp.where(ranks < count - stays.sum(), stays.sum() + ranks, likeness.argmax(1))
+    ranks = jnp.argsort(jnp.argsort(similarity.max(1)))
+    places = jnp.where(ranks < count - stays.sum(), stays.sum() + ranks, similarity.argmax(1))
     places = jnp.zeros(len(x), int).at[stays].set(jnp.arange(stays.sum())).at[~stays].set(places)
     members = (places == jnp.arange(count)[:, None]) * sizes
     return members @ x / members.sum(1, keepdims=True), members.sum(1)

@@ -26,8 +26,8 @@ GAP_SHARE = 0.35  # Of the usual length: the widest gap between an object and it
 class SizePrior(NamedTuple):
     """What is usual for the objects of a class. The defaults are for one of unknown size, and are the lowest."""
 
-    least_length: float = 0.1  # Of the longest side.
-    least_area: float = 0.015  # Of the surface that was scanned, in square metres.
+    min_length: float = 0.1  # Of the longest side.
+    min_area: float = 0.015  # Of the surface that was scanned, in square metres.
     gap: float = 0.15
     stands: bool = False  # Stands on the floor, so that pieces above one another are one object.
     is_seat: bool = False  # Has a small square footprint, so that a longer one holds several.
@@ -40,8 +40,8 @@ class SizePrior(NamedTuple):
             return lowest
         _, middle, longest = sorted(thing.size)
         return cls(
-            max(lowest.least_length, LENGTH_SHARE * longest),
-            max(lowest.least_area, AREA_SHARE * middle * longest),
+            max(lowest.min_length, LENGTH_SHARE * longest),
+            max(lowest.min_area, AREA_SHARE * middle * longest),
             float(np.clip(GAP_SHARE * longest, lowest.gap, 2 * lowest.gap)),
             thing.stands == ("floor",),
             thing.network_class == "chair",
@@ -80,8 +80,8 @@ def _objects_of_class(xyz: np.ndarray, prior: SizePrior) -> np.ndarray:
     for rows in _joined(points, pieces, prior):
         if (
             not _is_speck(rows, prior)
-            and _area(points[rows]) >= prior.least_area
-            and upright_box(points[rows]).size.max() >= prior.least_length
+            and _area(points[rows]) >= prior.min_area
+            and upright_box(points[rows]).size.max() >= prior.min_length
         ):
             count += 1
             numbers[rows] = count
@@ -90,7 +90,7 @@ def _objects_of_class(xyz: np.ndarray, prior: SizePrior) -> np.ndarray:
 
 def _is_speck(rows: np.ndarray, prior: SizePrior) -> bool:
     """Too few points for the least area, however they lie. Most pieces are, and this is quicker than measuring."""
-    return len(rows) * (2 * VOXEL) ** 2 < prior.least_area
+    return len(rows) * (2 * VOXEL) ** 2 < prior.min_area
 
 
 def _area(points: np.ndarray) -> float:
@@ -114,7 +114,7 @@ def _joined(points: np.ndarray, pieces: list[np.ndarray], prior: SizePrior) -> l
         if _is_speck(members[one], prior) or _is_speck(members[other], prior):
             return True
         small, large = sorted(_area(points[members[piece]]) for piece in (one, other))
-        if small < prior.least_area:
+        if small < prior.min_area:
             return True
         if prior.is_seat:
             return is_one_seat(points[np.concatenate([members[one], members[other]])])

@@ -10,13 +10,13 @@ from zs3d_jax.regions.boxes import plan_axes, upright_box
 
 # Lengths are in metres, and were chosen on generated rooms.
 PIXEL = 0.025
-MOST_PIXELS = 3000  # along a side; a longer storey gets larger pixels
+MAX_PIXELS = 3000  # along a side; a longer storey gets larger pixels
 NEAR = 0.08  # A point this near the floor's or the ceiling's height shows that there is floor at its place.
 SILL = 0.7  # In a scan with no ceiling, so does any point lower than a window sill.
 BRIDGED = 1.0  # Gaps up to a door's width are closed.
 RECESS = 0.35  # A strip narrower than this, with neither floor nor ceiling, is a window's recess.
 LARGEST_HOLE = 12.0  # Square metres. A larger hole is a courtyard or an atrium, not a shadow.
-LEAST_PART = 1.0  # Square metres. Smaller parts are things seen through windows.
+MIN_PART = 1.0  # Square metres. Smaller parts are things seen through windows.
 NOISE = 0.005  # How far a wall's outermost points typically lie beyond the wall.
 
 
@@ -27,7 +27,7 @@ def floor_outline(xyz: np.ndarray, floor_height: float, ceiling_height: float | 
     """
     # On a grid that lies along the walls, a square brush keeps the inner corner of an L sharp.
     box = upright_box(xyz)
-    axes, pixel = plan_axes(box.heading), max(PIXEL, box.size[0] / MOST_PIXELS)
+    axes, pixel = plan_axes(box.heading), max(PIXEL, box.size[0] / MAX_PIXELS)
     corner = -box.size[:2] / 2 - BRIDGED
     cells = (((xyz[:, :2] - box.centre[:2]) @ axes - corner) / pixel).astype(np.int32)
 
@@ -50,7 +50,7 @@ def floor_outline(xyz: np.ndarray, floor_height: float, ceiling_height: float | 
     floor = _fill_holes(brushed(certain | hidden, BRIDGED, ndimage.grey_closing), pixel)
 
     parts = ndimage.label(floor)[0]
-    is_real = np.bincount(parts.ravel(), certain.ravel()) * pixel**2 >= LEAST_PART
+    is_real = np.bincount(parts.ravel(), certain.ravel()) * pixel**2 >= MIN_PART
     polygons = _traced(floor & is_real[parts]).buffer(-0.5 - NOISE / pixel, join_style="mitre").simplify(0.7)
     return shapely.transform(polygons, lambda plan: (plan * pixel + corner) @ axes.T + box.centre[:2])
 

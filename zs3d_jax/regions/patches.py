@@ -18,7 +18,7 @@ REACH = 1.8 * SIDE
 COLOUR_SPREAD = 0.12
 OWN_SHARE = 0.3  # What a point keeps of its own evidence, so that edges stay sharp.
 POOLING_ROUNDS = 100
-LEAST_ROWS, COLUMNS = 4096, 16  # Of the tables that diffuse.
+MIN_ROWS, COLUMNS = 4096, 16  # Of the tables that diffuse.
 
 
 @dataclasses.dataclass(frozen=True, eq=False)
@@ -46,8 +46,10 @@ class Patches:
         near = near[rows, slots]
         alike = sizes[near].astype(np.float32)
         if colour and scan.rgb is not None:
-            tints = _sums(index, scan.rgb) / (255 * sizes[:, None]).astype(np.float32)
-            alike *= np.exp(-sum((tint[rows] - tint[near]) ** 2 for tint in tints.T) / (2 * COLOUR_SPREAD**2))
+            colours = _sums(index, scan.rgb) / (255 * sizes[:, None]).astype(np.float32)
+            alike *= np.exp(
+                -sum((colour[rows] - colour[near]) ** 2 for colour in colours.T) / (2 * COLOUR_SPREAD**2)
+            )
         normals = scan.surface[first, :3].T
         facing = np.abs(sum(normal[rows] * normal[near] for normal in normals))
         step = sum(n[rows] * (c[rows] - c[near]) for n, c in zip(normals, centres.T, strict=True))
@@ -101,7 +103,7 @@ class Pooling:
         total = _sums(self.patches.index, self.novelty[:, None]) + 1e-9
         links = self.patches.touching @ sparse.diags_array((total[:, 0] / self.patches.sizes) ** 2 + 1e-4)
         links = sparse.csr_array(sparse.diags_array(1 / links.sum(1)) @ links)
-        shape = (max(LEAST_ROWS, 1 << (len(total) - 1).bit_length()), NEIGHBOURS)
+        shape = (max(MIN_ROWS, 1 << (len(total) - 1).bit_length()), NEIGHBOURS)
         near, shares = np.zeros(shape, np.int32), np.zeros(shape, np.float32)
         filled = np.nonzero(np.arange(NEIGHBOURS) < np.diff(links.indptr)[:, None])
         near[filled], shares[filled] = links.indices, links.data

@@ -15,11 +15,11 @@ from zs3d_jax.data.scans import CHUNK
 
 NEIGHBOURS = 12  # That give a point its normal and its area.
 LINKS = 6  # The nearest of them, which a point may merge with.
-LEAST_SPACING, MOST_SPACING = 0.005, 0.15  # Metres: bounds for duplicates and for lone points.
+MIN_SPACING, MAX_SPACING = 0.005, 0.15  # Metres: bounds for duplicates and for lone points.
 
 # The differences that cost the same, chosen for the best mIoU that the regions allow on training rooms.
 TURN = 0.45  # Between the normals' outer products: about 20 degrees.
-TINT = 0.14  # In `Points.tints`.
+COLOUR = 0.14  # In `Points.colours`.
 STEP, WARP = 0.01, 0.02  # Metres along the normal, and how much more for each metre between the centres.
 REACH = 1.0  # Metres between centres. It keeps regions small enough for a picture to tell them apart.
 REGION_PRICE, SURFACE_PRICE = 0.1, 0.5  # Of a metre of border.
@@ -45,11 +45,11 @@ class Points(NamedTuple):
             distances, near = tree.query(xyz[start : start + CHUNK], [*range(1, k + 1)], workers=-1)
             around = xyz[near] - xyz[near].mean(1, keepdims=True)
             normals = np.linalg.eigh(around.swapaxes(1, 2) @ around)[1][..., 0]
-            spacing = (distances[:, -1] * np.sqrt(np.pi / k)).clip(LEAST_SPACING, MOST_SPACING)
+            spacing = (distances[:, -1] * np.sqrt(np.pi / k)).clip(MIN_SPACING, MAX_SPACING)
             parts.append((normals, spacing.astype(np.float32), near[:, 1 : LINKS + 1].astype(np.int32)))
         return cls(xyz, rgb, *map(np.concatenate, zip(*parts, strict=True)))
 
-    def tints(self) -> np.ndarray:
+    def colours(self) -> np.ndarray:
         """(M, 3): lightness and two opponent colours; zeros without colour. Shadows change lightness most."""
         if self.rgb is None:
             return np.zeros_like(self.xyz)
@@ -65,20 +65,20 @@ class Regions:
     areas: np.ndarray  # (R,) square metres
     centres: np.ndarray  # (R, 3)
     slopes: np.ndarray  # (R, 3, 3): the mean outer product of the normals, whatever their signs
-    tints: np.ndarray  # (R, 3)
+    colours: np.ndarray  # (R, 3)
     borders: sparse.csr_array  # (R, R) symmetric: the metres that two regions share
 
     @classmethod
     def of(cls, points: Points) -> "Regions":
         count, links = points.near.shape
         rows, near = np.repeat(np.arange(count, dtype=np.int32), links), points.near.ravel()
-        touching = np.linalg.norm(points.xyz[rows] - points.xyz[near], axis=1) < 2 * MOST_SPACING
+        touching = np.linalg.norm(points.xyz[rows] - points.xyz[near], axis=1) < 2 * MAX_SPACING
         # About four links cross a border for each point along it, counting both directions.
         lengths = points.spacing[rows] / 4 * touching
         borders = sparse.csr_array((lengths, (rows, near)), (count, count))
         slopes = points.normals[:, :, None] * points.normals[:, None, :]
         alone = cls(
-            np.arange(count), points.spacing**2, points.xyz, slopes, points.tints(), borders + borders.T
+            np.arange(count), points.spacing**2, points.xyz, slopes, points.colours(), borders + borders.T
         )
         return alone.merged(np.geomspace(REGION_PRICE / 100, REGION_PRICE, ROUNDS), REACH)
 
@@ -87,8 +87,8 @@ class Regions:
 
         `classes` (R, C) are probabilities. They keep a white board apart from its white wall.
         """
-        tints = np.hstack([self.tints, TINT * np.sqrt(classes)])
-        apart = dataclasses.replace(self, index=np.arange(len(self.areas)), tints=tints)
+        colours = np.hstack([self.colours, COLOUR * np.sqrt(classes)])
+        apart = dataclasses.replace(self, index=np.arange(len(self.areas)), colours=colours)
         return apart.merged(np.geomspace(REGION_PRICE, SURFACE_PRICE, ROUNDS), np.inf).index
 
     def means(self, values: np.ndarray) -> np.ndarray:
@@ -116,7 +116,7 @@ class Regions:
         distance = np.square(apart).sum(1)
         return (
             np.square(self.slopes[first] - self.slopes[second]).sum((1, 2)) / TURN**2
-            + np.square(self.tints[first] - self.tints[second]).sum(1) / TINT**2
+            + np.square(self.colours[first] - self.colours[second]).sum(1) / COLOUR**2
             + np.minimum(np.square(step).sum(1) / (STEP**2 + WARP**2 * distance), 4)
             + distance / reach**2
         )
@@ -149,7 +149,7 @@ class Regions:
             member @ self.areas,
             mean @ self.centres,
             (mean @ self.slopes.reshape(-1, 9)).reshape(-1, 3, 3),
-            mean @ self.tints,
+            mean @ self.colours,
             sparse.csr_array(borders - sparse.diags_array(borders.diagonal())),
         )
 

@@ -11,8 +11,8 @@ from zs3d_jax.reporting.escapes import printable
 
 Row = Mapping[str, Any]
 SURE = 0.6  # An answer less likely than this to be right is marked as doubtful.
-MOST_SCORES = 6
-MOST_SHAPES = 5000  # About 60 MB. Past this a page keeps the most doubtful.
+MAX_SCORES = 6
+MAX_SHAPES = 5000  # About 60 MB. Past this a page keeps the most doubtful.
 
 
 def write_gallery(path: str | Path, title: str, view: Mapping[str, Any]) -> None:
@@ -23,8 +23,8 @@ def answers_view(rows: Sequence[Row], previews: Sequence[Preview]) -> dict[str, 
     """Rows have `file`, `label`, `scores` and `match`. The largest group is first, and the surest shape in each."""
     ranked = sorted(zip(rows, previews, strict=True), key=lambda pair: -_sureness(pair[0]))
     groups: dict[tuple[bool, str], list[dict[str, Any]]] = {}
-    for row, preview in ranked[-MOST_SHAPES:]:
-        scores = sorted(row["scores"].items(), key=lambda item: -item[1])[:MOST_SCORES]
+    for row, preview in ranked[-MAX_SHAPES:]:
+        scores = sorted(row["scores"].items(), key=lambda item: -item[1])[:MAX_SCORES]
         card = bare_card(row, preview) | {
             "caption": f"{row['match']:.0%}",
             "doubtful": _sureness(row) < SURE,
@@ -34,14 +34,14 @@ def answers_view(rows: Sequence[Row], previews: Sequence[Preview]) -> dict[str, 
         groups.setdefault((row["label"] not in row["scores"], row["label"]), []).append(card)
     order = sorted(groups, key=lambda key: (key[0], -len(groups[key]), key[1]))
     note = "Model-labelled. Beside each shape is the chance that its best name is right. Click one for more."
-    if len(rows) > MOST_SHAPES:
-        note += f" Only the {MOST_SHAPES:,} least sure of {len(rows):,} shapes are shown."
+    if len(rows) > MAX_SHAPES:
+        note += f" Only the {MAX_SHAPES:,} least sure of {len(rows):,} shapes are shown."
     return {"note": note, "groups": [{"name": printable(key[1]), "cards": groups[key]} for key in order]}
 
 
 def search_view(query: str, rows: Sequence[Row], previews: Sequence[Preview]) -> dict[str, Any]:
     """Rows have `file` and `score`, the best first."""
-    shown = zip(rows[:MOST_SHAPES], previews, strict=False)
+    shown = zip(rows[:MAX_SHAPES], previews, strict=False)
     cards = [bare_card(row, preview) | {"caption": f"{row['score']:.3f}"} for row, preview in shown]
     note = f"The best {len(cards):,} matches, in order, each with its score. Click one for more."
     return {"note": note, "groups": [{"name": printable(query), "cards": cards}]}

@@ -5,7 +5,7 @@ import itertools
 import statistics
 from collections.abc import Sequence
 
-MOST_PAIRED_COLUMNS = 4  # In a wider table the paper's numbers take a row of their own.
+MAX_PAIRED_COLUMNS = 4  # In a wider table the paper's numbers take a row of their own.
 
 
 @dataclasses.dataclass(frozen=True)
@@ -74,7 +74,7 @@ def _beside_chance(table: Table) -> Layout:
 
 def _over_seeds(table: Table) -> Layout:
     compared = any(s.published is not None for row in table.rows if not row.quoted for s in row.scores)
-    paired = compared and len(table.columns) <= MOST_PAIRED_COLUMNS
+    paired = compared and len(table.columns) <= MAX_PAIRED_COLUMNS
     seeds_column = all(len(row.seed_counts) <= 1 for row in table.rows)
     lines: list[list[str]] = []
     references = set()

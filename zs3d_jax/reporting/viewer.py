@@ -14,10 +14,10 @@ from zs3d_jax.reporting.escapes import printable
 from zs3d_jax.reporting.inventories import object_view, storey_view
 from zs3d_jax.reporting.palette import OTHER, named_colours
 
-MOST_SCAN_POINTS = 150_000
-MOST_SHAPES = 500
-MOST_SHAPE_POINTS = 2048
-MOST_SCORES = 12
+MAX_SCAN_POINTS = 150_000
+MAX_SHAPES = 500
+MAX_SHAPE_POINTS = 2048
+MAX_SCORES = 12
 
 View = dict[str, Any]
 
@@ -55,7 +55,7 @@ def scan_view(
     `xyz` is upright, in metres. Labels index `classes`, with -1 for none. `rgb` is 0-255, or 0-1.
     `model` has the `name` and the `limits` of what made the labels.
     """
-    rows, points = cutaway.drawn_points(xyz, MOST_SCAN_POINTS)
+    rows, points = cutaway.drawn_points(xyz, MAX_SCAN_POINTS)
     if not len(rows):
         raise InputError("The scan has no finite point to draw. Check its coordinates.")
     view = points_view(points, None if rgb is None else rgb[rows])
@@ -123,9 +123,9 @@ def shapes_view(shapes: Sequence[Mapping[str, Any]]) -> View:
     if not shapes:
         raise InputError("There is no shape to draw. Give at least one readable file.")
     drawn = []
-    for shape in shapes[:MOST_SHAPES]:
-        _, points = cutaway.drawn_points(np.asarray(shape["points"]), MOST_SHAPE_POINTS)
-        ranked = sorted(shape["scores"].items(), key=lambda item: -item[1])[:MOST_SCORES]
+    for shape in shapes[:MAX_SHAPES]:
+        _, points = cutaway.drawn_points(np.asarray(shape["points"]), MAX_SHAPE_POINTS)
+        ranked = sorted(shape["scores"].items(), key=lambda item: -item[1])[:MAX_SCORES]
         drawn.append(
             {
                 "file": printable(str(shape["file"])),

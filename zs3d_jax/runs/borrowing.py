@@ -60,7 +60,7 @@ def copy_stages(run: Run) -> None:
     """Copies, so that the run outlives its lender. Later stages carry over only if they would come out the same."""
     lender = Workdir.at(run.settings.backbone_from)
     record, names = read_record(lender), ["backbone"]
-    if _rehearsed_on(record, run) == _rehearsed_on(run.record(), run):
+    if _validated_on(record, run) == _validated_on(run.record(), run):
         pattern = (
             "*" if lender.has(RESULTS) and _differs_only_in_predictor(record, run) else "rehearsal*_evidence"
         )
@@ -75,7 +75,7 @@ def copy_stages(run: Run) -> None:
     devices.on_leader(copy)
 
 
-def _rehearsed_on(record: dict[str, Any], run: Run) -> tuple[Any, ...]:
+def _validated_on(record: dict[str, Any], run: Run) -> tuple[Any, ...]:
     """All that a rehearsal depends on. It never sees unlabelled points."""
     unread = {"use_unlabelled", "adapt_steps", *run.method.predictor_settings}
     names = ["method", *(run.method.flags().keys() - unread)]

@@ -14,7 +14,7 @@ from zs3d_jax.runtime.loop import Stages
 Tree = dict[str, Any]
 # Format 1 kept two columns of familiarity, the opposite of novelty, with no names.
 MEASURES = {"objects": ("mean", "logit"), "scenes": ("features", "geometry")}
-LEAST_HINT = {"objects": {}, "scenes": {"hints": -0.25}}
+MIN_HINT = {"objects": {}, "scenes": {"hints": -0.25}}
 # Defaults that a task or a method once had. A stored run that took them resumes without their flags.
 FORMER_DEFAULTS: dict[str, Tree] = {
     "objects": {"narrow": 1},
@@ -64,7 +64,7 @@ class MigratedStages(Stages):
         if name == "reference" and state.keys() in ({"space", "usual"}, {"features", "geometry"}):
             return _seen_classes(state, measures)
         if name == "calibration" and "least_name" in state:
-            return _calibration(state, measures, LEAST_HINT[self.task])
+            return _calibration(state, measures, MIN_HINT[self.task])
         if name.endswith("_evidence") and "familiarity" in state:
             state = dict(state)
             state["novelty"] = dict(zip(measures, -state.pop("familiarity").T, strict=True))

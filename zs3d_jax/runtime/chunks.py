@@ -5,7 +5,7 @@ from collections.abc import Callable, Iterator
 
 import numpy as np
 
-CELLS_A_CHUNK = 2**21
+CELLS_PER_CHUNK = 2**21
 
 
 @dataclasses.dataclass(frozen=True)
@@ -25,5 +25,5 @@ Rows = np.ndarray | Lazy
 def chunks(table: Rows) -> Iterator[slice]:
     """Slices that cover the table's rows."""
     count, width = table.shape
-    step = max(CELLS_A_CHUNK // max(width, 16), 1)
+    step = max(CELLS_PER_CHUNK // max(width, 16), 1)
     return (slice(start, min(start + step, count)) for start in range(0, count, step))

@@ -17,7 +17,7 @@ from zs3d_jax.runtime.threads import in_threads, usable_cores
 
 Item = TypeVar("Item")
 
-MOST_CPU_DEVICES = 4
+MAX_CPU_DEVICES = 4
 _cores_are_devices = False
 
 
@@ -30,7 +30,7 @@ def split_cpu() -> None:
     chosen = jax.config.jax_num_cpu_devices > 0 or "device_count" in os.environ.get("XLA_FLAGS", "")  # type: ignore[attr-defined]
     if not chosen and not jax.distributed.is_initialized():
         with contextlib.suppress(RuntimeError):
-            jax.config.update("jax_num_cpu_devices", min(usable_cores(), MOST_CPU_DEVICES))
+            jax.config.update("jax_num_cpu_devices", min(usable_cores(), MAX_CPU_DEVICES))
             _cores_are_devices = True
 
 

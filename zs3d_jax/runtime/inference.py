@@ -14,7 +14,7 @@ import numpy as np
 
 from zs3d_jax.nn.clouds import on_cpu
 from zs3d_jax.runtime.devices import inference_devices
-from zs3d_jax.runtime.threads import MOST_THREADS, ahead, usable_cores
+from zs3d_jax.runtime.threads import MAX_THREADS, ahead, usable_cores
 
 ACCELERATOR_BATCHES = 16  # A CPU's batch fits its cache. An accelerator's is this many times as large.
 
@@ -58,7 +58,7 @@ class LocalRunner:
             return indices, jax.tree.map(lambda output: np.asarray(output)[: len(indices)], outputs)
 
         # An accelerator has two threads, so that one makes a batch while the other waits for its own.
-        threads = usable_cores() if on_cpu() else max(MOST_THREADS, 2 * len(inference_devices()))
+        threads = usable_cores() if on_cpu() else max(MAX_THREADS, 2 * len(inference_devices()))
         return ahead(run, range(0, count, self.batch_size), threads)
 
     def __call__(self, rows: np.ndarray) -> Any:

@@ -29,7 +29,7 @@ from zs3d_jax.runtime.memory import release_freed_memory
 from zs3d_jax.runtime.threads import ahead
 from zs3d_jax.runtime.workdir import Workdir
 
-STEPS_A_REPORT = 50
+STEPS_PER_REPORT = 50
 # A GPU otherwise adds scattered gradients in any order. Without the second, the first makes each a serial loop.
 DETERMINISTIC = {
     "xla_gpu_exclude_nondeterministic_ops": True,
@@ -139,7 +139,7 @@ class Stages:
                 for done, state, metrics in calls:
                     recent.append(metrics)
                     stop = requested()
-                    if stop or done % STEPS_A_REPORT == 0 or done == steps:
+                    if stop or done % STEPS_PER_REPORT == 0 or done == steps:
                         update(done, journal.record(done, state, recent, save=bool(stop)))
                         recent = []
                     if stop:
@@ -207,8 +207,8 @@ def _resident(step: Step, state: Any, data: Any, key: np.ndarray, start: int, st
         return jax.lax.scan(lambda state, number: one(state, data, key, number), state, numbers)
 
     jitted = _jit(many, mesh)
-    for first in range(start, steps, STEPS_A_REPORT):
-        last = min(first + STEPS_A_REPORT, steps)
+    for first in range(start, steps, STEPS_PER_REPORT):
+        last = min(first + STEPS_PER_REPORT, steps)
         with jax.set_mesh(mesh):
             state, metrics = jitted(state, data, key, np.arange(first, last))
         yield last, state, metrics

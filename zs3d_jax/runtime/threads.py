@@ -11,9 +11,9 @@ from typing import Any, TypeVar
 from zs3d_jax.io.progress import progress
 
 Result = TypeVar("Result")
-MOST_THREADS = 4  # More would mostly wait for Python's lock, and each holds a whole file in memory.
+MAX_THREADS = 4  # More would mostly wait for Python's lock, and each holds a whole file in memory.
 # Results that may be ready before they are wanted, so that one slow item stalls no thread.
-WAITING_A_THREAD = 4
+WAITING_PER_THREAD = 4
 POLL_SECONDS = 0.2  # On Windows, Ctrl-C does not end a wait, so each is short.
 
 # In a pool's thread: an event for its own `ahead` and for each around it, set once that wants no more results.
@@ -35,13 +35,13 @@ def ahead(
         _stop_if_abandoned()
         yield from map(function, items)
         return
-    threads, abandoned, interrupted = threads or min(MOST_THREADS, usable_cores()), threading.Event(), False
+    threads, abandoned, interrupted = threads or min(MAX_THREADS, usable_cores()), threading.Event(), False
     pool = ThreadPoolExecutor(threads, initializer=_abandoned.set, initargs=((*_abandoned.get(), abandoned),))
     started = collections.deque[Future[Result]]()
     try:
         for item in items:
             started.append(pool.submit(_unless_abandoned, function, item))
-            if len(started) > WAITING_A_THREAD * threads:
+            if len(started) > WAITING_PER_THREAD * threads:
                 yield _result(started.popleft())
         while started:
             yield _result(started.popleft())

@@ -10,7 +10,7 @@ from typing import Any, NamedTuple
 from zs3d_jax.io.errors import InputError
 from zs3d_jax.io.sheets import NAME_HEADINGS, Row, read_sheet
 
-MOST_CLICKS = 2000  # Spreading them costs the square of their number.
+MAX_CLICKS = 2000  # Spreading them costs the square of their number.
 COLUMNS = {"x": (), "y": (), "z": (), "name": NAME_HEADINGS, "spread": ()}
 SPREAD = {"": True} | dict.fromkeys(["1", "true", "yes"], True) | dict.fromkeys(["0", "false", "no"], False)
 
@@ -40,9 +40,9 @@ def read_clicks(source: ClickSource) -> list[Click]:
         rows = read_sheet(path, COLUMNS, required=["x", "y", "z", "name"]).rows
     else:
         rows = [_given_row(f"examples[{number}]", given) for number, given in enumerate(source)]
-    if len(rows) > MOST_CLICKS:
+    if len(rows) > MAX_CLICKS:
         raise InputError(
-            f"There are {len(rows):,} examples, and at most {MOST_CLICKS:,} are spread. "
+            f"There are {len(rows):,} examples, and at most {MAX_CLICKS:,} are spread. "
             "Keep a few of each class, or train on the labelled scan with `zs3d train`."
         )
     return [_click(row) for row in rows]

@@ -16,7 +16,7 @@ from zs3d_jax.io.settings import listed
 from zs3d_jax.semantics.hints import Hints, hints_from_mapping, read_hints
 from zs3d_jax.semantics.lexicon import Lexicon
 
-MOST_NAMES = 1000
+MAX_NAMES = 1000
 OTHER = "other"  # The answer where no name fits.
 
 HintSource = str | os.PathLike | Mapping[str, Any] | None
@@ -97,9 +97,9 @@ class Naming:
             is_file = text.lower().endswith((".txt", ".csv"))
             classes = read_names(os.path.expanduser(text)) if is_file else listed(text)
         typed = [str(name).strip() for name in classes]
-        if not any(typed) or len(typed) > MOST_NAMES:
+        if not any(typed) or len(typed) > MAX_NAMES:
             raise InputError(
-                f"{len(typed):,} class names were given. Give 1 to {MOST_NAMES:,}, as in --classes=bed,sofa."
+                f"{len(typed):,} class names were given. Give 1 to {MAX_NAMES:,}, as in --classes=bed,sofa."
             )
         names: dict[str, ClassName] = {}
         for name in filter(None, typed):

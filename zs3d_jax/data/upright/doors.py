@@ -11,7 +11,7 @@ from zs3d_jax.data.upright.surfels import Surfels
 HEIGHTS = (1.9, 2.3)  # Of a door's top, in metres.
 WIDTHS = (0.55, 1.9)  # Of a single or a double door.
 FLUSH = 0.03  # A closed door usually stands further than this from its wall.
-MOST_WALLS = 8  # For each heading.
+MAX_WALLS = 8  # For each heading.
 
 
 def count_doors(surfels: Surfels) -> int:
@@ -33,7 +33,7 @@ def _walls(surfels: Surfels) -> Iterator[tuple[np.ndarray, np.ndarray]]:
             counts = np.convolve(np.bincount((depth / 0.01).astype(int)), np.ones(5))[2:]
             peaks = find_peaks(counts, distance=8)
             peaks = peaks[counts[peaks] >= 1 / surfels.area]
-            for peak in peaks[np.argsort(-counts[peaks])[:MOST_WALLS]]:
+            for peak in peaks[np.argsort(-counts[peaks])[:MAX_WALLS]]:
                 flush = np.abs(depth - (peak + 0.5) * 0.01) < FLUSH
                 yield place.imag[flush], z[flush]
 

@@ -18,10 +18,10 @@ class Raster(NamedTuple):
     values: np.ndarray  # (X, Y)
 
     @classmethod
-    def over(cls, xyz: np.ndarray, least_side: float, most_cells: int) -> "Raster":
+    def over(cls, xyz: np.ndarray, least_side: float, max_cells: int) -> "Raster":
         """Zeros, with a margin of one cell around the points."""
         low, high = np.array([(axis.min(), axis.max()) for axis in xyz.T[:2]]).T
-        side = max(least_side, float(np.sqrt(np.prod(high - low) / most_cells)))
+        side = max(least_side, float(np.sqrt(np.prod(high - low) / max_cells)))
         return cls(low - side, side, np.zeros(((high - low) / side).astype(int) + 3, np.int32))
 
     def cells(self, xyz: np.ndarray) -> tuple[np.ndarray, ...]:

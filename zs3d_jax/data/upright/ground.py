@@ -14,7 +14,7 @@ from zs3d_jax.data.upright.shape_strays import shape_strays
 
 BAND = 0.06  # Of the shape's height. The ground is looked for in a slab this far each side of a plane.
 STEEPEST = np.tan(np.radians(12))
-LEAST_POINTS = 16
+MIN_POINTS = 16
 OUTSIDE = 0.08  # The least share of the ground that lies beyond the shape's outline.
 NARROWEST = 0.7  # Of the shape's height. The foot of a glass is narrower.
 ONE_SHEET = 2.2  # Kurtosis. Noise on one sheet has about 3, and two sheets have about 1.
@@ -47,7 +47,7 @@ def find_ground(xyz: np.ndarray) -> Ground | None:
         return None
     height = _above(plane, xyz)
     slab, shape = xyz[np.abs(height) <= band], xyz[height > band]
-    if min(len(shape), len(slab)) < LEAST_POINTS:
+    if min(len(shape), len(slab)) < MIN_POINTS:
         return None
     shape = shape[~shape_strays(shape, shape)]
     heights = _above(plane, shape)
@@ -93,7 +93,7 @@ def _past_the_shape(
     past = slab[:, :2] @ HEADINGS > outline
     outside = slab[past.any(axis=1)]
     sides = past.sum(axis=0) >= max(3, 0.1 * len(outside))
-    is_wide = len(outside) >= max(LEAST_POINTS, OUTSIDE * len(slab))
+    is_wide = len(outside) >= max(MIN_POINTS, OUTSIDE * len(slab))
     return (outside, outline) if is_wide and (sides[:8] & sides[8:]).any() else None
 
 

@@ -37,9 +37,9 @@ def choose(trials: Trials, stated_units: Units | None, name: str) -> tuple[str, 
 
 def _mention_rival(poses: dict[str, Trial], default: str, name: str) -> None:
     """Two cues may prefer y or -y, but by too little to risk a turn."""
-    rivals = [axis for axis in ("y", "-y") if axis in poses and _unseats(poses[axis], poses[default])]
-    if rivals:
-        axis = max(rivals, key=lambda axis: poses[axis].score)
+    negatives = [axis for axis in ("y", "-y") if axis in poses and _unseats(poses[axis], poses[default])]
+    if negatives:
+        axis = max(negatives, key=lambda axis: poses[axis].score)
         log.warning("%s is read as z up, but may be %s up. If it is, give --up_axis=%s.", name, axis, axis)
 
 

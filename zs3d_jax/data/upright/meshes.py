@@ -8,7 +8,7 @@ from zs3d_jax.data.faces import sample_faces
 SPACING = 0.025  # Metres. Random points this dense fill nearly every voxel of a model's grid.
 COARSE = 0.1  # Metres. A face with a longer edge leaves holes in that grid.
 COARSE_SHARE = 0.25  # Of the area. Scanned meshes have less in such faces, where holes were patched.
-MOST_POINTS = 6_000_000
+MAX_POINTS = 6_000_000
 
 
 def face_points(mesh: Cloud, metres: float) -> Cloud | None:
@@ -21,9 +21,7 @@ def face_points(mesh: Cloud, metres: float) -> Cloud | None:
     areas = np.linalg.norm(np.cross(edges[:, 0], edges[:, 1]), axis=1) / 2
     if not areas[np.linalg.norm(edges, axis=2).max(axis=1) > COARSE].sum() > COARSE_SHARE * areas.sum():
         return None
-    samples = sample_faces(
-        mesh, int(min(areas.sum() / SPACING**2 + 1, MOST_POINTS)), np.random.default_rng(0)
-    )
+    samples = sample_faces(mesh, int(min(areas.sum() / SPACING**2 + 1, MAX_POINTS)), np.random.default_rng(0))
     if samples is None:
         return None
     if mesh.labels is None:

@@ -10,11 +10,11 @@ from zs3d_jax.data.upright.grid import Raster
 from zs3d_jax.data.upright.strays import components
 
 CELL = 0.05  # Metres. The two faces of a wall fall in different cells.
-MOST_CELLS = 1_500_000
+MAX_CELLS = 1_500_000
 LAYERS = 64  # A cell's occupied heights are the bits of one integer.
 CLEARANCE = 0.3  # From walls, of a room's middle. Narrower gaps do not join two rooms.
 DOORWAY = 1.3  # The widest opening that still divides two rooms, whatever is beside it.
-LEAST_ROOM = 2.5  # Square metres. Anything smaller is a recess of the room beside it.
+MIN_ROOM = 2.5  # Square metres. Anything smaller is a recess of the room beside it.
 WALL_COST = 20  # Of growing a room across a wall's cell. Other cells cost 1.
 EYES, OVERHEAD = (1.4, 1.9), 1.9  # Metres. Desks do not reach the first; lintels start above the second.
 UNDER_CEILING = 0.6  # Metres. A wall may end this far below the ceiling, hidden by a duct or a beam.
@@ -31,7 +31,7 @@ class Borders(NamedTuple):
 
 def find_rooms(xyz: np.ndarray, floor: float, spacing: float) -> Raster:
     """The number of the room at each place of one storey."""
-    raster = Raster.over(xyz, max(CELL, spacing), MOST_CELLS)
+    raster = Raster.over(xyz, max(CELL, spacing), MAX_CELLS)
     layer = max(2 * CELL, raster.side, (xyz[:, 2].max() - floor) / (LAYERS - 1))
     filled = _filled_layers(raster, xyz, floor, layer)
 
@@ -131,10 +131,10 @@ def _joined(borders: Borders, areas: np.ndarray) -> np.ndarray:
     areas = np.bincount(rooms, areas)
     # A recess joins only the neighbour to which it is most open, so that it cannot link two rooms.
     pairs = pairs[np.lexsort((-length, -gap))]
-    for small in np.argsort(areas)[: np.sum(areas < LEAST_ROOM)]:
+    for small in np.argsort(areas)[: np.sum(areas < MIN_ROOM)]:
         ends = rooms[pairs]
         others = ends[(ends == small).sum(axis=1) == 1].sum(axis=1) - small
-        if len(others) and areas[small] < LEAST_ROOM:
+        if len(others) and areas[small] < MIN_ROOM:
             rooms[rooms == small] = others[0]
             areas[others[0]] += areas[small]
     return np.unique(rooms, return_inverse=True)[1].astype(np.int32)

@@ -24,7 +24,7 @@ from zs3d_jax.io.errors import InputError
 from zs3d_jax.io.progress import log
 from zs3d_jax.io.settings import parse_units
 
-MOST_POINTS, MOST_SURFELS = 600_000, 30_000  # That the choice of a frame rests on.
+MAX_POINTS, MAX_SURFELS = 600_000, 30_000  # That the choice of a frame rests on.
 REACH = 0.5  # Metres. A stray any further from the rooms is left without a value.
 MAX_STEP = 0.02  # Metres. Coordinates in coarser steps blur what stands out from a wall.
 
@@ -112,14 +112,14 @@ def checked_rows(cloud: Cloud, name: str) -> np.ndarray:
 def _surfels(cloud: Cloud, usable: np.ndarray) -> Surfels | None:
     """In the cloud's own axes, and the unit of its x. None if it has too few points to show a surface."""
     rows = np.flatnonzero(usable)
-    rows = rows[grid.some_rows(len(rows), MOST_POINTS)]
+    rows = rows[grid.some_rows(len(rows), MAX_POINTS)]
     xyz, rgb = cloud.xyz[rows], None if cloud.rgb is None else cloud.rgb[rows]
-    if samples := sample_faces(cloud, MOST_POINTS // 3, np.random.default_rng(0)):
+    if samples := sample_faces(cloud, MAX_POINTS // 3, np.random.default_rng(0)):
         xyz, rgb = samples.xyz, samples.rgb
     if len(xyz) < FEW_POINTS:
         return None
     xyz = with_z_scaled(xyz, cloud.height_scale)
-    surfels = survey(xyz, rgb, voxel_in_any_unit(xyz), MOST_SURFELS).surfels
+    surfels = survey(xyz, rgb, voxel_in_any_unit(xyz), MAX_SURFELS).surfels
     return surfels if len(surfels.z) >= FEW_POINTS else None
 
 

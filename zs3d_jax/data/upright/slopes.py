@@ -7,7 +7,7 @@ from zs3d_jax.data.upright.grid import Raster
 from zs3d_jax.data.upright.strays import components
 from zs3d_jax.data.upright.surfels import Surfels
 
-LEAST_RISE = 0.25  # Metres. A floor that varies less is taken as level.
+MIN_RISE = 0.25  # Metres. A floor that varies less is taken as level.
 STEP = 0.03  # Neighbours on one surface lie within this of each other's planes.
 NEIGHBOURS = 8
 SMOOTHING = 0.15  # Metres.
@@ -16,7 +16,7 @@ SMOOTHING = 0.15  # Metres.
 def find_slope(surfels: Surfels, floor: float) -> Raster | None:
     """For one room, the floor's height above `floor` at each place. None if it is level."""
     ground = _joined_to_floor(surfels.part(surfels.level), floor)
-    if len(ground) * surfels.area < 1 or np.ptp(np.percentile(ground[:, 2], [2, 98])) < LEAST_RISE:
+    if len(ground) * surfels.area < 1 or np.ptp(np.percentile(ground[:, 2], [2, 98])) < MIN_RISE:
         return None
     raster = Raster.over(surfels.xyz, 0.1, 250_000)
     centres = raster.corner + (np.moveaxis(np.indices(raster.values.shape), 0, -1) + 0.5) * raster.side

@@ -21,7 +21,7 @@ from zs3d_jax.data.upright.survey import Survey, survey
 from zs3d_jax.io.errors import InputError
 
 VOXEL = 0.05  # Metres.
-MOST_POINTS, MOST_SURFELS = 1_500_000, 120_000  # That the decisions rest on.
+MAX_POINTS, MAX_SURFELS = 1_500_000, 120_000  # That the decisions rest on.
 TILE_POINTS, TILE_SIDE = 1_000_000, 30.0  # A hall with more points is cut into tiles no wider, in metres.
 
 
@@ -39,7 +39,7 @@ def upright_points(cloud: Cloud, usable: np.ndarray, frame: Frame) -> Cloud:
 
 def measure(points: Cloud, frame: Frame, name: str) -> Survey:
     """Surveys upright points, and refuses a scan of an impossible size."""
-    found = survey(points.xyz[grid.some_rows(len(points.xyz), MOST_POINTS)], None, VOXEL, MOST_SURFELS)
+    found = survey(points.xyz[grid.some_rows(len(points.xyz), MAX_POINTS)], None, VOXEL, MAX_SURFELS)
     extent = np.ptp(found.surfels.xyz, axis=0)
     if not fits_limits(extent):
         unit = frame.units if isinstance(frame.units, str) else f"units of {frame.units:g} m"
@@ -117,7 +117,7 @@ def _is_dense(xyz: np.ndarray, spacing: float) -> bool:
     """Whether these points are a surface like the scan's own. A reflection is usually far thinner."""
     if len(xyz) < FEW_POINTS:
         return False
-    points = grid.thinned(xyz[grid.some_rows(len(xyz), MOST_POINTS)], VOXEL)[0]
+    points = grid.thinned(xyz[grid.some_rows(len(xyz), MAX_POINTS)], VOXEL)[0]
     return grid.full_cells(points, 3.5 * VOXEL)[1] < 2.2 * spacing
 
 
@@ -143,7 +143,7 @@ def _nearest(xyz: np.ndarray, index: np.ndarray, strays: np.ndarray, reach: floa
     if not len(strays):
         return index[:0]
     kept = np.flatnonzero(index >= 0)
-    kept = kept[grid.some_rows(len(kept), MOST_POINTS // 3)]
+    kept = kept[grid.some_rows(len(kept), MAX_POINTS // 3)]
     tree = spatial.KDTree(xyz[kept], balanced_tree=False)
     return np.append(index[kept], -1)[tree.query(strays, eps=0.2, distance_upper_bound=reach)[1]]
 

@@ -14,7 +14,7 @@ THICKNESS = 0.06  # A level holds the surfels within this of its height.
 BENEATH = 0.3  # What lies further under a floor is no part of the room.
 HEADROOM = 1.9  # No ceiling is lower.
 THINNEST_SLAB, THICKEST_SLAB = 0.08, 1.1  # From a ceiling to the floor over it.
-LEAST_SHARE = 0.15  # Of the largest level's area. A floor shows at least this much between the furniture.
+MIN_SHARE = 0.15  # Of the largest level's area. A floor shows at least this much between the furniture.
 MIRRORED = 0.3  # Of the fullest level's density. A ceiling's image in a shiny floor is thinner.
 SEALED = 0.7  # Of the plan. Between two storeys more is covered; racks and mezzanines cover less.
 
@@ -56,7 +56,7 @@ def find_peaks(values: np.ndarray, distance: int) -> np.ndarray:
 def find_floor(surfels: Surfels) -> float | None:
     """The height of the lowest large level surface with little beneath it, or None if the scan shows none."""
     levels, footprint = Levels.of(surfels.z[surfels.level]), surfels.plan().sum()
-    large = levels.heights[levels.counts >= LEAST_SHARE * levels.counts.max(initial=0)]
+    large = levels.heights[levels.counts >= MIN_SHARE * levels.counts.max(initial=0)]
     members = [surfels.level & (np.abs(surfels.z - height) < 2 * THICKNESS) for height in large]
     plans = [surfels.plan(chosen) for chosen in members]
     cells = np.array([np.sum(plan | ndimage.binary_closing(plan, np.ones((3, 3)))) for plan in plans])

@@ -10,7 +10,7 @@ from zs3d_jax.data.scans import local_surface
 from zs3d_jax.data.upright import grid
 
 NEIGHBOURS = 10
-MOST_CELLS = 500  # Along a side of the plan.
+MAX_CELLS = 500  # Along a side of the plan.
 FLAT = 0.25  # The most roughness of a flat surface. Edges, chairs and leaves have more.
 LEVEL = np.cos(np.radians(20))  # The least z of a level surface's normal,
 VERTICAL = np.sin(np.radians(15))  # and the most of a vertical one's.
@@ -59,7 +59,7 @@ class Surfels:
     @functools.cached_property
     def cell_side(self) -> float:
         """Of plan cells so large that a floor leaves few of them empty."""
-        return float(max(2.2 * np.sqrt(self.area), *(np.ptp(axis) / MOST_CELLS for axis in self.xyz.T[:2])))
+        return float(max(2.2 * np.sqrt(self.area), *(np.ptp(axis) / MAX_CELLS for axis in self.xyz.T[:2])))
 
     @functools.cached_property
     def facing(self) -> np.ndarray:

@@ -6,7 +6,7 @@ from scipy.spatial.transform import Rotation
 from zs3d_jax.data.upright import grid
 from zs3d_jax.data.upright.surfels import Surfels
 
-LEAST_TILT = 1.5  # Degrees. The floors of surveyed rooms slope by up to 0.6, and models are used to that.
+MIN_TILT = 1.5  # Degrees. The floors of surveyed rooms slope by up to 0.6, and models are used to that.
 SAME_WAY = np.cos(np.radians(5))  # Normals of one plane agree this well.
 LEANING_WALLS = 0.02  # Of all surfels: the least that count as a second cue.
 
@@ -19,7 +19,7 @@ def find_levelling(surfels: Surfels) -> np.ndarray:
     normals = surfels.normal[surfels.flat].astype(np.float64)
     up = _commonest(normals[np.abs(normals[:, 2]) > np.sqrt(0.5)])
     slope = np.hypot(*up[:2])
-    if slope < np.sin(np.radians(LEAST_TILT)):
+    if slope < np.sin(np.radians(MIN_TILT)):
         return np.eye(3)
     downhill = np.array([*up[:2] / slope, 0])
     # Only walls that face up or down the slope can tell.

@@ -15,7 +15,7 @@ from zs3d_jax.methods.method import Description
 START = {"bias": -8.0, "steepness": 7.0, "floor": -4.0, "votes_power": 0.4, "correction": 5.0}
 # With poor features, the likeliest fit would give every shape a vote, however unlike the example it is.
 LOWEST = {"steepness": 5.0, "votes_power": 0.0}
-QUESTIONS_A_SHAPE = 0.5  # Simulated for each shape of a collection.
+QUESTIONS_PER_SHAPE = 0.5  # Simulated for each shape of a collection.
 MAX_NAMES, MAX_NUMBERS, MAX_EXAMPLES = 16, 3, 3  # In a question; the last is for each class.
 STRANGERS = 3  # In a mixed folder, for each shape of a listed class.
 MIN_PROBABILITY = 1e-5  # A mislabelled shape costs no more than this.
@@ -52,7 +52,7 @@ def _trials(
     Half the folders are mixed, and half hold only listed classes, each with examples.
     """
     features, classes = model.predictor.comparable(description)[0], np.unique(names)
-    for _ in range(round(QUESTIONS_A_SHAPE * len(names))):
+    for _ in range(round(QUESTIONS_PER_SHAPE * len(names))):
         order, is_closed = random.permutation(classes).tolist(), random.random() < 0.5
         named = int(random.integers(2, min(MAX_NAMES, len(classes) - 1) + 1))
         asked = order[: named + random.integers(min(MAX_NUMBERS, len(classes) - 1 - named) + 1)]

@@ -57,7 +57,7 @@ def draw(surface: Surface, camera: np.ndarray) -> np.ndarray:
     if surface.points is not None and surface.points.rgb is not None:
         colours = surface.points.rgb[spatial.KDTree(surface.points.xyz).query(sight.xyz @ camera)[1]]
     light = AMBIENT + (sight.normals @ LIGHTS.T).clip(0).sum(axis=1)
-    light *= _openness(sight) * (1 - OUTLINE_SHADE * _outline(sight))
+    light *= _ambient_occlusion(sight) * (1 - OUTLINE_SHADE * _outline(sight))
     if colours is None:
         pixels = sight.image(GREY * light[:, None], 255)
     else:
@@ -126,7 +126,7 @@ def _smoothed(sight: Sight, rough: np.ndarray, spacing: float) -> Sight:
     return sight._replace(normals=normals)
 
 
-def _openness(sight: Sight) -> np.ndarray:
+def _ambient_occlusion(sight: Sight) -> np.ndarray:
     """(S,) from 0 to 1: ambient occlusion. A point is darker the more that nearby points rise above it."""
     coarse = np.zeros_like(sight.covered)
     coarse[::3, ::3] = True

@@ -10,9 +10,9 @@ from zs3d_jax.features.drawing.symmetry import point_spacing
 TOLERANCE = 0.002  # Of a point from its plane, in radii: a few times the error of half precision.
 # The least share of the points on a face, and its least width. A slanted face needs more than one that is
 # square with the axes, or curves would be drawn as facets. Lengths from here on are in spacings, set by eye.
-LEAST_SQUARE, LEAST_SLANTED = 0.012, 0.03
+MIN_SQUARE, MIN_SLANTED = 0.012, 0.03
 NARROWEST_SQUARE, NARROWEST_SLANTED = 0.3, 3.0
-LEAST_POINTS = 10
+MIN_POINTS = 10
 WIDEST_GAP = 3.5  # Within one face.
 BEVEL, THICKEST_BOARD = 0.35, 2.5
 SEEDS, NEIGHBOURS = 400, 24  # The points where a plane is tried, and those that vote for it.
@@ -26,7 +26,7 @@ def flat_faces(points: np.ndarray, spacing: float) -> tuple[np.ndarray, np.ndarr
     triangles, flat = [np.zeros((0, 3, 3))], np.zeros(len(points), bool)
     for members, frame in _planes(points):
         local, is_square = points @ frame.T, np.abs(frame[2]).max() > 0.999
-        least = max(LEAST_POINTS, (LEAST_SQUARE if is_square else LEAST_SLANTED) * len(points))
+        least = max(MIN_POINTS, (MIN_SQUARE if is_square else MIN_SLANTED) * len(points))
         narrowest = (NARROWEST_SQUARE if is_square else NARROWEST_SLANTED) * spacing
         for part in _connected(local[members, :2], WIDEST_GAP * spacing):
             face = local[members[part]]
@@ -70,7 +70,7 @@ def _planes(points: np.ndarray) -> Iterator[tuple[np.ndarray, np.ndarray]]:
     normals = normals[np.arange(len(seeds)), support.argmax(axis=1)]
     inside = np.abs(normals @ points.T - (normals * points[seeds]).sum(1, keepdims=True)) < TOLERANCE
     counts, free = inside.sum(axis=1), np.ones(len(points), bool)
-    while counts.max() >= max(LEAST_POINTS, LEAST_SQUARE * len(points)):
+    while counts.max() >= max(MIN_POINTS, MIN_SQUARE * len(points)):
         normal, members = normals[counts.argmax()], inside[counts.argmax()] & free
         if np.abs(normal).max() < 1:
             normal = np.linalg.eigh(np.cov(points[members].T))[1][:, 0]

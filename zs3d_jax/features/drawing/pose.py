@@ -5,7 +5,7 @@ from scipy import spatial, special
 
 from zs3d_jax.data.axes import TURNS, to_z_up
 from zs3d_jax.data.boxes import align
-from zs3d_jax.features.drawing.symmetry import FAR, MOST_FAR, mirrored, point_spacing
+from zs3d_jax.features.drawing.symmetry import FAR, MAX_FAR, mirrored, point_spacing
 
 # (6, 3, 3): the turn that brings each of z, y, x, -z, -y and -x up.
 UPRIGHT = np.stack([to_z_up(np.eye(3), axis).T for axis in TURNS])
@@ -26,7 +26,7 @@ def square_frame(points: np.ndarray, z_is_up: bool) -> np.ndarray:
         return (np.ptp(points @ frame.T, axis=0) + 0.05).prod()
 
     def is_symmetric(frame: np.ndarray) -> bool:
-        return min(_asymmetry(points @ frame.T, spacing)[: 2 if z_is_up else 3]) < MOST_FAR
+        return min(_asymmetry(points @ frame.T, spacing)[: 2 if z_is_up else 3]) < MAX_FAR
 
     if is_symmetric(np.eye(3)):
         return np.eye(3)
@@ -55,7 +55,7 @@ def _footprint(points: np.ndarray) -> float:
     return spatial.ConvexHull(points[:, :2], qhull_options="QJ").volume if len(points) > 3 else 0.0
 
 
-def up_chances(points: np.ndarray) -> np.ndarray:
+def up_probabilities(points: np.ndarray) -> np.ndarray:
     """(6,): how likely each direction of `UPRIGHT` is up, from how well the shape would stand."""
     symmetry = 1 / (1 + (_asymmetry(points, point_spacing(points)) / 0.06) ** 2)
     signs = [[np.abs(turn[2]) @ symmetry, *_standing_signs(points @ turn.T)] for turn in UPRIGHT]

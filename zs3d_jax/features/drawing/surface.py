@@ -8,9 +8,9 @@ from zs3d_jax.features.drawing.picture import Surface
 from zs3d_jax.features.drawing.planes import flat_faces
 from zs3d_jax.features.drawing.symmetry import point_spacing, with_mirror_images
 
-MOST_JOINED = 12_000  # More points than this are drawn as a small tile each, since joining them is slow.
+MAX_JOINED = 12_000  # More points than this are drawn as a small tile each, since joining them is slow.
 NEIGHBOURS = 16
-LEAST_FLAT = 0.3  # Below this share of flat points the shape is a curved one, whose planes are chance.
+MIN_FLAT = 0.3  # Below this share of flat points the shape is a curved one, whose planes are chance.
 # The largest circle through a triangle's corners, in spacings. The second is for one that lies along the surface.
 GAP, HOLE = 1.5, 3.0
 LONGEST_ROD, ROD_RADIUS = 7.0, 0.17  # In spacings.
@@ -22,12 +22,12 @@ def surface_of(shape: Cloud, planes: bool = True) -> Surface:
     """`shape` lies within the unit ball. Without `planes`, sparse points are drawn as one curved surface."""
     if shape.faces is not None:
         return Surface(shape)
-    if len(shape.xyz) > MOST_JOINED:
+    if len(shape.xyz) > MAX_JOINED:
         return _tiled(shape)
     points = with_mirror_images(shape.xyz)
     spacing = point_spacing(points)
     boards, flat = np.zeros((0, 3, 3)), np.zeros(len(points), bool)
-    if planes and (found := flat_faces(points, spacing))[1].mean() >= LEAST_FLAT:
+    if planes and (found := flat_faces(points, spacing))[1].mean() >= MIN_FLAT:
         boards, flat = found
     distances, near = spatial.KDTree(points).query(points, min(NEIGHBOURS + 1, len(points)))
     faces = _joined(points, near, flat, spacing)

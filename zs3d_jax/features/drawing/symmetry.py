@@ -4,7 +4,7 @@ import numpy as np
 from scipy import spatial
 
 FAR = 1.2  # In spacings. One point in a hundred of a surface is this far from the nearest of a random sample.
-MOST_FAR = 0.035  # The share of mirrored points that may be so far from a symmetric shape.
+MAX_FAR = 0.035  # The share of mirrored points that may be so far from a symmetric shape.
 ENOUGH = 4096  # More points cost time, and hardly show.
 
 
@@ -29,7 +29,7 @@ def with_mirror_images(points: np.ndarray) -> np.ndarray:
     # Across a thin shape every point has a near image, symmetric or not.
     thick = np.ptp(points, axis=0) > 4 * spacing
     for axis in np.argsort(far, kind="stable"):
-        if far[axis] < MOST_FAR and thick[axis] and 2 * len(points) <= ENOUGH:
+        if far[axis] < MAX_FAR and thick[axis] and 2 * len(points) <= ENOUGH:
             image, distances = mirrored(points, axis)
             kept = (distances > 0.1 * spacing) & (distances < 1.5 * spacing)
             points = np.vstack([points, image[kept]])

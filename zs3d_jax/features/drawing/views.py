@@ -12,7 +12,7 @@ from zs3d_jax.data.cloud import Cloud
 from zs3d_jax.data.figures import STATED_AXIS, figure_points
 from zs3d_jax.features.drawing import pose
 from zs3d_jax.features.drawing.picture import draw
-from zs3d_jax.features.drawing.surface import MOST_JOINED, surface_of
+from zs3d_jax.features.drawing.surface import MAX_JOINED, surface_of
 
 STYLES = ("mesh", "planes", "curved")  # How a picture is drawn. The last two are for sparse points.
 POSE_POINTS = 1024
@@ -25,14 +25,14 @@ LATER_SIDE = 0.12  # Each further side of one stance is worth this share of the 
 
 
 class View(NamedTuple):
-    stance: int  # A row of `pose.UPRIGHT`.
+    up_direction: int  # A row of `pose.UPRIGHT`.
     side: int  # A row of `pose.cameras`.
-    chance: float  # That the shape stands so.
+    probability: float  # That the shape stands so.
     planes: bool = True  # Whether sparse points get flat faces. One side goes without, in case they mislead.
 
     @property
     def upright(self) -> np.ndarray:
-        return pose.UPRIGHT[self.stance]
+        return pose.UPRIGHT[self.up_direction]
 
 
 @dataclasses.dataclass(frozen=True, eq=False)
@@ -50,17 +50,17 @@ class PosedShape:
         points = figure_points(figure, POSE_POINTS)
         frame = pose.square_frame(points, z_is_up=bool(figure.up_axis))
         self.figure, self.points = dataclasses.replace(figure, xyz=figure.xyz @ frame.T), points @ frame.T
-        self.is_sparse = figure.faces is None and len(figure.xyz) <= MOST_JOINED
+        self.is_sparse = figure.faces is None and len(figure.xyz) <= MAX_JOINED
         self._surface = functools.cache(functools.partial(surface_of, self.figure))
         # A frame may exchange the axes, so each stance has the odds of the file's axis that is nearest to it.
         odds = _axis_odds(figure)[(pose.UPRIGHT[:, 2] @ frame @ pose.UPRIGHT[:, 2].T).argmax(axis=1)]
-        chances = np.eye(6)[0] if figure.up_axis else odds * pose.up_chances(self.points)
+        probabilities = np.eye(6)[0] if figure.up_axis else odds * pose.up_probabilities(self.points)
         views = (
-            View(stance, side, chance / chances.sum(), planes=side != 2)
-            for stance, chance in enumerate(chances)
-            for side in range(3 if chance else 0)
+            View(up_direction, side, probability / probabilities.sum(), planes=side != 2)
+            for up_direction, probability in enumerate(probabilities)
+            for side in range(3 if probability else 0)
         )
-        self.views = sorted(views, key=lambda view: -view.chance * LATER_SIDE**view.side)
+        self.views = sorted(views, key=lambda view: -view.probability * LATER_SIDE**view.side)
 
     def style(self, view: View) -> str:
         rough = self._surface(view.planes).rough if self.is_sparse else None

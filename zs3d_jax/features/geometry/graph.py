@@ -13,7 +13,7 @@ PATCH_NEIGHBOURS, BLOCK_NEIGHBOURS = 8, 16
 STEPS = (0.008, 0.03)  # Neighbours lie in one plane if the step between them is less: strictly, and loosely.
 # Bins for how far a parallel surface stands before or behind a patch. They tell boards, doors and windows from walls.
 RELIEF = np.array([-0.5, -0.12, -0.035, -0.01, 0.01, 0.035, 0.12, 0.5])
-PATCHES_A_BLOCK = 4  # The room kept for blocks in a padded graph. Real rooms have five or more.
+PATCHES_PER_BLOCK = 4  # The room kept for blocks in a padded graph. Real rooms have five or more.
 
 
 class Level(NamedTuple):
@@ -111,7 +111,7 @@ def _extents(patches: Patches, plane: np.ndarray) -> np.ndarray:
 
 def capacity(graph: Graph) -> int:
     """The least size that `pad` can give this graph."""
-    return max(len(graph.areas), PATCHES_A_BLOCK * len(graph.blocks.centres))
+    return max(len(graph.areas), PATCHES_PER_BLOCK * len(graph.blocks.centres))
 
 
 def pad(graphs: list[Graph], size: int) -> Graph:
@@ -140,5 +140,5 @@ def pad(graphs: list[Graph], size: int) -> Graph:
         join(block, size, first_block),
         join(plane, size, first_patch),
         join_levels(patches, size, first_patch),
-        join_levels(blocks, size // PATCHES_A_BLOCK, first_block),
+        join_levels(blocks, size // PATCHES_PER_BLOCK, first_block),
     )

@@ -22,7 +22,7 @@ WEIGHTS = Path(__file__).with_name("weights.safetensors")
 NETWORK = GeometryNetwork(len(GEOMETRY_CLASSES))
 TILE = 16.0  # Metres. A wider room is labelled in parts, which bounds the memory of the grids.
 MARGIN = 1.5  # Metres of its surroundings that a part sees.
-LEAST_SIZE = 4096  # Graphs are padded to this many patches times a power of two, so few sizes are compiled.
+MIN_SIZE = 4096  # Graphs are padded to this many patches times a power of two, so few sizes are compiled.
 
 _apply = jax.jit(NETWORK.apply)
 
@@ -38,7 +38,7 @@ def label_patches(cloud: Cloud, weights: Path = WEIGHTS) -> tuple[np.ndarray, np
     for rows, is_own in tiles(cloud.xyz, TILE, MARGIN):
         patches = cut_patches(cloud.xyz[rows])
         graph = build_graph(patches)
-        size = max(LEAST_SIZE, 1 << (capacity(graph) - 1).bit_length())
+        size = max(MIN_SIZE, 1 << (capacity(graph) - 1).bit_length())
         tile_logits, tile_features = map(np.asarray, _apply(next(variables), pad([graph], size)))
         used, numbers = np.unique(patches.of_input[is_own], return_inverse=True)
         index[rows[is_own]] = done + numbers

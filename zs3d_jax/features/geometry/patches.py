@@ -9,8 +9,8 @@ VOXEL = 0.05  # Points are merged to this grid. A room of 50,000 points still fi
 NORMAL_NEIGHBOURS = 10
 CELL = 0.18  # The side of a patch: a third of a chair. Flat patches are twice as wide.
 FLAT = 0.006  # The most that the points of a wide patch stray from its plane, as a root mean square.
-MOST_BEND = 0.3  # The farthest that a floor is taken to stray from z = 0.
-LEAST_POINTS = 3  # A smaller patch joins the nearest one.
+MAX_BEND = 0.3  # The farthest that a floor is taken to stray from z = 0.
+MIN_POINTS = 3  # A smaller patch joins the nearest one.
 
 
 class Patches(NamedTuple):
@@ -91,13 +91,13 @@ def _floor_bend(points: np.ndarray, normals: np.ndarray) -> np.ndarray:
     """(M,): the floor's height under each point. A handheld scan's floor can sag by the height of a step."""
     x, y = (points[:, :2] - points[:, :2].mean(0)).T / 4
     terms = np.column_stack([np.ones(len(x)), x, y, x * x, x * y, y * y, x**3, y**3])
-    is_low = (np.abs(normals[:, 2]) > 0.9) & (np.abs(points[:, 2]) < MOST_BEND)
+    is_low = (np.abs(normals[:, 2]) > 0.9) & (np.abs(points[:, 2]) < MAX_BEND)
     known, z, fitted = terms[is_low], points[is_low, 2], np.zeros(terms.shape[1])
     # Each round trusts a narrower band around the last fit, which sheds boxes and low shelves.
     for band in (0.15, 0.08, 0.04, 0.02):
         weighted = known.T / (1 + ((z - known @ fitted) / band) ** 2) ** 2
         fitted = np.linalg.solve(weighted @ known + 10 * np.eye(len(fitted)), weighted @ z)
-    return (terms @ fitted).clip(-MOST_BEND, MOST_BEND)
+    return (terms @ fitted).clip(-MAX_BEND, MAX_BEND)
 
 
 def _moments(points: np.ndarray, group: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
@@ -106,7 +106,7 @@ def _moments(points: np.ndarray, group: np.ndarray) -> tuple[np.ndarray, np.ndar
 
 
 def _absorb_small(points: np.ndarray, member: np.ndarray) -> np.ndarray:
-    is_small = (np.bincount(member) < LEAST_POINTS)[member]
+    is_small = (np.bincount(member) < MIN_POINTS)[member]
     if is_small.all():
         return member
     closest = spatial.KDTree(points[~is_small], balanced_tree=False).query(points[is_small])[1]

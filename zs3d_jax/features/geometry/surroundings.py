@@ -42,19 +42,21 @@ class Surroundings:
     def face_the_room(self, centres: np.ndarray, normals: np.ndarray) -> np.ndarray:
         """Turns level normals up, and the others to the side with more open room."""
 
-        def openness(directions: np.ndarray) -> np.ndarray:
+        def ambient_light(directions: np.ndarray) -> np.ndarray:
             hits, inside = self._ray(centres, directions)
             return (inside * (0.5 + (hits.cumsum(1) == 0))).sum(1)
 
         sideways = _sideways(normals)
-        vote = np.where(np.abs(normals[:, 2]) > 0.7, normals[:, 2], openness(sideways) - openness(-sideways))
+        vote = np.where(
+            np.abs(normals[:, 2]) > 0.7, normals[:, 2], ambient_light(sideways) - ambient_light(-sideways)
+        )
         return np.where(vote[:, None] < 0, -normals, normals)
 
     def describe(self, centres: np.ndarray, normals: np.ndarray) -> np.ndarray:
         """(P, F), none of which depends on the room's heading."""
         front = _sideways(normals)
         along = np.cross(front, UP)
-        rays = np.stack([self._look(centres, way) for way in (UP, -UP, front, -front, along, -along)], 1)
+        rays = np.stack([self._embed(centres, way) for way in (UP, -UP, front, -front, along, -along)], 1)
         is_level = np.abs(normals[:, 2, None]) > 0.7
         # Left and right mean nothing, and neither do a level patch's front and back.
         depth = np.where(is_level[..., None], np.sort(rays[:, 2:4], axis=1), rays[:, 2:4])
@@ -75,7 +77,7 @@ class Surroundings:
         lengths = [np.tanh(length / scale) for length in (*headroom, *gaps) for scale in (0.3, 1.5)]
         return np.column_stack([part.reshape(len(centres), -1) for part in (rays, *profiles, *lengths)])
 
-    def _look(self, starts: np.ndarray, directions: np.ndarray) -> np.ndarray:
+    def _embed(self, starts: np.ndarray, directions: np.ndarray) -> np.ndarray:
         """(P, 3): how far a ray runs free, how far it runs along a surface, and how much is over the plan."""
         hits, inside = self._ray(starts, directions)
         bridged = hits[:, 1:] | hits[:, :-1]  # one empty cell does not end a surface

@@ -7,15 +7,15 @@ import numpy as np
 from zs3d_jax.data.cloud import Cloud
 from zs3d_jax.data.scans import to_ticks, voxel_keys
 from zs3d_jax.features.geometry import WEIGHTS, label_patches
-from zs3d_jax.features.scans.looks import embed_regions
-from zs3d_jax.features.scans.stations import choose_cameras
+from zs3d_jax.features.scans.cameras import choose_cameras
+from zs3d_jax.features.scans.image_features import embed_regions
 from zs3d_jax.features.siglip import load_siglip
 from zs3d_jax.features.space import unit
 from zs3d_jax.io.cache import cached_arrays, content_key
 from zs3d_jax.regions.surfaces import Points, Regions, averaging
 from zs3d_jax.regions.tiles import tiles
 
-VERSION = 3  # Raise it with any change to this package or to regions/surfaces.py that changes their results.
+VERSION = 4  # Raise it with any change to this package or to regions/surfaces.py that changes their results.
 GRAIN = 0.015  # Metres: about a pixel. Pictures show the mean of the points in each such cell.
 VOXEL = 2 * GRAIN  # Regions are cut on this coarser grid.
 TILE, MARGIN = 12.0, 1.5  # Metres. A wider room is described in parts, each with some of its surroundings.
@@ -31,11 +31,11 @@ class RegionFeatures(NamedTuple):
     centres: np.ndarray  # (R, 3)
     heights: np.ndarray  # (R, 3): a low, a middle and a high one
     slope: np.ndarray  # (R,) the mean square of the normals' z: 0 for a wall, and 1 for a floor
-    tints: np.ndarray  # (R, 3)
+    colours: np.ndarray  # (R, 3)
     classes: np.ndarray  # (R, C): the geometry network's probabilities
     classes_around: np.ndarray  # (R, C): the same, smoothed over like neighbours
-    shapes: np.ndarray  # (R, F): that network's last layer, of unit length
-    looks: np.ndarray  # (R, D) from the pictures; D is 0 without them
+    network_features: np.ndarray  # (R, F): that network's last layer, of unit length
+    image_features: np.ndarray  # (R, D) from the pictures; D is 0 without them
 
 
 def describe_regions(cloud: Cloud, pictures: bool) -> RegionFeatures:
@@ -67,13 +67,13 @@ def _describe_tile(
     grains = _cell_means(grain, xyz, rgb)
     points = Points.of(*_cell_means(voxel, *grains))
     regions = Regions.of(points)
-    patch, log_classes, shapes = label_patches(Cloud(points.xyz))
+    patch, log_classes, network_features = label_patches(Cloud(points.xyz))
     classes = regions.means(np.exp(log_classes)[patch])
     around = regions.smoothed(classes, regions.areas, GEOMETRY_SMOOTHING)
-    looks = np.zeros((len(classes), 0))
+    image_features = np.zeros((len(classes), 0))
     if pictures:
         cameras = choose_cameras(points, np.bincount(voxel, is_own[first]) > 0)
-        looks = embed_regions(_finer(points, voxel, *grains), regions.index[voxel], regions, cameras)
+        image_features = embed_regions(_finer(points, voxel, *grains), regions.index[voxel], regions, cameras)
     mean, square = regions.means(points.xyz[:, 2:].astype(np.float64) ** (1, 2)).T
     return RegionFeatures(
         of_point=regions.index[voxel][grain],
@@ -81,11 +81,11 @@ def _describe_tile(
         centres=regions.centres,
         heights=mean[:, None] + np.sqrt((square - mean**2).clip(0))[:, None] * HEIGHT_SAMPLES,
         slope=regions.slopes[:, 2, 2],
-        tints=regions.tints,
+        colours=regions.colours,
         classes=classes,
         classes_around=around.clip(0).astype(np.float32),
-        shapes=unit(regions.means(shapes[patch])).astype(np.float16),
-        looks=looks.astype(np.float16),
+        network_features=unit(regions.means(network_features[patch])).astype(np.float16),
+        image_features=image_features.astype(np.float16),
     )
 
 

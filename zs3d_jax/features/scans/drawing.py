@@ -10,7 +10,7 @@ from zs3d_jax.regions.surfaces import Points
 FIELD_OF_VIEW = np.radians(75)  # At 55 degrees things lose their setting, and are named worse.
 NEAR, FAR = 0.4, 9.0  # Metres. Nothing outside these depths is drawn.
 DISC = 1.15  # A disc's radius, in point spacings: enough to close the gaps between random samples.
-LEAST_DISC = 0.8  # In pixels, so that a disc seen from its edge, or from far away, still shows.
+MIN_DISC = 0.8  # In pixels, so that a disc seen from its edge, or from far away, still shows.
 HALF_WIDTHS = (1, 2, 3, 4, 6, 9, 13)  # In pixels. Discs are drawn in batches, on squares of these sizes.
 GREY = 0.8  # The colour of a scan that has none.
 
@@ -93,7 +93,7 @@ def _fragments(centres: np.ndarray, normals: np.ndarray, radii: np.ndarray, size
         depth = (nx * x + ny * y + nz * z) / np.minimum(nx * ray_x + ny * ray_y + nz, -1e-4)
         on_disc = (ray_x * depth - x) ** 2 + (ray_y * depth - y) ** 2 + (depth - z) ** 2
         on_disc /= radii[rows, None, None] ** 2
-        off_centre = np.minimum(on_disc, ((across - u) ** 2 + (down - v) ** 2) / LEAST_DISC**2)
+        off_centre = np.minimum(on_disc, ((across - u) ** 2 + (down - v) ** 2) / MIN_DISC**2)
         covered = (off_centre < 1) & ((across >= 0) & (across < size)) & ((down >= 0) & (down < size))
         parts.append(
             (

@@ -15,8 +15,8 @@ from zs3d_jax.data.training import Thinned, TrainingRooms
 from zs3d_jax.evidence import heights
 from zs3d_jax.evidence.calibration import Outcomes
 from zs3d_jax.evidence.fusion import Calibration
+from zs3d_jax.evidence.gated_room import MIN_HINT, GatedRoom
 from zs3d_jax.evidence.novelty import SeenClasses
-from zs3d_jax.evidence.rooms import LEAST_HINT, GatedRoom
 from zs3d_jax.evidence.words import is_related, word_evidence
 from zs3d_jax.features.room_backbone import Layers, RoomBackbone
 from zs3d_jax.io.progress import log
@@ -35,7 +35,7 @@ RADIUS_POWERS = {
     "features": 1.0,
     "geometry": 0.5,
 }  # A floor's geometry hardly varies, so its radius misleads.
-VALIDATED_A_CLASS = 500  # Points from each validation room.
+VALIDATED_PER_CLASS = 500  # Points from each validation room.
 NEW_SHARE = 0.15  # Of a room's points, assumed: the true share would take the unseen labels.
 
 
@@ -49,7 +49,7 @@ class CalibratedRooms(RoomMethod):
         naming={"words": 4, "words_with_hints": 0.7, "hints": 4},
         gate={"features": 1, "geometry": 1, "bias": -2.6}
         | {"features_with_hints": 1, "geometry_with_hints": 1, "hints": 0, "bias_with_hints": -2.6},
-        least={"words": -np.inf, "hints": LEAST_HINT},
+        least={"words": -np.inf, "hints": MIN_HINT},
     )
 
     rehearsals: int = setting(2, "Backbones trained without some seen classes.", least=0)
@@ -88,7 +88,7 @@ class CalibratedRooms(RoomMethod):
         def validate(number: int) -> dict[str, Any]:
             (scan, truth), random = rooms[number], np.random.default_rng([self.seed, 2, number])
             members = (random.permutation(np.flatnonzero(truth == label)) for label in range(len(fold.held)))
-            rows = np.concatenate([rows[:VALIDATED_A_CLASS] for rows in members])
+            rows = np.concatenate([rows[:VALIDATED_PER_CLASS] for rows in members])
             found = predictor.describe_thinned(scan)
             room: GatedRoom = found["room"]
             patch, evidence = (

@@ -24,7 +24,7 @@ from zs3d_jax.runtime.loop import Stages
 from zs3d_jax.semantics.vocabulary import Vocabulary
 
 SHRINKAGE = 1.0
-SHAPES_A_CLASS = 120  # Enough to stand for it.
+SHAPES_PER_CLASS = 120  # Enough to stand for it.
 SEEN_SCALE = 20.0  # From a cosine with a class mean to a logit.
 ABSENT_RIVAL_SHARE = (
     0.5  # A seen name is let off this share of its gap to a better seen class that is not on offer.
@@ -78,7 +78,7 @@ class CalibratedShapes(ShapeMethod):
         return 2 * seen * new / (seen + new + 1e-12)
 
     def _some_of_each_class(self, data: TrainingShapes) -> TrainingShapes:
-        return data[some_of_each_class(data.labels, SHAPES_A_CLASS, self.seed)]
+        return data[some_of_each_class(data.labels, SHAPES_PER_CLASS, self.seed)]
 
 
 @dataclasses.dataclass(frozen=True, eq=False)

@@ -6,7 +6,7 @@ from typing import Any, ClassVar, NamedTuple, Protocol
 
 import numpy as np
 
-from zs3d_jax.evidence.calibration import Outcomes, Rehearsal, calibrate
+from zs3d_jax.evidence.calibration import Outcomes, ValidationFold, calibrate
 from zs3d_jax.evidence.fusion import Calibration
 from zs3d_jax.evidence.novelty import SeenClasses
 from zs3d_jax.methods.folds import Fold
@@ -15,7 +15,7 @@ from zs3d_jax.semantics.vocabulary import Vocabulary
 
 
 class Validation(NamedTuple):
-    """M items of a fold's validation side, as its backbone saw them. See `Rehearsal` for the shapes."""
+    """M items of a fold's validation side, as its backbone saw them. See `ValidationFold` for the shapes."""
 
     truth: np.ndarray
     labelled: np.ndarray  # The best of the classes that the backbone knows.
@@ -42,23 +42,26 @@ class Task(Protocol):
     def objective(self, outcomes: Outcomes, called_new: np.ndarray) -> float: ...
 
 
-def train_calibration(task: Task, data: Any, seen: Vocabulary, rivals: Vocabulary, stages: Stages) -> None:
-    """`rivals` are further names that stand beside the held-out ones as wrong answers."""
+def train_calibration(task: Task, data: Any, seen: Vocabulary, negatives: Vocabulary, stages: Stages) -> None:
+    """`negatives` are further names that stand beside the held-out ones as wrong answers."""
 
-    def rehearse(fold: Fold, name: str) -> Rehearsal:
+    def validate_fold(fold: Fold, name: str) -> ValidationFold:
         backbone = task.train_fold(fold, stages, name)
         kept = task.seen_classes(backbone, fold.training)
         truth, labelled, novelty, products, hints = task.validate(backbone, kept, fold)
         right = np.flatnonzero(~fold.held)[labelled] == truth
-        return Rehearsal(fold.held, truth, right, novelty, products, kept.space.gram, hints)
+        return ValidationFold(fold.held, truth, right, novelty, products, kept.space.gram, hints)
 
     stages.once("reference", lambda: task.seen_classes(task.backbone(seen, stages), data))
     rehearsals = [
-        Rehearsal(**stages.once(f"rehearsal{n}_evidence", functools.partial(rehearse, fold, f"rehearsal{n}")))
+        ValidationFold(
+            **stages.once(f"rehearsal{n}_evidence", functools.partial(validate_fold, fold, f"rehearsal{n}"))
+        )
         for n, fold in enumerate(task.folds(data), 1)
     ]
     stages.once(
-        "calibration", lambda: calibrate(rehearsals, seen.vectors, rivals.vectors, task.prior, task.objective)
+        "calibration",
+        lambda: calibrate(rehearsals, seen.vectors, negatives.vectors, task.prior, task.objective),
     )
 
 

@@ -18,7 +18,7 @@ HIDDEN, NOISE, DROPOUT, LEARNING_RATE = 256, 300, 0.5, 0.0002
 BANDWIDTHS = (2, 5, 10, 20, 40, 80)
 VECTOR_LENGTH = 10  # That of the noise, so that the two weigh the same.
 # A step compares this many real and generated features of each of this many classes.
-FEATURES_A_CLASS, CLASSES_A_STEP = 32, 4
+FEATURES_PER_CLASS, CLASSES_PER_STEP = 32, 4
 
 
 class Generator(nn.Module):
@@ -56,8 +56,8 @@ def init_generator(features: int, dimensions: int, key: Array) -> TrainState:
 
 def generator_step(state: TrainState, examples: Any, key: Array) -> tuple[TrainState, Metrics]:
     class_key, row_key, noise_key = jax.random.split(key, 3)
-    classes = jax.random.randint(class_key, (CLASSES_A_STEP, 1), 0, len(examples.starts))
-    shape = (CLASSES_A_STEP, FEATURES_A_CLASS)
+    classes = jax.random.randint(class_key, (CLASSES_PER_STEP, 1), 0, len(examples.starts))
+    shape = (CLASSES_PER_STEP, FEATURES_PER_CLASS)
     rows = jax.random.randint(row_key, shape, examples.starts[classes], examples.ends[classes])
 
     def loss(params: Any) -> Array:

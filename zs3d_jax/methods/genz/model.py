@@ -88,7 +88,7 @@ def train_genz(
         state = stages.fit(name, init, generator_step, settings.capped(settings.generator_steps), examples)
         return GenZ(settings, real, state["params"])
 
-    def rehearse(name: str, fold: HeldOut) -> np.ndarray:
+    def validate_fold(name: str, fold: HeldOut) -> np.ndarray:
         kept, ordered = int(fold.kept), vectors[fold.order]
         model = learn(_scaled(settings, fold.features, fold.labels), ordered, f"{name}_generator")
         logits = model.logits(fold.validation, kept, ordered[kept:])
@@ -96,7 +96,7 @@ def train_genz(
         return np.array([*map(fold.accuracies, answers)])
 
     def balance() -> dict[str, float]:
-        curves = [rehearse(*fold) for fold in folds]
+        curves = [validate_fold(*fold) for fold in folds]
         return {"constant": special.expit(balanced(CONSTANT_ODDS, curves)) if curves else 0.0}
 
     learn(stages.once("real", lambda: _scaled(settings, *sample())), vectors, "generator")

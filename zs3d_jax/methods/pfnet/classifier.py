@@ -12,12 +12,12 @@ from zs3d_jax.methods.pfnet.networks import Generator
 from zs3d_jax.methods.pfnet.settings import PfNetSettings
 
 HIDDEN = 64
-MOST_FEATURES = 400_000  # Generated for one classifier, so that many names cost no more steps than twenty.
+MAX_FEATURES = 400_000  # Generated for one classifier, so that many names cost no more steps than twenty.
 
 
 def classifier_of(settings: PfNetSettings, generator: Any, vectors: np.ndarray, count: int) -> Fitted:
     """Fitted on `count` generated features for each of the `vectors`, or on as many as the limit allows."""
-    labels = np.repeat(np.arange(len(vectors), dtype=np.int32), min(count, MOST_FEATURES // len(vectors)))
+    labels = np.repeat(np.arange(len(vectors), dtype=np.int32), min(count, MAX_FEATURES // len(vectors)))
     size, keys = settings.classifier_batch_size, jax.random.split(jax.random.PRNGKey(settings.seed), 3)
     steps = settings.capped(max(1, round(settings.classifier_epochs * len(labels) / size)))
     features = _generated(settings.noise, generator, vectors, labels, keys[0])

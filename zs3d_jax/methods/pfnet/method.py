@@ -83,13 +83,13 @@ class PfNet(PfNetSettings, GenerativeRooms):
     def _balance(self, data: TrainingRooms, vectors: np.ndarray, stages: Stages) -> dict[str, Any]:
         """The paper raises the unseen count until both sides balance on its test rooms. Here rehearsals do."""
         curves = [
-            self._rehearse(fold, vectors[fold.order], stages, f"{name}_gan")
+            self._validate_fold(fold, vectors[fold.order], stages, f"{name}_gan")
             for name, fold in self.held_out(data, stages)
         ]
         ratio = np.exp(balanced(LOG_RATIOS, curves)) if curves else USUAL_RATIO
         return {"count": round(ratio * self.synthetic_seen)}
 
-    def _rehearse(self, fold: HeldOut, vectors: np.ndarray, stages: Stages, name: str) -> np.ndarray:
+    def _validate_fold(self, fold: HeldOut, vectors: np.ndarray, stages: Stages, name: str) -> np.ndarray:
         """(ratios, 2): the accuracy of each side."""
         scale, kept = _scale_of(fold.features), int(fold.kept)
         generator = self._train_gan(lambda: (fold.features, fold.labels), scale, vectors, kept, stages, name)

@@ -45,7 +45,7 @@ def joined(predictor: Predictor, seen: Vocabulary, folds: Sequence[Any]) -> Pred
 class PretrainedRooms(Predictor):
     def describe(self, items: Cloud) -> Description:
         regions = describe_regions(items, pictures=True)
-        return {"index": regions.of_point, "features": regions.looks, "region_features": regions}
+        return {"index": regions.of_point, "features": regions.image_features, "region_features": regions}
 
     def score(self, description: Description, vocabulary: Vocabulary) -> np.ndarray:
         """(R, Q + 1) log-probabilities. The last column is `other`."""
@@ -83,7 +83,7 @@ def _class_logits(regions: RegionFeatures) -> np.ndarray:
         "geometry_around": indoor.class_evidence(regions.classes_around),
         "pictures": indoor.picture_evidence(regions, indoor.CLASS_WORDS),
     }
-    logits = fuse(evidence, CLASS_WEIGHTS if regions.tints.any() else COLOURLESS_WEIGHTS)
+    logits = fuse(evidence, CLASS_WEIGHTS if regions.colours.any() else COLOURLESS_WEIGHTS)
     return special.log_softmax(logits + BIASES["clutter"] * indoor.IS_CLUTTER, axis=1)
 
 
@@ -93,8 +93,8 @@ def _new_name_logits(regions: RegionFeatures, words: Sequence[str]) -> np.ndarra
         "geometry": indoor.like_class_evidence(regions, words),
         "pictures": indoor.picture_evidence(regions, words),
     }
-    rivals = NEW_NAME_WEIGHTS["pictures"] * indoor.picture_evidence(regions, indoor.CLASS_WORDS).scores
-    best_class = NEW_NAME_WEIGHTS["best_class"] * special.logsumexp(rivals, axis=1, keepdims=True)
+    negatives = NEW_NAME_WEIGHTS["pictures"] * indoor.picture_evidence(regions, indoor.CLASS_WORDS).scores
+    best_class = NEW_NAME_WEIGHTS["best_class"] * special.logsumexp(negatives, axis=1, keepdims=True)
     return fuse(evidence, NEW_NAME_WEIGHTS) + best_class + BIASES["new_name"]
 
 

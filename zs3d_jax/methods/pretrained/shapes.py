@@ -77,7 +77,9 @@ class PicturePredictor(Predictor):
     def score_together(self, description: Description, vocabulary: Vocabulary) -> np.ndarray:
         return clustered(self.score(description, vocabulary), description["features"])
 
-    def fit_chances(self, description: Description, vocabulary: Vocabulary, rivals: Vocabulary) -> np.ndarray:
+    def fit_probabilities(
+        self, description: Description, vocabulary: Vocabulary, negatives: Vocabulary
+    ) -> np.ndarray:
         return special.expit(
             fit_logits(*name_cosines(self.model, description["embeddings"], vocabulary.words))
         )

@@ -46,7 +46,7 @@ class RunWithPictures(Predictor):
 
     @classmethod
     def fit(cls, run: Predictor, pictures: Predictor, seen: Vocabulary, held_out: Sequence[Any]) -> Self:
-        folds = [rehearsed(pictures, seen, *fold) for fold in held_out]
+        folds = [fold_terms(pictures, seen, *fold) for fold in held_out]
         if not folds:
             log.info("This run kept no held-out shapes, so the pictures have their usual weight.")
         return cls(run, pictures, seen, fitted_weights(folds) if folds else PRIOR)
@@ -74,8 +74,10 @@ class RunWithPictures(Predictor):
     def score_together(self, description: Description, vocabulary: Vocabulary) -> np.ndarray:
         return clustered(self.score(description, vocabulary), description["features"])
 
-    def fit_chances(self, description: Description, vocabulary: Vocabulary, rivals: Vocabulary) -> np.ndarray:
-        return self.pictures.fit_chances(description, vocabulary, rivals)
+    def fit_probabilities(
+        self, description: Description, vocabulary: Vocabulary, negatives: Vocabulary
+    ) -> np.ndarray:
+        return self.pictures.fit_probabilities(description, vocabulary, negatives)
 
     def comparable(self, description: Description) -> tuple[np.ndarray, fitting.Weights]:
         return self.pictures.comparable(description)
@@ -90,7 +92,7 @@ class RunWithPictures(Predictor):
         return dataclasses.replace(self, run=self.run.with_batch_size(batch_size))
 
 
-def rehearsed(
+def fold_terms(
     pictures: Predictor, seen: Vocabulary, kept: dict[str, Any], evidence: dict[str, Any]
 ) -> tuple[np.ndarray, np.ndarray]:
     """(M, C, 4) terms and (M,) labels of a fold's shapes, whose held-out classes play the new names."""

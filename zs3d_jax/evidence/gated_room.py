@@ -13,7 +13,7 @@ from zs3d_jax.regions.patches import Patches, Pooling
 from zs3d_jax.runtime.chunks import Lazy
 from zs3d_jax.semantics.vocabulary import Vocabulary
 
-LEAST_HINT = -0.25  # A thing that its best hint makes less likely than this is `other`.
+MIN_HINT = -0.25  # A thing that its best hint makes less likely than this is `other`.
 # Pooling needs a gate before any is calibrated: a point counts as new from this many standard deviations.
 ROUGH_THRESHOLD, ROUGH_SLOPE = 1.3, 2.0
 

@@ -17,8 +17,10 @@ TARGETS = 6000  # Points that stand for the room while the views are chosen.
 SIGHT_BINS = 48  # Directions from pole to pole, when deciding what hides what: a few targets fall in each.
 BEST_DISTANCE = 2.2  # Metres. From nearer a thing is cut off, and from farther it is a few pixels.
 OUTSIDE = 0.1  # The worth of a view from outside the room, which a scan of one wall needs.
-AREA_A_PICTURE = 1.8  # Square metres of surface, with floors and ceilings discounted: about 28 in an office.
-LEAST_PICTURES = 4
+AREA_PER_PICTURE = (
+    1.8  # Square metres of surface, with floors and ceilings discounted: about 28 in an office.
+)
+MIN_PICTURES = 4
 
 
 def choose_cameras(points: Points, wanted: np.ndarray) -> list[Camera]:
@@ -31,7 +33,7 @@ def choose_cameras(points: Points, wanted: np.ndarray) -> list[Camera]:
     plain = (np.abs(normals[:, 2]) > 0.8) & ((targets[:, 2] < 0.15) | (targets[:, 2] > 2.1))
     need = np.where(plain, 0.15, 1.0) * wanted[rows]
     cameras, views = [], []
-    for position, worth in zip(*_stations(targets), strict=True):
+    for position, worth in zip(*_positions(targets), strict=True):
         quality = worth * _quality(targets - position, normals)
         seen = np.flatnonzero(quality)
         turned = [Camera.of(position, *angles) for angles in itertools.product(HEADINGS, PITCHES)]
@@ -44,7 +46,7 @@ def choose_cameras(points: Points, wanted: np.ndarray) -> list[Camera]:
         cameras += turned
     table = sparse.vstack(views, "csr")
     chosen: list[int] = []
-    for _ in range(max(LEAST_PICTURES, round(need.mean() * areas.sum() / AREA_A_PICTURE))):
+    for _ in range(max(MIN_PICTURES, round(need.mean() * areas.sum() / AREA_PER_PICTURE))):
         gains = table @ need
         gains[chosen] = 0
         if not gains.any():
@@ -54,7 +56,7 @@ def choose_cameras(points: Points, wanted: np.ndarray) -> list[Camera]:
     return [cameras[number] for number in chosen]
 
 
-def _stations(targets: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
+def _positions(targets: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
     """(S, 3) free places at eye height, spread over the plan, and (S,) the worth of a view from each."""
     cell, margin = 0.25, 8
     low = targets[:, :2].min(0) - cell * margin
