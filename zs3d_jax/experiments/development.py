@@ -2,6 +2,7 @@
 
 import dataclasses
 import functools
+from collections.abc import Iterator
 from pathlib import Path
 from typing import Any, NamedTuple
 
@@ -10,7 +11,9 @@ import numpy as np
 from zs3d_jax.api.examples import example_shapes
 from zs3d_jax.api.functions import load_dataset, load_split
 from zs3d_jax.api.shapes import ShapeModel
-from zs3d_jax.data.store import Shapes
+from zs3d_jax.data.cloud import Cloud
+from zs3d_jax.data.store import Rooms, Shapes
+from zs3d_jax.evaluation.protocol import EvaluationSet
 from zs3d_jax.io.errors import InputError
 from zs3d_jax.io.names import plain_name
 from zs3d_jax.methods.method import Description
@@ -26,10 +29,23 @@ SHAPE_FOLDERS = {
 }
 MODELNET_SHAPES_PER_CLASS = 8
 
+ROOM_FOLDERS = ("s3dis_rooms", "scannet", "named_rooms")
+# Of the training rooms, every n-th is used. Those of S3DIS are nearly all offices that look alike.
+ROOM_STRIDES = {"s3dis_rooms": 3}
+# A room of `named_rooms` is asked only about names that mean something, and that have enough points to score.
+VAGUE_NAMES = ("object", "otherfurniture")
+MIN_POINTS_PER_NAME = 100
+
 
 class NamedShapes(NamedTuple):
     description: Description
     names: np.ndarray  # (M,) the true one of each
+
+
+class NamedRoom(NamedTuple):
+    cloud: Cloud  # In metres, with z up.
+    truth: np.ndarray  # (N,) indices of `names`; -1 for clutter or no label
+    names: list[str]
 
 
 @dataclasses.dataclass(frozen=True)
@@ -63,3 +79,26 @@ class Development:
             [random.choice(own, MODELNET_SHAPES_PER_CLASS, replace=False) for own in members]
         )
         return data, rows, np.array([words[data.classes[label]] for label in data.labels[rows]])
+
+    def rooms(self, folder: str, test: bool = False) -> Iterator[NamedRoom]:
+        """The development rooms of one of `ROOM_FOLDERS`, or its test rooms. `named_rooms` has none of those."""
+        if folder == "named_rooms":
+            yield from map(_named_room, [] if test else sorted(self.path(folder).glob("*.npz")))
+            return
+        data = load_dataset(self.path(folder))
+        if not isinstance(data, Rooms):
+            raise InputError(f"{self.path(folder)} holds shapes. See docs/fitting.md for what it must hold.")
+        scored = EvaluationSet.of(data, load_split(data))
+        training = np.setdiff1d(np.arange(len(data.ids)), scored.items)[:: ROOM_STRIDES.get(folder, 1)]
+        for cloud in map(data.read, scored.items if test else training):
+            truth = scored.table[cloud.labels]
+            yield NamedRoom(Cloud(cloud.xyz, cloud.rgb), truth, [name.words for name in scored.names])
+
+
+def _named_room(path: Path) -> NamedRoom:
+    with np.load(path) as file:
+        cloud, labels, names = Cloud(file["xyz"], file.get("rgb")), file["label"], file["names"]
+    counts = np.bincount(labels[labels >= 0], minlength=len(names))
+    is_asked = (counts >= MIN_POINTS_PER_NAME) & ~np.isin(names, VAGUE_NAMES)
+    places = np.append(np.where(is_asked, is_asked.cumsum() - 1, -1), -1)
+    return NamedRoom(cloud, places[labels], names[is_asked].tolist())
