@@ -31,6 +31,8 @@ from zs3d_jax.io.textfiles import decode
 CHUNK_POINTS = 250_000  # Few enough to stay in the processor's cache, and five of LAZ's usual chunks.
 ORIGINAL_CLASSIFICATION = "original_classification"
 EXTENDED_RECORD = "<2x16sHQ32s"  # The header of a record that follows the points.
+# How many layers each of LAZ 1.4's items has: the point, its colour without and with infrared, and its wave packet.
+LAYERS, EXTRA_BYTES_ITEM = {10: 9, 11: 1, 12: 2, 13: 1}, 14  # Each extra byte is a layer.
 DAMAGED_HEADER = "is cut short or has a damaged header. Copy or export it again."
 
 
@@ -165,9 +167,29 @@ def _laz_backend(file: IO[bytes], header: Any, size: int) -> Any:
     is_sound = header.offset_to_point_data < table <= size - 8 and _unpack_at(file, table + 4, "<I")[0] < size
     if not is_sound:
         raise FormatError("is cut short: the index at its end is missing. Copy or export it again.")
+    _check_chunks(file, header, table)
     file.seek(header.offset_to_point_data)
     has_huge_chunks = CHUNK_POINTS < chunk_points < 2**32 - 1  # The last value means that their sizes vary.
     return laspy.LazBackend.Lazrs if has_huge_chunks else laspy.LazBackend.LazrsParallel
+
+
+def _check_chunks(file: IO[bytes], header: Any, end: int) -> None:
+    """The decoder sets aside as much memory as a chunk or one of its layers claims, before it looks."""
+    import lazrs
+
+    record, start = header.vlrs.get("LasZipVlr")[0].record_data, header.offset_to_point_data + 8
+    items = list(struct.iter_unpack("<HHH", record[34:][: 6 * record[32]]))
+    layers = sum(size if kind == EXTRA_BYTES_ITEM else LAYERS.get(kind, 0) for kind, size, _ in items)
+    file.seek(header.offset_to_point_data)
+    for count, length in lazrs.read_chunk_table(file, lazrs.LazVlr(record)):
+        # After its first point and a count, a chunk has the length of each layer.
+        lengths = (
+            _unpack_at(file, start + sum(item[1] for item in items) + 4, f"<{layers}I")
+            if layers and count and length
+            else ()
+        )
+        if sum(lengths) > length or (start := start + length) > end:
+            raise FormatError("is damaged: its chunks are not as long as they say. Copy or export it again.")
 
 
 def _text_repairs(file: IO[bytes], size: int) -> Iterator[tuple[int, bytes]]:

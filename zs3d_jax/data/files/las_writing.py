@@ -198,8 +198,9 @@ def _output_header(
     # Only LAS 1.5 can hold an offset to its times.
     header.set_version_and_point_format(laspy.header.Version(1, 5 if header.gps_time_offset else 4), fields)
     header.global_encoding.wkt = True  # Required of these point formats.
-    names = names_beside(content.extra, [*fields.dimension_names, *fields.dtype().names, *added])
-    extra = dict(zip(names, content.extra.values(), strict=True))
+    own = _in_short_runs(content.extra)
+    names = names_beside(own, [*fields.dimension_names, *fields.dtype().names, *added])
+    extra = dict(zip(names, own.values(), strict=True))
     if content.classification is not None:
         extra[unused_name(ORIGINAL_CLASSIFICATION, extra)] = content.classification
     extra |= added
@@ -208,10 +209,22 @@ def _output_header(
     header.add_extra_dims(list(map(laspy.ExtraBytesParams, extra, types)))
     descriptors = descriptors_of(header).copy()
     described = {descriptor["name"]: descriptor for descriptor in descriptors_of(content.header)}
-    for index, name in enumerate(content.extra):
+    for index, name in enumerate(own):
         descriptors[index] = described.get(name.encode(), descriptors[index])
     descriptors["name"] = [name.encode() for name in extra]
     return header, extra, descriptors
+
+
+def _in_short_runs(extra: Columns) -> Columns:
+    """laspy takes the length of 8 or more undescribed bytes for flags, and then cannot open the file."""
+    columns: Columns = {}
+    for name, values in extra.items():
+        if values.ndim == 1 or values.shape[1] < 8:
+            columns[name] = values
+        else:
+            runs = np.array_split(values, values.shape[1] // 4, axis=1)
+            columns |= {f"{name[:24]}_{index}": run for index, run in enumerate(runs)}
+    return columns
 
 
 def _points(header: Any, xyz: np.ndarray, standard: Columns, extra: Columns, rows: slice) -> np.ndarray:
