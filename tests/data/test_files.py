@@ -291,3 +291,13 @@ def test_a_missing_file_and_a_folder(tmp_path):
 def test_cloud_files_are_known_by_name():
     assert all(map(is_cloud_file, ["a.ply", "b.PLY.GZ", "c.v2.Laz"]))
     assert not any(map(is_cloud_file, ["._a.ply", ".DS_Store", "Icon", "a.gz", "a.mtl", "ply"]))
+
+
+def test_an_npy_header_that_claims_gigabytes_takes_no_memory(tmp_path):
+    (tmp_path / "a.npy").write_bytes(b"\x93NUMPY\2\0\xff\xff\xff\x7f{}")
+    tracemalloc.start()
+    with pytest.raises(InputError, match="damaged"):
+        read_cloud(tmp_path / "a.npy")
+    peak = tracemalloc.get_traced_memory()[1]
+    tracemalloc.stop()
+    assert peak < 2**24

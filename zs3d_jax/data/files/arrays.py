@@ -1,5 +1,6 @@
 """NPY and NPZ: a table with a row a point, named fields, or several named arrays."""
 
+import io
 import json
 import math
 import zipfile
@@ -111,12 +112,16 @@ def _only_table(arrays: Columns, not_points: list[str]) -> str:
 def _read_array(file: IO[bytes], size: int) -> np.ndarray | None:
     """None for pickled objects. A batch of one cloud loses its first axis."""
     read_header = npy.read_array_header_1_0 if npy.read_magic(file) == (1, 0) else npy.read_array_header_2_0
-    shape, _, dtype = read_header(file, MAX_HEADER_BYTES)
+    # numpy reads as much as the header says that it is long, and only then applies the limit.
+    start = io.BytesIO(file.read(min(size, MAX_HEADER_BYTES)))
+    shape, _, dtype = read_header(start, MAX_HEADER_BYTES)
     if dtype.hasobject:
         return None
     shape = shape[1:] if len(shape) == 3 and shape[0] == 1 else shape
     if shape:
-        check_promise(shape[0], (size - file.tell()) // max(1, dtype.itemsize * math.prod(shape[1:])))
+        check_promise(
+            shape[0], (size - npy.MAGIC_LEN - start.tell()) // max(1, dtype.itemsize * math.prod(shape[1:]))
+        )
     file.seek(0)
     return npy.read_array(file, max_header_size=MAX_HEADER_BYTES).reshape(shape)
 
