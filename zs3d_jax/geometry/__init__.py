@@ -1,0 +1,1 @@
+"""Voxels, groups, neighbours, graphs and boxes, on plain arrays. It knows nothing of files, rooms or labels."""

@@ -1,0 +1,39 @@
+"""Graphs of N nodes: their connected components, and smoothing along their links."""
+
+import numpy as np
+from scipy import sparse
+from scipy.sparse import csgraph, linalg
+
+
+def components(first: np.ndarray, second: np.ndarray, count: int) -> np.ndarray:
+    """The two ends of each link -> (count,) groups, numbered in order of their first nodes."""
+    links = sparse.coo_array((np.ones(len(first)), (first, second)), (count, count))
+    return csgraph.connected_components(links, directed=False)[1]
+
+
+def neighbour_graph(near: np.ndarray, weights: np.ndarray) -> sparse.csr_array:
+    """(N, K) distinct neighbours of each node and the links' weights -> (N, N). A weight of 0 is no link."""
+    rows, slots = np.nonzero(weights)
+    return sparse.csr_array((weights[rows, slots], (rows, near[rows, slots])), (len(near),) * 2)
+
+
+def row_shares(links: sparse.csr_array) -> sparse.csr_array:
+    """The same links, with each node's weights summing to 1. A product with it takes the neighbours' mean."""
+    return sparse.csr_array(sparse.diags_array(1 / links.sum(1)) @ links)
+
+
+def spread_labels(shares: sparse.csr_array, values: np.ndarray, alpha: float, rounds: int) -> np.ndarray:
+    """Label spreading: each round, a node takes `alpha` from its neighbours, and the rest from its first values."""
+    spread = values
+    for _ in range(rounds):
+        spread = alpha * (shares @ spread) + (1 - alpha) * values
+    return spread
+
+
+def laplacian_smooth(links: sparse.csr_array, values: np.ndarray, weights: np.ndarray) -> np.ndarray:
+    """(N, C) -> (N, C): the x that minimises `sum weights (x - values)^2 + sum links (x_a - x_b)^2`.
+
+    `links` is symmetric. A node of no weight takes its neighbours' values, or 0 if it has none.
+    """
+    system = sparse.csc_array(sparse.diags_array(weights + links.sum(1) + 1e-9) - links)
+    return linalg.splu(system).solve(weights[:, None] * values.astype(np.float64))
