@@ -20,13 +20,13 @@ from zs3d_jax.data.upright.task import looks_like_rooms
 from zs3d_jax.features.siglip import FILES, load_siglip
 from zs3d_jax.io.cache import content_key
 from zs3d_jax.io.errors import DownloadError, InputError
-from zs3d_jax.methods.clicking import DescribedRoom
-from zs3d_jax.methods.method import Predictor
+from zs3d_jax.methods.labelling import DescribedRoom
 from zs3d_jax.runtime.startup import library_call
 from zs3d_jax.semantics.clicks import ClickSource, read_clicks
 from zs3d_jax.semantics.vocabulary import HintSource, NameSource, Naming
 
-Part = Callable[[], tuple[Predictor, Naming]]
+# Loads a task's ShapePredictor or RoomPredictor.
+Part = Callable[[], tuple[Any, Naming]]
 
 MAX_KEPT_POINTS = 1_000_000  # About 350 MB, with their descriptions.
 
@@ -127,7 +127,7 @@ class Model:
             points = read_cloud(Path(points).expanduser()) if is_path else as_cloud(points)
             if tasks == ["scenes"] or looks_like_rooms(points, up_axis, units):
                 return self.rooms.features(upright_scan(points, up_axis, units))
-        features = self.shapes.describe(self._samples(points, up_axis))["features"]
+        features = self.shapes.describe(self._samples(points, up_axis)).features
         return features if is_many(points) else features[0]
 
     def _scan(

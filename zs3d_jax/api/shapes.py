@@ -8,7 +8,6 @@ from collections.abc import Collection, Sequence
 from pathlib import Path
 from typing import Any
 
-import jax
 import numpy as np
 from scipy import special
 
@@ -17,11 +16,12 @@ from zs3d_jax.data.cloud import as_cloud
 from zs3d_jax.data.files import read_cloud
 from zs3d_jax.data.splits import ClassName
 from zs3d_jax.evidence.shape_examples import with_examples
+from zs3d_jax.features.descriptions import ShapeDescription
 from zs3d_jax.io.errors import InputError
 from zs3d_jax.io.names import has_words, name_key, same_thing
 from zs3d_jax.io.progress import log
-from zs3d_jax.methods.labelling import protocol_of, shape_scores
-from zs3d_jax.methods.method import Description, Predictor
+from zs3d_jax.methods.method import protocol_of
+from zs3d_jax.methods.predictors import ShapePredictor
 from zs3d_jax.runtime.threads import in_threads
 from zs3d_jax.semantics.catalogue import things_named
 from zs3d_jax.semantics.vocabulary import OTHER, HintSource, NameSource, Naming, Vocabulary
@@ -49,7 +49,7 @@ class Question:
 
 @dataclasses.dataclass(frozen=True, eq=False)
 class ShapeModel:
-    predictor: Predictor
+    predictor: ShapePredictor
     naming: Naming
 
     def question(
@@ -108,7 +108,7 @@ class ShapeModel:
 
         return list(in_threads(sample, shapes, title))
 
-    def describe(self, samples: Sequence[Any]) -> Description:
+    def describe(self, samples: Sequence[Any]) -> ShapeDescription:
         return self.predictor.describe(np.array(samples))
 
     def answer(self, samples: Sequence[Any], question: Question, joint: bool = False) -> list[Classification]:
@@ -117,11 +117,10 @@ class ShapeModel:
         if not question.examples:
             return [self._classification(row, row, question) for row in probabilities]
         of_examples = self.describe(question.examples)
-        both = jax.tree.map(lambda *parts: np.concatenate(parts), description, of_examples)
         probabilities = np.vstack(
             [probabilities, self.name_probabilities(of_examples, question, joint=False)]
         )
-        features, weights = self.predictor.comparable(both)
+        features, weights = self.predictor.comparable(description + of_examples)
         deciding = matches = with_examples(probabilities, features, question.example_labels, weights)
         if len(question.vocabulary) and not question.allow_other:
             # What no name fits must still get one of the names, and not the class of the least unlike example.
@@ -131,12 +130,14 @@ class ShapeModel:
             )
         return [self._classification(*rows, question) for rows in zip(deciding, matches, strict=True)]
 
-    def name_probabilities(self, description: Description, question: Question, joint: bool) -> np.ndarray:
+    def name_probabilities(
+        self, description: ShapeDescription, question: Question, joint: bool
+    ) -> np.ndarray:
         """(M, labels + 1) from the names alone. The last column is for none of them."""
-        vocabulary, count = question.vocabulary, len(description["features"])
+        vocabulary, count = question.vocabulary, len(description)
         probabilities, fit = np.zeros((count, len(question.labels) + 1)), np.zeros(count)
         if len(vocabulary):
-            logits = shape_scores(self.predictor, description, vocabulary, joint).astype(np.float64)
+            logits = self.predictor.logits(description, vocabulary, joint).astype(np.float64)
             # Never quite 0, so that the names keep their order.
             fit = self.predictor.fit_probabilities(description, vocabulary, question.negatives).clip(1e-9, 1)
             columns = [question.labels.index(label) for label in vocabulary.labels]

@@ -3,7 +3,6 @@
 from collections.abc import Callable
 from typing import Any, NamedTuple
 
-import jax
 import numpy as np
 
 from zs3d_jax.data.cloud import Cloud
@@ -13,8 +12,8 @@ from zs3d_jax.data.upright import split_scan
 from zs3d_jax.evaluation import metrics
 from zs3d_jax.evaluation.metrics import Predictions
 from zs3d_jax.evaluation.protocol import EvaluationSet
-from zs3d_jax.methods.labelling import point_labels, shape_scores
-from zs3d_jax.methods.method import Predictor
+from zs3d_jax.methods.labelling import DescribedRoom, Question, label_building
+from zs3d_jax.methods.predictors import RoomPredictor, ShapePredictor
 from zs3d_jax.runtime.devices import map_over_hosts
 from zs3d_jax.semantics.vocabulary import Vocabulary
 
@@ -29,29 +28,26 @@ class Scored(NamedTuple):
     samples: dict[str, Any]  # Some test items with their labels, for the report.
 
 
-def evaluate(
-    predictor: Predictor, test: EvaluationSet, vocabulary: Vocabulary, joint: bool = False
-) -> Scored:
-    """`vocabulary` has the names of `test`, in their order."""
+def evaluate(predictor: Any, test: EvaluationSet, vocabulary: Vocabulary, joint: bool = False) -> Scored:
+    """`predictor` is for the data's task, and `vocabulary` has the names of `test`, in their order."""
     if isinstance(test.dataset, Shapes):
         return _evaluate_shapes(predictor, test, test.dataset, vocabulary, joint)
     return score_rooms(test, lambda _, cloud: _label_room(predictor, cloud, vocabulary, len(test.seen)))
 
 
 def _evaluate_shapes(
-    predictor: Predictor, test: EvaluationSet, data: Shapes, vocabulary: Vocabulary, joint: bool
+    predictor: ShapePredictor, test: EvaluationSet, data: Shapes, vocabulary: Vocabulary, joint: bool
 ) -> Scored:
     description, truth = (
         predictor.describe(predictor.samples_of(data, test.items)),
         test.table[data.labels[test.items]],
     )
 
-    def label(predictor: Predictor, first: int, last: int) -> np.ndarray:
+    def label(predictor: ShapePredictor, first: int, last: int) -> np.ndarray:
         """Only the shapes of the names on offer take part, which matters to joint refinement."""
         rows, labels = (first <= truth) & (truth < last), np.full(len(truth), len(vocabulary))
         if rows.any():
-            part = jax.tree.map(lambda array: array[rows], description)
-            scores = shape_scores(predictor, part, vocabulary[first:last], joint)
+            scores = predictor.logits(description[rows], vocabulary[first:last], joint)
             labels[rows] = first + scores[:, : last - first].argmax(1)
         return labels
 
@@ -66,21 +62,21 @@ def _evaluate_shapes(
 
 
 def _label_room(
-    predictor: Predictor, cloud: Cloud, vocabulary: Vocabulary, seen_count: int
+    predictor: RoomPredictor, cloud: Cloud, vocabulary: Vocabulary, seen_count: int
 ) -> tuple[Predictions, np.ndarray]:
-    building, labels, confidence = split_scan(Cloud(cloud.xyz, cloud.rgb)), [], []
-    for room in building.rooms:
-        description = predictor.describe(room.cloud)
-        found = point_labels(predictor, description, vocabulary)
-        sides = [
-            first + point_labels(predictor, description, vocabulary[first:last], allow_other=False).labels
-            if last > first
-            else found.labels
-            for first, last in _settings(seen_count, len(vocabulary))[:2]
-        ]
-        labels.append(np.stack([*sides, found.labels], 1))
-        confidence.append(found.confidence)
-    return Predictions(*building.gather(labels, len(vocabulary)).T), building.gather(confidence, 0)
+    def question(first: int, last: int, allow_other: bool) -> Question:
+        return lambda _, room: room.labels(vocabulary[first:last], allow_other)
+
+    building, (*sides, both) = split_scan(Cloud(cloud.xyz, cloud.rgb)), _settings(seen_count, len(vocabulary))
+    # A side with no names has the answers of the whole.
+    settings = [(*side, False) if side[0] < side[1] else (*both, True) for side in sides] + [(*both, True)]
+    rooms = {number: DescribedRoom(predictor, room) for number, room in enumerate(building.rooms)}
+    found = label_building(rooms, [question(*setting) for setting in settings])
+    labels = (
+        building.gather([first + room.labels for room in answers], len(vocabulary))
+        for (first, _, _), answers in zip(settings, found, strict=True)
+    )
+    return Predictions(*labels), building.gather([room.confidence for room in found[-1]], 0)
 
 
 def _settings(seen_count: int, count: int) -> list[tuple[int, int]]:

@@ -4,8 +4,9 @@ from collections.abc import Callable, Sequence
 from typing import NamedTuple
 
 import numpy as np
-from scipy import optimize, special
+from scipy import special
 
+from zs3d_jax.evidence.fitting import most_probable
 from zs3d_jax.evidence.fusion import Calibration, Evidence, Weights, fuse
 from zs3d_jax.evidence.words import word_evidence
 
@@ -38,7 +39,7 @@ class ValidationFold(NamedTuple):
         """For the held-out names. Without hints, `negatives` follow them: wrong names, which have no items."""
         new = vectors[self.held] if hinted else np.vstack([vectors[self.held], negatives])
         words = word_evidence(self.products, self.gram, vectors[~self.held], new)
-        return {"words": words} | ({"hints": Evidence(self.hints, words.applies)} if hinted else {})
+        return {"words": words} | ({"hints": Evidence(self.hints)} if hinted else {})
 
 
 class Outcomes(NamedTuple):
@@ -96,10 +97,9 @@ def _with_naming(
         return -weights @ np.concatenate(list(map(_of_truth, rehearsals, logs)))
 
     # Each weight keeps at least a tenth of its prior: a rehearsal that goes badly must not silence its evidence.
-    free = {
-        name: (value / 10, value / 2) for name, value in prior.naming.items() if ("hints" in name) == hinted
-    }
-    return prior._replace(naming=_most_probable(loss, prior.naming, free))
+    free = {name: value for name, value in prior.naming.items() if ("hints" in name) == hinted}
+    spreads, lowest = ({name: share * value for name, value in free.items()} for share in (0.5, 0.1))
+    return prior._replace(naming=most_probable(loss, prior.naming, spreads, lowest))
 
 
 def _with_gate(
@@ -117,32 +117,15 @@ def _with_gate(
         return -strength * outcomes.weights @ special.log_expit(np.where(outcomes.new, 1, -1) * novelty(gate))
 
     bias = "bias_with_hints" if hinted else "bias"
-    free = {
-        name: (0.0, value / 2 + 1e-3) for name, value in prior.gate.items() if ("hints" in name) == hinted
-    }
-    gate = _most_probable(loss, prior.gate, free | {bias: (-np.inf, BIAS_SPREAD)})
+    spreads = {name: value / 2 + 1e-3 for name, value in prior.gate.items() if ("hints" in name) == hinted}
+    lowest = dict.fromkeys(spreads.keys() - {bias}, 0.0)
+    gate = most_probable(loss, prior.gate, spreads | {bias: BIAS_SPREAD}, lowest)
     return prior._replace(gate=gate | {bias: gate[bias] - _threshold(novelty(gate), outcomes, objective)})
 
 
 def _of_truth(rehearsal: ValidationFold, scores: np.ndarray) -> np.ndarray:
     """Each held-out item's score for its own name."""
     return scores[rehearsal.is_new, rehearsal.targets[rehearsal.is_new]]
-
-
-def _most_probable(
-    loss: Callable[[Weights], float], prior: Weights, free: dict[str, tuple[float, float]]
-) -> Weights:
-    """Moves the `free` weights, each given with its lower bound and the spread of its Gaussian prior."""
-    start, (lowest, spread) = np.array([prior[name] for name in free]), np.array(list(free.values())).T
-
-    def weights(values: np.ndarray) -> Weights:
-        return prior | dict(zip(free, values.tolist(), strict=True))
-
-    def cost(values: np.ndarray) -> float:
-        return loss(weights(values)) + (((values - start) / spread) ** 2).sum() / 2
-
-    # The fusion is in float32, so finite differences need a wide step.
-    return weights(optimize.minimize(cost, start, bounds=optimize.Bounds(lowest), options={"eps": 1e-3}).x)
 
 
 def _threshold(novelty: np.ndarray, outcomes: Outcomes, objective: Objective) -> float:

@@ -1,7 +1,7 @@
 """Weighs the evidence about M items: is each of a seen class, and if not, which of U new names fits?"""
 
 from collections.abc import Mapping
-from typing import NamedTuple
+from typing import Any, NamedTuple
 
 import numpy as np
 
@@ -11,19 +11,20 @@ from zs3d_jax.io.weights import Weights
 class Evidence(NamedTuple):
     """What one kind of evidence says."""
 
-    scores: np.ndarray  # (M, U): higher where the name fits the item
-    applies: np.ndarray  # (U,): the names that it says anything about
+    scores: Any  # (M, U), or what broadcasts to that: higher where the name fits the item
+    applies: Any = True  # (U,) bool: the names that it says anything about. By default, all.
 
 
-def fuse(evidence: Mapping[str, Evidence], weights: Weights) -> np.ndarray:
+def fuse(evidence: Mapping[str, Evidence], weights: Weights, condition: str = "") -> np.ndarray:
     """(M, U): the weighted sum, over the kinds that apply to each name.
 
     A kind's weight is `weights[kind]`. For a name that another kind also applies to, `weights["KIND_with_OTHER"]`
     takes its place, if there is one: words count for less beside a hint, but only for the name that has it.
+    A `condition` that holds for all the items, such as `no_colour`, does the same.
     """
     total = np.zeros((), np.float32)
     for kind, (scores, applies) in evidence.items():
-        weight = np.asarray(weights[kind])
+        weight = np.asarray(weights.get(f"{kind}_with_{condition}", weights[kind]))
         for other, (_, also_applies) in evidence.items():
             weight = np.where(also_applies, weights.get(f"{kind}_with_{other}", weight), weight)
         total = total + (weight * applies).astype(np.float32) * scores
@@ -53,13 +54,16 @@ class Calibration(NamedTuple):
         self, measures: Mapping[str, np.ndarray], evidence: Mapping[str, Evidence]
     ) -> dict[str, Evidence]:
         """Each (M,): the measures of novelty, and the evidence for each item's best new name."""
-        named, always = self.named(evidence), np.array(True)
-        inputs = {name: Evidence(values, always) for name, values in measures.items()}
-        inputs["bias"] = Evidence(np.ones(len(named), np.float32), always)
+        named = self.named(evidence)
+        inputs = {name: Evidence(values) for name, values in measures.items()}
+        inputs["bias"] = Evidence(np.ones(len(named), np.float32))
         if named.size:
             items, best = np.arange(len(named)), named.argmax(1)
             weighed = ((kind, one) for kind, one in evidence.items() if kind in self.gate)
-            inputs |= {kind: Evidence(one.scores[items, best], one.applies[best]) for kind, one in weighed}
+            inputs |= {
+                kind: Evidence(one.scores[items, best], np.broadcast_to(one.applies, named.shape[1])[best])
+                for kind, one in weighed
+            }
         return inputs
 
     def fits(self, evidence: Mapping[str, Evidence]) -> np.ndarray:

@@ -5,6 +5,7 @@ from scipy import special
 
 from zs3d_jax.data.scans import Scan
 from zs3d_jax.evidence.fusion import Evidence
+from zs3d_jax.features.scans.describing import RegionFeatures
 from zs3d_jax.regions.patches import Pooling
 from zs3d_jax.runtime.chunks import Lazy
 
@@ -23,6 +24,13 @@ def height_evidence(scan: Scan, pooling: Pooling, hints: np.ndarray) -> Evidence
         Lazy(shape, lambda rows: point_evidence(height_and_level(scan, rows), hints[hinted]))
     )
     return Evidence(scores, hinted)
+
+
+def region_evidence(regions: RegionFeatures, hints: np.ndarray) -> Evidence:
+    """(R, U): the same for the pretrained model's regions."""
+    level = levelness(np.sqrt(regions.slope))
+    scores = [point_evidence(np.column_stack([height, level]), hints) for height in regions.heights.T]
+    return Evidence(np.mean(scores, 0), np.isfinite(hints).any(1))
 
 
 def height_and_level(scan: Scan, rows: slice = slice(None)) -> np.ndarray:

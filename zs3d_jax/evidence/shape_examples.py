@@ -16,6 +16,7 @@ where `ridge` is a ridge regression of the names' errors on the examples.
 import numpy as np
 from scipy import special
 
+from zs3d_jax.evidence.fusion import Evidence, fuse
 from zs3d_jax.io.weights import Weights
 
 GAP = 0.02  # Keeps the odds finite as the cosine nears 1.
@@ -38,10 +39,11 @@ def with_examples(
     result = _shares(names + votes)
     if len(shown := np.flatnonzero(targets[:, :-1].any(axis=0))):
         errors = np.linalg.solve(gram + RIDGE * np.eye(len(gram)), targets - of_examples)
-        logits = np.log(names[:, shown] + np.exp(weights["floor"])) + weights["votes_power"] * np.log(
-            votes[:, shown]
-        )
-        logits += weights["correction"] * cosines @ errors[:, shown]
+        evidence = {
+            "votes_power": Evidence(np.log(votes[:, shown])),
+            "correction": Evidence(cosines @ errors[:, shown]),
+        }
+        logits = np.log(names[:, shown] + np.exp(weights["floor"])) + fuse(evidence, weights)
         result[:, shown] = result[:, shown].sum(axis=1, keepdims=True) * special.softmax(logits, axis=1)
     return _shares(result + COPY_ODDS * (cosines > COPY) @ targets)
 

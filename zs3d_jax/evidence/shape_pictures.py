@@ -11,15 +11,11 @@ from zs3d_jax.features.meanings import meanings
 from zs3d_jax.features.picture_reference import name_vectors, reference_for
 from zs3d_jax.features.siglip import Siglip
 from zs3d_jax.features.space import unit
+from zs3d_jax.io.weights import Weights
 from zs3d_jax.semantics.catalogue import covered
 
-# These were fitted by likelihood on the development shapes (docs/shapes.md).
-COSINE_SCALE = 120.0  # From a cosine to a logit.
-FIT_OF_BEST, FIT_OF_EVERYDAY, FIT_BIAS = 94.0, -31.0, -2.0
 KIND_HANDICAP = 0.01  # The best of many kinds is higher than one name by chance alone.
-# For `--joint`: the share of the folder's mean that is taken off (all of it would split a folder of one class),
-# and the pull of a cluster.
-LEVELLING, PULL, ROUNDS = 0.5, 6.0, 6
+CLUSTER_ROUNDS = 6
 
 
 def name_cosines(
@@ -43,29 +39,31 @@ def name_cosines(
     return cosines, everyday
 
 
-def picture_evidence(cosines: np.ndarray) -> Evidence:
-    """(M, Q) logits."""
-    return Evidence(COSINE_SCALE * cosines, np.ones(cosines.shape[1], bool))
-
-
-def fit_logits(cosines: np.ndarray, everyday: np.ndarray) -> np.ndarray:
-    """(M,): positive where one of the names fits. It is lower if some everyday name fits much better."""
+def fit_evidence(cosines: np.ndarray, everyday: np.ndarray) -> dict[str, Evidence]:
+    """Each (M,), for whether one of the names fits. That is less likely if an everyday name fits much better."""
     best = cosines.max(axis=1)
-    return FIT_OF_BEST * best + FIT_OF_EVERYDAY * np.maximum(everyday, best) + FIT_BIAS
+    return {
+        "fit_best": Evidence(best),
+        "fit_everyday": Evidence(np.maximum(everyday, best)),
+        "fit_bias": Evidence(1),
+    }
 
 
-def clustered(logits: np.ndarray, features: np.ndarray) -> np.ndarray:
+def clustered(logits: np.ndarray, features: np.ndarray, weights: Weights) -> np.ndarray:
     """(M, Q) logits after soft k-means on (M, D) features, with a cluster for each name.
 
     Sharing scores among neighbours, as a run does, blurs the pictures' better answers when classes are small.
+    `levelling` is the share of the folder's mean that is taken off: all of it would split a folder of one class.
     """
     if len(logits) < MIN_SHAPES:
         return logits
-    features = unit(features - LEVELLING * features.mean(axis=0))
-    refined = levelled = logits - LEVELLING * logits.mean(axis=0)
-    for _ in range(ROUNDS):
+    features = unit(features - weights["levelling"] * features.mean(axis=0))
+    refined = levelled = logits - weights["levelling"] * logits.mean(axis=0)
+    for _ in range(CLUSTER_ROUNDS):
         members = special.softmax(refined, axis=1)
         sums = members.T @ features
         # A shape's own share is left out, or it would confirm itself. The 1 weakens a cluster with few members.
-        refined = levelled + PULL * (features @ sums.T - members) / (np.linalg.norm(sums, axis=1) + 1)
+        refined = levelled + weights["pull"] * (features @ sums.T - members) / (
+            np.linalg.norm(sums, axis=1) + 1
+        )
     return refined

@@ -25,7 +25,7 @@ def word_evidence(products: np.ndarray, gram: np.ndarray, seen: np.ndarray, new:
     blends -= blends.mean(0)
     blends /= np.sqrt((gram @ blends * blends).sum(0).clip(0) + 1e-12)
     scores = (products[:, present] - gram.mean(0)).astype(np.float32) @ blends.astype(np.float32)
-    return Evidence(scores, np.ones(len(new), bool))
+    return Evidence(scores)
 
 
 def misfit(scores: np.ndarray) -> np.ndarray:

@@ -14,9 +14,9 @@ from zs3d_jax.api.shapes import ShapeModel
 from zs3d_jax.data.cloud import Cloud
 from zs3d_jax.data.store import Rooms, Shapes
 from zs3d_jax.evaluation.protocol import EvaluationSet
+from zs3d_jax.features.descriptions import ShapeDescription
 from zs3d_jax.io.errors import InputError
 from zs3d_jax.io.names import plain_name
-from zs3d_jax.methods.method import Description
 
 # Folders with a folder for each name, and the axis that is up in them where their files name none.
 SHAPE_FOLDERS = {
@@ -38,7 +38,7 @@ MIN_POINTS_PER_NAME = 100
 
 
 class NamedShapes(NamedTuple):
-    description: Description
+    description: ShapeDescription
     names: np.ndarray  # (M,) the true one of each
 
 

@@ -9,7 +9,7 @@ from scipy import spatial
 
 from zs3d_jax.api.segmentation import Segmentation
 from zs3d_jax.data.upright import Building
-from zs3d_jax.methods.clicking import DescribedRoom
+from zs3d_jax.methods.labelling import DescribedRoom
 from zs3d_jax.regions.inventory import Inventory
 from zs3d_jax.reporting import cutaway, viewer
 from zs3d_jax.reporting.inventories import object_view

@@ -9,28 +9,30 @@ from typing import Any
 import numpy as np
 
 from zs3d_jax.api.shapes import ShapeModel
-from zs3d_jax.methods.method import Description, Predictor
+from zs3d_jax.features.descriptions import RoomDescription, ShapeDescription
+from zs3d_jax.methods.predictors import RoomPredictor
 from zs3d_jax.runtime.chunks import Rows, chunks
 from zs3d_jax.semantics.vocabulary import Vocabulary
 
-MAX_KEPT = 2**24  # Scores of one room, which is 64 MB. More are worked out again when they are needed.
+MAX_KEPT = 2**26  # Scores of all the rooms, which is 256 MB. More are worked out again when they are needed.
 
 
 @dataclasses.dataclass(frozen=True, eq=False)
-class RememberingPredictor(Predictor):
+class RememberingPredictor(RoomPredictor):
     """Keeps each room's scores until the names change, since a click does not change them."""
 
-    inner: Predictor
+    inner: RoomPredictor
     kept: dict[int, tuple[Vocabulary, Rows]] = dataclasses.field(default_factory=dict)
 
-    def describe(self, items: Any) -> Description:
+    def describe(self, items: Any) -> RoomDescription:
         return self.inner.describe(items)
 
-    def score(self, description: Description, vocabulary: Vocabulary) -> Rows:
+    def score(self, description: RoomDescription, vocabulary: Vocabulary) -> Rows:
         room = id(description)  # The session keeps every description, so an id is never reused.
         if room not in self.kept or self.kept[room][0] is not vocabulary:
             scores = self.inner.score(description, vocabulary)
-            if math.prod(scores.shape) <= MAX_KEPT:
+            held = sum(own.size for _, own in list(self.kept.values()) if isinstance(own, np.ndarray))
+            if held + math.prod(scores.shape) <= MAX_KEPT:
                 scores = np.concatenate([scores[rows] for rows in chunks(scores)])
             self.kept[room] = vocabulary, scores
         return self.kept[room][1]
@@ -45,12 +47,12 @@ class RememberingModel(ShapeModel):
 
     known: dict[Path, Any]  # Samples by file.
     folder: list[Any]  # The samples of the input.
-    description: Description  # Of those.
+    description: ShapeDescription  # Of those.
 
     def samples(self, shapes: Sequence[Any], up_axis: str | None, title: str = "Shapes") -> list[Any]:
         if new := [path for path in shapes if path not in self.known]:
             self.known.update(zip(new, super().samples(new, up_axis, title), strict=True))
         return [self.known[path] for path in shapes]
 
-    def describe(self, samples: Sequence[Any]) -> Description:
+    def describe(self, samples: Sequence[Any]) -> ShapeDescription:
         return self.description if samples is self.folder else super().describe(samples)

@@ -26,7 +26,7 @@ from zs3d_jax.live.remembering import RememberingPredictor
 from zs3d_jax.live.requests import Request, field, item_of
 from zs3d_jax.live.session import Session
 from zs3d_jax.methods.clicking import Clicked
-from zs3d_jax.methods.labelling import protocol_of
+from zs3d_jax.methods.method import protocol_of
 from zs3d_jax.reporting import palette, viewer
 from zs3d_jax.semantics.clicks import MAX_CLICKS, Click, read_clicks
 from zs3d_jax.semantics.vocabulary import OTHER, NameSource

@@ -1,73 +1,22 @@
-"""Labels the rooms of a building with any predictor, and corrects them by the user's clicks."""
+"""Corrects any predictor's labels by the user's clicks."""
 
 import dataclasses
 from collections.abc import Sequence
 
 import numpy as np
-from scipy import spatial, special
+from scipy import special
 
-from zs3d_jax.data.upright import Building, Room
+from zs3d_jax.data.upright import Building
 from zs3d_jax.evidence.clicks import Places, Spread, clicked_labels
-from zs3d_jax.features.scans.describing import RegionFeatures, describe_regions
 from zs3d_jax.io.errors import InputError
-from zs3d_jax.io.memo import threaded_property
 from zs3d_jax.io.names import name_key, same_thing
 from zs3d_jax.io.progress import track
-from zs3d_jax.methods.labelling import PointLabels, best_columns, region_of_rows
-from zs3d_jax.methods.method import Description, Predictor
+from zs3d_jax.methods.labelling import POINTS_AT_ONCE, DescribedRoom, PointLabels, best_columns
 from zs3d_jax.runtime.chunks import Lazy
 from zs3d_jax.semantics.clicks import Click
 from zs3d_jax.semantics.vocabulary import OTHER, Vocabulary
 
 REACH = 0.3  # Metres. A click any farther from the scan is taken for a mistake in its coordinates.
-
-
-@dataclasses.dataclass(frozen=True, eq=False)
-class DescribedRoom:
-    """All that does not depend on names or clicks. Each part is computed when first used, and then kept."""
-
-    predictor: Predictor
-    room: Room
-
-    @threaded_property
-    def description(self) -> Description:
-        return self.predictor.describe(self.room.cloud)
-
-    @property
-    def is_described(self) -> bool:
-        return "description" in vars(self)
-
-    @threaded_property
-    def regions(self) -> RegionFeatures:
-        """A run that uses no pictures spreads clicks without them."""
-        return self.description.get("region_features") or describe_regions(self.room.cloud, pictures=False)
-
-    @threaded_property
-    def places(self) -> Places:
-        return Places.of(self.regions, self.room.offset)
-
-    @threaded_property
-    def plan(self) -> np.ndarray:
-        """(2, 2): the lowest and the highest corner, in the building's frame."""
-        spans = np.array([(axis.min(), axis.max()) for axis in self.room.cloud.xyz.T[:2]])
-        return spans.T + self.room.offset[:2]
-
-    @threaded_property
-    def tree(self) -> spatial.KDTree:
-        """Of the points in the building's frame. It is asked little, so it is built in the quickest way."""
-        xyz = self.room.to_upright(self.room.cloud.xyz)
-        return spatial.KDTree(xyz, leafsize=1024, balanced_tree=False, compact_nodes=False)
-
-    def probabilities(self, vocabulary: Vocabulary, width: int) -> tuple[Lazy, bool]:
-        """(M, width): the names, then zeros, and last `other`; and whether the predictor has `other`."""
-        scores, count = self.predictor.score(self.description, vocabulary), len(vocabulary)
-
-        def probabilities(rows: slice) -> np.ndarray:
-            own = special.softmax(np.asarray(scores[rows], np.float32), axis=1)
-            unnamed = np.zeros((len(own), width - count - 1), np.float32)
-            return np.column_stack([own[:, :count], unnamed, own[:, count:].sum(1)])
-
-        return Lazy((scores.shape[0], width), probabilities), scores.shape[1] > count
 
 
 @dataclasses.dataclass(frozen=True, eq=False)
@@ -99,11 +48,16 @@ class Clicked:
         return dataclasses.replace(found, spread=found._fitted(rooms)) if spreads.any() else found
 
     def _fitted(self, rooms: Sequence[DescribedRoom]) -> Spread:
-        numbers, parts = np.unique(self.rooms[self.spreads]).tolist(), []
+        numbers, parts, held = np.unique(self.rooms[self.spreads]).tolist(), [], 0
         for number in track(numbers, "rooms with clicks") if len(numbers) > 1 else numbers:
             room, own = rooms[number], self.spreads & (self.rooms == number)
-            table, points = room.probabilities(self.vocabulary, len(self.names) + 1)[0], self.rows[own]
-            rows = room.description["index"][points] if "index" in room.description else points
+            if held > POINTS_AT_ONCE.total and not room.is_described:
+                room = dataclasses.replace(
+                    room
+                )  # A copy, whose description is not held until the room's turn.
+            held += len(room.room.cloud.xyz)
+            table, points = self._probabilities(room)[0], self.rows[own]
+            rows = room.description.index[points]
             errors = -np.concatenate([table[row : row + 1] for row in rows])
             errors[np.arange(len(rows)), self.labels[own]] += 1
             parts.append([*(array[room.regions.of_point[points]] for array in room.places), errors])
@@ -111,10 +65,12 @@ class Clicked:
         return Spread.fit(Places(features, centres), errors)
 
     def point_labels(self, number: int, room: DescribedRoom) -> PointLabels:
-        table, has_other = room.probabilities(self.vocabulary, len(self.names) + 1)
+        if not len(self.labels):
+            return room.labels(self.vocabulary)
+        table, has_other = self._probabilities(room)
         shares = _corrected(table, self.spread, room) if self.spread else table
         logits = Lazy(table.shape, lambda rows: np.log(shares[rows].clip(1e-12)))
-        labels, confidence = best_columns(logits, table.shape[1], room.description)
+        labels, confidence = best_columns(logits, table.shape[1], room.description.index)
         if (own := self.rooms == number).any():
             given = clicked_labels(
                 room.regions, room.tree, self.rows[own], self.labels[own], self.spreads[own]
@@ -122,10 +78,21 @@ class Clicked:
             labels, confidence = np.where(given >= 0, given, labels), np.where(given >= 0, 1, confidence)
         return PointLabels(labels, confidence, has_other or len(self.names) in self.labels)
 
+    def _probabilities(self, room: DescribedRoom) -> tuple[Lazy, bool]:
+        """(M, names + 1), with zeros for the names that only clicks have; and whether the predictor has `other`."""
+        scores, count = room.predictor.score(room.description, self.vocabulary), len(self.vocabulary)
+
+        def probabilities(rows: slice) -> np.ndarray:
+            own = special.softmax(np.asarray(scores[rows], np.float32), axis=1)
+            unnamed = np.zeros((len(own), len(self.names) - count), np.float32)
+            return np.column_stack([own[:, :count], unnamed, own[:, count:].sum(1)])
+
+        return Lazy((scores.shape[0], len(self.names) + 1), probabilities), scores.shape[1] > count
+
 
 def _corrected(table: Lazy, spread: Spread, room: DescribedRoom) -> Lazy:
     corrections = spread.corrections(room.places)
-    region = region_of_rows(room.description, room.regions.of_point, table.shape[0])
+    region = room.description.of_rows(room.regions.of_point)
     return Lazy(table.shape, lambda rows: table[rows] + corrections[region[rows]])
 
 

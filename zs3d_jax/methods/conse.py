@@ -10,8 +10,9 @@ from zs3d_jax.evidence.fusion import Evidence, fuse
 from zs3d_jax.evidence.sizes import size_evidence
 from zs3d_jax.features.space import unit
 from zs3d_jax.io.settings import setting
-from zs3d_jax.methods.method import Description, Predictor
-from zs3d_jax.methods.shape_methods import ShapeMethod, ShapePredictor
+from zs3d_jax.methods.method import Predictor
+from zs3d_jax.methods.predictors import ShapePredictor
+from zs3d_jax.methods.shape_methods import NetworkShapePredictor, NetworkShapes, ShapeMethod
 from zs3d_jax.runtime.loop import Stages
 from zs3d_jax.semantics.vocabulary import Vocabulary
 
@@ -42,19 +43,19 @@ class Conse(Basic):
 
 
 @dataclasses.dataclass(frozen=True, eq=False)
-class ConsePredictor(ShapePredictor):
+class ConsePredictor(NetworkShapePredictor):
     seen_vectors: np.ndarray
     top_t: int
 
-    def score(self, description: Description, vocabulary: Vocabulary) -> np.ndarray:
+    def score(self, description: NetworkShapes, vocabulary: Vocabulary) -> np.ndarray:
         if not vocabulary.is_new.any():
-            return description["logits"][:, vocabulary.seen_index]
-        cosines = conse(description["logits"], self.seen_vectors, vocabulary.vectors, self.top_t)
+            return description.logits[:, vocabulary.seen_index]
+        cosines = conse(description.logits, self.seen_vectors, vocabulary.vectors, self.top_t)
         hints = size_evidence(
-            description["sides"], np.where(vocabulary.is_new[:, None], vocabulary.hints, np.nan)
+            description.sides, np.where(vocabulary.is_new[:, None], vocabulary.hints, np.nan)
         )
-        return fuse({"words": Evidence(cosines, np.ones(len(vocabulary), bool)), "hints": hints}, WEIGHTS)
+        return fuse({"words": Evidence(cosines), "hints": hints}, WEIGHTS)
 
-    def variants(self) -> dict[str, dict[str, Predictor]]:
+    def variants(self) -> dict[str, dict[str, ShapePredictor]]:
         counts = range(1, len(self.seen_vectors) + 1)
         return {"top_t": {str(count): dataclasses.replace(self, top_t=count) for count in counts}}

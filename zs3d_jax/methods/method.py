@@ -2,79 +2,26 @@
 
 import abc
 import dataclasses
-from collections.abc import Callable
-from pathlib import Path
-from typing import Any, ClassVar, Self
+from typing import Any, ClassVar, Generic, Self, TypeVar
 
-import numpy as np
-from scipy import special
-
-from zs3d_jax.data.cloud import Cloud
-from zs3d_jax.data.generated_solids import make_solid
-from zs3d_jax.data.geometry import shape_points
-from zs3d_jax.data.store import Shapes
-from zs3d_jax.evidence.joint import refine
-from zs3d_jax.features.space import unit
 from zs3d_jax.io.settings import TrainingSettings
-from zs3d_jax.io.weights import Weights, fitted
 from zs3d_jax.runtime.chunks import Rows
 from zs3d_jax.runtime.loop import Stages
 from zs3d_jax.semantics.vocabulary import Vocabulary
 
-SAMPLED_POINTS = 1024  # Of a shape: a box needs more points than a network does.
-CENTRING_SHAPES = 32
+Description = TypeVar("Description")
 
 
-# What a predictor makes of its input before it knows the names. `features` is (M, F), a row for each item.
-Description = dict[str, Any]
-
-
-class Predictor(abc.ABC):
-    """Answers in two steps, so that other names cost only the second."""
+class Predictor(abc.ABC, Generic[Description]):
+    """Answers in two steps, so that other names cost only the second. docs/own_method.md has the contract."""
 
     @abc.abstractmethod
     def describe(self, items: Any) -> Description:
-        """For shapes, `items` is (M, P, 3), and every array of the description has M rows.
-
-        For rooms it is one room's Cloud, in metres, with its floor at z = 0. The description may have fewer
-        rows than the room has points; its `index` (N,) then gives each point's row.
-        """
+        """What it makes of some shapes, or of one room, before it knows the names."""
 
     @abc.abstractmethod
     def score(self, description: Description, vocabulary: Vocabulary) -> Rows:
         """(M, Q) logits, for any mix of seen and new names. A room may have one more column, for `other`."""
-
-    def score_together(self, description: Description, vocabulary: Vocabulary) -> Rows:
-        """For `--joint`: shapes that look alike share their scores."""
-        scores, features = self.score(description, vocabulary)[:], description["features"]
-        return refine(scores, unit(features - features.mean(0)), cluster=False)
-
-    def fit_probabilities(
-        self, description: Description, vocabulary: Vocabulary, negatives: Vocabulary
-    ) -> np.ndarray:
-        """(M,): how likely a shape has one of the names. `negatives` are the run's classes that were not offered."""
-        logits = np.asarray(self.score(description, vocabulary + negatives)[:], np.float64)
-        return special.softmax(logits, axis=1)[:, : len(vocabulary)].sum(axis=1)
-
-    def comparable(self, description: Description) -> tuple[np.ndarray, Weights]:
-        """For examples: (M, F) unit features, about the mean of generated shapes, and the weights of their cosines."""
-        random = np.random.default_rng(0)
-        solids = np.array([self.sample(make_solid(random), "z") for _ in range(CENTRING_SHAPES)])
-        return unit(description["features"] - self.describe(solids)["features"].mean(axis=0)), fitted()[
-            "run_examples"
-        ]
-
-    def sample(self, cloud: Cloud, up_axis: str | None) -> Any:
-        """What `describe` takes of one shape."""
-        return shape_points(cloud, SAMPLED_POINTS, up_axis)
-
-    def sample_file(self, path: Path, read: Callable[[], Cloud], up_axis: str | None) -> Any:
-        """As `sample`, for a predictor that may know the file without reading it."""
-        return self.sample(read(), up_axis)
-
-    def samples_of(self, data: Shapes, rows: np.ndarray) -> Any:
-        """What `describe` takes of some shapes of a dataset."""
-        return data.points[rows]
 
     def explain(self, vocabulary: Vocabulary) -> str:
         """A line for the log on how it reads unusual names; empty if there is nothing to say."""
@@ -87,9 +34,10 @@ class Predictor(abc.ABC):
     def with_batch_size(self, batch_size: int) -> Self:
         return self
 
-    def variants(self) -> dict[str, dict[str, "Predictor"]]:
-        """Curves for the results, by key: for each value of a setting, a predictor that shares descriptions."""
-        return {}
+
+def protocol_of(predictor: Predictor) -> dict[str, Any]:
+    """What an answer records of its model. It always says whether pictures were used."""
+    return {"pictures": False} | predictor.protocol()
 
 
 @dataclasses.dataclass(frozen=True)

@@ -14,11 +14,13 @@ from zs3d_jax.data.training import TrainingRooms
 from zs3d_jax.evidence.fusion import Calibration, Evidence
 from zs3d_jax.evidence.gated_room import MIN_HINT, GatedRoom
 from zs3d_jax.evidence.unlabelled import labelled_shares, unlabelled_logit
+from zs3d_jax.features.descriptions import RoomDescription
 from zs3d_jax.features.room_backbone import Layers, RoomBackbone
 from zs3d_jax.features.room_network import RoomNetwork, RoomSettings
 from zs3d_jax.io.errors import InputError
 from zs3d_jax.io.settings import setting
-from zs3d_jax.methods.method import Description, Method, Predictor
+from zs3d_jax.methods.method import Method
+from zs3d_jax.methods.predictors import RoomPredictor
 from zs3d_jax.runtime import devices, supervised
 from zs3d_jax.runtime.chunks import Lazy, Rows, chunks
 from zs3d_jax.runtime.loop import Stages
@@ -116,11 +118,22 @@ def keeping(*names: str) -> Partial:
     return Partial(head)
 
 
+@dataclasses.dataclass(frozen=True, eq=False, kw_only=True)
+class NetworkRoom(RoomDescription):
+    """Its rows are the room's thinned points."""
+
+    scan: Scan
+    logits: np.ndarray  # (M, C) of the seen classes
+    gate: np.ndarray | None = (
+        None  # (M, 1) logits of being of no seen class, if unlabelled points taught that
+    )
+
+
 @dataclasses.dataclass(frozen=True, eq=False)
-class RoomPredictor(Predictor):
+class NetworkRoomPredictor(RoomPredictor):
     backbone: RoomBackbone
 
-    def describe(self, items: Cloud) -> Description:
+    def describe(self, items: Cloud) -> RoomDescription:
         """Each point takes the row of the nearest thinned point."""
         settings = self.backbone.network.settings
         if settings.colour and items.rgb is None:
@@ -129,17 +142,18 @@ class RoomPredictor(Predictor):
                 "blue, or train a model with --colour=false."
             )
         scan = Scan.of(items, settings.voxel_size)
-        return self.describe_thinned(scan) | {"index": scan.nearest(items.xyz)}
+        return self.describe_thinned(scan, scan.nearest(items.xyz))
 
-    def describe_thinned(self, scan: Scan) -> Description:
-        return {**self.backbone.describe(scan), "scan": scan}
+    def describe_thinned(self, scan: Scan, index: np.ndarray) -> RoomDescription:
+        layers: dict[str, Any] = self.backbone.describe(scan)
+        return NetworkRoom(scan=scan, index=index, **layers)
 
     def with_batch_size(self, batch_size: int) -> Self:
         return dataclasses.replace(self, backbone=dataclasses.replace(self.backbone, batch_size=batch_size))
 
 
 @dataclasses.dataclass(frozen=True, eq=False)
-class ClassifyingPredictor(RoomPredictor):
+class ClassifyingPredictor(NetworkRoomPredictor):
     """For a method with a classifier of its own. From names alone its scores stand as published."""
 
     seen: Vocabulary
@@ -148,26 +162,24 @@ class ClassifyingPredictor(RoomPredictor):
     def classify(self, features: np.ndarray, seen: Vocabulary, new: Vocabulary) -> Rows:
         """(M, C + U) logits. `seen` has all the seen classes, or none."""
 
-    def score(self, description: Description, vocabulary: Vocabulary) -> Rows:
-        features, new = description["features"], vocabulary.new
-        if "gate" in description or np.isfinite(new.hints).any():
+    def score(self, description: NetworkRoom, vocabulary: Vocabulary) -> Rows:
+        features, new = description.features, vocabulary.new
+        if description.gate is not None or np.isfinite(new.hints).any():
             return self._fused(description, vocabulary)
         if not len(new):
-            return description["logits"][:, vocabulary.seen_index]
+            return description.logits[:, vocabulary.seen_index]
         seen = self.seen[: 0 if vocabulary.is_new.all() else None]
         logits = self.classify(features, seen, new)
         shape = (len(features), len(vocabulary))
         return Lazy(shape, lambda rows: vocabulary.arranged(*np.hsplit(logits[rows], [len(seen)])))
 
-    def _fused(self, description: Description, vocabulary: Vocabulary) -> Rows:
-        features, new, measures = description["features"], vocabulary.new, {}
-        if "gate" not in description:
+    def _fused(self, description: NetworkRoom, vocabulary: Vocabulary) -> Rows:
+        features, new, measures = description.features, vocabulary.new, {}
+        if description.gate is None:
             logits = self.classify(features, self.seen, new)
             sides = (np.hsplit(logits[rows], [len(self.seen)]) for rows in chunks(logits))
             measures["margin"] = np.concatenate([new.max(1) - seen.max(1) for seen, new in sides])[:, None]
         colour = self.backbone.network.settings.colour
-        room = GatedRoom.of(
-            description["scan"], colour, description["logits"], measures, description.get("gate")
-        )
+        room = GatedRoom.of(description.scan, colour, description.logits, measures, description.gate)
         named = self.classify(features, self.seen[:0], new) if len(new) else features[:, :0]
-        return room.scores(UNCALIBRATED, Evidence(room.pooling(named), np.ones(len(new), bool)), vocabulary)
+        return room.scores(UNCALIBRATED, Evidence(room.pooling(named)), vocabulary)

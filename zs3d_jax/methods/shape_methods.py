@@ -9,10 +9,12 @@ from zs3d_jax.data.boxes import box_sides
 from zs3d_jax.data.cloud import Cloud
 from zs3d_jax.data.geometry import shape_points
 from zs3d_jax.data.training import TrainingShapes
+from zs3d_jax.features.descriptions import ShapeDescription
 from zs3d_jax.features.shape_backbone import ShapeBackbone
 from zs3d_jax.features.shape_network import ShapeNetwork, ShapeSettings
 from zs3d_jax.io.settings import setting
-from zs3d_jax.methods.method import SAMPLED_POINTS, Description, Method, Predictor
+from zs3d_jax.methods.method import Method
+from zs3d_jax.methods.predictors import SAMPLED_POINTS, ShapePredictor
 from zs3d_jax.runtime import devices
 from zs3d_jax.runtime.loop import Stages
 from zs3d_jax.runtime.supervised import variables_of
@@ -52,16 +54,19 @@ class ShapeMethod(Method, ShapeSettings):
         return "adapted" if self.new_head else "backbone"
 
 
+class NetworkShapes(ShapeDescription):
+    logits: np.ndarray  # (M, C) of the seen classes
+
+
 @dataclasses.dataclass(frozen=True, eq=False)
-class ShapePredictor(Predictor):
+class NetworkShapePredictor(ShapePredictor):
     backbone: ShapeBackbone
 
     def sample(self, cloud: Cloud, up_axis: str | None) -> np.ndarray:
         return shape_points(cloud, max(SAMPLED_POINTS, self.backbone.network.settings.points), up_axis)
 
-    def describe(self, items: Any) -> Description:
-        """`features`, `logits`, and the `sides` of each shape's box."""
-        return self.backbone.describe(items) | {"sides": box_sides(items)}
+    def describe(self, items: Any) -> NetworkShapes:
+        return NetworkShapes(sides=box_sides(items), **self.backbone.describe(items))
 
     def with_batch_size(self, batch_size: int) -> Self:
         return dataclasses.replace(self, backbone=dataclasses.replace(self.backbone, batch_size=batch_size))

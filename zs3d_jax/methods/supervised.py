@@ -7,8 +7,8 @@ import numpy as np
 
 from zs3d_jax.io.errors import InputError
 from zs3d_jax.methods.conse import Basic
-from zs3d_jax.methods.method import Description, Predictor
-from zs3d_jax.methods.room_methods import RoomMethod, RoomPredictor, keeping
+from zs3d_jax.methods.method import Predictor
+from zs3d_jax.methods.room_methods import NetworkRoom, NetworkRoomPredictor, RoomMethod, keeping
 from zs3d_jax.runtime.loop import Stages
 from zs3d_jax.semantics.vocabulary import Vocabulary
 
@@ -31,10 +31,10 @@ class SupervisedRooms(RoomMethod):
         return SupervisedPredictor(self.with_head(keeping("edges"), seen, stages))
 
 
-class SupervisedPredictor(RoomPredictor):
-    def score(self, description: Description, vocabulary: Vocabulary) -> np.ndarray:
+class SupervisedPredictor(NetworkRoomPredictor):
+    def score(self, description: NetworkRoom, vocabulary: Vocabulary) -> np.ndarray:
         if new := vocabulary.new.labels:
             raise InputError(
                 f"A supervised run cannot take a new name such as {new[0]!r}. Train with another --method."
             )
-        return description["logits"][:, vocabulary.seen_index]
+        return description.logits[:, vocabulary.seen_index]

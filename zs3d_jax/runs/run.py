@@ -12,6 +12,7 @@ from zs3d_jax.io.errors import InputError
 from zs3d_jax.methods import find_method, is_own, pretrained_for
 from zs3d_jax.methods.held_out_shapes import held_out
 from zs3d_jax.methods.method import Method, Predictor
+from zs3d_jax.methods.predictors import for_task
 from zs3d_jax.runs.migrations import MigratedStages
 from zs3d_jax.runs.record import FORMAT, VECTORS, Origin, read_record, sketch
 from zs3d_jax.runs.settings import RunSettings
@@ -58,7 +59,7 @@ class Run:
         )
 
     def predictor(self, use_pictures: bool = False) -> Predictor:
-        predictor = self.method.predictor(self.vocabulary.seen, self.stages)
+        predictor = for_task(self.method.predictor(self.vocabulary.seen, self.stages), self.method.task)
         return self.joining(predictor)() if use_pictures else predictor
 
     def joining(self, predictor: Predictor) -> Callable[[], Predictor]:

@@ -1,6 +1,7 @@
 """Work on a few items at once, so that one is read and drawn while another is in the network."""
 
 import collections
+import contextlib
 import contextvars
 import os
 import threading
@@ -18,6 +19,28 @@ POLL_SECONDS = 0.2  # On Windows, Ctrl-C does not end a wait, so each is short.
 
 # In a pool's thread: an event for its own `ahead` and for each around it, set once that wants no more results.
 _abandoned = contextvars.ContextVar[tuple[threading.Event, ...]]("abandoned", default=())
+
+
+class Budget:
+    """An amount, such as of points in memory, that threads take shares of and give back."""
+
+    def __init__(self, total: int) -> None:
+        self.total, self._free, self._changed = total, total, threading.Condition()
+
+    @contextlib.contextmanager
+    def taking(self, wanted: int) -> Iterator[None]:
+        """Waits until that much is free. More than the total takes it all."""
+        share = min(wanted, self.total)
+        with self._changed:
+            while not self._changed.wait_for(lambda: self._free >= share, POLL_SECONDS):
+                _stop_if_abandoned()
+            self._free -= share
+        try:
+            yield
+        finally:
+            with self._changed:
+                self._free += share
+                self._changed.notify_all()
 
 
 def usable_cores() -> int:

@@ -14,8 +14,8 @@ from zs3d_jax.cli.predicting.options import Options
 from zs3d_jax.data.figures import figure_of
 from zs3d_jax.features.drawing.views import Preview, preview_of
 from zs3d_jax.io.errors import InputError
-from zs3d_jax.methods.labelling import protocol_of
-from zs3d_jax.methods.method import Predictor
+from zs3d_jax.methods.method import protocol_of
+from zs3d_jax.methods.predictors import ShapePredictor
 from zs3d_jax.reporting import gallery, pages, text
 from zs3d_jax.runtime.devices import map_over_hosts, on_leader
 
@@ -93,7 +93,7 @@ def write_answers(
 
 
 def sample_files(
-    predictor: Predictor,
+    predictor: ShapePredictor,
     files: InputFiles,
     in_folder: bool,
     up_axis: str | None,

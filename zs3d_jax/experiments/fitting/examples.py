@@ -9,8 +9,8 @@ from scipy import optimize
 from zs3d_jax.api.shapes import ShapeModel
 from zs3d_jax.evidence.shape_examples import with_examples
 from zs3d_jax.experiments.development import NamedShapes
+from zs3d_jax.features.descriptions import ShapeDescription
 from zs3d_jax.io.weights import Weights
-from zs3d_jax.methods.method import Description
 
 START = {"bias": -8.0, "steepness": 7.0, "floor": -4.0, "votes_power": 0.4, "correction": 5.0}
 # With poor features, the likeliest fit would give every shape a vote, however unlike the example it is.
@@ -45,7 +45,7 @@ def fit_examples(model: ShapeModel, collections: Sequence[NamedShapes]) -> Weigh
 
 
 def _trials(
-    model: ShapeModel, description: Description, names: np.ndarray, random: np.random.Generator
+    model: ShapeModel, description: ShapeDescription, names: np.ndarray, random: np.random.Generator
 ) -> Iterator[Trial]:
     """Some classes have a name, some a part number, and the rest are `other`.
 

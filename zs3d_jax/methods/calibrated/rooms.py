@@ -18,23 +18,22 @@ from zs3d_jax.evidence.fusion import Calibration
 from zs3d_jax.evidence.gated_room import MIN_HINT, GatedRoom
 from zs3d_jax.evidence.novelty import SeenClasses
 from zs3d_jax.evidence.words import is_related, word_evidence
+from zs3d_jax.features.descriptions import RoomDescription
 from zs3d_jax.features.room_backbone import Layers, RoomBackbone
 from zs3d_jax.io.progress import log
 from zs3d_jax.io.settings import setting
 from zs3d_jax.methods.calibrated.stages import Validation, restore, train_calibration
 from zs3d_jax.methods.folds import Fold, room_folds
-from zs3d_jax.methods.method import Description, Predictor
-from zs3d_jax.methods.room_methods import RoomMethod, RoomPredictor
+from zs3d_jax.methods.method import Predictor
+from zs3d_jax.methods.room_methods import NetworkRoomPredictor, RoomMethod
 from zs3d_jax.runtime.chunks import Lazy
 from zs3d_jax.runtime.devices import map_over_hosts
 from zs3d_jax.runtime.loop import Stages
 from zs3d_jax.semantics.vocabulary import Vocabulary
 
 SHRINKAGE = 3.0
-RADIUS_POWERS = {
-    "features": 1.0,
-    "geometry": 0.5,
-}  # A floor's geometry hardly varies, so its radius misleads.
+# How far each layer's modes trust their own radii. A floor's geometry hardly varies, so its radius misleads.
+RADIUS_POWERS = {"features": 1.0, "geometry": 0.5}
 VALIDATED_PER_CLASS = 500  # Points from each validation room.
 NEW_SHARE = 0.15  # Of a room's points, assumed: the true share would take the unseen labels.
 
@@ -89,8 +88,8 @@ class CalibratedRooms(RoomMethod):
             (scan, truth), random = rooms[number], np.random.default_rng([self.seed, 2, number])
             members = (random.permutation(np.flatnonzero(truth == label)) for label in range(len(fold.held)))
             rows = np.concatenate([rows[:VALIDATED_PER_CLASS] for rows in members])
-            found = predictor.describe_thinned(scan)
-            room: GatedRoom = found["room"]
+            found = predictor.describe_thinned(scan, np.arange(len(truth)))
+            room = found.room
             patch, evidence = (
                 room.pooling.patches.index[rows],
                 heights.height_evidence(scan, room.pooling, hints),
@@ -98,7 +97,7 @@ class CalibratedRooms(RoomMethod):
             novelty = {name: measure[rows].astype(np.float32) for name, measure in room.measures.items()}
             labelled = room.seen[rows].argmax(1)
             return Validation(
-                truth[rows], labelled, novelty, found["products"][patch], evidence.scores[patch]
+                truth[rows], labelled, novelty, found.products[patch], evidence.scores[patch]
             )._asdict()
 
         parts = map_over_hosts(validate, range(len(rooms)), "validation rooms")
@@ -125,34 +124,35 @@ def _head(seen: SeenClasses, layers: Layers) -> dict[str, Array]:
     return kept | {f"novelty of {name}": measure[..., None] for name, measure in novelty.items()}
 
 
+@dataclasses.dataclass(frozen=True, eq=False, kw_only=True)
+class CalibratedRoom(RoomDescription):
+    room: GatedRoom
+    products: np.ndarray  # (P, C): each patch's products with the seen classes' means
+
+
 @dataclasses.dataclass(frozen=True, eq=False)
-class CalibratedRoomPredictor(RoomPredictor):
+class CalibratedRoomPredictor(NetworkRoomPredictor):
     seen: SeenClasses
     calibration: Calibration
     seen_vectors: np.ndarray
 
-    def describe_thinned(self, scan: Scan) -> Description:
-        """`features` for each thinned point, the gated `room`, and each patch's `products` with the class means."""
+    def describe_thinned(self, scan: Scan, index: np.ndarray) -> CalibratedRoom:
         points, colour = self.backbone.describe(scan), self.backbone.network.settings.colour
         measures = {name: points[f"novelty of {name}"] for name in self.seen.usual}
         room = GatedRoom.of(scan, colour, points["logits"], measures, points.get("gate"))
-        return {
-            "features": points["features"],
-            "scan": scan,
-            "room": room,
-            "products": room.pooling(points["products"]),
-        }
+        products = room.pooling(points["products"])
+        return CalibratedRoom(features=points["features"], index=index, room=room, products=products)
 
-    def score(self, description: Description, vocabulary: Vocabulary) -> Lazy:
+    def score(self, description: CalibratedRoom, vocabulary: Vocabulary) -> Lazy:
         words = word_evidence(
-            description["products"], self.seen.space.gram, self.seen_vectors, vocabulary.new.vectors
+            description.products, self.seen.space.gram, self.seen_vectors, vocabulary.new.vectors
         )
         new = vocabulary.new
         # In a room the gate finds every new thing, and a lone name would take them all.
         possible = new.expected | np.isfinite(new.hints).any(1) | is_related(self.seen_vectors, new.vectors)
         for label in new[~possible].labels:
             _warn_unrelated(label)
-        return description["room"].scores(self.calibration, words, vocabulary, possible)
+        return description.room.scores(self.calibration, words, vocabulary, possible)
 
 
 @functools.cache

@@ -18,17 +18,16 @@ from zs3d_jax.io.settings import setting
 from zs3d_jax.methods.calibrated.stages import Validation, restore, train_calibration
 from zs3d_jax.methods.folds import Fold, shape_folds, some_of_each_class
 from zs3d_jax.methods.held_out_shapes import keep_held_out
-from zs3d_jax.methods.method import Description, Predictor
-from zs3d_jax.methods.shape_methods import ShapeMethod, ShapePredictor
+from zs3d_jax.methods.method import Predictor
+from zs3d_jax.methods.shape_methods import NetworkShapePredictor, NetworkShapes, ShapeMethod
 from zs3d_jax.runtime.loop import Stages
 from zs3d_jax.semantics.vocabulary import Vocabulary
 
 SHRINKAGE = 1.0
 SHAPES_PER_CLASS = 120  # Enough to stand for it.
 SEEN_SCALE = 20.0  # From a cosine with a class mean to a logit.
-ABSENT_RIVAL_SHARE = (
-    0.5  # A seen name is let off this share of its gap to a better seen class that is not on offer.
-)
+# Where the best seen class is not on offer, a new name loses this share of its lead over the best that is.
+UNOFFERED_SHARE = 0.5
 
 
 @dataclasses.dataclass(frozen=True)
@@ -67,9 +66,9 @@ class CalibratedShapes(ShapeMethod):
     def validate(self, backbone: ShapeBackbone, seen: SeenClasses, fold: Fold) -> Validation:
         some = self._some_of_each_class(fold.validation)
         found = CalibratedShapePredictor(backbone, seen, self.prior, np.empty(0)).describe(some.points)
-        hints = sizes.guessed_hints(found["sides"], some.labels, np.flatnonzero(fold.held), self.seed)
-        evidence = sizes.size_evidence(found["sides"], hints).scores
-        return Validation(some.labels, found["seen"].argmax(1), found["novelty"], found["products"], evidence)
+        hints = sizes.guessed_hints(found.sides, some.labels, np.flatnonzero(fold.held), self.seed)
+        evidence = sizes.size_evidence(found.sides, hints).scores
+        return Validation(some.labels, found.logits.argmax(1), found.novelty, found.products, evidence)
 
     def objective(self, outcomes: Outcomes, called_new: np.ndarray) -> float:
         """The harmonic mean of both sides' accuracies."""
@@ -81,45 +80,45 @@ class CalibratedShapes(ShapeMethod):
         return data[some_of_each_class(data.labels, SHAPES_PER_CLASS, self.seed)]
 
 
+class GatedShapes(NetworkShapes):
+    novelty: dict[str, np.ndarray]  # Each measure is (M,).
+    products: np.ndarray  # (M, C) with the seen classes' means
+
+
 @dataclasses.dataclass(frozen=True, eq=False)
-class CalibratedShapePredictor(ShapePredictor):
+class CalibratedShapePredictor(NetworkShapePredictor):
     seen: SeenClasses
     calibration: Calibration
     seen_vectors: np.ndarray
 
-    def describe(self, items: Any) -> Description:
+    def describe(self, items: Any) -> GatedShapes:
         layers, space = super().describe(items), self.seen.space
-        features = space.place(layers["features"])
-        return {
-            "features": features,
-            "seen": SEEN_SCALE * space.cosines(features),
-            "novelty": self.seen.novelty(layers),
-            "products": features @ space.means.T,
-            "sides": layers["sides"],
-        }
+        features, novelty = space.place(layers.features), self.seen.novelty(vars(layers))
+        logits = SEEN_SCALE * space.cosines(features)
+        return GatedShapes(features, layers.sides, logits, novelty, features @ space.means.T)
 
-    def evidence(self, description: Description, new: Vocabulary) -> dict[str, Evidence]:
+    def evidence(self, description: GatedShapes, new: Vocabulary) -> dict[str, Evidence]:
         return {
             "words": word_evidence(
-                description["products"], self.seen.space.gram, self.seen_vectors, new.vectors
+                description.products, self.seen.space.gram, self.seen_vectors, new.vectors
             ),
-            "hints": sizes.size_evidence(description["sides"], new.hints),
+            "hints": sizes.size_evidence(description.sides, new.hints),
         }
 
-    def score(self, description: Description, vocabulary: Vocabulary, joint: bool = False) -> np.ndarray:
+    def score(self, description: GatedShapes, vocabulary: Vocabulary, joint: bool = False) -> np.ndarray:
         evidence = self.evidence(description, vocabulary.new)
         named, novelty = (
             self.calibration.named(evidence),
-            self.calibration.novelty(description["novelty"], evidence),
+            self.calibration.novelty(description.novelty, evidence),
         )
         if joint:  # It leaves the order of the seen classes alone: that is already good.
             cluster = bool(vocabulary.is_new.all() and evidence["hints"].applies.all())
-            named, novelty = refine_with_gate(named, novelty, description["features"], cluster)
+            named, novelty = refine_with_gate(named, novelty, description.features, cluster)
         if 0 < named.shape[1] < len(vocabulary):
-            novelty = novelty - _handicap(description["seen"], vocabulary, evidence, named.argmax(1))
-        return vocabulary.arranged(*both_sides(description["seen"], named, novelty))
+            novelty = novelty - _handicap(description.logits, vocabulary, evidence, named.argmax(1))
+        return vocabulary.arranged(*both_sides(description.logits, named, novelty))
 
-    def score_together(self, description: Description, vocabulary: Vocabulary) -> np.ndarray:
+    def score_together(self, description: GatedShapes, vocabulary: Vocabulary) -> np.ndarray:
         return self.score(description, vocabulary, joint=True)
 
 
@@ -129,4 +128,4 @@ def _handicap(
     """(M,): the gate was set with all seen classes and many new names on offer. With few, a new name must fit."""
     words = evidence["words"].scores[np.arange(len(best)), best]
     gap = seen.max(1) - seen[:, vocabulary.seen.seen_index].max(1)
-    return misfit(words) * ~evidence["hints"].applies[best] + ABSENT_RIVAL_SHARE * gap
+    return misfit(words) * ~evidence["hints"].applies[best] + UNOFFERED_SHARE * gap

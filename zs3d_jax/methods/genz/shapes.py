@@ -15,8 +15,8 @@ from zs3d_jax.io.settings import setting
 from zs3d_jax.methods.folds import Fold, shape_folds, some_of_each_class
 from zs3d_jax.methods.generative.balance import Sample, held_out
 from zs3d_jax.methods.genz.model import GenZ, GenZSettings, train_genz
-from zs3d_jax.methods.method import Description, Predictor
-from zs3d_jax.methods.shape_methods import ShapeMethod, ShapePredictor
+from zs3d_jax.methods.method import Predictor
+from zs3d_jax.methods.shape_methods import NetworkShapePredictor, NetworkShapes, ShapeMethod
 from zs3d_jax.runtime.loop import Stages
 from zs3d_jax.semantics.vocabulary import Vocabulary
 
@@ -44,26 +44,26 @@ class GenZShapes(GenZSettings, ShapeMethod):
 
     def _sample(self, backbone: ShapeBackbone, data: TrainingShapes) -> Sample:
         some = data[some_of_each_class(data.labels, self.features_a_class, self.seed)]
-        return _last_layer(backbone.describe(some.points)), some.labels
+        return _last_layer(backbone.describe(some.points)["features"]), some.labels
 
 
-def _last_layer(description: Description) -> np.ndarray:
-    return description["features"][:, -HEAD_WIDTHS[-1] :]
+def _last_layer(features: np.ndarray) -> np.ndarray:
+    return features[:, -HEAD_WIDTHS[-1] :]
 
 
 @dataclasses.dataclass(frozen=True, eq=False)
-class GenZShapePredictor(ShapePredictor):
+class GenZShapePredictor(NetworkShapePredictor):
     seen_count: int
     model: GenZ
 
-    def score(self, description: Description, vocabulary: Vocabulary) -> np.ndarray:
+    def score(self, description: NetworkShapes, vocabulary: Vocabulary) -> np.ndarray:
         if not len(new := vocabulary.new):
-            return description["logits"][:, vocabulary.seen_index]
+            return description.logits[:, vocabulary.seen_index]
         seen_count = 0 if vocabulary.is_new.all() else self.seen_count
         seen, named = np.hsplit(
-            self.model.logits(_last_layer(description), seen_count, new.vectors), [seen_count]
+            self.model.logits(_last_layer(description.features), seen_count, new.vectors), [seen_count]
         )
-        words = Evidence(named - named.max(1, keepdims=True), np.ones(len(new), bool))
-        fused = fuse({"words": words, "hints": size_evidence(description["sides"], new.hints)}, WEIGHTS)
+        words = Evidence(named - named.max(1, keepdims=True))
+        fused = fuse({"words": words, "hints": size_evidence(description.sides, new.hints)}, WEIGHTS)
         # Hints reorder the new names, and the classifier still picks the side.
         return vocabulary.arranged(seen, fused + (named.max(1) - fused.max(1))[:, None])

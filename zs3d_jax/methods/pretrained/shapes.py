@@ -12,30 +12,28 @@ from zs3d_jax.data.cloud import Cloud
 from zs3d_jax.data.figures import figures_of
 from zs3d_jax.data.splits import ClassName
 from zs3d_jax.data.store import Shapes
-from zs3d_jax.evidence.fusion import fuse
-from zs3d_jax.evidence.shape_pictures import clustered, fit_logits, name_cosines, picture_evidence
+from zs3d_jax.evidence.fusion import Evidence, fuse
+from zs3d_jax.evidence.shape_pictures import clustered, fit_evidence, name_cosines
 from zs3d_jax.evidence.sizes import size_evidence
+from zs3d_jax.features.descriptions import ShapeDescription
 from zs3d_jax.features.meanings import explanation
 from zs3d_jax.features.shape_pictures import PicturedShape, pictured, pictured_file
 from zs3d_jax.features.siglip import Siglip, load_siglip
 from zs3d_jax.features.space import unit
 from zs3d_jax.io.weights import Weights, fitted
-from zs3d_jax.methods.method import Description, Predictor
+from zs3d_jax.methods.predictors import ShapePredictor
 from zs3d_jax.runtime.threads import in_threads
 from zs3d_jax.semantics.catalogue import names_in
 from zs3d_jax.semantics.vocabulary import Naming, Vocabulary
 
-# Chosen on the development shapes (docs/shapes.md).
-WEIGHTS = {"pictures": 1.0, "hints": 0.4}
 
-
-def load() -> tuple[Predictor, Naming]:
+def load() -> tuple[ShapePredictor, Naming]:
     """With no names given, it chooses among everyday things."""
     names = tuple(ClassName(name, name) for name in sorted(names_in("shapes")))
     return PicturePredictor(load_siglip()), Naming("objects", usual=names)
 
 
-def joined(run: Predictor, seen: Vocabulary, folds: Sequence[Any]) -> Predictor:
+def joined(run: ShapePredictor, seen: Vocabulary, folds: Sequence[Any]) -> ShapePredictor:
     from zs3d_jax.methods.pretrained.shapes_with_run import RunWithPictures
 
     return RunWithPictures.fit(run, PicturePredictor(load_siglip()), seen, folds)
@@ -49,9 +47,14 @@ def search_scores(shapes: Sequence[PicturedShape], query: str | PicturedShape) -
     return (unit(embeddings) @ unit(query.embedding.astype(np.float64))).clip(-1, 1)
 
 
+class PicturedShapes(ShapeDescription):
+    embeddings: np.ndarray  # (M, D): the features, before they are made unit vectors
+
+
 @dataclasses.dataclass(frozen=True, eq=False)
-class PicturePredictor(Predictor):
+class PicturePredictor(ShapePredictor):
     model: Siglip
+    weights: Weights = dataclasses.field(default_factory=lambda: fitted()["shapes"])
 
     def sample(self, cloud: Cloud, up_axis: str | None) -> PicturedShape:
         return pictured(self.model, *figures_of(cloud, up_axis))
@@ -62,33 +65,32 @@ class PicturePredictor(Predictor):
     def samples_of(self, data: Shapes, rows: np.ndarray) -> list[PicturedShape]:
         return list(in_threads(lambda row: pictured(self.model, data.figure(row)), rows, "Drawing shapes"))
 
-    def describe(self, items: Sequence[PicturedShape]) -> Description:
+    def describe(self, items: Sequence[PicturedShape]) -> PicturedShapes:
         embeddings, sides = np.array([one.embedding for one in items]), np.array([one.sides for one in items])
-        return {"features": unit(embeddings), "embeddings": embeddings, "sides": sides}
+        return PicturedShapes(unit(embeddings), sides, embeddings)
 
-    def score(self, description: Description, vocabulary: Vocabulary) -> np.ndarray:
-        cosines, _ = name_cosines(self.model, description["embeddings"], vocabulary.words)
+    def score(self, description: PicturedShapes, vocabulary: Vocabulary) -> np.ndarray:
+        cosines, _ = name_cosines(self.model, description.embeddings, vocabulary.words)
         evidence = {
-            "pictures": picture_evidence(cosines),
-            "hints": size_evidence(description["sides"], vocabulary.hints),
+            "pictures": Evidence(cosines),
+            "hints": size_evidence(description.sides, vocabulary.hints),
         }
-        return fuse(evidence, WEIGHTS)
+        return fuse(evidence, self.weights)
 
-    def score_together(self, description: Description, vocabulary: Vocabulary) -> np.ndarray:
-        return clustered(self.score(description, vocabulary), description["features"])
+    def score_together(self, description: PicturedShapes, vocabulary: Vocabulary) -> np.ndarray:
+        return clustered(self.score(description, vocabulary), description.features, self.weights)
 
     def fit_probabilities(
-        self, description: Description, vocabulary: Vocabulary, negatives: Vocabulary
+        self, description: PicturedShapes, vocabulary: Vocabulary, negatives: Vocabulary
     ) -> np.ndarray:
-        return special.expit(
-            fit_logits(*name_cosines(self.model, description["embeddings"], vocabulary.words))
-        )
+        evidence = fit_evidence(*name_cosines(self.model, description.embeddings, vocabulary.words))
+        return special.expit(fuse(evidence, self.weights))
 
     def explain(self, vocabulary: Vocabulary) -> str:
         return explanation(self.model, vocabulary.words)
 
-    def comparable(self, description: Description) -> tuple[np.ndarray, Weights]:
-        return description["features"], fitted()["picture_examples"]
+    def comparable(self, description: PicturedShapes) -> tuple[np.ndarray, Weights]:
+        return description.features, fitted()["picture_examples"]
 
     def protocol(self) -> dict[str, Any]:
         return {"pictures": True, "generated_geometry": True}  # Generated shapes gave the centres.
