@@ -97,7 +97,7 @@ def test_methods_fit_on_arrays_with_no_folder(tmp_path, monkeypatch):
         narrow=8, points=64, k=4, batch_size=4, voxel_size=0.12, max_steps=200, learning_rate=0.01
     ).fit(rooms, vocabulary)
     described = predictor.describe(room)
-    named = predictor.score(described, vocabulary.seen).argmax(1)[described["index"]]
+    named = predictor.score(described, vocabulary.seen).argmax(1)[described.index]
     assert np.mean((named == room.labels)[room.labels < 6]) > 0.8 and not list(tmp_path.iterdir())
 
 

@@ -13,6 +13,7 @@ from tests.tiny import refused, zs3d
 from zs3d_jax import Model, Predictor, read_cloud
 from zs3d_jax.api import functions
 from zs3d_jax.data.generated import GEOMETRY_CLASSES, make_building
+from zs3d_jax.methods.predictors import for_task
 from zs3d_jax.reporting import viewer
 from zs3d_jax.semantics.vocabulary import Naming
 
@@ -26,15 +27,15 @@ class ColourReader(Predictor):
     """Each point's red holds its class."""
 
     def describe(self, room):
-        return {"red": room.rgb[:, 0]}
+        return {"features": room.rgb[:, 0]}
 
     def score(self, description, vocabulary):
-        return 9 * np.eye(len(NAMES) + 1)[description["red"]]
+        return 9 * np.eye(len(NAMES) + 1)[description["features"]]
 
 
 @pytest.fixture(autouse=True)
 def model(monkeypatch):
-    model = Model({"scenes": lambda: (ColourReader(), Naming("scenes"))})
+    model = Model({"scenes": lambda: (for_task(ColourReader(), "scenes"), Naming("scenes"))})
     monkeypatch.setattr(functions, "pretrained", lambda: model)
     return model
 

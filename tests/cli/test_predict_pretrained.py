@@ -15,6 +15,7 @@ from zs3d_jax.data import generated
 from zs3d_jax.data.figures import figures_of
 from zs3d_jax.features.shape_pictures import pictured
 from zs3d_jax.features.siglip import Siglip
+from zs3d_jax.io.weights import fitted
 
 SOLIDS = {
     "ball": trimesh.creation.icosphere(2),
@@ -111,7 +112,7 @@ def test_a_readers_warning_is_given_again_from_the_cache_with_the_copys_own_path
 def test_a_shape_that_no_name_fits_is_other_unless_that_is_turned_off(
     folder, tmp_path, monkeypatch, bias, is_other
 ):
-    monkeypatch.setattr("zs3d_jax.evidence.shape_pictures.FIT_BIAS", bias)
+    monkeypatch.setitem(fitted()["shapes"], "fit_bias", bias)
     rows = predict(folder, classes="chair,Other", out=tmp_path / "answers.csv").json()
     assert {(row["label"], round(row["match"])) for row in rows} == {
         ("other", 0) if is_other else ("chair", 1)

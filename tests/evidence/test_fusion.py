@@ -2,7 +2,8 @@ import numpy as np
 import pytest
 
 from zs3d_jax.evidence.calibration import ValidationFold, calibrate
-from zs3d_jax.evidence.fusion import Evidence, both_sides
+from zs3d_jax.evidence.fitting import most_probable
+from zs3d_jax.evidence.fusion import Evidence, both_sides, fuse
 from zs3d_jax.evidence.words import is_related, word_evidence
 from zs3d_jax.features.space import Space, unit
 from zs3d_jax.methods.calibrated.rooms import CalibratedRooms
@@ -96,3 +97,16 @@ def test_a_name_is_related_when_it_lies_among_the_seen_ones():
         False,
         False,
     ]
+
+
+def test_a_condition_takes_the_place_of_a_weight_only_where_it_has_one():
+    evidence, weights = {"a": Evidence(1), "b": Evidence(10)}, {"a": 1, "b": 1, "a_with_no_colour": 2}
+    assert (fuse(evidence, weights), fuse(evidence, weights, "no_colour")) == (11, 12)
+
+
+def test_the_most_probable_weights_are_those_of_the_closed_form_within_their_bounds():
+    def loss(weights):
+        return sum((weights[name] - best) ** 2 / 2 for name, best in (("a", 4), ("b", -4), ("fixed", 4)))
+
+    found = most_probable(loss, {"a": 1, "b": 1, "fixed": 1}, {"a": 2, "b": 2}, lowest={"b": 0.5})
+    assert found == pytest.approx({"a": (4 + 1 / 4) / (1 + 1 / 4), "b": 0.5, "fixed": 1}, abs=1e-2)

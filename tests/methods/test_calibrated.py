@@ -15,7 +15,7 @@ def test_a_lone_new_name_beats_a_seen_one_only_where_its_words_fit(shape_run):
         np.stack([make_shape("bed", np.random.default_rng(seed)) for seed in range(8)])
     )
     # As if the gate were undecided, as it is for a varied class.
-    found["novelty"] = {name: 0 * measure for name, measure in found["novelty"].items()}
+    found = found.replace(novelty={name: 0 * measure for name, measure in found.novelty.items()})
     gate = predictor.calibration.gate | {"bias": 0.3}
     predictor = dataclasses.replace(predictor, calibration=predictor.calibration._replace(gate=gate))
     names, bed = shapes.question("bed,piano").vocabulary, seen.vectors[seen.labels.index("bed")]

@@ -12,6 +12,7 @@ from zs3d_jax.evidence.clicks import clicked_labels
 from zs3d_jax.features.scans.describing import describe_regions
 from zs3d_jax.io.errors import InputError
 from zs3d_jax.methods.method import Predictor
+from zs3d_jax.methods.predictors import for_task
 from zs3d_jax.semantics.clicks import Click
 from zs3d_jax.semantics.vocabulary import Naming
 
@@ -50,7 +51,7 @@ def click(panel, name, spread=True, shift=(0, 0, 0)):
 
 def label(building, *clicks):
     """The names of each room's points, and the whole answer."""
-    model = RoomModel(FloorOrWall(), Naming("scenes"))
+    model = RoomModel(for_task(FloorOrWall(), "scenes"), Naming("scenes"))
     found = model.label(building, model.vocabulary("floor,wall"), clicks)
     return *np.split(np.array(found.classes)[found.labels], 2), found
 
@@ -111,18 +112,21 @@ def test_every_clicked_point_takes_its_last_name_however_the_clicks_disagree(bui
 
 
 def test_described_rooms_give_the_same_labels_with_no_more_work(building):
-    model, clicks = RoomModel(FloorOrWall(), Naming("scenes")), [click("twin", "shelf", shift=NEXT_DOOR)]
+    model, clicks = (
+        RoomModel(for_task(FloorOrWall(), "scenes"), Naming("scenes")),
+        [click("twin", "shelf", shift=NEXT_DOOR)],
+    )
     described, vocabulary = list(model.describe(building)), model.vocabulary("floor,wall")
     for _ in range(2):
         found = model.label(building, vocabulary, clicks, described)
         np.testing.assert_array_equal(found.labels, label(building, *clicks)[2].labels)
-    assert model.predictor.described == 2
+    assert model.predictor.inner.described == 2
 
 
 def test_a_click_off_the_scan_is_refused_before_the_slow_work(building):
-    model = RoomModel(FloorOrWall(), Naming("scenes"))
+    model = RoomModel(for_task(FloorOrWall(), "scenes"), Naming("scenes"))
     with pytest.raises(InputError, match=r"'lamp' at 1500, 1250, 1600 .* unit of its file"):
         model.label(
             building, model.vocabulary("floor"), [click("floor", "rug"), Click(1500, 1250, 1600, "lamp")]
         )
-    assert model.predictor.described == 0
+    assert model.predictor.inner.described == 0

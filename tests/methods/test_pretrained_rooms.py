@@ -8,8 +8,9 @@ import zs3d_jax
 from tests.made_rooms import regions_of
 from zs3d_jax.data.cloud import Cloud
 from zs3d_jax.data.generated import GEOMETRY_CLASSES, make_scanned_room
-from zs3d_jax.evidence import indoor
+from zs3d_jax.evidence import room_pictures
 from zs3d_jax.evidence.room_names import room_names
+from zs3d_jax.features.descriptions import RoomDescription
 from zs3d_jax.features.meanings import meanings
 from zs3d_jax.features.scans import cameras
 from zs3d_jax.methods.method import Predictor
@@ -25,19 +26,22 @@ ODD_WORDS = (
     "glass door",
     "door handle",
 )
-WORDS = list(dict.fromkeys([*indoor.CLASS_WORDS, *names_in("background"), *ODD_WORDS]))
+WORDS = list(dict.fromkeys([*room_pictures.CLASS_WORDS, *names_in("background"), *ODD_WORDS]))
 
 
 @pytest.fixture
 def plain_words(monkeypatch):
     """Each of WORDS has an axis of its own. No picture shows any other word."""
-    monkeypatch.setattr(indoor, "_vectors", lambda words: np.equal.outer(words, WORDS).astype(float))
+    monkeypatch.setattr(
+        room_pictures, "_embedded", lambda _, words: np.equal.outer(words, WORDS).astype(float)
+    )
 
 
 def described(*regions, heights=1.0):
     """Each region is (what the network says, what it looks like or None)."""
     image_features = [0.04 * np.equal(WORDS, look or "") for _, look in regions]
-    return {"region_features": regions_of([known for known, _ in regions], image_features, heights)}
+    found = regions_of([known for known, _ in regions], image_features, heights)
+    return RoomDescription(features=found.image_features, index=found.of_point, regions=found)
 
 
 def vocabulary_of(classes, hints=None):

@@ -102,10 +102,9 @@ def through_rooms(
     is_quick = len(waiting) < 2 or all(room.is_described for room in waiting.values())
 
     def work(number: int) -> Result:
-        room = waiting.pop(number)
-        with POINTS_AT_ONCE.taking(len(room.room.cloud.xyz)):
-            _ = room.description
-            return use(number, room)
+        with POINTS_AT_ONCE.taking(len(waiting[number].room.cloud.xyz)):
+            _ = waiting[number].description
+            return use(number, waiting.pop(number))
 
     with progress("square metres", max(ends, default=0), quiet=is_quick) as update:
         for done, result in enumerate(ahead(work, list(waiting)), 1):
