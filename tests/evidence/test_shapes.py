@@ -2,10 +2,10 @@ import numpy as np
 import pytest
 from scipy import special
 
-from zs3d_jax.data.boxes import box_sides
 from zs3d_jax.evidence.joint import refine
 from zs3d_jax.evidence.sizes import size_evidence
 from zs3d_jax.features.space import unit
+from zs3d_jax.geometry.boxes import box_sides
 from zs3d_jax.methods.conse import conse
 
 NAN = np.nan

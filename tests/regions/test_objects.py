@@ -3,7 +3,7 @@ import pytest
 
 from zs3d_jax.data.generated import GEOMETRY_CLASSES, furniture, make_scanned_room
 from zs3d_jax.data.generated.parts import Dice, Item, Part, around, sample_surfaces
-from zs3d_jax.regions.boxes import plan_axes, upright_box
+from zs3d_jax.geometry.boxes import plan_axes, upright_box
 from zs3d_jax.regions.objects import find_instances
 
 

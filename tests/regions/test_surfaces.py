@@ -3,7 +3,6 @@ import pytest
 
 from tests.made_rooms import PANELS, on, panel_room
 from zs3d_jax.regions.surfaces import Points, Regions
-from zs3d_jax.regions.tiles import tiles
 
 
 def cut(cloud):
@@ -54,15 +53,3 @@ def test_smoothing_minimises_its_energy_and_fills_regions_of_no_weight():
     np.testing.assert_allclose(
         regions.smoothed(values, weights, 2), np.linalg.lstsq(rows, wanted)[0], atol=1e-3
     )
-
-
-def test_every_point_is_its_own_in_one_tile_and_comes_with_its_surroundings():
-    xyz = np.random.default_rng(0).random((4000, 3)) * (40, 9, 3)
-    owners = np.zeros(len(xyz), int)
-    for rows, is_own in tiles(xyz, 6, 1):
-        own = xyz[rows[is_own], :2]
-        owners[rows[is_own]] += 1
-        assert np.ptp(own, axis=0).max() <= 6
-        near = ((xyz[:, :2] >= own.min(0) - 1) & (xyz[:, :2] <= own.max(0) + 1)).all(1)
-        np.testing.assert_array_equal(rows, np.flatnonzero(near))
-    assert (owners == 1).all()

@@ -9,15 +9,17 @@ from zs3d_jax.data.cloud import Cloud
 from zs3d_jax.data.faces import sample_faces
 from zs3d_jax.data.paint import Paint, Texture
 from zs3d_jax.data.upright.shape import ground_axis, lone_shape, upright_shape
+from zs3d_jax.geometry.grid import voxel_means, voxels
 from zs3d_jax.io.errors import InputError
 
 # Detail beyond these does not show in a picture of 224 pixels.
 MAX_FACES, MAX_POINTS, TEXTURE_SIDE = 60_000, 24_000, 512
 FINEST_CELL = 1 / 160  # In radii: about a pixel.
 UPSIDE_DOWN = ("-y", "-z")  # Ground under these may be the top of a table that stands the usual way up.
-STATED_AXIS = (
-    "stated_axis"  # A figure's one attribute: the up axis that its file names, where that may be wrong.
-)
+# A figure's one attribute: the up axis that its file names, where that may be wrong.
+STATED_AXIS = "stated_axis"
+CORNER = (-1, -1, -1)  # Of the grids that merge points: that of the cube around the unit ball.
+SAME_PLACE = 1e-5  # In radii: the cell in which points count as one.
 
 
 def figure_of(cloud: Cloud, up_axis: str | None = None) -> Cloud:
@@ -93,8 +95,8 @@ def _mesh_figure(mesh: Cloud) -> Cloud | None:
     xyz, faces = _in_unit_ball(mesh.xyz[used]), (used.cumsum() - 1)[mesh.faces[kept]]
     rgb = None if mesh.rgb is None or mesh.paint else mesh.rgb[used]
     if len(faces) > MAX_FACES:
-        cell, xyz, rgb = _merged(xyz, rgb, FINEST_CELL)
-        faces = cell[faces]
+        cell = voxels(xyz, FINEST_CELL, CORNER)
+        (xyz, rgb), faces = voxel_means(cell, xyz, rgb), cell[faces]
     a, b, c = xyz[faces.T]
     has_area = np.cross(b - a, c - a).any(axis=1)
     if not has_area.any():
@@ -110,11 +112,11 @@ def _point_figure(cloud: Cloud) -> Cloud:
     if not finite.any():
         raise InputError("The shape has no point with finite coordinates. Check its coordinates.")
     xyz, rgb = _in_unit_ball(cloud.xyz[finite]), None if cloud.rgb is None else cloud.rgb[finite]
-    side = FINEST_CELL if len(xyz) > MAX_POINTS else 1e-5
-    _, xyz, rgb = _merged(xyz, rgb, side)
+    side = FINEST_CELL if len(xyz) > MAX_POINTS else SAME_PLACE
+    xyz, rgb = voxel_means(voxels(xyz, side, CORNER), xyz, rgb)
     while len(xyz) > MAX_POINTS:
         side *= 1.05 * np.sqrt(len(xyz) / MAX_POINTS)
-        _, xyz, rgb = _merged(xyz, rgb, side)
+        xyz, rgb = voxel_means(voxels(xyz, side, CORNER), xyz, rgb)
     return Cloud(xyz, rgb)
 
 
@@ -124,19 +126,6 @@ def _in_unit_ball(xyz: np.ndarray) -> np.ndarray:
         raise InputError("All points of the shape are equal, so it has no size. Check its coordinates.")
     centred /= reach  # First, so that squares neither overflow nor vanish.
     return centred / np.linalg.norm(centred, axis=1).max()
-
-
-def _merged(
-    xyz: np.ndarray, rgb: np.ndarray | None, side: float
-) -> tuple[np.ndarray, np.ndarray, np.ndarray | None]:
-    """Each point's cell on a grid, and the mean position and colour in each cell."""
-    key = np.ravel_multi_index(tuple(((xyz.T + 1) / side).astype(np.int64)), (int(2 / side) + 2,) * 3)
-    _, cell, counts = np.unique(key, return_inverse=True, return_counts=True)
-
-    def means(table: np.ndarray) -> np.ndarray:
-        return np.stack([np.bincount(cell, column) / counts for column in table.T], axis=1)
-
-    return cell, means(xyz), None if rgb is None else means(rgb).round().astype(np.uint8)
 
 
 def _small(texture: Texture) -> Texture:

@@ -8,11 +8,11 @@ from collections.abc import Callable, Sequence
 import cachetools
 import numpy as np
 
-from zs3d_jax.data.boxes import align
 from zs3d_jax.data.cloud import Cloud
 from zs3d_jax.data.scans import Scan
 from zs3d_jax.data.store import Rooms
 from zs3d_jax.data.upright import split_scan
+from zs3d_jax.geometry.boxes import align
 from zs3d_jax.io.cache import cached_arrays, content_key
 
 POINTS_IN_MEMORY = 8_000_000  # Of thinned rooms: about 350 MB.

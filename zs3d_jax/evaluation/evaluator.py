@@ -6,12 +6,13 @@ from typing import Any, NamedTuple
 import numpy as np
 
 from zs3d_jax.data.cloud import Cloud
-from zs3d_jax.data.scans import to_ticks, voxel_keys
+from zs3d_jax.data.scans import tick_voxels, to_ticks
 from zs3d_jax.data.store import Rooms, Shapes
 from zs3d_jax.data.upright import split_scan
 from zs3d_jax.evaluation import metrics
 from zs3d_jax.evaluation.metrics import Predictions
 from zs3d_jax.evaluation.protocol import EvaluationSet
+from zs3d_jax.geometry.groups import first_rows
 from zs3d_jax.methods.labelling import DescribedRoom, Question, label_building
 from zs3d_jax.methods.predictors import RoomPredictor, ShapePredictor
 from zs3d_jax.runtime.devices import map_over_hosts
@@ -105,7 +106,7 @@ def score_rooms(test: EvaluationSet, label: LabelRoom) -> Scored:
     def score(index: int) -> dict[str, Any]:
         cloud = rooms.read(index)
         truth, (predictions, confidence) = test.table[cloud.labels], label(index, cloud)
-        first = np.unique(voxel_keys(to_ticks(cloud.xyz), VOXEL), return_index=True)[1]
+        first = first_rows(tick_voxels(to_ticks(cloud.xyz), VOXEL))
         in_voxels = Predictions(*(labels[first] for labels in predictions))
         scores: dict[str, Any] = {
             "points": metrics.confusions(truth, predictions, len(names)),

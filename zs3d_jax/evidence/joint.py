@@ -4,6 +4,8 @@ import numpy as np
 from scipy import sparse, special
 
 from zs3d_jax.features.space import unit
+from zs3d_jax.geometry.graphs import neighbour_graph, row_shares, spread_labels
+from zs3d_jax.geometry.rows import in_chunks
 
 MIN_SHAPES = 20  # Fewer show no clusters.
 ONE_WAY = 0.03  # The weight of a link between shapes that are not each other's neighbours.
@@ -30,11 +32,14 @@ def refine_with_gate(
     if len(scores) < MIN_SHAPES:
         return scores, novelty
     graph = _neighbours(features)
-    return _named(graph, scores, features, cluster), _spread_labels(graph, novelty, GATE_SHARING)
+    return _named(graph, scores, features, cluster), spread_labels(
+        graph, novelty, GATE_SHARING, SHARING_ROUNDS
+    )
 
 
 def _named(graph: sparse.csr_array, scores: np.ndarray, features: np.ndarray, cluster: bool) -> np.ndarray:
-    refined = shared = _spread_labels(graph, special.log_softmax(scores, axis=1).clip(MIN_LOG), NAME_SHARING)
+    logs = special.log_softmax(scores, axis=1).clip(MIN_LOG)
+    refined = shared = spread_labels(graph, logs, NAME_SHARING, SHARING_ROUNDS)
     for _ in range(CLUSTER_ROUNDS if cluster else 0):
         members = special.softmax(refined, axis=1)
         closeness = features @ unit(members.T @ features).T
@@ -44,17 +49,7 @@ def _named(graph: sparse.csr_array, scores: np.ndarray, features: np.ndarray, cl
 
 def _neighbours(features: np.ndarray) -> sparse.csr_array:
     """(M, M), rows summing to 1."""
-    count, k = len(features), int(np.clip(len(features) // 20, 2, 10))
-    chunks = np.split(features, range(1024, count, 1024))
-    nearest = np.vstack([np.argpartition(-chunk @ features.T, k)[:, : k + 1].copy() for chunk in chunks])
-    rows = np.repeat(np.arange(count), k + 1)
-    graph = sparse.csr_array((np.ones(len(rows)), (rows, nearest.ravel())), (count, count))
-    graph = graph.minimum(graph.T) + ONE_WAY * graph.maximum(graph.T)
-    return sparse.csr_array(graph / graph.sum(1)[:, None])
-
-
-def _spread_labels(graph: sparse.csr_array, values: np.ndarray, sharing: float) -> np.ndarray:
-    shared = values
-    for _ in range(SHARING_ROUNDS):
-        shared = sharing * (graph @ shared) + (1 - sharing) * values
-    return shared
+    k = int(np.clip(len(features) // 20, 2, 10))
+    near = in_chunks(lambda part: np.argpartition(-part @ features.T, k)[:, : k + 1].copy(), features, 1024)
+    graph = neighbour_graph(near, np.ones(near.shape))
+    return row_shares(graph.minimum(graph.T) + ONE_WAY * graph.maximum(graph.T))

@@ -9,9 +9,9 @@ import jax.numpy as jnp
 import numpy as np
 from jax import Array
 
-from zs3d_jax.data.boxes import align
 from zs3d_jax.data.training import TrainingShapes
 from zs3d_jax.features.shape_network import ShapeNetwork, ShapeSettings
+from zs3d_jax.geometry.boxes import align
 from zs3d_jax.runtime import supervised
 from zs3d_jax.runtime.devices import map_over_hosts
 from zs3d_jax.runtime.inference import LocalRunner, batch_for_device

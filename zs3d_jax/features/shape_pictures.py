@@ -10,7 +10,6 @@ from pathlib import Path
 import numpy as np
 from scipy import special
 
-from zs3d_jax.data.boxes import box_sides
 from zs3d_jax.data.cloud import Cloud
 from zs3d_jax.data.figures import figure_arrays, figures_of
 from zs3d_jax.data.files.linked import linked_file, recorded_links
@@ -18,6 +17,7 @@ from zs3d_jax.data.files.source import FormatError
 from zs3d_jax.features.drawing.views import STYLES, PosedShape, Preview
 from zs3d_jax.features.picture_reference import reference_for
 from zs3d_jax.features.siglip import Siglip
+from zs3d_jax.geometry.boxes import box_sides
 from zs3d_jax.io.cache import cached_arrays, content_key, file_digest, load_arrays, store_arrays
 from zs3d_jax.io.errors import InputError
 from zs3d_jax.io.progress import log, recorded_warnings

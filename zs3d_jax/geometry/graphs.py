@@ -5,9 +5,9 @@ from scipy import sparse
 from scipy.sparse import csgraph, linalg
 
 
-def components(first: np.ndarray, second: np.ndarray, count: int) -> np.ndarray:
-    """The two ends of each link -> (count,) groups, numbered in order of their first nodes."""
-    links = sparse.coo_array((np.ones(len(first)), (first, second)), (count, count))
+def components(pairs: np.ndarray, count: int) -> np.ndarray:
+    """(L, 2) linked nodes -> (count,) groups, numbered in order of their first nodes."""
+    links = sparse.coo_array((np.ones(len(pairs)), tuple(pairs.T)), (count, count))
     return csgraph.connected_components(links, directed=False)[1]
 
 

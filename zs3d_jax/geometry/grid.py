@@ -33,6 +33,11 @@ def voxels(points: np.ndarray, side: float, corner: Iterable[float] | None = Non
     return renumber(voxel_keys(points, side, corner))
 
 
+def facing_voxels(xyz: np.ndarray, normals: np.ndarray, side: float, corner: Iterable[float]) -> np.ndarray:
+    """As `voxels`, but a voxel's points are parted by the axis that their normals are nearest to."""
+    return renumber(joint_keys([voxel_keys(xyz, side, corner), np.abs(normals).argmax(1)]))
+
+
 def voxel_means(
     voxel: np.ndarray, xyz: np.ndarray, rgb: np.ndarray | None
 ) -> tuple[np.ndarray, np.ndarray | None]:

@@ -21,9 +21,20 @@ def renumber(keys: np.ndarray) -> np.ndarray:
 
 def first_rows(group: np.ndarray) -> np.ndarray:
     """(G,): the first row of each group."""
-    first = np.full(group.max(initial=-1) + 1, len(group))
-    np.minimum.at(first, group, np.arange(len(group)))
-    return first
+    return group_min(np.arange(len(group)), group)
+
+
+def group_min(values: np.ndarray, group: np.ndarray) -> np.ndarray:
+    """(N,) -> (G,): the least of each group's values."""
+    least = np.full(group.max(initial=-1) + 1, values.max(initial=0))
+    np.minimum.at(least, group, values)
+    return least
+
+
+def least_rows(values: np.ndarray, group: np.ndarray) -> np.ndarray:
+    """For each group that has rows, the one with the least of (N,) values; the first, if they tie."""
+    rows = np.flatnonzero(values == group_min(values, group)[group])
+    return rows[first_rows(renumber(group[rows]))]
 
 
 def group_rows(group: np.ndarray) -> list[np.ndarray]:

@@ -43,8 +43,7 @@ def closest(
 def connected(points: np.ndarray | spatial.KDTree, reach: float) -> np.ndarray:
     """(N,) groups: the pieces that hang together by steps of at most `reach`."""
     tree = points if isinstance(points, spatial.KDTree) else kd_tree(points)
-    first, second = tree.query_pairs(reach, output_type="ndarray").T
-    return components(first, second, tree.n)
+    return components(tree.query_pairs(reach, output_type="ndarray"), tree.n)
 
 
 def spacing_from(radii: np.ndarray, count: int) -> np.ndarray:

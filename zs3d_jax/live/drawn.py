@@ -5,19 +5,19 @@ from collections.abc import Sequence
 from typing import Any
 
 import numpy as np
-from scipy import spatial
 
 from zs3d_jax.api.segmentation import Segmentation
 from zs3d_jax.data.upright import Building
+from zs3d_jax.geometry.neighbours import point_spacings
 from zs3d_jax.methods.labelling import DescribedRoom
 from zs3d_jax.regions.inventory import Inventory
 from zs3d_jax.reporting import cutaway, viewer
 from zs3d_jax.reporting.inventories import object_view
 
 MAX_POINTS = 300_000  # The page still turns smoothly with so many, without a graphics card.
-NEIGHBOURS = 8  # A point's area is that of the disc which reaches so many others, divided among them.
+NEIGHBOURS = 8  # The nearest points that a point's area is judged by.
 LARGE = 0.2  # Square metres: about the seat of a chair.
-MAX_DOUBTFUL = 100
+MAX_DOUBTFUL = 100  # Surfaces that the page offers for review.
 
 
 @dataclasses.dataclass(frozen=True, eq=False)
@@ -90,8 +90,5 @@ class DrawnScan:
 
 def point_areas(points: np.ndarray) -> np.ndarray:
     """(N, 3) -> (N,): how much surface each point stands for, however unevenly the scan was sampled."""
-    count = min(NEIGHBOURS, len(points) - 1)
-    reach = spatial.KDTree(points, balanced_tree=False).query(points, [count + 1], workers=-1)[0][:, 0]
-    return (
-        np.pi * reach.clip(max=np.percentile(reach, 99)) ** 2 / max(count, 1)
-    )  # A stray would count for metres.
+    spacings = point_spacings(points, NEIGHBOURS)
+    return spacings.clip(max=np.percentile(spacings, 99)) ** 2  # Unclipped, a stray would count for metres.

@@ -8,7 +8,6 @@ from typing import Any, TypeVar
 import numpy as np
 from scipy import special
 
-from zs3d_jax.data.boxes import box_sides
 from zs3d_jax.data.cloud import Cloud
 from zs3d_jax.data.generated_solids import make_solid
 from zs3d_jax.data.geometry import shape_points
@@ -16,6 +15,7 @@ from zs3d_jax.data.store import Shapes
 from zs3d_jax.evidence.joint import refine
 from zs3d_jax.features.descriptions import RoomDescription, ShapeDescription
 from zs3d_jax.features.space import unit
+from zs3d_jax.geometry.boxes import box_sides
 from zs3d_jax.io.weights import Weights, fitted
 from zs3d_jax.methods.method import Predictor
 from zs3d_jax.runtime.chunks import Rows

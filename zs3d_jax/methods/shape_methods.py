@@ -5,13 +5,13 @@ from typing import Any, ClassVar, Self
 
 import numpy as np
 
-from zs3d_jax.data.boxes import box_sides
 from zs3d_jax.data.cloud import Cloud
 from zs3d_jax.data.geometry import shape_points
 from zs3d_jax.data.training import TrainingShapes
 from zs3d_jax.features.descriptions import ShapeDescription
 from zs3d_jax.features.shape_backbone import ShapeBackbone
 from zs3d_jax.features.shape_network import ShapeNetwork, ShapeSettings
+from zs3d_jax.geometry.boxes import box_sides
 from zs3d_jax.io.settings import setting
 from zs3d_jax.methods.method import Method
 from zs3d_jax.methods.predictors import SAMPLED_POINTS, ShapePredictor

@@ -7,9 +7,9 @@ import numpy as np
 import shapely
 
 from zs3d_jax.data.upright import Building
-from zs3d_jax.data.upright.grid import some_rows
-from zs3d_jax.regions.boxes import Box, upright_box
-from zs3d_jax.regions.grouping import groups
+from zs3d_jax.geometry.boxes import Box, upright_box
+from zs3d_jax.geometry.groups import group_rows
+from zs3d_jax.geometry.rows import some_rows
 from zs3d_jax.regions.objects import find_instances
 from zs3d_jax.regions.outline import floor_outline
 
@@ -76,7 +76,7 @@ def take_inventory(
             )
             numbers = find_instances(xyz, labels[rows], classes)
             members = np.flatnonzero(numbers)
-            for own in groups(numbers[members]) if len(members) else ():
+            for own in group_rows(numbers[members]):
                 at = rows[members[own]]
                 found.append(
                     (classes[labels[at[0]]], upright_box(xyz[members[own]]), number, confidence[at].mean())

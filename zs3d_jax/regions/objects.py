@@ -4,10 +4,12 @@ from collections.abc import Iterator, Sequence
 from typing import NamedTuple
 
 import numpy as np
-from scipy import cluster, sparse, spatial
+from scipy import cluster
 
-from zs3d_jax.regions.boxes import upright_box
-from zs3d_jax.regions.grouping import cell_numbers, groups, occupied_cells
+from zs3d_jax.geometry.boxes import upright_box
+from zs3d_jax.geometry.grid import voxels
+from zs3d_jax.geometry.groups import first_rows, group_rows
+from zs3d_jax.geometry.neighbours import closest, connected, kd_tree
 from zs3d_jax.regions.seats import is_one_seat, split_seats
 from zs3d_jax.runtime.threads import ahead
 from zs3d_jax.semantics.catalogue import Thing, network_things, things_named
@@ -71,8 +73,8 @@ def _has_objects(name: str) -> bool:
 
 
 def _objects_of_class(xyz: np.ndarray, prior: SizePrior) -> np.ndarray:
-    first, voxel = occupied_cells(xyz, VOXEL)
-    points = xyz[first] - xyz.min(0)
+    voxel = voxels(xyz, VOXEL)
+    points = xyz[first_rows(voxel)] - xyz.min(0)
     pieces = _connected(points)
     if prior.is_seat:
         pieces = [piece[seat] for piece in pieces for seat in split_seats(points[piece])]
@@ -95,15 +97,13 @@ def _is_speck(rows: np.ndarray, prior: SizePrior) -> bool:
 
 def _area(points: np.ndarray) -> float:
     """Roughly the square metres that the points cover, in cells so large that density has little effect."""
-    return len(np.unique(cell_numbers(points, 2 * VOXEL))) * (2 * VOXEL) ** 2
+    return (voxels(points, 2 * VOXEL).max() + 1) * (2 * VOXEL) ** 2
 
 
 def _connected(points: np.ndarray) -> list[np.ndarray]:
-    tree = spatial.KDTree(points, balanced_tree=False)
+    tree = kd_tree(points)
     spacing = np.median(tree.query(points[:: 1 + len(points) // 2000], [4])[0])
-    pairs = tree.query_pairs(np.clip(1.5 * spacing, TOUCHING, 3 * TOUCHING), output_type="ndarray")
-    links = sparse.coo_array((np.ones(len(pairs), bool), tuple(pairs.T)), (len(points),) * 2)
-    return groups(sparse.csgraph.connected_components(links, directed=False)[1])
+    return group_rows(connected(tree, np.clip(1.5 * spacing, TOUCHING, 3 * TOUCHING)))
 
 
 def _joined(points: np.ndarray, pieces: list[np.ndarray], prior: SizePrior) -> list[np.ndarray]:
@@ -133,13 +133,13 @@ def _gaps(points: np.ndarray, pieces: list[np.ndarray], widest: float) -> Iterat
     ordered, firsts = points[np.concatenate(pieces)], np.cumsum([0, *map(len, pieces[:-1])])
     lows, highs = np.minimum.reduceat(ordered, firsts), np.maximum.reduceat(ordered, firsts)
     centres, radii, found = (lows + highs) / 2, np.linalg.norm(highs - lows, axis=1) / 2, []
-    for one, listed in enumerate(spatial.KDTree(centres).query_ball_point(centres, 2 * radii + widest)):
+    for one, listed in enumerate(kd_tree(centres).query_ball_point(centres, 2 * radii + widest)):
         near = np.array(listed)
         is_smaller = (radii[near] < radii[one]) | ((radii[near] == radii[one]) & (near < one))
         in_reach = ((lows[near] < highs[one] + widest) & (highs[near] > lows[one] - widest)).all(1)
         if others := near[is_smaller & in_reach].tolist():
-            theirs, tree = [points[pieces[other]] for other in others], spatial.KDTree(points[pieces[one]])
-            distances = tree.query(np.concatenate(theirs), distance_upper_bound=widest)[0]
+            theirs = [points[pieces[other]] for other in others]
+            distances = closest(points[pieces[one]], np.concatenate(theirs), widest)[0]
             gaps = np.minimum.reduceat(distances, np.cumsum([0, *map(len, theirs[:-1])]))
             found += [(gap, one, other) for gap, other in zip(gaps, others, strict=True) if gap < widest]
     return ((one, other, gap) for gap, one, other in sorted(found))

@@ -6,7 +6,7 @@ import numpy as np
 import shapely
 from scipy import ndimage
 
-from zs3d_jax.regions.boxes import plan_axes, upright_box
+from zs3d_jax.geometry.boxes import plan_axes, upright_box
 
 # Lengths are in metres, and were chosen on generated rooms.
 PIXEL = 0.025

@@ -1,10 +1,12 @@
 """Parts chairs that touch. Lengths are in metres, and were chosen on generated rooms and ScanNet's training rooms."""
 
 import numpy as np
-from scipy import cluster, spatial
+from scipy import cluster
 
-from zs3d_jax.regions.boxes import upright_box
-from zs3d_jax.regions.grouping import groups, occupied_cells
+from zs3d_jax.geometry.boxes import upright_box
+from zs3d_jax.geometry.grid import voxels
+from zs3d_jax.geometry.groups import first_rows, group_rows
+from zs3d_jax.geometry.neighbours import nearest
 
 CELL = 0.04  # of a footprint
 CHAIR_LENGTH = 0.75  # A footprint up to this long is one seat, whatever its shape.
@@ -23,8 +25,8 @@ def split_seats(points: np.ndarray) -> list[np.ndarray]:
     if is_one_seat(points):
         return [np.arange(len(points))]
     points = points[order := np.argsort(-points[:, 2])]
-    highest, cell = occupied_cells(points[:, :2], CELL)
-    tops = points[highest]
+    cell = voxels(points[:, :2], CELL)
+    tops = points[first_rows(cell)]
     least = max(2, int(len(tops) * CELL**2 / ARMCHAIR_LENGTH**2))
     # Among many seats, one odd cluster is no reason to cut them all finer.
     while np.mean([is_one_seat(tops[rows]) for rows in _members(tops, _centres(tops, least))]) <= 0.8:
@@ -45,13 +47,13 @@ def _centres(tops: np.ndarray, count: int) -> np.ndarray:
 
 
 def _members(points: np.ndarray, centres: np.ndarray) -> list[np.ndarray]:
-    return groups(cluster.vq.vq(points[:, :2], centres)[0])
+    return group_rows(cluster.vq.vq(points[:, :2], centres)[0])
 
 
 def _cost(tops: np.ndarray, centres: np.ndarray) -> float:
     """Low if the clusters are of a chair's size, and their borders run along gaps and arms, not across seats."""
     seats = tops[np.abs(tops[:, 2] - np.percentile(tops[:, 2], 35)) < 0.07, :2]
-    distances, pair = spatial.KDTree(centres).query(seats, 2)
+    distances, pair = nearest(centres, seats, 2)
     apart = np.linalg.norm(centres[pair[:, 0]] - centres[pair[:, 1]], axis=1)
     to_border = (distances[:, 1] ** 2 - distances[:, 0] ** 2) / (2 * apart)
     # About 1 where seats are as dense on the borders as beside them, and 0 where the borders are clear.

@@ -11,7 +11,7 @@ import numpy as np
 from scipy import sparse, spatial
 from scipy.sparse import csgraph, linalg
 
-from zs3d_jax.data.scans import CHUNK
+from zs3d_jax.geometry.rows import CHUNK
 
 NEIGHBOURS = 12  # That give a point its normal and its area.
 LINKS = 6  # The nearest of them, which a point may merge with.

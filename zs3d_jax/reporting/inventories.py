@@ -10,9 +10,9 @@ from typing import Any
 import numpy as np
 import shapely
 
+from zs3d_jax.geometry.boxes import plan_axes
 from zs3d_jax.io import outputs
 from zs3d_jax.io.errors import InputError
-from zs3d_jax.regions.boxes import plan_axes
 from zs3d_jax.regions.inventory import FoundObject, MeasuredStorey
 from zs3d_jax.reporting.escapes import printable, spreadsheet
 

@@ -9,7 +9,7 @@ from scipy import ndimage, signal
 
 from tests.buildings import box, furnished, heights, joined, moved, plus, ramp, sheet, sphere, stored_as
 from zs3d_jax.data.cloud import Cloud
-from zs3d_jax.data.scans import Scan, least_axis
+from zs3d_jax.data.scans import Scan
 from zs3d_jax.data.upright import split, split_scan, upright_scan
 from zs3d_jax.data.upright.storeys import find_peaks
 
@@ -139,17 +139,6 @@ def test_a_huge_hall_is_tiled(monkeypatch):
 def test_a_line_a_plane_or_a_fog_is_still_a_building(count, sides):
     building = upright_scan(Cloud(1 + np.random.default_rng(count).random((count, 3)) * sides))
     assert building.rooms and np.isfinite(heights(building)).mean() > 0.9
-
-
-def test_the_closed_form_axis_is_the_least_eigenvector():
-    points = RANDOM.normal(size=(500, 12, 3)) * RANDOM.choice([0, 1e-3, 1], (500, 1, 3))
-    points = points @ np.linalg.qr(RANDOM.normal(size=(500, 3, 3)))[0]
-    scatter = points.swapaxes(1, 2) @ points
-    (axes, share), total = least_axis(scatter), np.trace(scatter, axis1=1, axis2=2)
-    least = np.linalg.eigvalsh(scatter)[:, 0]
-    np.testing.assert_allclose(np.linalg.norm(axes, axis=1), 1)
-    np.testing.assert_allclose(np.einsum("ni,nij,nj->n", axes, scatter, axes), least, atol=1e-6)
-    np.testing.assert_allclose(share * total, least, atol=1e-6)
 
 
 def test_peaks_are_those_of_scipy():

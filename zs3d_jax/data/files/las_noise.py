@@ -2,6 +2,8 @@
 
 import numpy as np
 
+from zs3d_jax.geometry.neighbours import nearest
+
 NOISE_CLASSES = (7, 18)  # Low and high noise.
 MAX_POINTS, MAX_QUERIES = 100_000, 1000
 # The wider neighbourhood shows a surface whose points are closer together than the scanner's error.
@@ -28,12 +30,10 @@ def noise_rows(xyz: np.ndarray, classification: np.ndarray) -> np.ndarray:
 
 def _neighbourhoods(xyz: np.ndarray, rows: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
     """For M of the rows: (M,) the reach of the narrow neighbourhood, and (M, K, 3) the wide one, nearest first."""
-    from scipy.spatial import KDTree
-
     points = xyz[np.random.default_rng(0).choice(rows, min(len(rows), MAX_POINTS), replace=False)]
-    distances, nearest = KDTree(points).query(points[:MAX_QUERIES], min(WIDE_NEIGHBOURS, len(points)))
+    distances, near = nearest(points, points[:MAX_QUERIES], min(WIDE_NEIGHBOURS, len(points)))
     # Thinning a surface widens its spacing by the square root.
-    return distances[:, NEIGHBOURS] * np.sqrt(len(points) / len(rows)), points[nearest]
+    return distances[:, NEIGHBOURS] * np.sqrt(len(points) / len(rows)), points[near]
 
 
 def _thickness(around: np.ndarray) -> float:

@@ -6,10 +6,10 @@ from collections.abc import Callable, Iterator, Mapping
 import numpy as np
 
 from zs3d_jax.data.cloud import Cloud
-from zs3d_jax.data.upright import grid
 from zs3d_jax.data.upright.frame import Frame, fits_limits
 from zs3d_jax.data.upright.scan import checked_rows, common_frame, find_frame
 from zs3d_jax.data.upright.split import measure, upright_points
+from zs3d_jax.geometry.rows import in_chunks, some_rows
 from zs3d_jax.io.progress import log
 from zs3d_jax.io.settings import parse_units
 
@@ -29,8 +29,7 @@ def own_scans(scans: Scans, up_axis: str | None, units: str | None, name: str) -
         cloud = read()
         if (stated := known(cloud)) not in frames:
             later = (
-                readers[row]()
-                for row in number + 1 + grid.some_rows(len(readers) - number - 1, WITNESSES - 1)
+                readers[row]() for row in number + 1 + some_rows(len(readers) - number - 1, WITNESSES - 1)
             )
             alike = (other for other in itertools.chain([cloud], later) if known(other) == stated)
             frames[stated] = common_frame([] if all(stated) else alike, *stated, name)
@@ -54,6 +53,6 @@ def _within_limits(points: Cloud, frame: Frame, name: str) -> Cloud:
     """Strays stay, to be scored like any point, unless they lie so far off that the file would lose precision."""
     if fits_limits(np.ptp(points.xyz, axis=0)):
         return points
-    held = grid.in_chunks(measure(points, frame, name).body.holds, points.xyz)
+    held = in_chunks(measure(points, frame, name).body.holds, points.xyz)
     log.warning("%s: dropped %d stray points.", name, np.sum(~held))
     return upright_points(points, held, Frame())

@@ -1,11 +1,12 @@
 """Cells in space and in plan, to even out a cloud's density, measure it and look things up."""
 
-from collections.abc import Callable
 from typing import NamedTuple
 
 import numpy as np
 
-CHUNK = 2**17
+from zs3d_jax.geometry.groups import group_means, renumber
+from zs3d_jax.geometry.rows import some_rows
+
 HALF_RANGE = 2**20  # Cells each side of the centre, so that three indices fit in one integer.
 FULL_CELL = 12  # Points. With this many in a usual cell, a surface leaves no cell empty by chance.
 
@@ -35,26 +36,16 @@ class Raster(NamedTuple):
         return self.values[self.cells(xyz)]
 
 
-def in_chunks(function: Callable[[np.ndarray], np.ndarray], xyz: np.ndarray) -> np.ndarray:
-    """`function(xyz)` for a function of single points, with small temporary arrays."""
-    return np.concatenate([function(part) for part in np.split(xyz, range(CHUNK, len(xyz), CHUNK))])
-
-
-def some_rows(count: int, most: int) -> np.ndarray:
-    """At most `most` of `count` rows, in order, and the same on every call."""
-    if count <= most:
-        return np.arange(count)
-    # One from each run of rows: a fixed stride could keep time with a scanner's lines.
-    return ((np.arange(most) + np.random.default_rng(0).random(most)) * (count / most)).astype(np.int64)
-
-
 def middle(xyz: np.ndarray) -> np.ndarray:
     """(3,): a point amid the cloud, which strays do not move."""
     return np.median(xyz[some_rows(len(xyz), 200_000)], axis=0)
 
 
 def cell_keys(xyz: np.ndarray, centre: np.ndarray, side: float) -> np.ndarray:
-    """(N,): one integer for each point's cell. Points beyond the grid share its outermost cells."""
+    """(N,): one integer for each point's cell. Points beyond the grid share its outermost cells.
+
+    Unlike `voxel_keys`, a key does not depend on the other points, so one cloud can be looked up in another.
+    """
     keys, reach = np.zeros(len(xyz), np.int64), (HALF_RANGE - 2) * side
     for axis, origin in zip(xyz.T, centre, strict=True):
         # The odd fraction keeps the cells' faces off the planes of a regular scan.
@@ -70,9 +61,8 @@ def cell_indices(keys: np.ndarray) -> np.ndarray:
 
 def thinned(points: np.ndarray, side: float) -> tuple[np.ndarray, np.ndarray]:
     """(N, 3 or more) -> the mean in each occupied cell, and the count, in an order that is not the input's."""
-    keys = cell_keys(points[:, :3], middle(points[:, :3]), side)
-    _, cell, counts = np.unique(keys, return_inverse=True, return_counts=True)
-    return np.stack([np.bincount(cell, column) / counts for column in points.T], 1), counts
+    cell = renumber(cell_keys(points[:, :3], middle(points[:, :3]), side))
+    return group_means(points, cell), np.bincount(cell)
 
 
 def full_cells(xyz: np.ndarray, least_side: float) -> tuple[float, float]:

@@ -7,10 +7,10 @@ A cone's or a tent's does, but only as far as its sides slope.
 from typing import NamedTuple
 
 import numpy as np
-from scipy import spatial
 
-from zs3d_jax.data.upright import grid
 from zs3d_jax.data.upright.shape_strays import shape_strays
+from zs3d_jax.geometry.neighbours import nearest
+from zs3d_jax.geometry.rows import some_rows
 
 BAND = 0.06  # Of the shape's height. The ground is looked for in a slab this far each side of a plane.
 STEEPEST = np.tan(np.radians(12))
@@ -99,7 +99,7 @@ def _past_the_shape(
 
 def _is_noise(xyz: np.ndarray, error: np.ndarray) -> bool:
     """Whether the points' heights about their plane are those of one noisy sheet: not two, nor a curved one."""
-    variance, neighbour = np.mean(error**2), spatial.KDTree(xyz[:, :2]).query(xyz[:, :2], [2])[1][:, 0]
+    variance, neighbour = np.mean(error**2), nearest(xyz[:, :2], xyz[:, :2], 2)[1][:, 1]
     return bool(
         np.mean(error**4) > ONE_SHEET * variance**2 and np.mean(error * error[neighbour]) < 0.3 * variance
     )
@@ -120,7 +120,7 @@ def own_share(ground: Ground, xyz: np.ndarray) -> float:
 
 def _lowest_plane(xyz: np.ndarray, band: float) -> np.ndarray | None:
     """Of the nearly level planes with next to nothing beneath, the one that passes closest to the most points."""
-    xyz = xyz[grid.some_rows(len(xyz), 1000)]
+    xyz = xyz[some_rows(len(xyz), 1000)]
     low = xyz[xyz[:, 2] <= np.percentile(xyz[:, 2], 35)]
     ranks = (np.random.default_rng(0).random((200, 3)) ** np.linspace(1, 4, 200)[:, None] * len(low)).astype(
         int

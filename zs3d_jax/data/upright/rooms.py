@@ -5,9 +5,9 @@ from typing import NamedTuple
 import numpy as np
 from scipy import ndimage, sparse
 
-from zs3d_jax.data.upright import grid
 from zs3d_jax.data.upright.grid import Raster
 from zs3d_jax.data.upright.strays import components
+from zs3d_jax.geometry.rows import chunked
 
 CELL = 0.05  # Metres. The two faces of a wall fall in different cells.
 MAX_CELLS = 1_500_000
@@ -66,7 +66,7 @@ def find_rooms(xyz: np.ndarray, floor: float, spacing: float) -> Raster:
 def _filled_layers(raster: Raster, xyz: np.ndarray, floor: float, layer: float) -> np.ndarray:
     """(X, Y) uint64: bit k is set where there is a point k layers above the floor."""
     filled = np.zeros(raster.values.shape, np.uint64)
-    for part in np.split(xyz, range(grid.CHUNK, len(xyz), grid.CHUNK)):
+    for part in chunked(xyz):
         bits = np.uint64(1) << ((part[:, 2] - floor) / layer).clip(0, LAYERS - 1).astype(np.uint64)
         np.bitwise_or.at(filled.ravel(), np.ravel_multi_index(raster.cells(part), filled.shape), bits)
     return filled

@@ -20,6 +20,7 @@ from zs3d_jax.data.upright.surfels import Surfels
 from zs3d_jax.data.upright.survey import survey, voxel_in_any_unit
 from zs3d_jax.data.upright.tilt import find_levelling
 from zs3d_jax.data.upright.trials import pooled, try_poses
+from zs3d_jax.geometry.rows import some_rows
 from zs3d_jax.io.errors import InputError
 from zs3d_jax.io.progress import log
 from zs3d_jax.io.settings import parse_units
@@ -112,7 +113,7 @@ def checked_rows(cloud: Cloud, name: str) -> np.ndarray:
 def _surfels(cloud: Cloud, usable: np.ndarray) -> Surfels | None:
     """In the cloud's own axes, and the unit of its x. None if it has too few points to show a surface."""
     rows = np.flatnonzero(usable)
-    rows = rows[grid.some_rows(len(rows), MAX_POINTS)]
+    rows = rows[some_rows(len(rows), MAX_POINTS)]
     xyz, rgb = cloud.xyz[rows], None if cloud.rgb is None else cloud.rgb[rows]
     if samples := sample_faces(cloud, MAX_POINTS // 3, np.random.default_rng(0)):
         xyz, rgb = samples.xyz, samples.rgb

@@ -7,10 +7,11 @@ import numpy as np
 from zs3d_jax.data.axes import TURNS, to_z_up, with_z_scaled
 from zs3d_jax.data.cloud import Cloud
 from zs3d_jax.data.faces import sample_faces
-from zs3d_jax.data.upright import grid
 from zs3d_jax.data.upright.ground import Ground, find_ground, own_share
 from zs3d_jax.data.upright.shape_strays import shape_strays
-from zs3d_jax.data.upright.strays import components, usable_rows
+from zs3d_jax.data.upright.strays import usable_rows
+from zs3d_jax.geometry.graphs import components
+from zs3d_jax.geometry.rows import in_chunks, some_rows
 
 FEW_POINTS = 64  # So few do not show what belongs to the shape.
 SAMPLE = 4096  # Points that the strays are judged on.
@@ -43,7 +44,7 @@ def ground_axis(cloud: Cloud) -> str | None:
     for axis in dict.fromkeys([cloud.up_axis or "z", *TURNS]):
         if find_ground(to_z_up(sample, axis)):
             return axis
-        sample = sample[grid.some_rows(len(sample), SAMPLE)]  # Six tries on so many would slow every shape.
+        sample = sample[some_rows(len(sample), SAMPLE)]  # Six tries on so many would slow every shape.
     return None
 
 
@@ -57,7 +58,7 @@ def _sample(cloud: Cloud, most: int) -> np.ndarray:
     if samples := sample_faces(cloud, most, np.random.default_rng(0)):
         return samples.xyz
     xyz = cloud.xyz[np.isfinite(cloud.xyz).all(axis=1)]
-    xyz = xyz[grid.some_rows(len(xyz), most)]
+    xyz = xyz[some_rows(len(xyz), most)]
     return xyz[np.lexsort(xyz.T)]
 
 
@@ -87,7 +88,7 @@ def _without_strays(cloud: Cloud) -> Cloud:
 def _without_ground(cloud: Cloud, centre: np.ndarray, ground: Ground, sample: np.ndarray) -> Cloud:
     """The shape keeps its own underside, though that lies in the same plane."""
     xyz = np.where(np.isfinite(cloud.xyz), cloud.xyz - centre, np.nan)
-    touches, overhang = ground.touches(xyz), grid.in_chunks(ground.overhang, xyz)
+    touches, overhang = ground.touches(xyz), in_chunks(ground.overhang, xyz)
     if cloud.faces is None or not len(cloud.faces):
         own = np.random.default_rng(0).random(len(xyz)) < own_share(ground, sample)
         return _without(cloud, touches & ((overhang > 0) | ~own))

@@ -1,11 +1,12 @@
 """Follows a floor that is not level: a ramp, or one that the scanner's drift has warped."""
 
 import numpy as np
-from scipy import ndimage, spatial
+from scipy import ndimage
 
 from zs3d_jax.data.upright.grid import Raster
-from zs3d_jax.data.upright.strays import components
 from zs3d_jax.data.upright.surfels import Surfels
+from zs3d_jax.geometry.graphs import components
+from zs3d_jax.geometry.neighbours import closest, nearest
 
 MIN_RISE = 0.25  # Metres. A floor that varies less is taken as level.
 STEP = 0.03  # Neighbours on one surface lie within this of each other's planes.
@@ -20,7 +21,7 @@ def find_slope(surfels: Surfels, floor: float) -> Raster | None:
         return None
     raster = Raster.over(surfels.xyz, 0.1, 250_000)
     centres = raster.corner + (np.moveaxis(np.indices(raster.values.shape), 0, -1) + 0.5) * raster.side
-    rise = ground[spatial.KDTree(ground[:, :2]).query(centres)[1], 2] - floor
+    rise = ground[closest(ground[:, :2], centres)[1], 2] - floor
     return raster._replace(values=ndimage.gaussian_filter(rise, SMOOTHING / raster.side, mode="nearest"))
 
 
@@ -29,7 +30,7 @@ def _joined_to_floor(level: Surfels, floor: float) -> np.ndarray:
     xyz, count = level.xyz, len(level.xyz)
     if count <= NEIGHBOURS:
         return xyz[:0]
-    near = spatial.KDTree(xyz).query(xyz, NEIGHBOURS)[1]
+    near = nearest(xyz, xyz, NEIGHBOURS)[1]
     pairs = np.stack([np.repeat(np.arange(count), NEIGHBOURS), near.ravel()], 1)
     normal, apart = level.normal * np.sign(level.normal[:, 2:]), xyz[pairs[:, 0]] - xyz[pairs[:, 1]]
     smooth = np.abs(np.einsum("pd,pd->p", normal[pairs[:, 0]] + normal[pairs[:, 1]], apart)) < 2 * STEP

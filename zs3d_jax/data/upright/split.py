@@ -4,7 +4,6 @@ import dataclasses
 from collections.abc import Iterator
 
 import numpy as np
-from scipy import spatial
 
 from zs3d_jax.data.axes import UNITS, metres_in
 from zs3d_jax.data.cloud import Cloud
@@ -18,6 +17,9 @@ from zs3d_jax.data.upright.storeys import find_floor, find_storeys, floor_depth,
 from zs3d_jax.data.upright.strays import FEW_POINTS, usable_rows
 from zs3d_jax.data.upright.surfels import Surfels
 from zs3d_jax.data.upright.survey import Survey, survey
+from zs3d_jax.geometry.groups import group_rows
+from zs3d_jax.geometry.neighbours import kd_tree
+from zs3d_jax.geometry.rows import in_chunks, some_rows
 from zs3d_jax.io.errors import InputError
 
 VOXEL = 0.05  # Metres.
@@ -39,7 +41,7 @@ def upright_points(cloud: Cloud, usable: np.ndarray, frame: Frame) -> Cloud:
 
 def measure(points: Cloud, frame: Frame, name: str) -> Survey:
     """Surveys upright points, and refuses a scan of an impossible size."""
-    found = survey(points.xyz[grid.some_rows(len(points.xyz), MAX_POINTS)], None, VOXEL, MAX_SURFELS)
+    found = survey(points.xyz[some_rows(len(points.xyz), MAX_POINTS)], None, VOXEL, MAX_SURFELS)
     extent = np.ptp(found.surfels.xyz, axis=0)
     if not fits_limits(extent):
         unit = frame.units if isinstance(frame.units, str) else f"units of {frame.units:g} m"
@@ -56,7 +58,7 @@ def split(
 ) -> Building:
     """A stray or withheld point within `reach` of a room takes the values of the nearest point there."""
     (body, surfels), xyz = found, points.xyz
-    storeys, held = find_storeys(surfels), grid.in_chunks(body.holds, xyz)
+    storeys, held = find_storeys(surfels), in_chunks(body.holds, xyz)
     storey = np.where(held, storey_of(xyz[:, 2], storeys), -1).astype(np.int16)
     rooms, index, taken = [], np.full(len(xyz), -1, np.int64), 0
     for number, level in enumerate(storeys):
@@ -81,9 +83,9 @@ def _rooms(
     """The rows and the surfels of each room of one storey."""
     own = xyz if len(rows) == len(xyz) else xyz[rows]
     plan = find_rooms(own, floor, spacing)
-    room, surfel_room = grid.in_chunks(plan.at, own), plan.at(surfels.xyz)
+    room, surfel_room = in_chunks(plan.at, own), plan.at(surfels.xyz)
     del own
-    for members in _groups(room):
+    for members in group_rows(room):
         yield rows[members], surfels.part(surfel_room == room[members[0]])
 
 
@@ -99,7 +101,7 @@ def _on_its_floor(
         slope = find_slope(surfels, floor)
     height = points.xyz[rows, 2] - floor
     if slope is not None:
-        height -= grid.in_chunks(slope.at, points.xyz[rows])
+        height -= in_chunks(slope.at, points.xyz[rows])
     beneath = (height < -floor_depth(surfels, floor)) & is_surveyed
     pieces = [(tile, floor, slope) for tile in _tiles(points.xyz, rows[~beneath])]
     if _is_dense(points.xyz[rows[beneath]], spacing):
@@ -107,7 +109,7 @@ def _on_its_floor(
     for members, base, rise in pieces:
         cloud = _rows(points, members)
         if rise is not None:
-            cloud.xyz[:, 2] -= grid.in_chunks(rise.at, cloud.xyz)
+            cloud.xyz[:, 2] -= in_chunks(rise.at, cloud.xyz)
         offset = np.array([*(np.floor(axis.min()) for axis in cloud.xyz.T[:2]), base])
         np.subtract(cloud.xyz, offset, out=cloud.xyz)
         yield members, Room(cloud, storey, offset, rise)
@@ -117,7 +119,7 @@ def _is_dense(xyz: np.ndarray, spacing: float) -> bool:
     """Whether these points are a surface like the scan's own. A reflection is usually far thinner."""
     if len(xyz) < FEW_POINTS:
         return False
-    points = grid.thinned(xyz[grid.some_rows(len(xyz), MAX_POINTS)], VOXEL)[0]
+    points = grid.thinned(xyz[some_rows(len(xyz), MAX_POINTS)], VOXEL)[0]
     return grid.full_cells(points, 3.5 * VOXEL)[1] < 2.2 * spacing
 
 
@@ -129,13 +131,7 @@ def _tiles(xyz: np.ndarray, rows: np.ndarray) -> list[np.ndarray]:
         length = np.ptp(axis) + 1e-6
         count = int(np.ceil(length / TILE_SIDE))
         tile = tile * count + ((axis - axis.min()) * (count / length)).astype(np.int16)
-    return [rows[members] for members in _groups(tile)]
-
-
-def _groups(numbers: np.ndarray) -> list[np.ndarray]:
-    """For each number that occurs, the rows that have it."""
-    order = np.argsort(numbers.astype(np.min_scalar_type(numbers.max(initial=0))), kind="stable")
-    return [rows for rows in np.split(order, np.bincount(numbers).cumsum()) if len(rows)]
+    return [rows[members] for members in group_rows(tile)]
 
 
 def _nearest(xyz: np.ndarray, index: np.ndarray, strays: np.ndarray, reach: float) -> np.ndarray:
@@ -143,8 +139,8 @@ def _nearest(xyz: np.ndarray, index: np.ndarray, strays: np.ndarray, reach: floa
     if not len(strays):
         return index[:0]
     kept = np.flatnonzero(index >= 0)
-    kept = kept[grid.some_rows(len(kept), MAX_POINTS // 3)]
-    tree = spatial.KDTree(xyz[kept], balanced_tree=False)
+    kept = kept[some_rows(len(kept), MAX_POINTS // 3)]
+    tree = kd_tree(xyz[kept])
     return np.append(index[kept], -1)[tree.query(strays, eps=0.2, distance_upper_bound=reach)[1]]
 
 

@@ -3,16 +3,18 @@
 import dataclasses
 
 import numpy as np
-from scipy import sparse, spatial
+from scipy import spatial
 
 from zs3d_jax.data.cloud import Cloud
 from zs3d_jax.data.upright import grid
+from zs3d_jax.geometry.graphs import components
+from zs3d_jax.geometry.neighbours import kd_tree
+from zs3d_jax.geometry.rows import chunked, some_rows
 
 CORNER_COPIES = 3  # Three surfaces can meet at the origin. More rows of 0 0 0 mean "no return".
 FEW_POINTS = 200  # So few show no surfaces, so none of them can be called a stray.
-SPARSE = (
-    1 / 20
-)  # Of the usual density. A surface has over four times the usual spacing before it is this thin.
+# Of the usual density. A surface has over four times the usual spacing before it is this thin.
+SPARSE = 1 / 20
 SMALL_PART = 0.05  # Of the largest part's points. A part with fewer is a stray, unless it has
 ROOM_CELLS = 300  # this many cells, which is about the surface of a small room.
 THIN_PART = 1 / 5  # Of the largest part's density. Skies and reflections are thinner.
@@ -27,12 +29,6 @@ def usable_rows(cloud: Cloud) -> np.ndarray:
     if cloud.faces is not None:
         zero[cloud.faces] = False
     return usable & ~zero if CORNER_COPIES < zero.sum() < usable.sum() else usable
-
-
-def components(pairs: np.ndarray, count: int) -> np.ndarray:
-    """(P, 2) linked items -> (count,): the number of each item's connected group."""
-    links = sparse.coo_array((np.ones(len(pairs), bool), tuple(pairs.T)), (count, count))
-    return sparse.csgraph.connected_components(links, directed=False)[1]
 
 
 @dataclasses.dataclass(frozen=True, eq=False)
@@ -56,7 +52,7 @@ class Body:
             return cls(centre, side, spacing, keys, np.zeros((0, 4)))
         solid = _solid_cells(grid.cell_indices(keys), counts)
         inside = xyz[solid[cell]] - centre
-        inside = inside[grid.some_rows(len(inside), 50_000)]
+        inside = inside[some_rows(len(inside), 50_000)]
         # Shaking the points a little gives even a flat scan a hull.
         inside += np.random.default_rng(0).normal(0, side / 100, inside.shape)
         hull = spatial.ConvexHull(inside).equations if len(inside) > 4 else np.zeros((0, 4))
@@ -66,8 +62,7 @@ class Body:
         """(N, 3) -> (N,): false for strays."""
         keys = grid.cell_keys(xyz, self.centre, self.side)
         held = self.cells[np.searchsorted(self.cells, keys).clip(max=len(self.cells) - 1)] == keys
-        loose = np.flatnonzero(~held)
-        for rows in np.split(loose, range(4096, len(loose), 4096)):
+        for rows in chunked(np.flatnonzero(~held), 4096):
             beyond = (xyz[rows] - self.centre) @ self.hull[:, :3].T + self.hull[:, 3]
             held[rows] = (beyond < self.side / 2).all(axis=1)
         return held
@@ -75,7 +70,7 @@ class Body:
 
 def _solid_cells(cells: np.ndarray, counts: np.ndarray) -> np.ndarray:
     """(C, 3) cells and their points -> (C,): those of the large, dense parts."""
-    pairs = spatial.KDTree(cells).query_pairs(1, p=np.inf, output_type="ndarray")
+    pairs = kd_tree(cells).query_pairs(1, p=np.inf, output_type="ndarray")
     around = counts + np.bincount(pairs.ravel(), counts[pairs[:, ::-1]].ravel(), len(cells))
     dense = around >= SPARSE * np.median(np.repeat(around, counts))
     part = components(pairs[dense[pairs].all(axis=1)], len(cells))

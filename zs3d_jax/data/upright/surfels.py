@@ -4,10 +4,9 @@ import dataclasses
 import functools
 
 import numpy as np
-from scipy import spatial
 
-from zs3d_jax.data.scans import local_surface
-from zs3d_jax.data.upright import grid
+from zs3d_jax.geometry.neighbours import kd_tree, local_surface
+from zs3d_jax.geometry.rows import some_rows
 
 NEIGHBOURS = 10
 MAX_CELLS = 500  # Along a side of the plan.
@@ -28,7 +27,7 @@ class Surfels:
     @classmethod
     def of(cls, points: np.ndarray, counts: np.ndarray, spacing: float, most: int) -> "Surfels":
         """For thinned points `spacing` apart, as (N, 4) of x y z and brightness."""
-        rows, tree = grid.some_rows(len(points), most), spatial.KDTree(points[:, :3], balanced_tree=False)
+        rows, tree = some_rows(len(points), most), kd_tree(points[:, :3])
         xyz, area = points[rows, :3], spacing**2 * len(points) / len(rows)
         surface = local_surface(tree, xyz, NEIGHBOURS)
         return cls(xyz, surface[:, :3], surface[:, 3] < FLAT, points[rows, 3], counts[rows], area)

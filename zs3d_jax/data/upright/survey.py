@@ -7,6 +7,7 @@ import numpy as np
 from zs3d_jax.data.upright import grid
 from zs3d_jax.data.upright.strays import Body
 from zs3d_jax.data.upright.surfels import Surfels
+from zs3d_jax.geometry.rows import some_rows
 
 VOXELS_PER_SIDE = 55  # About 5 cm for a room: a table's top still shows, and noise does not.
 NOISY = 0.35  # The share of flat surfels under which a scan needs larger voxels. Clean rooms have 0.5 to 0.9.
@@ -31,7 +32,7 @@ def survey(xyz: np.ndarray, rgb: np.ndarray | None, voxel: float, max_surfels: i
 
 def voxel_in_any_unit(xyz: np.ndarray) -> float:
     """A voxel in proportion to the scan's shortest side, which for a building is about its height."""
-    sample = xyz[grid.some_rows(len(xyz), 50_000)] - grid.middle(xyz)
+    sample = xyz[some_rows(len(xyz), 50_000)] - grid.middle(xyz)
     distances = np.abs(sample).max(axis=1)
     core = sample[distances <= 2 * np.percentile(distances, 75)]
     axes = np.linalg.eigh(np.cov(core.T, bias=True))[1]

@@ -3,8 +3,8 @@
 import numpy as np
 from scipy.spatial.transform import Rotation
 
-from zs3d_jax.data.upright import grid
 from zs3d_jax.data.upright.surfels import Surfels
+from zs3d_jax.geometry.rows import some_rows
 
 MIN_TILT = 1.5  # Degrees. The floors of surveyed rooms slope by up to 0.6, and models are used to that.
 SAME_WAY = np.cos(np.radians(5))  # Normals of one plane agree this well.
@@ -37,7 +37,7 @@ def _commonest(normals: np.ndarray) -> np.ndarray:
     if not len(normals):
         return np.array([0.0, 0, 1])
     normals = normals * np.sign(normals[:, 2:])
-    probes = normals[grid.some_rows(len(normals), 200)]
+    probes = normals[some_rows(len(normals), 200)]
     best = probes[(probes @ normals.T > SAME_WAY).sum(axis=1).argmax()]
     for _ in range(4):
         best = normals[normals @ best > SAME_WAY].sum(axis=0)

@@ -4,8 +4,8 @@ import numpy as np
 from scipy import spatial, special
 
 from zs3d_jax.data.axes import TURNS, to_z_up
-from zs3d_jax.data.boxes import align
 from zs3d_jax.features.drawing.symmetry import FAR, MAX_FAR, mirrored, point_spacing
+from zs3d_jax.geometry.boxes import align
 
 # (6, 3, 3): the turn that brings each of z, y, x, -z, -y and -x up.
 UPRIGHT = np.stack([to_z_up(np.eye(3), axis).T for axis in TURNS])

@@ -15,7 +15,7 @@ from zs3d_jax.data.indoor import GEOMETRY_CLASSES
 from zs3d_jax.features.geometry.graph import build_graph, capacity, pad
 from zs3d_jax.features.geometry.network import GeometryNetwork
 from zs3d_jax.features.geometry.patches import cut_patches
-from zs3d_jax.regions.tiles import tiles
+from zs3d_jax.geometry.grid import tiles
 from zs3d_jax.runtime.inference import Replicas
 
 WEIGHTS = Path(__file__).with_name("weights.safetensors")

@@ -3,9 +3,11 @@
 import itertools
 
 import numpy as np
-from scipy import ndimage, sparse, spatial
+from scipy import ndimage, sparse
 
 from zs3d_jax.features.scans.drawing import Camera, in_view
+from zs3d_jax.geometry.groups import group_min
+from zs3d_jax.geometry.neighbours import closest
 from zs3d_jax.regions.surfaces import Points
 
 EYE_HEIGHT = 1.5
@@ -66,7 +68,7 @@ def _positions(targets: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
     inside = ndimage.binary_erosion(ndimage.binary_fill_holes(ndimage.binary_closing(plan, iterations=3)))
     places = np.indices(plan.shape).reshape(2, -1).T * cell + low + cell / 2
     places = np.column_stack([places, np.full(len(places), EYE_HEIGHT)]).astype(np.float32)
-    free = spatial.KDTree(targets).query(places, distance_upper_bound=CLEARANCE)[0] > CLEARANCE
+    free = closest(targets, places, CLEARANCE)[0] > CLEARANCE
     indoors, outdoors = places[free & inside.ravel()], places[free & ~inside.ravel()]
     indoors, outdoors = _spread(indoors, STATIONS), _spread(outdoors, STATIONS // 6)
     return np.vstack([indoors, outdoors]), np.repeat([1, OUTSIDE], [len(indoors), len(outdoors)])
@@ -87,8 +89,7 @@ def _quality(offsets: np.ndarray, normals: np.ndarray) -> np.ndarray:
     x, y, z = (offsets / distances[:, None]).T
     around, down = np.arctan2(y, x) / np.pi + 1, np.arccos(z.clip(-1, 1)) / np.pi
     bins = (down * SIGHT_BINS).astype(int) * (2 * SIGHT_BINS + 1) + (around * SIGHT_BINS).astype(int)
-    nearest = np.full(bins.max() + 1, np.inf, distances.dtype)
-    np.minimum.at(nearest, bins, distances)
+    nearest = group_min(distances, bins)
     facing = np.abs((offsets * normals).sum(1)) / distances
     well_placed = np.exp(-2 * np.log(distances / BEST_DISTANCE) ** 2)
     return (distances < 1.1 * nearest[bins] + 0.1) * np.sqrt(facing) * well_placed

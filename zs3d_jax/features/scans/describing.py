@@ -5,15 +5,16 @@ from typing import NamedTuple
 import numpy as np
 
 from zs3d_jax.data.cloud import Cloud
-from zs3d_jax.data.scans import to_ticks, voxel_keys
+from zs3d_jax.data.scans import tick_voxels, to_ticks
 from zs3d_jax.features.geometry import WEIGHTS, label_patches
 from zs3d_jax.features.scans.cameras import choose_cameras
 from zs3d_jax.features.scans.image_features import embed_regions
 from zs3d_jax.features.siglip import load_siglip
 from zs3d_jax.features.space import unit
+from zs3d_jax.geometry.grid import tiles
+from zs3d_jax.geometry.groups import first_rows
 from zs3d_jax.io.cache import cached_arrays, content_key
 from zs3d_jax.regions.surfaces import Points, Regions, averaging
-from zs3d_jax.regions.tiles import tiles
 
 VERSION = 4  # Raise it with any change to this package or to regions/surfaces.py that changes their results.
 GRAIN = 0.015  # Metres: about a pixel. Pictures show the mean of the points in each such cell.
@@ -62,8 +63,9 @@ def _describe_tile(
     xyz: np.ndarray, rgb: np.ndarray | None, is_own: np.ndarray, pictures: bool
 ) -> RegionFeatures:
     ticks = to_ticks(xyz)
-    _, first, grain = np.unique(voxel_keys(ticks, GRAIN), return_index=True, return_inverse=True)
-    voxel = np.unique(voxel_keys(ticks[first], VOXEL), return_inverse=True)[1]
+    grain = tick_voxels(ticks, GRAIN)
+    first = first_rows(grain)
+    voxel = tick_voxels(ticks[first], VOXEL)
     grains = _cell_means(grain, xyz, rgb)
     points = Points.of(*_cell_means(voxel, *grains))
     regions = Regions.of(points)

@@ -13,6 +13,8 @@ import optax
 from flax.training.train_state import TrainState
 from jax import Array
 
+from zs3d_jax.geometry.rows import padded_size
+
 SLOPE = 0.2  # Of every leaky ReLU.
 
 
@@ -40,7 +42,7 @@ class Fitted(NamedTuple):
 
     def logits(self, features: np.ndarray) -> np.ndarray:
         """Rows are padded to a power of two, so that few sizes are compiled."""
-        padded = np.pad(features, ((0, 2 ** (len(features) - 1).bit_length() - len(features)), (0, 0)))
+        padded = np.pad(features, ((0, padded_size(len(features)) - len(features)), (0, 0)))
         return np.asarray(_apply(self.network, self.params, padded))[: len(features)]
 
 
