@@ -47,7 +47,7 @@ def next_release(monkeypatch):
     monkeypatch.setattr(own, "read_cloud", read)
     monkeypatch.setattr(convert, "own_scans", scans)
     monkeypatch.setattr(convert, "upright_shape", shape)
-    monkeypatch.setattr(datasets, "CONVERSION", datasets.CONVERSION + 1)
+    monkeypatch.setattr(datasets, "code_digest", lambda module: "the next release")
 
 
 def later(*paths):

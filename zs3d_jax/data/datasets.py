@@ -14,15 +14,13 @@ from zs3d_jax.data.holdout import seeded_share
 from zs3d_jax.data.layouts import recognise
 from zs3d_jax.data.layouts.convert import convert
 from zs3d_jax.data.store import Rooms, Shapes
+from zs3d_jax.io.code_digest import code_digest
 from zs3d_jax.io.errors import InputError
 from zs3d_jax.io.locations import cache_root
 from zs3d_jax.io.namelists import read_entries
 from zs3d_jax.io.names import name_key, suggestion
 from zs3d_jax.io.outputs import atomic_path, check_output
 from zs3d_jax.io.progress import log
-
-# Raise this when a layout is read differently, so that cached conversions are made again.
-CONVERSION = 3
 
 
 def open_dataset(path: str | Path, *, up_axis: str | None = None, units: str | None = None) -> Shapes | Rooms:
@@ -149,8 +147,8 @@ def _load_prepared(path: Path, up_axis: str | None, units: str | None) -> Shapes
 
 
 def _stamp(folder: Path) -> str:
-    """Changes with the name, size or time of any visible file."""
-    digest = hashlib.sha256(f"{store.VERSION} {CONVERSION}".encode())
+    """Changes with the code that converts, and with the name, size or time of any visible file."""
+    digest = hashlib.sha256(code_digest(__name__).encode())
     visited = {os.path.realpath(cache_root() / "datasets")}
     for parent, folders, files in os.walk(folder, followlinks=True):
         if (real := os.path.realpath(parent)) in visited:

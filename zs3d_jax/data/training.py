@@ -14,9 +14,9 @@ from zs3d_jax.data.store import Rooms
 from zs3d_jax.data.upright import split_scan
 from zs3d_jax.geometry.boxes import align
 from zs3d_jax.io.cache import cached_arrays, content_key
+from zs3d_jax.io.code_digest import code_digest
 
 POINTS_IN_MEMORY = 8_000_000  # Of thinned rooms: about 350 MB.
-THINNING = 5  # Raise this when `Scan` or `split_scan` changes, so that cached rooms are made again.
 
 Thinned = list[tuple[Scan, np.ndarray]]  # A scan and its points' labels, for each room of one cloud.
 
@@ -116,7 +116,7 @@ class _Source:
         self.thinned = cachetools.cached(latest, lock=threading.Lock())(self._thinned)
 
     def _thinned(self, row: int, voxel_size: float, surfaces: bool) -> Thinned:
-        key = content_key(THINNING, self.fingerprint, row, voxel_size, surfaces)
+        key = content_key(code_digest(__name__), self.fingerprint, row, voxel_size, surfaces)
         rooms: dict[str, dict[str, np.ndarray]] = {}
         for path, array in cached_arrays(
             "thinned", key, lambda: self._thin(row, voxel_size, surfaces)

@@ -12,7 +12,6 @@ import numpy as np
 
 from zs3d_jax.features.drawing.views import STYLES
 from zs3d_jax.features.siglip import FOLDER_VARIABLE, REPOSITORY, Siglip
-from zs3d_jax.io.cache import content_key
 from zs3d_jax.io.names import plain_name
 from zs3d_jax.io.progress import log
 from zs3d_jax.semantics.catalogue import names_in
@@ -24,7 +23,6 @@ PROMPTS = ("a 3D model of a {}",)  # On the development shapes, no mean of sever
 class Reference(NamedTuple):
     centres: np.ndarray  # (styles, D): the mean embedding of generated shapes, drawn in each style
     vectors: np.ndarray  # (names, D) of everyday things: the catalogue's default names for shapes
-    digest: str
 
 
 @functools.lru_cache(maxsize=2)
@@ -35,8 +33,7 @@ def reference_for(model: Siglip) -> Reference:
     else:
         log.warning("$%s is not %s, to which `match` and `other` are tuned.", FOLDER_VARIABLE, REPOSITORY)
         centres = np.zeros((len(STYLES), model.image_config.hidden_size), np.float32)
-    vectors = name_vectors(model, names_in("shapes"))
-    return Reference(centres, vectors, content_key(model.identity, centres, vectors))
+    return Reference(centres, name_vectors(model, names_in("shapes")))
 
 
 def name_vectors(model: Siglip, names: Sequence[str]) -> np.ndarray:

@@ -19,28 +19,28 @@ from zs3d_jax.features.picture_reference import reference_for
 from zs3d_jax.features.siglip import Siglip
 from zs3d_jax.geometry.boxes import box_sides
 from zs3d_jax.io.cache import cached_arrays, content_key, file_digest, load_arrays, store_arrays
+from zs3d_jax.io.code_digest import code_digest
 from zs3d_jax.io.errors import InputError
 from zs3d_jax.io.progress import log, recorded_warnings
 
-# Raise this when reading, drawing or the choice of views changes, so that no stale result is used.
-RECIPE = 4
-MIN_POINTS = 16
-MAX_HASHED_BYTES = 2**30
+MIN_POINTS = 16  # Fewer show no surface.
+MAX_HASHED_BYTES = 2**30  # A larger file is read without first looking it up in the cache.
 THE_FILE = "\0"  # Stands for the path in a kept warning, since a copy elsewhere shares it.
 # These were chosen on the development shapes (docs/shapes.md).
 MAX_VIEWS = 3
-MERGING = (
-    (4, 0.7),
-)  # Much of a picture is white, so the image tower's later layers can do with fewer tokens.
-CENTRING = 0.85  # The share of the generated shapes' mean that is taken off.
-CLEAR = 0.08  # A view's clarity is its best cosine with an everyday name. One this clear needs no other.
-CLARITY_SCALE, PROBABILITY_POWER = 20.0, 0.4  # The weights of a stance's clarity and of its log chance.
+# Token merging, as (after this layer, the share kept). Much of a picture is white, so fewer tokens will do.
+MERGING = ((4, 0.7),)
+CENTRING = 0.85  # The share of the generated shapes' mean embedding that is subtracted from a view's.
+# A view's clarity is its highest cosine with an everyday name. After a view this clear, no more are drawn.
+CLEAR = 0.08
+# An up direction's logit is its views' mean clarity and its log probability, with these weights.
+CLARITY_SCALE, PROBABILITY_POWER = 20.0, 0.4
 
 
 @dataclasses.dataclass(frozen=True, eq=False)
 class PicturedShape(Preview):
     embedding: np.ndarray  # (D,): the weighted mean over its views, less the centre
-    sides: np.ndarray  # (3,) of its box, in the stance that was clearest
+    sides: np.ndarray  # (3,) of its box, with the clearest up direction along z
 
 
 def pictured(model: Siglip, *figures: Cloud) -> PicturedShape:
@@ -53,11 +53,12 @@ def pictured_file(model: Siglip, path: Path, read: Callable[[], Cloud], up_axis:
 
     Otherwise the warnings that it gave are given again.
     """
-    # The reader says what is wrong, and sooner.
+    # For a missing or huge file, the reader reports any fault sooner and better than hashing would.
     if not path.is_file() or path.stat().st_size > MAX_HASHED_BYTES:
         return pictured(model, *figures_of(read(), up_axis))
     ending, can_warn = "".join(path.suffixes[-2:]), log.isEnabledFor(logging.WARNING)
-    key = content_key(RECIPE, reference_for(model).digest, file_digest(path), ending, up_axis, can_warn)
+    code = code_digest(__name__, "zs3d_jax.data.files")
+    key = content_key(code, model.identity, file_digest(path), ending, up_axis, can_warn)
     if entry := load_arrays("shape_files", key):
         shape_key, links, warnings = json.loads(entry["json"].item())
         if _link_digests(path, links) == links and (found := load_arrays("shapes", shape_key)):
@@ -77,8 +78,8 @@ def pictured_file(model: Siglip, path: Path, read: Callable[[], Cloud], up_axis:
 
 def _clearest(model: Siglip, figures: Sequence[Cloud]) -> tuple[str, dict[str, np.ndarray]]:
     everyday = reference_for(model).vectors
-    image_features = [_cached(model, figure) for figure in figures]
-    return max(image_features, key=lambda look: max(CLEAR, (everyday @ look[1]["embedding"]).max()))
+    entries = [_cached(model, figure) for figure in figures]
+    return max(entries, key=lambda entry: max(CLEAR, (everyday @ entry[1]["embedding"]).max()))
 
 
 def _cached(model: Siglip, figure: Cloud) -> tuple[str, dict[str, np.ndarray]]:
@@ -87,12 +88,12 @@ def _cached(model: Siglip, figure: Cloud) -> tuple[str, dict[str, np.ndarray]]:
             f"The shape has only {len(figure.xyz)} distinct points, too few to draw. Export more."
         )
     arrays = figure_arrays(figure)
-    key = content_key(RECIPE, reference_for(model).digest, figure.up_axis, *arrays, *arrays.values())
+    key = content_key(code_digest(__name__), model.identity, figure.up_axis, *arrays, *arrays.values())
     return key, cached_arrays("shapes", key, lambda: vars(_embed(model, PosedShape(figure))))
 
 
 def _embed(model: Siglip, shape: PosedShape) -> PicturedShape:
-    """The clearer the views of a stance, the more they count: that helps to find the up axis."""
+    """A weighted mean over views. Up directions with clearer views count more, which helps to find the true one."""
     reference = reference_for(model)
     views, pictures, embeddings, clarity = shape.views[:MAX_VIEWS], [], [], []
     for view in views:
@@ -107,7 +108,7 @@ def _embed(model: Siglip, shape: PosedShape) -> PicturedShape:
         [(view.up_direction, view.probability) for view in views[: len(clarity)]]
     ).T
     alike = up_directions == up_directions[:, None]
-    counts = alike.sum(axis=1)  # The views of a stance share its weight.
+    counts = alike.sum(axis=1)  # The views of one up direction share its weight.
     of_direction = alike @ clarity / counts
     weights = special.softmax(
         CLARITY_SCALE * of_direction + PROBABILITY_POWER * np.log(probabilities) - np.log(counts)

@@ -18,6 +18,7 @@ from flax import traverse_util
 
 from zs3d_jax.features.space import unit
 from zs3d_jax.io.cache import cached_arrays, content_key, file_digest, load_arrays, store_arrays
+from zs3d_jax.io.code_digest import code_digest
 from zs3d_jax.io.downloads import hub_file
 from zs3d_jax.io.errors import InputError
 from zs3d_jax.io.names import plain_name
@@ -74,7 +75,8 @@ class Siglip:
 
     def embed_texts(self, sentences: Sequence[str]) -> np.ndarray:
         """(S, D) for English sentences. Results are kept on disk, so each is computed once."""
-        keys = {sentence: content_key(self.identity, sentence) for sentence in sentences}
+        code = code_digest(__name__)
+        keys = {sentence: content_key(code, self.identity, sentence) for sentence in sentences}
         known = {
             sentence: found for sentence, key in keys.items() if (found := load_arrays("sentences", key))
         }

@@ -24,7 +24,7 @@ _written_since_trim: dict[Path, int] = {}
 
 
 def content_key(*parts: np.ndarray | bytes | str | float | None) -> str:
-    """A key that changes with any part's values, shape or type. Include a version of the code that computes."""
+    """A key that changes with any part's values, shape or type. A cache's key includes a `code_digest`."""
     digest = hashlib.sha256()
     for part in parts:
         if isinstance(part, str | bytes | None):

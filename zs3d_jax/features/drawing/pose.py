@@ -6,15 +6,18 @@ from scipy import spatial, special
 from zs3d_jax.data.axes import TURNS, to_z_up
 from zs3d_jax.features.drawing.symmetry import FAR, MAX_FAR, mirrored, point_spacing
 from zs3d_jax.geometry.boxes import align
+from zs3d_jax.io.weights import fitted
 
 # (6, 3, 3): the turn that brings each of z, y, x, -z, -y and -x up.
 UPRIGHT = np.stack([to_z_up(np.eye(3), axis).T for axis in TURNS])
 BASE = 0.04  # The lowest share of a shape's height is what it stands on.
 FEET = 0.03  # Or this share of its points, since thin legs have few.
-# Of being a mirror's normal, a wide base, level surfaces, a flat top, and a base that is not under the centre.
-# Fitted by likelihood on the development shapes (docs/shapes.md).
-SIGN_WEIGHTS = np.array([-3.7, 2.8, 6.8, 1.9, -2.5])
-ODD = 0.08  # The share of shapes that stand against all the signs.
+# The signs that a direction is up, by the names of their fitted weights: the shape is mirrored along it, has a wide
+# base, has level surfaces, has a flat top, and has its base off to one side of its centre.
+SIGNS = ("mirrored", "wide_base", "level_surfaces", "flat_top", "lean")
+OUTLIER_SHARE = 0.08  # The share of shapes whose up direction the signs say nothing of.
+HALF_SYMMETRIC = 0.06  # The asymmetry at which a shape counts as half symmetric.
+MAX_BOX_RATIO = 0.8  # A shape with no symmetry is turned only if its box shrinks to this share of the volume.
 ELEVATION, FLAT_ELEVATION = 22, 55  # In degrees. A flat shape shows more from above.
 
 
@@ -36,7 +39,7 @@ def square_frame(points: np.ndarray, z_is_up: bool) -> np.ndarray:
     principal[2] = np.eye(3)[2] if z_is_up else principal[2]
     principal[1] = np.cross(principal[2], principal[0])
     best = min([*frames, principal], key=lambda frame: (not is_symmetric(frame), volume(frame)))
-    return best if is_symmetric(best) or volume(best) < 0.8 * volume(np.eye(3)) else np.eye(3)
+    return best if is_symmetric(best) or volume(best) < MAX_BOX_RATIO * volume(np.eye(3)) else np.eye(3)
 
 
 def _heading(points: np.ndarray) -> np.ndarray:
@@ -57,9 +60,14 @@ def _footprint(points: np.ndarray) -> float:
 
 def up_probabilities(points: np.ndarray) -> np.ndarray:
     """(6,): how likely each direction of `UPRIGHT` is up, from how well the shape would stand."""
-    symmetry = 1 / (1 + (_asymmetry(points, point_spacing(points)) / 0.06) ** 2)
-    signs = [[np.abs(turn[2]) @ symmetry, *_standing_signs(points @ turn.T)] for turn in UPRIGHT]
-    return (1 - ODD) * special.softmax(np.array(signs) @ SIGN_WEIGHTS) + ODD / len(UPRIGHT)
+    logits = up_signs(points) @ [fitted()["up_signs"][name] for name in SIGNS]
+    return (1 - OUTLIER_SHARE) * special.softmax(logits) + OUTLIER_SHARE / len(UPRIGHT)
+
+
+def up_signs(points: np.ndarray) -> np.ndarray:
+    """(6, 5): the `SIGNS`, each from 0 to 1, with each direction of `UPRIGHT` up."""
+    symmetry = 1 / (1 + (_asymmetry(points, point_spacing(points)) / HALF_SYMMETRIC) ** 2)
+    return np.array([[np.abs(turn[2]) @ symmetry, *_standing_signs(points @ turn.T)] for turn in UPRIGHT])
 
 
 def _standing_signs(points: np.ndarray) -> list[float]:

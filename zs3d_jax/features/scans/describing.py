@@ -6,7 +6,7 @@ import numpy as np
 
 from zs3d_jax.data.cloud import Cloud
 from zs3d_jax.data.scans import tick_voxels, to_ticks
-from zs3d_jax.features.geometry import WEIGHTS, label_patches
+from zs3d_jax.features.geometry import label_patches
 from zs3d_jax.features.scans.cameras import choose_cameras
 from zs3d_jax.features.scans.image_features import embed_regions
 from zs3d_jax.features.siglip import load_siglip
@@ -14,9 +14,9 @@ from zs3d_jax.features.space import unit
 from zs3d_jax.geometry.grid import tiles
 from zs3d_jax.geometry.groups import first_rows
 from zs3d_jax.io.cache import cached_arrays, content_key
+from zs3d_jax.io.code_digest import code_digest
 from zs3d_jax.regions.surfaces import Points, Regions, averaging
 
-VERSION = 4  # Raise it with any change to this package or to regions/surfaces.py that changes their results.
 GRAIN = 0.015  # Metres: about a pixel. Pictures show the mean of the points in each such cell.
 VOXEL = 2 * GRAIN  # Regions are cut on this coarser grid.
 TILE, MARGIN = 12.0, 1.5  # Metres. A wider room is described in parts, each with some of its surroundings.
@@ -41,7 +41,7 @@ class RegionFeatures(NamedTuple):
 
 def describe_regions(cloud: Cloud, pictures: bool) -> RegionFeatures:
     """For one room in metres, with its floor at z = 0."""
-    models = (VERSION, WEIGHTS.read_bytes(), load_siglip().identity if pictures else None)
+    models = (code_digest(__name__), load_siglip().identity if pictures else None)
     key = content_key(*models, cloud.xyz, cloud.rgb)
     return RegionFeatures(**cached_arrays("regions", key, lambda: _describe_room(cloud, pictures)._asdict()))
 
