@@ -3,11 +3,12 @@
 from typing import NamedTuple
 
 import numpy as np
-from scipy import ndimage, spatial
+from scipy import ndimage
 
 from zs3d_jax.data.cloud import Cloud
 from zs3d_jax.data.faces import colours_at
 from zs3d_jax.features.drawing.raster import barycentric, nearest_faces
+from zs3d_jax.geometry.neighbours import closest
 
 SIZE = 224  # What the image-text model was trained on.
 SAMPLES = 2  # Along each side of a pixel, to smooth the edges.
@@ -16,8 +17,8 @@ DISTANCE = 4.5  # Of the camera, in radii of the shape: a mild perspective.
 GREY = 205  # Of a shape with no colour.
 # In the camera's frame (right, up, backwards): a main light at the upper left, and a weak one at the right.
 LIGHTS = np.array([[-0.27, 0.40, 0.37], [0.13, 0.0, 0.15]], np.float32)
-AMBIENT = 0.36
-HOLLOW_REACH, HOLLOW_SHADE = 0.3, 1.3  # How far a surface shades another, in radii, and how much.
+AMBIENT = 0.36  # The brightness of a face that neither light reaches.
+OCCLUSION_RADIUS, OCCLUSION_STRENGTH = 0.3, 1.3  # How far a surface shades another, in radii, and how much.
 OUTLINE_STEP, OUTLINE_SHADE = 0.03, 0.35  # A jump in depth that is outlined, in radii, and how darkly.
 GOLDEN_ANGLE = 2.39996  # Steps of this spread points evenly over a disc.
 
@@ -31,7 +32,7 @@ class Surface(NamedTuple):
     points: Cloud | None = None  # The points themselves, for their colours.
 
 
-class Sight(NamedTuple):
+class Fragments(NamedTuple):
     """What a camera sees at the S pixels that the surface covers."""
 
     covered: np.ndarray  # (size, size) bool
@@ -50,26 +51,26 @@ class Sight(NamedTuple):
 
 def draw(surface: Surface, camera: np.ndarray) -> np.ndarray:
     """(SIZE, SIZE, 3) uint8. The rows of `camera` point right, up and backwards."""
-    sight = look(surface, camera, SIZE * SAMPLES)
+    fragments = look(surface, camera, SIZE * SAMPLES)
     if surface.rough is not None:
-        sight = _smoothed(sight, surface.rough[sight.face], surface.spacing)
-    colours = colours_at(surface.mesh, sight.face, sight.weights)
+        fragments = _smoothed(fragments, surface.rough[fragments.face], surface.spacing)
+    colours = colours_at(surface.mesh, fragments.face, fragments.weights)
     if surface.points is not None and surface.points.rgb is not None:
-        colours = surface.points.rgb[spatial.KDTree(surface.points.xyz).query(sight.xyz @ camera)[1]]
-    light = AMBIENT + (sight.normals @ LIGHTS.T).clip(0).sum(axis=1)
-    light *= _ambient_occlusion(sight) * (1 - OUTLINE_SHADE * _outline(sight))
+        colours = surface.points.rgb[closest(surface.points.xyz, fragments.xyz @ camera)[1]]
+    light = AMBIENT + (fragments.normals @ LIGHTS.T).clip(0).sum(axis=1)
+    light *= _ambient_occlusion(fragments) * (1 - OUTLINE_SHADE * _outline(fragments))
     if colours is None:
-        pixels = sight.image(GREY * light[:, None], 255)
+        pixels = fragments.image(GREY * light[:, None], 255)
     else:
-        # Colours need less contrast than grey does to show their form, and darkened they change their name.
-        pixels = sight.image((0.92 * colours + 10) * light[:, None] ** 0.65, 255)
+        # Colours are shaded less than grey is: they show form anyway, and a dark orange would look brown.
+        pixels = fragments.image((0.92 * colours + 10) * light[:, None] ** 0.65, 255)
     pixels = np.mean(
         [pixels[row::SAMPLES, column::SAMPLES] for row, column in np.ndindex(SAMPLES, SAMPLES)], 0
     )
     return np.broadcast_to(pixels.round().clip(0, 255), (SIZE, SIZE, 3)).astype(np.uint8)
 
 
-def look(surface: Surface, camera: np.ndarray, size: int) -> Sight:
+def look(surface: Surface, camera: np.ndarray, size: int) -> Fragments:
     """The surface fills the frame, whichever way it is seen."""
     mesh = surface.mesh
     assert mesh.faces is not None
@@ -79,7 +80,7 @@ def look(surface: Surface, camera: np.ndarray, size: int) -> Sight:
     low, high = flat.min(axis=1, keepdims=True), flat.max(axis=1, keepdims=True)
     scale = FILL * size / max((high - low).max(), 1e-6)
     screen = np.column_stack([*((flat - (low + high) / 2) * scale + size / 2), nearness])
-    if surface.rough is not None:  # They give way to a flat face that they only just poke through.
+    if surface.rough is not None:  # Pushed back a little, so that they hide behind a flat face.
         screen[mesh.faces[surface.rough], 2] -= 0.25 * surface.spacing / DISTANCE
     seen = nearest_faces(screen, mesh.faces, size)
     covered = seen >= 0
@@ -93,19 +94,19 @@ def look(surface: Surface, camera: np.ndarray, size: int) -> Sight:
     normals = _unit(np.cross(triangles[:, 1] - triangles[:, 0], triangles[:, 2] - triangles[:, 0]))
     # Files wind their faces either way, so each face is lit on the side that shows.
     away = np.einsum("sd,sd->s", normals, points) > DISTANCE * normals[:, 2]
-    return Sight(covered, face, points, np.where(away[:, None], -normals, normals), weights, scale)
+    return Fragments(covered, face, points, np.where(away[:, None], -normals, normals), weights, scale)
 
 
 def _unit(vectors: np.ndarray) -> np.ndarray:
     return vectors / np.sqrt(np.einsum("sd,sd->s", vectors, vectors) + 1e-30)[:, None]
 
 
-def _neighbours(sight: Sight, rows: np.ndarray, radius: float, count: int) -> np.ndarray:
+def _neighbours(fragments: Fragments, rows: np.ndarray, radius: float, count: int) -> np.ndarray:
     """(count, R): for each of those pixels, others on a spiral around it. -1 is the background."""
-    reach = int(radius * sight.pixels_per_unit) + 1
-    reach = min(reach, len(sight.covered))
-    index = np.full(sight.covered.shape, -1, np.int32)
-    index[sight.covered] = np.arange(len(sight.face))
+    reach = int(radius * fragments.pixels_per_unit) + 1
+    reach = min(reach, len(fragments.covered))
+    index = np.full(fragments.covered.shape, -1, np.int32)
+    index[fragments.covered] = np.arange(len(fragments.face))
     index = np.pad(index, reach, constant_values=-1)
     turns = np.arange(count) + 0.5
     spiral = reach * (turns / count) ** 0.75 * np.exp(1j * GOLDEN_ANGLE * turns)
@@ -113,38 +114,38 @@ def _neighbours(sight: Sight, rows: np.ndarray, radius: float, count: int) -> np
     return np.take(index, np.flatnonzero(index >= 0)[rows] + steps[:, None])
 
 
-def _smoothed(sight: Sight, rough: np.ndarray, spacing: float) -> Sight:
+def _smoothed(fragments: Fragments, rough: np.ndarray, spacing: float) -> Fragments:
     """Averages the normals of rough faces over the nearby part of the same surface."""
     rows = np.flatnonzero(rough)
-    normals, depth = sight.normals.copy(), np.append(np.where(rough, sight.xyz[:, 2], np.inf), np.inf)
+    normals, depth = fragments.normals.copy(), np.append(np.where(rough, fragments.xyz[:, 2], np.inf), np.inf)
     for radius in (0.9 * spacing, 0.5 * spacing, 0.2 * spacing):
         total = np.take(normals, rows, axis=0)
-        for other in _neighbours(sight, rows, radius, 8):
+        for other in _neighbours(fragments, rows, radius, 8):
             same_surface = np.abs(depth[other] - depth[rows]) < 2 * radius
             total += np.take(normals, other, axis=0) * same_surface[:, None]
         normals[rows] = _unit(total)
-    return sight._replace(normals=normals)
+    return fragments._replace(normals=normals)
 
 
-def _ambient_occlusion(sight: Sight) -> np.ndarray:
-    """(S,) from 0 to 1: ambient occlusion. A point is darker the more that nearby points rise above it."""
-    coarse = np.zeros_like(sight.covered)
+def _ambient_occlusion(fragments: Fragments) -> np.ndarray:
+    """(S,) from 0 to 1. A point is darker the more that nearby points rise above it."""
+    coarse = np.zeros_like(fragments.covered)
     coarse[::3, ::3] = True
-    rows = np.flatnonzero(coarse[sight.covered])
-    other = _neighbours(sight, rows, HOLLOW_REACH, 32)
-    offsets = np.take(sight.xyz, other, axis=0) - sight.xyz[rows]
+    rows = np.flatnonzero(coarse[fragments.covered])
+    other = _neighbours(fragments, rows, OCCLUSION_RADIUS, 32)
+    offsets = np.take(fragments.xyz, other, axis=0) - fragments.xyz[rows]
     distances = np.sqrt(np.einsum("ksd,ksd->ks", offsets, offsets)) + 1e-6
-    rise = (np.einsum("ksd,sd->ks", offsets, sight.normals[rows]) / distances - 0.1).clip(0)
-    shade = np.zeros(len(sight.face), np.float32)
-    shade[rows] = (rise * (other >= 0) / (1 + (distances / HOLLOW_REACH) ** 2)).mean(axis=0)
+    rise = (np.einsum("ksd,sd->ks", offsets, fragments.normals[rows]) / distances - 0.1).clip(0)
+    shade = np.zeros(len(fragments.face), np.float32)
+    shade[rows] = (rise * (other >= 0) / (1 + (distances / OCCLUSION_RADIUS) ** 2)).mean(axis=0)
     total, count = (
-        ndimage.uniform_filter(image, 6)[sight.covered]
-        for image in (sight.image(shade), (coarse & sight.covered).astype(np.float32))
+        ndimage.uniform_filter(image, 6)[fragments.covered]
+        for image in (fragments.image(shade), (coarse & fragments.covered).astype(np.float32))
     )
-    return np.exp(-HOLLOW_SHADE * total / count.clip(0.01))
+    return np.exp(-OCCLUSION_STRENGTH * total / count.clip(0.01))
 
 
-def _outline(sight: Sight) -> np.ndarray:
-    """(S,) from 0 to 1: where the depth jumps, so that a part shows in front of a like-lit one."""
-    depth = sight.image(sight.xyz[:, 2], -2)
-    return (-ndimage.laplace(depth)[sight.covered] / OUTLINE_STEP - 0.5).clip(0, 1)
+def _outline(fragments: Fragments) -> np.ndarray:
+    """(S,) from 0 to 1: where the depth jumps, so that a part stands out from an equally bright one behind it."""
+    depth = fragments.image(fragments.xyz[:, 2], -2)
+    return (-ndimage.laplace(depth)[fragments.covered] / OUTLINE_STEP - 0.5).clip(0, 1)

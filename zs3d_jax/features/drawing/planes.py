@@ -1,24 +1,27 @@
-"""Flat faces in sparse points, drawn with straight edges. Made things are mostly such faces."""
+"""Flat faces in sparse points, drawn with straight edges. Manufactured things are mostly such faces."""
 
 from collections.abc import Iterator
 
 import numpy as np
-from scipy import ndimage, sparse, spatial
+from scipy import ndimage, spatial
 
 from zs3d_jax.features.drawing.symmetry import point_spacing
+from zs3d_jax.geometry.groups import group_rows
+from zs3d_jax.geometry.neighbours import closest, connected, nearest
 
 TOLERANCE = 0.002  # Of a point from its plane, in radii: a few times the error of half precision.
 # The least share of the points on a face, and its least width. A slanted face needs more than one that is
 # square with the axes, or curves would be drawn as facets. Lengths from here on are in spacings, set by eye.
 MIN_SQUARE, MIN_SLANTED = 0.012, 0.03
-NARROWEST_SQUARE, NARROWEST_SLANTED = 0.3, 3.0
-MIN_POINTS = 10
-WIDEST_GAP = 3.5  # Within one face.
-BEVEL, THICKEST_BOARD = 0.35, 2.5
+MIN_WIDTH_SQUARE, MIN_WIDTH_SLANTED = 0.3, 3.0
+MIN_POINTS = 10  # On one face.
+MAX_GAP = 3.5  # Between the points of one face.
+BEVEL = 0.35  # Points this near a face's plane count towards its outline.
+MAX_THICKNESS = 2.5  # Two parallel faces this near each other are drawn as one board.
 SEEDS, NEIGHBOURS = 400, 24  # The points where a plane is tried, and those that vote for it.
 GRID = 48  # Cells along each side of a face's outline.
 HOLE_POINTS = 12  # A rectangle with no point is a hole if it would have held this many.
-HOLE_ASPECTS = (1 / 3, 1, 3)
+HOLE_ASPECTS = (1 / 3, 1, 3)  # The proportions of the rectangles that are tried.
 
 
 def flat_faces(points: np.ndarray, spacing: float) -> tuple[np.ndarray, np.ndarray]:
@@ -26,11 +29,11 @@ def flat_faces(points: np.ndarray, spacing: float) -> tuple[np.ndarray, np.ndarr
     triangles, flat = [np.zeros((0, 3, 3))], np.zeros(len(points), bool)
     for members, frame in _planes(points):
         local, is_square = points @ frame.T, np.abs(frame[2]).max() > 0.999
-        least = max(MIN_POINTS, (MIN_SQUARE if is_square else MIN_SLANTED) * len(points))
-        narrowest = (NARROWEST_SQUARE if is_square else NARROWEST_SLANTED) * spacing
-        for part in _connected(local[members, :2], WIDEST_GAP * spacing):
+        min_points = max(MIN_POINTS, (MIN_SQUARE if is_square else MIN_SLANTED) * len(points))
+        min_width = (MIN_WIDTH_SQUARE if is_square else MIN_WIDTH_SLANTED) * spacing
+        for part in group_rows(connected(local[members, :2], MAX_GAP * spacing)):
             face = local[members[part]]
-            if len(face) >= least and _width(face[:, :2]) >= narrowest:
+            if len(face) >= min_points and _width(face[:, :2]) >= min_width:
                 board, on_board = _board(face, local, spacing)
                 triangles.append(board @ frame)
                 flat |= on_board
@@ -38,7 +41,7 @@ def flat_faces(points: np.ndarray, spacing: float) -> tuple[np.ndarray, np.ndarr
 
 
 def _width(points: np.ndarray) -> float:
-    """Of the even strip with the same least variance."""
+    """The width of an evenly filled strip that has the points' variance across it."""
     return np.sqrt(12 * np.linalg.eigvalsh(np.cov(points.T))[0].clip(0))
 
 
@@ -48,7 +51,7 @@ def _board(face: np.ndarray, points: np.ndarray, spacing: float) -> tuple[np.nda
     own = np.clip(point_spacing(face[:, :2]), spacing, 1.5 * spacing)
     level = face[:, 2].mean()
     heights = points[:, 2] - level
-    over = spatial.KDTree(face[:, :2]).query(points[:, :2], distance_upper_bound=own)[0] < own
+    over = closest(face[:, :2], points[:, :2], own)[0] < own
     # Points just off the plane, of a bevel or the next face, show how far the face reaches.
     close = over & (np.abs(heights) < BEVEL * spacing)
     back = _back(heights[over], len(face), spacing)
@@ -59,7 +62,7 @@ def _board(face: np.ndarray, points: np.ndarray, spacing: float) -> tuple[np.nda
 def _planes(points: np.ndarray) -> Iterator[tuple[np.ndarray, np.ndarray]]:
     """The points of each plane, largest first, and its frame: two axes within it and its normal."""
     seeds = np.arange(0, len(points), -(-len(points) // SEEDS))
-    near = spatial.KDTree(points).query(points[seeds], min(NEIGHBOURS, len(points)))[1]
+    near = nearest(points, points[seeds], min(NEIGHBOURS, len(points)))[1]
     offsets = points[near[:, 1:]] - points[seeds, None]
     first, second = np.triu_indices(min(8, offsets.shape[1]), 1)
     normals = np.cross(offsets[:, first], offsets[:, second])
@@ -86,17 +89,10 @@ def _frame(normal: np.ndarray) -> np.ndarray:
     return np.stack([along, np.cross(normal, along), normal])
 
 
-def _connected(points: np.ndarray, reach: float) -> list[np.ndarray]:
-    pairs = spatial.KDTree(points).query_pairs(reach, output_type="ndarray")
-    graph = sparse.coo_array((np.ones(len(pairs)), tuple(pairs.T)), (len(points),) * 2)
-    count, part = sparse.csgraph.connected_components(graph, directed=False)
-    return [np.flatnonzero(part == number) for number in range(count)]
-
-
 def _back(heights: np.ndarray, count: int, spacing: float) -> float:
     """The height of a board's other side above a face of `count` points, or 0 if it has none."""
     heights = np.sort(
-        heights[(np.abs(heights) > 2 * TOLERANCE) & (np.abs(heights) < THICKEST_BOARD * spacing)]
+        heights[(np.abs(heights) > 2 * TOLERANCE) & (np.abs(heights) < MAX_THICKNESS * spacing)]
     )
     level_with = np.searchsorted(heights, heights + 2 * TOLERANCE) - np.arange(len(heights))
     return heights[level_with.argmax()] + TOLERANCE if level_with.max(initial=0) > 0.5 * count else 0.0

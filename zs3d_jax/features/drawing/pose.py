@@ -1,17 +1,17 @@
-"""Which ways a shape may stand, from its geometry, and where to put the camera for each."""
+"""A shape's likely up directions, from its geometry, and where to put the camera for each."""
 
 import numpy as np
 from scipy import spatial, special
 
 from zs3d_jax.data.axes import TURNS, to_z_up
-from zs3d_jax.features.drawing.symmetry import FAR, MAX_FAR, mirrored, point_spacing
+from zs3d_jax.features.drawing.symmetry import MAX_ASYMMETRY, asymmetry, point_spacing
 from zs3d_jax.geometry.boxes import align
 from zs3d_jax.io.weights import fitted
 
 # (6, 3, 3): the turn that brings each of z, y, x, -z, -y and -x up.
 UPRIGHT = np.stack([to_z_up(np.eye(3), axis).T for axis in TURNS])
-BASE = 0.04  # The lowest share of a shape's height is what it stands on.
-FEET = 0.03  # Or this share of its points, since thin legs have few.
+BASE = 0.04  # A shape's base is this lowest share of its height,
+FEET = 0.03  # or this lowest share of its points if that reaches higher, since thin legs have few.
 # The signs that a direction is up, by the names of their fitted weights: the shape is mirrored along it, has a wide
 # base, has level surfaces, has a flat top, and has its base off to one side of its centre.
 SIGNS = ("mirrored", "wide_base", "level_surfaces", "flat_top", "lean")
@@ -29,7 +29,7 @@ def square_frame(points: np.ndarray, z_is_up: bool) -> np.ndarray:
         return (np.ptp(points @ frame.T, axis=0) + 0.05).prod()
 
     def is_symmetric(frame: np.ndarray) -> bool:
-        return min(_asymmetry(points @ frame.T, spacing)[: 2 if z_is_up else 3]) < MAX_FAR
+        return min(asymmetry(points @ frame.T, spacing)[: 2 if z_is_up else 3]) < MAX_ASYMMETRY
 
     if is_symmetric(np.eye(3)):
         return np.eye(3)
@@ -49,11 +49,6 @@ def _heading(points: np.ndarray) -> np.ndarray:
     return turn if abs(np.linalg.det(turn) - 1) < 1e-3 else np.eye(3)
 
 
-def _asymmetry(points: np.ndarray, spacing: float) -> np.ndarray:
-    """(3,): for each axis, the share of the points whose mirror image misses the surface."""
-    return np.array([np.mean(mirrored(points, axis)[1] > FAR * spacing) for axis in range(3)])
-
-
 def _footprint(points: np.ndarray) -> float:
     return spatial.ConvexHull(points[:, :2], qhull_options="QJ").volume if len(points) > 3 else 0.0
 
@@ -66,7 +61,7 @@ def up_probabilities(points: np.ndarray) -> np.ndarray:
 
 def up_signs(points: np.ndarray) -> np.ndarray:
     """(6, 5): the `SIGNS`, each from 0 to 1, with each direction of `UPRIGHT` up."""
-    symmetry = 1 / (1 + (_asymmetry(points, point_spacing(points)) / HALF_SYMMETRIC) ** 2)
+    symmetry = 1 / (1 + (asymmetry(points, point_spacing(points)) / HALF_SYMMETRIC) ** 2)
     return np.array([[np.abs(turn[2]) @ symmetry, *_standing_signs(points @ turn.T)] for turn in UPRIGHT])
 
 

@@ -3,7 +3,7 @@
 import numpy as np
 
 PIXELS_PER_PASS = 2**21  # Bounds the memory of a mesh with many layers.
-FACE_BITS, DEPTH_LEVELS = 32, 2**24
+FACE_BITS, DEPTH_LEVELS = 32, 2**24  # A face and a depth share one 64-bit integer.
 
 
 def nearest_faces(screen: np.ndarray, faces: np.ndarray, size: int) -> np.ndarray:

@@ -15,19 +15,21 @@ from zs3d_jax.features.drawing.picture import draw
 from zs3d_jax.features.drawing.surface import MAX_JOINED, surface_of
 
 STYLES = ("mesh", "planes", "curved")  # How a picture is drawn. The last two are for sparse points.
-POSE_POINTS = 1024
+POSE_POINTS = 1024  # The sample from which the frame, the up direction and the cameras are found.
 # How often a file that does not say has each axis up. A guess: nearly all tools write y or z.
 AXIS_ODDS = {"y": 6, "z": 3, "x": 1, "-z": 1, "-y": 0.7, "-x": 0.7}
-# And for a file that names an axis: that one, y or z, and any other. Chosen on the development shapes, as the
-# weakest odds that cost files with the right axis no answer.
+# The odds for a file that names an axis: of that one, of y or z, and of any other. Chosen on the development shapes,
+# as the lowest with which no file that names the right axis lost its answer.
 STATED_ODDS, USUAL_ODDS, OTHER_ODDS = 12, 3, 0.2
-LATER_SIDE = 0.12  # Each further side of one stance is worth this share of the one before.
+LATER_SIDE = (
+    0.12  # Views are ranked by probability, times this for each earlier view of the same up direction.
+)
 
 
 class View(NamedTuple):
     up_direction: int  # A row of `pose.UPRIGHT`.
     side: int  # A row of `pose.cameras`.
-    probability: float  # That the shape stands so.
+    probability: float  # That this direction is up.
     planes: bool = True  # Whether sparse points get flat faces. One side goes without, in case they mislead.
 
     @property
@@ -52,7 +54,7 @@ class PosedShape:
         self.figure, self.points = dataclasses.replace(figure, xyz=figure.xyz @ frame.T), points @ frame.T
         self.is_sparse = figure.faces is None and len(figure.xyz) <= MAX_JOINED
         self._surface = functools.cache(functools.partial(surface_of, self.figure))
-        # A frame may exchange the axes, so each stance has the odds of the file's axis that is nearest to it.
+        # A frame may exchange the axes, so each up direction has the odds of the file's axis that is nearest to it.
         odds = _axis_odds(figure)[(pose.UPRIGHT[:, 2] @ frame @ pose.UPRIGHT[:, 2].T).argmax(axis=1)]
         probabilities = np.eye(6)[0] if figure.up_axis else odds * pose.up_probabilities(self.points)
         views = (
