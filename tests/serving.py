@@ -79,7 +79,7 @@ def click(session, panel, name, spread=True):
 @contextlib.contextmanager
 def served(session):
     """Yields the page's address."""
-    with session.claimed(), listening(session, 0) as (address, guard):
+    with session.locked(), listening(session, 0) as (address, guard):
         yield f"{address}/?token={guard.token}"
 
 

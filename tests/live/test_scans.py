@@ -91,7 +91,7 @@ def test_like_surfaces_follow_a_click_unless_it_is_kept_to_its_own_and_areas_fol
 
 
 def test_objects_catch_up_and_a_class_keeps_its_colour(flags, monkeypatch):
-    monkeypatch.setattr(scans, "QUIET", -1)
+    monkeypatch.setattr(scans, "RECOUNT_SECONDS", -1)
     session = opened(**flags)
     session.change({"kind": "add", "name": "tray"})
     click(session, "shelf", "tray", spread=False)
@@ -263,7 +263,7 @@ def test_slips_in_the_flags_are_refused_before_anything_is_served(flags, tmp_pat
         ({"port": 70000}, "out of range"),
     ]:
         refused(zs3d("label", "--browser=false", **flags | changed), words)
-    with new_session(**flags).claimed():
+    with new_session(**flags).locked():
         refused(zs3d("label", "--browser=false", **flags), "Another `zs3d label`")
     write_room(tmp_path / "second.npy")
     refused(zs3d("label", "--browser=false", **flags | {"input": tmp_path}), "2 scans")

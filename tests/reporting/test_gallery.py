@@ -35,7 +35,7 @@ def test_too_many_shapes_leave_the_least_sure(preview, monkeypatch):
     monkeypatch.setattr(gallery, "MAX_SHAPES", 2)
     view = gallery.answers_view(ROWS, [preview] * 5)
     assert [card["caption"] for group in view["groups"] for card in group["cards"]] == ["55%", "45%"]
-    assert "2 least sure of 5" in view["note"]
+    assert "2 least confident of 5" in view["note"]
 
 
 def test_a_thousand_shapes_can_be_filtered_and_opened_in_a_browser(preview, tmp_path):

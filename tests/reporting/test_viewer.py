@@ -66,15 +66,14 @@ def test_pages_work_in_a_browser(tmp_path):
     room = box_room()
     xyz, truth = room["xyz"], room["truth"]
     unseen, confidence = np.arange(5) == 3, np.full(len(xyz), 0.5)
-    viewer.write_scan_page(
-        tmp_path / "scan.html", AWKWARD[0], xyz, truth, confidence, AWKWARD, unseen, truth, room["rgb"]
-    )
+    view = viewer.scan_view(xyz, truth, confidence, AWKWARD, unseen, truth, room["rgb"])
+    pages.write_page(tmp_path / "scan.html", AWKWARD[0], view)
     scores = {"low": 0.25, AWKWARD[0]: 0.75}
     shapes = [
         {"file": name, "points": xyz[:count], "label": AWKWARD[0], "scores": scores, "unseen": {"low"}}
         for name, count in (("<b>one", 50), ("two", 70))
     ]
-    pages.save(tmp_path / "shapes.html", pages.page("Shapes", view=viewer.shapes_view(shapes)))
+    pages.write_page(tmp_path / "shapes.html", "Shapes", viewer.shapes_view(shapes))
 
     with playwright.sync_playwright() as driver:
         browser = driver.chromium.launch(executable_path=chromium, args=OFFLINE)

@@ -12,12 +12,9 @@ def distributed_flag() -> Any:
     return setting("", "Run on several hosts: `auto` (asks the cluster), or HOST:PORT,PROCESSES,INDEX.")
 
 
-def method_flag() -> Any:
-    return setting("", "For a run of your own method: its package.module:Name again.")
-
-
 def start_jax(distributed: str = "") -> None:
-    """Also imports the API. That makes many lasting objects, which the collector would search again and again."""
+    """Imports the API, joins the cluster if there is one, and turns on the cache of compiled code."""
+    # The import makes many lasting objects, which the garbage collector would otherwise scan again and again.
     is_first = "zs3d_jax.api.functions" not in sys.modules
     gc.disable()
     try:
@@ -27,7 +24,9 @@ def start_jax(distributed: str = "") -> None:
         if is_first:
             gc.freeze()
         gc.enable()
-    startup.start_jax(distributed)
+    if distributed:
+        startup.join_cluster(distributed)
+    startup.use_compilation_cache()
 
 
 def print_results(results: dict[str, Any], as_json: bool) -> None:

@@ -5,7 +5,8 @@ import os
 from collections.abc import Sequence
 from typing import Any
 
-from zs3d_jax.cli.common import distributed_flag, method_flag, print_results, start_jax
+from zs3d_jax.api.settings import method_setting
+from zs3d_jax.cli.common import distributed_flag, print_results, start_jax
 from zs3d_jax.evaluation.settings import EvaluationSettings
 from zs3d_jax.io import flags
 from zs3d_jax.io.errors import InputError
@@ -16,7 +17,7 @@ from zs3d_jax.io.settings import setting
 @dataclasses.dataclass(frozen=True)
 class Options(EvaluationSettings):
     workdir: str = setting("", "A run's folder, which is left unchanged. Default: the pretrained model.")
-    method: str = method_flag()
+    method: str = method_setting()
     predictions: str = setting(
         "", "Another tool's labels for --data: a table of shapes, or a folder of rooms."
     )

@@ -7,8 +7,8 @@ from collections.abc import Sequence
 from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
+from zs3d_jax.api.settings import PredictSettings
 from zs3d_jax.cli import predict
-from zs3d_jax.cli.predicting.options import Options as PredictOptions
 from zs3d_jax.io import flags
 from zs3d_jax.io.errors import InputError
 from zs3d_jax.io.settings import setting
@@ -19,7 +19,7 @@ if TYPE_CHECKING:
 
 
 @dataclasses.dataclass(frozen=True)
-class Options(PredictOptions):
+class Options(PredictSettings):
     input: str = setting("", "One scan, or a folder of shapes.")
     out: str = setting(
         "", "What Save writes. A scan: a .ply, .las, .laz or .npy file. Shapes: .csv or .json."
@@ -47,9 +47,8 @@ def open_session(options: Options) -> "Session":
         )
     folder = edits_folder(Path(options.out).expanduser())
     for flag in ("input", "classes", "examples"):
-        if (path := getattr(options, flag)) and Path(path).expanduser().resolve().is_relative_to(
-            folder.resolve()
-        ):
+        path = getattr(options, flag)
+        if path and Path(path).expanduser().resolve().is_relative_to(folder.resolve()):
             raise InputError(
                 f"--{flag} is in {folder}, which Save writes. The command that made that folder carries on by "
                 "itself. To start from its files, choose another --out."
@@ -61,11 +60,9 @@ def _scan_session(model: "Model", options: Options) -> "Session":
     from zs3d_jax.cli.predicting import scans
     from zs3d_jax.data.files import check_cloud_output
     from zs3d_jax.live.scans import ScanSession
-    from zs3d_jax.reporting.model_card import model_card
     from zs3d_jax.reporting.text import segmentation_text
-    from zs3d_jax.semantics.clicks import read_clicks
 
-    source, *others = scans.sources_of(model.rooms, options)
+    (source, *others), _ = scans.sources_of(model.rooms, options)
     if others:
         raise InputError(
             f"{options.input} holds {len(others) + 1} scans, and the page shows one. Give one file."
@@ -77,50 +74,26 @@ def _scan_session(model: "Model", options: Options) -> "Session":
         summary = scans.write_outputs(source, found, outputs, options)
         print(json.dumps(summary, indent=1) if options.json else segmentation_text(summary), flush=True)
 
+    read_building = functools.partial(scans.read_building, source, outputs, options)
     return ScanSession(
-        model,
-        title=Path(source.name).name,
-        outputs=list(filter(None, outputs)),
-        card=functools.partial(model_card, options.workdir),
-        classes=options.classes or None,
-        hints=options.hints,
-        vectors=options.vectors,
-        clicks=read_clicks(options.examples),
-        keep=options.keep,
-        drop=options.drop,
-        read_building=functools.partial(scans.read_building, source, outputs, options),
-        write_outputs=write_outputs,
+        model, options, Path(source.name).name, list(filter(None, outputs)), read_building, write_outputs
     )
 
 
 def _shapes_session(model: "Model", options: Options) -> "Session":
     from zs3d_jax.cli.predicting import shapes
-    from zs3d_jax.cli.predicting.files import Failures
     from zs3d_jax.io.progress import log
-    from zs3d_jax.live.shapes import Asking, ShapesSession
+    from zs3d_jax.live.shapes import ShapesSession
 
-    source, files, up_axis = (
-        Path(options.input).expanduser(),
-        shapes.checked_files(options),
-        options.up_axis or None,
-    )
+    files = shapes.checked_files(options)
 
     def read_shapes(chosen: Any) -> Any:
-        failures = Failures(len(files))
-        found = shapes.sample_files(chosen.predictor, files, source.is_dir(), up_axis, failures, True)
-        if not found:
-            failures.report(0)
-        for message in failures.messages:
+        if not (found := shapes.sample_files(chosen.predictor, files, options, previews=True)):
+            found.raise_failures()
+        for message in found.failures:
             log.warning("Left out: %s", message)
         return found
 
-    given = options.hints, options.vectors, options.examples, options.allow_other
     return ShapesSession(
-        model,
-        source=source,
-        paths=files,
-        outputs=[Path(flag).expanduser() for flag in (options.out, options.html) if flag],
-        asking=Asking(options.classes or None, *given, up_axis, options.joint),
-        read_shapes=read_shapes,
-        write_outputs=functools.partial(shapes.write_answers, options=options),
+        model, options, files, read_shapes, functools.partial(shapes.write_answers, options=options)
     )

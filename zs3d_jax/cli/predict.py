@@ -4,9 +4,8 @@ import dataclasses
 from collections.abc import Sequence
 from typing import TYPE_CHECKING
 
+from zs3d_jax.api.settings import ONLY_FOR_TASK, PredictSettings
 from zs3d_jax.cli.common import distributed_flag, start_jax
-from zs3d_jax.cli.predicting.options import ONLY_FOR
-from zs3d_jax.cli.predicting.options import Options as PredictOptions
 from zs3d_jax.io import flags
 from zs3d_jax.io.errors import InputError
 
@@ -15,7 +14,7 @@ if TYPE_CHECKING:
 
 
 @dataclasses.dataclass(frozen=True)
-class Options(PredictOptions):
+class Options(PredictSettings):
     distributed: str = distributed_flag()
 
 
@@ -31,7 +30,7 @@ def run(arguments: Sequence[str]) -> None:
         scans.predict(model.rooms, options)
 
 
-def chosen_model(options: PredictOptions, distributed: str = "") -> tuple["Model", str]:
+def chosen_model(options: PredictSettings, distributed: str = "") -> tuple["Model", str]:
     """The model that the flags ask for, and its task."""
     if not (options.workdir or options.task):
         raise InputError(
@@ -47,6 +46,7 @@ def chosen_model(options: PredictOptions, distributed: str = "") -> tuple["Model
     task = options.task or next(iter(model.parts))
     if task not in model.parts:
         raise InputError(f"{options.workdir} is not a run for {task}. Leave out --task, or give another run.")
-    if unused := [name for name in ONLY_FOR if ONLY_FOR[name] != task and getattr(options, name)]:
+    of_other_tasks = [name for other, names in ONLY_FOR_TASK.items() if other != task for name in names]
+    if unused := [name for name in of_other_tasks if getattr(options, name)]:
         raise InputError(f"--{unused[0]} does not apply to {task}. Remove it.")
     return model, task

@@ -5,9 +5,8 @@ import json
 from collections.abc import Sequence
 from pathlib import Path
 
+from zs3d_jax.api.settings import PredictSettings, all_files_setting
 from zs3d_jax.cli.common import start_jax
-from zs3d_jax.cli.predicting.options import Options as PredictOptions
-from zs3d_jax.cli.predicting.options import all_files_setting
 from zs3d_jax.io import flags
 from zs3d_jax.io.errors import InputError
 from zs3d_jax.io.settings import Settings, setting, up_axis_setting
@@ -31,23 +30,23 @@ def run(arguments: Sequence[str]) -> None:
         raise InputError("Say what to find: give either --text with a phrase, or --like with a shape's file.")
     start_jax()
     from zs3d_jax.api.shapes import ShapeModel
-    from zs3d_jax.cli.predicting.files import OK, Failures, check_outputs
+    from zs3d_jax.cli.predicting.files import OK, check_outputs
     from zs3d_jax.cli.predicting.folders import input_files
     from zs3d_jax.cli.predicting.shapes import sample_files
     from zs3d_jax.methods.pretrained import shapes as pretrained
     from zs3d_jax.reporting import gallery, text
 
     source, like, html = (Path(flag).expanduser() for flag in (options.input, options.like, options.html))
-    files, up_axis = input_files(options.input, outputs=[options.html]), options.up_axis or None
-    check_outputs([html] * bool(options.html), [*files, like], PredictOptions(html=options.html))
-    model, failures = ShapeModel(*pretrained.load()), Failures(len(files))
-    query = model.samples([like], up_axis)[0] if options.like else options.text
-    shapes = sample_files(model.predictor, files, source.is_dir(), up_axis, failures, previews=True)
-    if shapes:
+    files = input_files(options.input, outputs=[options.html])
+    shared = PredictSettings.from_flags(options.values())
+    check_outputs([html] * bool(options.html), [*files, like], shared)
+    model = ShapeModel(*pretrained.load())
+    query = model.samples([like], options.up_axis or None)[0] if options.like else options.text
+    if shapes := sample_files(model.predictor, files, shared, previews=True):
         scores = pretrained.search_scores([shape.sample for shape in shapes], query)
         best = (-scores).argsort(kind="stable")[: options.top or None]
         rows = [{"file": shapes[index].file, "score": float(scores[index]), "status": OK} for index in best]
-        others = [{"file": row["file"], "score": None} | row for row in failures.rows] * options.all_files
+        others = [{"file": row["file"], "score": None} | row for row in shapes.unanswered] * options.all_files
         try:
             if options.html:
                 title = f"Like {like.name}" if options.like else options.text
@@ -56,4 +55,4 @@ def run(arguments: Sequence[str]) -> None:
         finally:
             as_text = text.matches_text(rows) + text.unanswered_text(others)
             print(json.dumps(rows + others, indent=1) if options.json else as_text)
-    failures.report(len(shapes))
+    shapes.raise_failures()

@@ -7,7 +7,7 @@ import uuid
 from collections.abc import Iterable, Iterator
 from pathlib import Path
 
-from filelock import FileLock
+from filelock import FileLock, Timeout
 
 from zs3d_jax.io.errors import InputError, WriteError
 from zs3d_jax.io.locations import try_writing
@@ -65,8 +65,23 @@ def atomic_path(path: str | Path) -> Iterator[Path]:
 
 
 def write_text(path: str | Path, text: str) -> None:
-    with atomic_path(path) as temporary:
-        temporary.write_text(text, encoding="utf-8", newline="")
+    """As UTF-8. A byte of a file's name that is not UTF-8 becomes `?`."""
+    write_bytes(path, text.encode(errors="replace"))
+
+
+def write_bytes(path: str | Path, content: bytes) -> None:
+    with atomic_path(path) as temporary, _explained(Path(path)):
+        temporary.write_bytes(content)
+
+
+def lock_folder(folder: Path, busy: InputError) -> contextlib.AbstractContextManager:
+    """Makes the folder and locks it, or raises `busy`. The system frees the lock if its holder is killed."""
+    with _explained(folder):
+        folder.mkdir(parents=True, exist_ok=True)
+        try:
+            return FileLock(folder / ".lock").acquire(timeout=0)
+        except Timeout:
+            raise busy from None
 
 
 def write_error(path: str | os.PathLike, error: OSError) -> WriteError:

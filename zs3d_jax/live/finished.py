@@ -1,21 +1,18 @@
-"""A finished job stays finished: what Save keeps of it, and which of its labels a later edit may change."""
+"""Reopening a saved job: what Save records of it, and which of its labels a later edit may change."""
 
 import io
 import json
-import zipfile
-import zlib
 from pathlib import Path
 from typing import Any, NamedTuple
 
 import numpy as np
 
-from zs3d_jax.io.errors import DamagedError, InputError, brief
 from zs3d_jax.io.names import name_key
 from zs3d_jax.io.outputs import atomic_path
-from zs3d_jax.live.journal import FORMAT, Choices, Place, check_fits
+from zs3d_jax.live.journal import FORMAT, Choices, Place, check_fits, reporting_damage
 from zs3d_jax.semantics.vocabulary import OTHER
 
-SAME_CONFIDENCE = 1e-5  # A CSV keeps six digits.
+CONFIDENCE_TOLERANCE = 1e-5  # A CSV keeps six digits.
 
 
 class Record(NamedTuple):
@@ -31,17 +28,11 @@ class Record(NamedTuple):
     def read(cls, path: Path, source: str) -> "Record | None":
         if not path.exists():
             return None
-        try:
+        with reporting_damage(path, "start from --out"):
             arrays = dict(np.load(io.BytesIO(path.read_bytes()), allow_pickle=False))
             about = json.loads(arrays.pop("about").tobytes())
             check_fits(path, about, source)
             return cls(source, Choices.from_json(about["choices"]), about["digests"], about["facts"], arrays)
-        except InputError:
-            raise
-        except (ValueError, LookupError, TypeError, EOFError, zipfile.BadZipFile, zlib.error) as error:
-            raise DamagedError(
-                f"{path} is damaged ({brief(error)}). Restore it, or move it away to start from --out."
-            ) from None
 
     def write(self, path: Path) -> None:
         about = {"format": FORMAT, "source": self.source, "choices": self.choices.to_json()}
@@ -62,9 +53,8 @@ class Labels(NamedTuple):
     def among(self, classes: list[str]) -> np.ndarray:
         """(N,): the labels as indices of other classes, and -1 for a class that is not there."""
         place = {name_key(name): label for label, name in enumerate(classes)}
-        return np.array([*(place.get(name_key(name), -1) for name in self.classes), -1], np.int32)[
-            self.labels
-        ]
+        table = [place.get(name_key(name), -1) for name in self.classes]
+        return np.array([*table, -1], np.int32)[self.labels]
 
     def are_of(self, keys: set[str]) -> np.ndarray:
         """(N,) bool: the items whose class has one of these `name_key`s."""
@@ -72,7 +62,7 @@ class Labels(NamedTuple):
 
 
 class Change(NamedTuple):
-    """From the choices that were saved to those of now."""
+    """The choices that were saved, and the current ones."""
 
     then: Choices
     now: Choices
@@ -93,14 +83,15 @@ class Change(NamedTuple):
     def edited(self, saved: Labels, before: Labels, after: Labels, pointed_at: np.ndarray) -> np.ndarray:
         """(N,) bool: the items that take their answer from `after`, and not from `saved`.
 
-        `before` and `after` are today's model with the choices of then and of now, so they differ only by the edits.
+        `before` and `after` are the current model's answers to the saved and the current choices, so only the
+        edits make them differ. `pointed_at` marks the items that the new examples are on.
         """
         if self.is_empty:
             return np.zeros(len(saved.labels), bool)
         chosen = (self.now.classes - self.then.classes) | set(map(name_key, self.new_examples.values()))
         moved = before.among(after.classes) != after.labels
         agreed = saved.among(before.classes) == before.labels
-        reproduced = agreed & (np.abs(saved.confidence - before.confidence) < SAME_CONFIDENCE)
-        # Where today's model disputes the saved label, only a move to a class that the user chose counts.
+        reproduced = agreed & (np.abs(saved.confidence - before.confidence) < CONFIDENCE_TOLERANCE)
+        # Where the model disagrees with the saved label, only a move to a class that the user chose counts.
         is_asked = (moved | pointed_at) & after.are_of(chosen)
         return reproduced | (agreed & moved) | is_asked | ~saved.are_of(self.present)

@@ -53,7 +53,7 @@ class SavedScan:
             return dataclasses.replace(earlier, found=found)
         return cls(found, np.zeros((0, 3)), np.flatnonzero((rows < 0) & np.isfinite(xyz).all(axis=1)))
 
-    def beneath(self, before: Segmentation, left_out: Callable[[list[str]], list[int]]) -> "FinishedScan":
+    def reopened(self, before: Segmentation, left_out: Callable[[list[str]], list[int]]) -> "FinishedScan":
         """`before` is today's model with the saved choices. `left_out` picks the classes that --out omits."""
         building, (classes, labels, confidence) = before.building, self.found
         count, labels = len(building.index), labels.copy()
@@ -87,7 +87,7 @@ class FinishedScan:
     shown: Labels  # The same, of the rooms' points laid end to end.
     before: Labels  # Today's model with the saved choices, of the rooms' points.
 
-    def under(self, found: Segmentation, change: Change, pointed_at: np.ndarray) -> Segmentation:
+    def merged(self, found: Segmentation, change: Change, pointed_at: np.ndarray) -> Segmentation:
         """The saved labels, but where the edits that gave `found` have changed them."""
         after, index = _in_rooms(found), found.building.index
         edited = change.edited(self.shown, self.before, after, pointed_at)

@@ -82,7 +82,7 @@ class SavedShapes:
                 f"{len(self.rows):,} shapes are not in {root}. Choose another --out."
             )
 
-    def beneath(self, places: Sequence[Place], before: Sequence[Classification]) -> "FinishedShapes":
+    def reopened(self, places: Sequence[Place], before: Sequence[Classification]) -> "FinishedShapes":
         """`before` is today's model with the saved choices. A shape that was renamed keeps its answer."""
         by_digest = {digest: row for (_, digest), row in self.rows.items()}
         rows = [self.rows.get(place) or by_digest.get(place[1], {}) for place in places]
@@ -96,7 +96,7 @@ class FinishedShapes:
     saved: Sequence[Classification]
     before: Sequence[Classification]  # Today's model with the saved choices.
 
-    def under(self, answers: Sequence[Classification], change: Change) -> list[Classification]:
+    def merged(self, answers: Sequence[Classification], change: Change) -> list[Classification]:
         """The saved answers, but where the edits that gave `answers` have changed them."""
         new = change.new_examples
         pointed_at = np.array([place in new for place in self.places])

@@ -1,8 +1,11 @@
 """The user's edits, and the file that keeps them. Names and examples are always worked out from these."""
 
+import contextlib
 import dataclasses
 import json
-from collections.abc import Iterable, Sequence
+import zipfile
+import zlib
+from collections.abc import Iterable, Iterator, Sequence
 from pathlib import Path
 from typing import Any, NamedTuple
 
@@ -12,7 +15,13 @@ from zs3d_jax.io.names import name_key
 from zs3d_jax.io.settings import listed
 
 FORMAT = 2  # Of the edits folder. Format 1 had no `start`, and no record of the last Save.
-KINDS = ("add", "remove", "mark", "unmark")
+# Each with the words that the Undo button uses for it.
+EDIT_KINDS = {
+    "add": "adding",
+    "remove": "removing",
+    "mark": "an example of",
+    "unmark": "removing an example of",
+}
 
 Place = tuple[Any, ...]  # In a scan, (x, y, z, spread). Of a shape, (file, digest of the file).
 
@@ -27,7 +36,7 @@ class Choices(NamedTuple):
     """What `predict` would be given as --classes and --examples."""
 
     names: list[str]
-    examples: dict[Place, str]  # The latest last.
+    examples: dict[Place, str]  # In the order in which they were made.
 
     @classmethod
     def from_json(cls, stored: Any) -> "Choices":
@@ -77,25 +86,18 @@ class Journal:
     source: str  # Tells the input that was edited from any other.
     done: tuple[Edit, ...] = ()
     undone: tuple[Edit, ...] = ()  # The next to be redone is first.
-    start: Choices | None = None  # What the edits were made on.
+    start: Choices | None = None  # The choices before the first edit.
 
     @classmethod
     def read(cls, path: Path, source: str) -> "Journal":
         if not path.exists():
             return cls(source)
-        try:
+        with reporting_damage(path, "start afresh"):
             stored = json.loads(path.read_bytes())
             check_fits(path, stored, source)
             done, undone = (tuple(map(_edit, stored[key])) for key in ("done", "undone"))
-            return cls(
-                source, done, undone, Choices.from_json(stored["start"]) if stored.get("start") else None
-            )
-        except InputError:
-            raise
-        except (ValueError, KeyError, TypeError) as error:
-            raise DamagedError(
-                f"{path} is damaged ({brief(error)}). Restore it, or move it away to start afresh."
-            ) from None
+            start = Choices.from_json(stored["start"]) if stored.get("start") else None
+            return cls(source, done, undone, start)
 
     def write(self, path: Path) -> None:
         """The whole file is replaced in one step, so a kill at any moment leaves a sound one."""
@@ -116,6 +118,18 @@ class Journal:
         return Journal(self.source, (*self.done, self.undone[0]), self.undone[1:], self.start)
 
 
+@contextlib.contextmanager
+def reporting_damage(path: Path, without_it: str) -> Iterator[None]:
+    """Around the reading of a file of the edits folder."""
+    try:
+        yield
+    except InputError:
+        raise
+    except (ValueError, LookupError, TypeError, EOFError, zipfile.BadZipFile, zlib.error) as error:
+        fix = f"Restore it, or move it away to {without_it}."
+        raise DamagedError(f"{path} is damaged ({brief(error)}). {fix}") from None
+
+
 def check_fits(path: Path, stored: Any, source: str) -> None:
     """Refuses a file of the edits folder that is from a later release, or for another input."""
     if stored["format"] > FORMAT:
@@ -128,6 +142,6 @@ def check_fits(path: Path, stored: Any, source: str) -> None:
 
 def _edit(stored: Any) -> Edit:
     kind, name, place = stored
-    if kind not in KINDS or not isinstance(name, str):
+    if kind not in EDIT_KINDS or not isinstance(name, str):
         raise ValueError(f"{kind!r} of {name!r} is not an edit")
     return Edit(kind, name, tuple(place))

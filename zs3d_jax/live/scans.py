@@ -12,6 +12,7 @@ import numpy as np
 from zs3d_jax.api.model import Model
 from zs3d_jax.api.rooms import RoomModel
 from zs3d_jax.api.segmentation import Segmentation, class_numbers
+from zs3d_jax.api.settings import PredictSettings
 from zs3d_jax.data.upright import Building
 from zs3d_jax.io.cache import content_key
 from zs3d_jax.io.errors import InputError
@@ -28,10 +29,11 @@ from zs3d_jax.live.session import Session
 from zs3d_jax.methods.clicking import Clicked
 from zs3d_jax.methods.method import protocol_of
 from zs3d_jax.reporting import palette, viewer
+from zs3d_jax.reporting.model_card import model_card
 from zs3d_jax.semantics.clicks import MAX_CLICKS, Click, read_clicks
-from zs3d_jax.semantics.vocabulary import OTHER, NameSource
+from zs3d_jax.semantics.vocabulary import OTHER
 
-QUIET = 0.6  # Seconds without an edit before objects are counted again, so that a run of clicks stays quick.
+RECOUNT_SECONDS = 0.6  # Objects are counted again this long after the last edit, so that clicks stay quick.
 
 
 class ScanSession(Session):
@@ -42,25 +44,18 @@ class ScanSession(Session):
     def __init__(
         self,
         models: Model,
-        *,
+        settings: PredictSettings,
         title: str,
         outputs: Sequence[Path],
-        card: Callable[[dict[str, Any]], dict[str, str]],
-        classes: NameSource | None,
-        hints: str,
-        vectors: str,
-        clicks: Sequence[Click],
-        keep: str,
-        drop: str,
         read_building: Callable[[], Building],
         write_outputs: Callable[[Segmentation], None],
     ) -> None:
-        """The last two are `predict`'s own, with its flags bound."""
-        super().__init__(models, classes, title, outputs, vectors)
-        self.keep, self.drop, self.hints, self.model = keep, drop, hints, self.chosen.rooms
-        self.card = card(protocol_of(self.model.predictor))
-        self.read_building, self.write_outputs = read_building, write_outputs
-        self._flagged = _choices(self.model.vocabulary(classes, hints, vectors).labels, clicks)
+        """`read_building` and `write_outputs` are the functions that `predict` uses."""
+        super().__init__(models, settings, title, outputs)
+        self.model, self.read_building, self.write_outputs = self.chosen.rooms, read_building, write_outputs
+        self.card = model_card(settings.workdir, protocol_of(self.model.predictor))
+        names = self.model.vocabulary(self.classes, settings.hints, settings.vectors).labels
+        self._flagged = _choices(names, read_clicks(settings.examples))
         self._counted: Segmentation | None = None
         self._edited_at = 0.0
 
@@ -79,7 +74,8 @@ class ScanSession(Session):
         for room in described:
             _ = room.places, room.tree  # Otherwise the first click would wait for them.
         self.model, self.described, asked = model, described, self.chosen.rooms.vocabulary
-        self._vocabulary = functools.lru_cache(1)(lambda names: asked(names, self.hints, self.vectors))
+        hints, vectors = self.settings.hints, self.settings.vectors
+        self._vocabulary = functools.lru_cache(1)(lambda names: asked(names, hints, vectors))
         self.drawn = DrawnScan.of(self.building, self.described)
         return self._flagged
 
@@ -88,7 +84,7 @@ class ScanSession(Session):
             raise InputError(
                 f"A scan takes at most {MAX_CLICKS:,} clicks. Save it, and train on it with `zs3d train`."
             )
-        vocabulary = self._vocabulary(tuple(self.worded(choices)))
+        vocabulary = self._vocabulary(tuple(self.known_names(choices)))
         return self.model.label(self.building, vocabulary, _clicks(choices), self.described)
 
     def read_choices(self, journal: Journal) -> Choices:
@@ -104,21 +100,19 @@ class ScanSession(Session):
 
     def start_from_saved(self, before: Segmentation) -> None:
         assert self._saved_scan
-        self._finished = self._saved_scan.beneath(before, self._left_out)
+        self._finished = self._saved_scan.reopened(before, self._left_out)
 
     def over_saved(self, found: Segmentation, change: Change) -> Segmentation:
         clicks = [click._replace(spread=False) for click in _clicks(Choices([], change.new_examples))]
-        clicked = Clicked.of(
-            self.building, self.described, self._vocabulary(tuple(self.worded(change.now))), clicks
-        )
+        vocabulary = self._vocabulary(tuple(self.known_names(change.now)))
+        clicked = Clicked.of(self.building, self.described, vocabulary, clicks)
         pointed_at = []
         for number, (room, answer) in enumerate(zip(self.described, found.rooms, strict=True)):
             surface, of_point = room.regions.surface, room.regions.of_point
             is_clicked = np.isin(surface, surface[of_point[clicked.rows[clicked.rooms == number]]])
-            pointed_at.append(
-                is_clicked[of_point] & (answer.confidence == 1)
-            )  # A click makes its part certain.
-        return self._finished.under(found, change, np.concatenate(pointed_at))
+            # Two clicks may divide a surface. The part that a click took has confidence 1.
+            pointed_at.append(is_clicked[of_point] & (answer.confidence == 1))
+        return self._finished.merged(found, change, np.concatenate(pointed_at))
 
     def parts(self) -> dict[str, Any]:
         found, drawn, self._edited_at = self.found, self.drawn, time.monotonic()
@@ -145,7 +139,7 @@ class ScanSession(Session):
     def catch_up(self) -> None:
         """Objects take far longer to find than labels do."""
         found = self.found
-        if found is not self._counted and time.monotonic() - self._edited_at > QUIET:
+        if found is not self._counted and time.monotonic() - self._edited_at > RECOUNT_SECONDS:
             self._counted = found
             self.board.post(objects=self.drawn.objects(found))
 
@@ -168,8 +162,8 @@ class ScanSession(Session):
     def _left_out(self, classes: list[str]) -> list[int]:
         """The classes whose points do not go to --out."""
         with contextlib.suppress(InputError):  # The flags may name a class that is newer than these.
-            named = class_numbers(self.keep or self.drop, classes)
-            return [label for label in range(len(classes)) if (label in named) != bool(self.keep)]
+            named = class_numbers(self.settings.keep or self.settings.drop, classes)
+            return [label for label in range(len(classes)) if (label in named) != bool(self.settings.keep)]
         return []
 
     def _colours(self, classes: list[str]) -> list[str]:

@@ -37,7 +37,7 @@ POLICY = (
 def serve(session: Session, port: int, browser: bool) -> None:
     """Runs until Ctrl-C. The slow work is done in this thread, so that Ctrl-C stops it at once."""
     failure = None
-    with session.claimed(), session.board.listening(), listening(session, port) as (address, guard):
+    with session.locked(), session.board.listening(), listening(session, port) as (address, guard):
         print(f"{address}/?token={guard.token}", flush=True)
         log.info(
             "Open that address in a browser. Each edit is kept at once, in %s. Ctrl-C stops.", session.folder

@@ -10,25 +10,25 @@ from collections.abc import Callable, Iterator, Mapping, Sequence
 from pathlib import Path
 from typing import Any, ClassVar, TypeVar
 
-import filelock
 import numpy as np
 
 from zs3d_jax.api.model import Model
 from zs3d_jax.api.rooms import RoomModel
+from zs3d_jax.api.settings import PredictSettings
 from zs3d_jax.api.shapes import ShapeModel
 from zs3d_jax.features.siglip import load_siglip
 from zs3d_jax.io.errors import InputError
 from zs3d_jax.io.names import name_key
-from zs3d_jax.io.outputs import write_error
+from zs3d_jax.io.outputs import lock_folder
 from zs3d_jax.io.progress import log
 from zs3d_jax.live import saving
 from zs3d_jax.live.board import Board
 from zs3d_jax.live.finished import Change, Record
-from zs3d_jax.live.journal import Choices, Edit, Journal, Place
+from zs3d_jax.live.journal import EDIT_KINDS, Choices, Edit, Journal, Place
 from zs3d_jax.live.owning import OwnFiles
 from zs3d_jax.live.requests import Request, field, new_names
 from zs3d_jax.reporting.escapes import printable
-from zs3d_jax.semantics.vocabulary import OTHER, NameSource
+from zs3d_jax.semantics.vocabulary import OTHER
 
 Saved = TypeVar("Saved")
 
@@ -40,21 +40,27 @@ class Session(abc.ABC):
     model: RoomModel | ShapeModel
     card: Mapping[str, str] | None = None  # The model's `name` and `limits`.
 
-    def __init__(
-        self, models: Model, classes: NameSource | None, title: str, outputs: Sequence[Path], vectors: str
-    ) -> None:
+    def __init__(self, models: Model, settings: PredictSettings, title: str, outputs: Sequence[Path]) -> None:
         """`outputs` are --out, and then the other files that the flags ask for."""
-        self.title, self.outputs, self.out, self.vectors = title, outputs, outputs[0], vectors
-        self.models, self.classes, self.chosen = models, classes, models.for_names(classes)
+        self.models, self.settings, self.title, self.outputs, self.out = (
+            models,
+            settings,
+            title,
+            outputs,
+            outputs[0],
+        )
+        self.classes = settings.classes or None
+        self.chosen = models.for_names(self.classes)
         self.folder, self.board = saving.edits_folder(self.out), Board()
         self.has_word: Callable[[str], bool] = functools.cache(self._has_word)
         self._editing, self._ready = threading.Lock(), False
         self._saved: Choices | None = None
-        self._reopened: tuple[Choices, Any] | None = None  # The saved choices, and today's answer to them.
+        # For a job that was saved earlier: the choices that were saved, and the current model's answer to them.
+        self._reopened: tuple[Choices, Any] | None = None
 
     @abc.abstractmethod
     def identify(self) -> str:
-        """What tells this input from any other."""
+        """Reads the input, and returns a key that tells it from any other."""
 
     @abc.abstractmethod
     def describe(self) -> Choices:
@@ -74,11 +80,11 @@ class Session(abc.ABC):
 
     @abc.abstractmethod
     def start_from_saved(self, before: Any) -> None:
-        """`before` is today's answer to the saved choices."""
+        """`before` is the current model's answer to the saved choices."""
 
     @abc.abstractmethod
     def over_saved(self, found: Any, change: Change) -> Any:
-        """The saved labels, but where the edits that gave the answer `found` have changed them."""
+        """The saved labels, with those of `found` wherever the new edits have an effect."""
 
     @abc.abstractmethod
     def parts(self) -> dict[str, Any]:
@@ -86,30 +92,20 @@ class Session(abc.ABC):
 
     @abc.abstractmethod
     def place_of(self, request: Request) -> Place:
-        """Where the page's `item` is."""
+        """The place of the point or shape that the request names as `item`."""
 
     @abc.abstractmethod
     def write(self) -> tuple[dict[str, Any], dict[str, np.ndarray]]:
-        """The current answer as `predict` writes it, and its examples. Returns what the `Record` keeps of it."""
+        """Writes the answer as `predict` does, and the examples. Returns the `Record`'s `facts` and `arrays`."""
 
     @abc.abstractmethod
     def catch_up(self) -> None:
         """Work that an edit does not wait for. It is called now and then."""
 
-    @contextlib.contextmanager
-    def claimed(self) -> Iterator[None]:
-        """Two servers would overwrite each other's edits. The system frees the lock if one is killed."""
-        try:
-            self.folder.mkdir(parents=True, exist_ok=True)
-            held = filelock.FileLock(self.folder / ".lock").acquire(timeout=0)
-        except filelock.Timeout:
-            raise InputError(
-                f"Another `zs3d label` is editing {self.out}. Use its page, stop it, or choose another --out."
-            ) from None
-        except OSError as error:
-            raise write_error(self.folder, error) from None
-        with held:
-            yield
+    def locked(self) -> contextlib.AbstractContextManager:
+        """Two servers would overwrite each other's edits."""
+        busy = f"Another `zs3d label` is editing {self.out}. Use its page, stop it, or choose another --out."
+        return lock_folder(self.folder, InputError(busy))
 
     def open(self) -> None:
         journal = Journal.read(self.folder / saving.JOURNAL, self.identify())
@@ -120,10 +116,9 @@ class Session(abc.ABC):
             classes = self.read_saved(record, saved, journal)
         self.start, edits = self.describe(), [*journal.done, *journal.undone]
         self._flagged_names = self.start.names
-        if saved:  # Other flags add to what was saved, and take nothing away.
-            labelled = Choices(
-                [name for name in classes or () if name_key(name) not in {OTHER, *saved.classes}], {}
-            )
+        if saved:  # The flags add to what was saved, and take nothing away.
+            unlisted = [name for name in classes or () if name_key(name) not in {OTHER, *saved.classes}]
+            labelled = Choices(unlisted, {})  # The classes that only the saved labels have.
             earlier = journal.start or saved.untouched_by(edits)
             self.start = earlier.joined(labelled.untouched_by(edits)).joined(self.start)
             if classes is not None:
@@ -138,7 +133,7 @@ class Session(abc.ABC):
             self._ready = True
 
     def warm_up(self) -> None:
-        """Loads the text model, so that the first new name need not wait. A known sentence would not load it."""
+        """Loads the text model, so that the first new name need not wait. A cached text would not load it."""
         if self.model.predictor.protocol().get("pictures"):
             load_siglip().embed_texts([secrets.token_hex(4)])
 
@@ -153,11 +148,10 @@ class Session(abc.ABC):
         with self._turn():
             answer = self.write()
             with self.own.replacing(self.folder / saving.NAMES):
-                saving.write_names(self.folder / saving.NAMES, self.worded(self.choices))
+                saving.write_names(self.folder / saving.NAMES, self.known_names(self.choices))
             self.journal.write(self.folder / saving.JOURNAL)
-            Record(self.journal.source, self.choices, self.own.digests, *answer).write(
-                self.folder / saving.RECORD
-            )
+            record = Record(self.journal.source, self.choices, self.own.digests, *answer)
+            record.write(self.folder / saving.RECORD)
             self._saved = self.choices
             self.board.post(history=self._history())
 
@@ -185,7 +179,8 @@ class Session(abc.ABC):
             log.warning("%s The labels of the last Save are shown.", error)
             return recorded
 
-    def worded(self, choices: Choices) -> list[str]:
+    def known_names(self, choices: Choices) -> list[str]:
+        """The names that the model has a word for."""
         return list(filter(self.has_word, choices.names))
 
     def fixed_names(self) -> list[str]:
@@ -208,8 +203,8 @@ class Session(abc.ABC):
         self.board.post(**self.parts(), history=self._history())
 
     def _answer(self, choices: Choices) -> Any:
-        """By the model that `predict` takes for these names. A new name may bring the pretrained one to a run."""
-        names = self.classes if choices.names == self._flagged_names else self.worded(choices)
+        """Uses the model that `predict` would: a new name may make a run add the pretrained model."""
+        names = self.classes if choices.names == self._flagged_names else self.known_names(choices)
         if (wanted := self.models.for_names(names)) is not self.chosen:
             earlier, self.chosen = self.chosen, wanted
             try:
@@ -258,10 +253,10 @@ class Session(abc.ABC):
         return Edit(kind, name)
 
     def _has_word(self, name: str) -> bool:
-        """A name without one is left out of the saved names, and reaches `predict` through its examples."""
+        """A name with no word is left out of the saved names. `predict` learns it from the saved examples."""
         with contextlib.suppress(InputError):
             if not self.models.for_new_names:
-                self.model.naming.vocabulary(self.model.naming.typed([name]), "none", self.vectors)
+                self.model.naming.vocabulary(self.model.naming.typed([name]), "none", self.settings.vectors)
             if saving.is_listable(name):
                 return True
         log.warning(
@@ -271,10 +266,4 @@ class Session(abc.ABC):
 
 
 def _described(edit: Edit) -> str:
-    doing = {
-        "add": "adding",
-        "remove": "removing",
-        "mark": "an example of",
-        "unmark": "removing an example of",
-    }
-    return printable(f"{doing[edit.kind]} {edit.name}")
+    return printable(f"{EDIT_KINDS[edit.kind]} {edit.name}")

@@ -1,7 +1,6 @@
 """Editing a folder of shapes: an example is a shape that was moved to a class."""
 
 import contextlib
-import dataclasses
 from collections.abc import Callable, Sequence
 from pathlib import Path
 from typing import Any
@@ -10,6 +9,7 @@ import numpy as np
 
 from zs3d_jax.api.examples import example_shapes
 from zs3d_jax.api.model import Model
+from zs3d_jax.api.settings import PredictSettings
 from zs3d_jax.api.shapes import Classification, Question, ShapeModel
 from zs3d_jax.features.shape_pictures import PicturedShape
 from zs3d_jax.io.cache import file_digest
@@ -26,24 +26,11 @@ from zs3d_jax.live.session import Session
 from zs3d_jax.methods.pretrained.shapes import search_scores
 from zs3d_jax.reporting import gallery
 from zs3d_jax.reporting.escapes import printable
-from zs3d_jax.semantics.vocabulary import OTHER, NameSource
+from zs3d_jax.semantics.vocabulary import OTHER
 
-MAX_MATCHES = 60
-Shape = tuple[str, Any, Any]  # Its file, what the model takes of it, and its preview.
+MAX_MATCHES = 60  # That a search shows.
+Shape = tuple[str, Any, Any]  # Its file, the model's sample of it, and its preview.
 Answers = tuple[Question, list[Classification]]
-
-
-@dataclasses.dataclass(frozen=True)
-class Asking:
-    """`predict`'s flags, as `ShapeModel` takes them."""
-
-    classes: NameSource | None
-    hints: str
-    vectors: str
-    examples: str
-    allow_other: bool | None
-    up_axis: str | None
-    joint: bool
 
 
 class ShapesSession(Session):
@@ -54,18 +41,16 @@ class ShapesSession(Session):
     def __init__(
         self,
         models: Model,
-        *,
-        source: Path,
+        settings: PredictSettings,
         paths: Sequence[Path],
-        outputs: Sequence[Path],
-        asking: Asking,
         read_shapes: Callable[[ShapeModel], Sequence[Shape]],
-        write_outputs: Callable[[Sequence[Any], Sequence[Classification], bool], None],
+        write_outputs: Callable[[Any, Sequence[Classification], bool], None],
     ) -> None:
-        """The last two are `predict`'s own, with its flags bound."""
-        super().__init__(models, asking.classes, source.resolve().name, outputs, asking.vectors)
-        self.paths = paths
-        self.root, self.asking = source if source.is_dir() else source.parent, asking
+        """`read_shapes` and `write_outputs` are the functions that `predict` uses."""
+        source = Path(settings.input).expanduser()
+        outputs = [Path(flag).expanduser() for flag in (settings.out, settings.html) if flag]
+        super().__init__(models, settings, source.resolve().name, outputs)
+        self.root, self.paths = source if source.is_dir() else source.parent, paths
         self.read_shapes, self.write_outputs = read_shapes, write_outputs
         self._shown = False
         self._digests: dict[Path, tuple[tuple[int, ...], str]] = {}
@@ -81,11 +66,8 @@ class ShapesSession(Session):
 
     def describe(self) -> Choices:
         self.board.step("Loading the model", note="The first use downloads it.")
-        model, asking = self.chosen.shapes, self.asking
-        given = example_shapes(asking.examples)
-        names = model.question(
-            asking.classes, asking.hints, asking.vectors, given, asking.allow_other, asking.up_axis
-        ).labels
+        model, given = self.chosen.shapes, example_shapes(self.settings.examples)
+        names = self._question(model, self.classes, given).labels
         self.board.step("Reading the shapes")
         self.shapes = self.read_shapes(model)
         self.files = [Path(file).relative_to(self.root).as_posix() for file, _, _ in self.shapes]
@@ -102,15 +84,11 @@ class ShapesSession(Session):
         return Choices([name for name in names if name_key(name) != OTHER], examples)
 
     def answer(self, choices: Choices) -> Answers:
-        asking, examples = self.asking, self._examples(choices)
-        names = self.worded(choices) or None
-        question = self.model.question(
-            names, asking.hints, asking.vectors, examples, asking.allow_other, asking.up_axis
-        )
-        return question, self.model.answer(self.model.folder, question, asking.joint)
+        question = self._question(self.model, self.known_names(choices) or None, self._examples(choices))
+        return question, self.model.answer(self.model.folder, question, self.settings.joint)
 
     def read_choices(self, journal: Journal) -> Choices:
-        """The copies that are of this input's shapes, or of the journal's, are known from now on as ours."""
+        """A file in `examples/` counts as a copy that Save made if the input or the journal has the same shape."""
         names, examples = saving.read_saved_names(self.folder / saving.NAMES), dict[Place, str]()
         places = [
             *(edit.place for edit in (*journal.done, *journal.undone) if edit.place),
@@ -136,22 +114,21 @@ class ShapesSession(Session):
             return None
         saved.check_folder(self.root, self._in_folder, self.out)
         if saved.lost(self._in_folder):
-            self.own.disown(
-                self.out
-            )  # Save then keeps a copy, which has the rows of the shapes that are gone.
+            # Save then keeps a copy of --out, which has the rows of the shapes that are gone.
+            self.own.disown(self.out)
         return list(dict.fromkeys(row["label"] for row in saved.rows.values()))
 
     def start_from_saved(self, before: Answers) -> None:
         assert self._saved_shapes
-        self._finished = self._saved_shapes.beneath(self._places(), before[1])
+        self._finished = self._saved_shapes.reopened(self._places(), before[1])
 
     def over_saved(self, found: Answers, change: Change) -> Answers:
-        return found[0], self._finished.under(found[1], change)
+        return found[0], self._finished.merged(found[1], change)
 
     def parts(self) -> dict[str, Any]:
         answers = self.found[1]
         rows = [{"file": file, **vars(answer)} for file, answer in zip(self.files, answers, strict=True)]
-        view = gallery.answers_view(rows, [preview for _, _, preview in self.shapes])
+        view = gallery.answers_view(rows)  # The page gets the pictures only once, as `scene`.
         names, labels = [*self.choices.names, OTHER], [answer.label for answer in answers]
         view["classes"] = [
             entry | {"name": printable(name), "count": labels.count(name)}
@@ -162,17 +139,15 @@ class ShapesSession(Session):
             for place, name in self.choices.examples.items()
             if self._is_intact(place)
         ]
-        parts: dict[str, Any] = {"labels": _without_pictures(view)}
+        parts: dict[str, Any] = {"labels": view}
         if not self._shown:
             self._shown = True
-            parts["scene"] = [
-                gallery.bare_card({"file": file}, preview)
-                for file, (_, _, preview) in zip(self.files, self.shapes, strict=True)
-            ]
+            previews = [preview for _, _, preview in self.shapes]
+            parts["scene"] = list(map(gallery.card, self.files, previews))
         return parts
 
     def catch_up(self) -> None:
-        """An edit leaves nothing undone."""
+        """Shapes have no such work."""
 
     def place_of(self, request: Request) -> Place:
         return self._places()[item_of(request, len(self.files))]
@@ -201,8 +176,12 @@ class ShapesSession(Session):
             raise InputError("Type what to find, such as `a sailing ship`.")
         if isinstance(self.model.folder[0], PicturedShape):
             return search_scores(self.model.folder, text)
-        question = self.model.question([text], vectors=self.vectors)
+        question = self.model.question([text], vectors=self.settings.vectors)
         return np.array([answer.match for answer in self.model.answer(self.model.folder, question)])
+
+    def _question(self, model: ShapeModel, names: Any, examples: dict[str, list[Any]]) -> Question:
+        flags, up_axis = self.settings, self.settings.up_axis or None
+        return model.question(names, flags.hints, flags.vectors, examples, flags.allow_other, up_axis)
 
     def _places(self) -> list[Place]:
         return [(file, self._digest(self.root / file)) for file in self.files]
@@ -221,7 +200,7 @@ class ShapesSession(Session):
         return (self.root / place[0]).is_file() and self._digest(self.root / place[0]) == place[1]
 
     def _digest(self, path: Path) -> str:
-        """Of the file as it first was. What the model has of it is from then too."""
+        """Of the file when it was first read, since the model's sample is from then too."""
         if path not in self._digests:
             self._digests[path] = _stamp(path), file_digest(path)
         return self._digests[path][1]
@@ -240,11 +219,3 @@ class ShapesSession(Session):
 def _stamp(path: Path) -> tuple[int, ...]:
     status = path.stat()
     return status.st_size, status.st_mtime_ns, status.st_ctime_ns
-
-
-def _without_pictures(view: dict[str, Any]) -> dict[str, Any]:
-    """The page has them already."""
-    for group in view["groups"]:
-        for card in group["cards"]:
-            del card["picture"], card["points"]
-    return view

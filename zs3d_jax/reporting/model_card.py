@@ -4,6 +4,8 @@ from collections.abc import Mapping
 from pathlib import Path
 from typing import Any
 
+from zs3d_jax.reporting.escapes import printable
+
 PRETRAINED = (
     "It has seen no labelled real room: it joins a network trained on generated rooms with an image-text model. "
     "Flat things on walls, small things and rough scans are often labelled wrongly."
@@ -18,6 +20,6 @@ def model_card(workdir: str, protocol: Mapping[str, Any]) -> dict[str, str]:
         return {"name": "Labelled by the pretrained model", "limits": f"{PRETRAINED} {EVERY_MODEL}"}
     helped = ", with the pretrained model" * bool(protocol.get("pictures"))
     return {
-        "name": f"Labelled by the run {Path(workdir).resolve().name}{helped}",
+        "name": f"Labelled by the run {printable(Path(workdir).resolve().name)}{helped}",
         "limits": f"{TRAINED} {EVERY_MODEL}",
     }

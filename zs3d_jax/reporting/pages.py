@@ -4,8 +4,7 @@ from collections.abc import Mapping, Sequence
 from pathlib import Path
 from typing import Any
 
-from zs3d_jax.io import outputs
-from zs3d_jax.io.errors import InputError
+from zs3d_jax.io.outputs import write_text
 from zs3d_jax.reporting.escapes import printable
 
 
@@ -25,10 +24,5 @@ def render(template: str, package: str = "zs3d_jax.reporting", **values: Any) ->
     return templates.get_template(template).render(**values)
 
 
-def save(path: str | Path, content: str | bytes) -> None:
-    outputs.check_output(path)
-    try:
-        with outputs.atomic_path(path) as temporary:
-            temporary.write_bytes(content.encode(errors="replace") if isinstance(content, str) else content)
-    except OSError as error:
-        raise InputError(f"Cannot write {path} ({error.strerror}). Choose another place.") from None
+def write_page(path: str | Path, title: str, view: Mapping[str, Any]) -> None:
+    write_text(path, page(title, view=view))

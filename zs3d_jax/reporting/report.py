@@ -5,8 +5,8 @@ import re
 from pathlib import Path
 
 from zs3d_jax.io.errors import InputError
-from zs3d_jax.io.outputs import check_output
-from zs3d_jax.reporting import formats, pages
+from zs3d_jax.io.outputs import check_output, write_bytes, write_text
+from zs3d_jax.reporting import formats
 from zs3d_jax.reporting.plots import Plot
 from zs3d_jax.reporting.run_report import run_document
 from zs3d_jax.reporting.sweep_report import sweep_document
@@ -42,8 +42,8 @@ def write_report(runs: str | os.PathLike, out: str | os.PathLike) -> None:
     except (LookupError, TypeError, OSError) as error:
         raise InputError(f"{folder.path} is damaged ({error!r}). Copy it again, or retrain.") from None
     for path, image in figures.items():
-        pages.save(path, image)
-    pages.save(out, text)
+        write_bytes(path, image)
+    write_text(out, text)
 
 
 def _inputs(folder: Workdir) -> list[str]:

@@ -2,14 +2,13 @@
 
 import base64
 from collections.abc import Mapping, Sequence
-from pathlib import Path
 from typing import Any
 
 import numpy as np
 
 from zs3d_jax.io.errors import InputError
 from zs3d_jax.regions.inventory import Inventory
-from zs3d_jax.reporting import cutaway, pages
+from zs3d_jax.reporting import cutaway
 from zs3d_jax.reporting.escapes import printable
 from zs3d_jax.reporting.inventories import object_view, storey_view
 from zs3d_jax.reporting.palette import OTHER, named_colours
@@ -22,23 +21,6 @@ MAX_SCORES = 12
 View = dict[str, Any]
 
 
-def write_scan_page(
-    path: str | Path,
-    title: str,
-    xyz: np.ndarray,
-    prediction: np.ndarray,
-    confidence: np.ndarray | None,
-    classes: Sequence[str],
-    unseen: Sequence[bool] | np.ndarray,
-    truth: np.ndarray | None = None,
-    rgb: np.ndarray | None = None,
-    inventory: Inventory | None = None,
-    model: Mapping[str, str] | None = None,
-) -> None:
-    view = scan_view(xyz, prediction, confidence, classes, unseen, truth, rgb, inventory, model)
-    pages.save(path, pages.page(title, view=view))
-
-
 def scan_view(
     xyz: np.ndarray,
     prediction: np.ndarray,
@@ -48,12 +30,10 @@ def scan_view(
     truth: np.ndarray | None = None,
     rgb: np.ndarray | None = None,
     inventory: Inventory | None = None,
-    model: Mapping[str, str] | None = None,
 ) -> View:
     """The JSON that `templates/scan.js` shows.
 
     `xyz` is upright, in metres. Labels index `classes`, with -1 for none. `rgb` is 0-255, or 0-1.
-    `model` has the `name` and the `limits` of what made the labels.
     """
     rows, points = cutaway.drawn_points(xyz, MAX_SCAN_POINTS)
     if not len(rows):
@@ -65,8 +45,6 @@ def scan_view(
         if len(rows) == len(xyz)
         else f"Showing {len(rows):,} of {len(xyz):,} points; the legend counts them all."
     )
-    if model:
-        view["model"] = {field: printable(text) for field, text in model.items()}
     if inventory:
         origin = xyz[rows[0]] - points[0]
         view |= storeys_view(inventory, inventory.point_storeys[rows], points, origin)

@@ -27,13 +27,6 @@ MIN_COMPILE_SECONDS = 0.05  # Anything quicker is not worth a file.
 _lock = threading.Lock()
 
 
-def start_jax(distributed: str = "") -> None:
-    """For a command, which owns its process. Each setting gives way to one that the user made."""
-    if distributed:
-        join_cluster(distributed)
-    use_compilation_cache()
-
-
 @contextlib.contextmanager
 def library_call() -> Iterator[None]:
     """Uses the cache of compiled code meanwhile. Afterwards the process is as it was.

@@ -7,13 +7,13 @@ import os
 import threading
 import time
 from collections.abc import Iterator
+from pathlib import Path
 from typing import Any
 
-import filelock
 from etils import epath
 
 from zs3d_jax.io.errors import DamagedError, InputError, ReadError
-from zs3d_jax.io.outputs import atomic_path, write_error
+from zs3d_jax.io.outputs import atomic_path, lock_folder
 
 LEASE_SECONDS = 60
 
@@ -77,24 +77,10 @@ class Workdir:
                 f"{self.path / name} is damaged ({error}). Copy the run again, or retrain."
             ) from None
 
-    @contextlib.contextmanager
-    def locked(self) -> Iterator[None]:
+    def locked(self) -> contextlib.AbstractContextManager:
         """Refuses a second run. A killed run's lock lapses: at once, or on a bucket within a minute."""
         busy = InputError(f"{self.path} is in use by another run. Wait for it, or choose another --workdir.")
-        with self._lease(busy) if self.is_remote else self._file_lock(busy):
-            yield
-
-    @contextlib.contextmanager
-    def _file_lock(self, busy: InputError) -> Iterator[None]:
-        try:
-            self.path.mkdir(parents=True, exist_ok=True)
-            held = filelock.FileLock(self.path / ".lock").acquire(timeout=0)
-        except filelock.Timeout:
-            raise busy from None
-        except OSError as error:
-            raise write_error(self.path, error) from None
-        with held:
-            yield
+        return self._lease(busy) if self.is_remote else lock_folder(Path(self.path), busy)
 
     @contextlib.contextmanager
     def _lease(self, busy: InputError) -> Iterator[None]:

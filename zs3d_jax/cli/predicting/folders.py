@@ -16,6 +16,7 @@ from zs3d_jax.reporting.escapes import printable
 
 COMPANIONS = (".mtl", ".bin", ".png", ".jpg", ".jpeg", ".webp", ".wdp", ".html")
 MAX_NAMED = 3  # Files in one line of the log.
+# The reasons to skip a file.
 UNKNOWN, HIDDEN = "not in a known format", "in a hidden folder"
 S3DIS_PIECE = "a piece of an S3DIS room"
 ANSWERS = "a table of answers"
@@ -51,7 +52,7 @@ def input_files(
     reasons = {}
     for path, reason in sorted(_walk(source, whole_rooms)):
         places = {real := Path(os.path.realpath(path)), *real.parents}
-        # A cloud that an output would replace stays an input, which is what protects it.
+        # A cloud at an output's path stays an input, so that `check_outputs` refuses to replace it.
         if ours.isdisjoint(real.parents) and not (real in ours and reason) and reason != ANSWERS:
             reasons[path] = reason if taken.isdisjoint(places) else GIVEN
     skipped = {path: reason for path, reason in reasons.items() if reason}
@@ -66,7 +67,7 @@ def input_files(
 
 
 def _walk(source: Path, whole_rooms: bool) -> Iterator[tuple[Path, str]]:
-    """Each file, with the reason to skip it or ''. Of hidden ones, only those that could be clouds."""
+    """Each file, with the reason to skip it or ''. In hidden folders, only clouds are listed."""
     errors: list[OSError] = []
     for place, folders, names in os.walk(source, onerror=errors.append):
         folder = Path(place)
@@ -77,7 +78,7 @@ def _walk(source: Path, whole_rooms: bool) -> Iterator[tuple[Path, str]]:
             yield from ((path, HIDDEN) for path in filter(is_cloud_file, files))
             continue
         yield from ((folder / name, "a link to a folder") for name in folders if (folder / name).is_symlink())
-        # S3DIS keeps each room's points a second time, an object a file.
+        # S3DIS keeps each room's points a second time, in a file for each object.
         is_s3dis = folder.name == "Annotations" and any(
             re.fullmatch(r"(floor|wall)_\d+\.txt", n) for n in names
         )

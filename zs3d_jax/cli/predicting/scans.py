@@ -11,20 +11,21 @@ import numpy as np
 
 from zs3d_jax.api.rooms import RoomModel
 from zs3d_jax.api.segmentation import Segmentation, class_numbers
+from zs3d_jax.api.settings import PredictSettings
 from zs3d_jax.cli.predicting import hosts
-from zs3d_jax.cli.predicting.files import OK, Failures, Row, attempt, check_outputs, read_input
+from zs3d_jax.cli.predicting.files import OK, Answers, Row, attempt, check_outputs, read_input
 from zs3d_jax.cli.predicting.folders import input_files
-from zs3d_jax.cli.predicting.options import Options
 from zs3d_jax.data import store
 from zs3d_jax.data.cloud import Cloud
 from zs3d_jax.data.files import check_cloud_output
 from zs3d_jax.data.files.source import format_of
 from zs3d_jax.data.files.writing import OUTPUT_ENDINGS
+from zs3d_jax.data.layouts.source import stem
 from zs3d_jax.data.upright import Building, split_scan, upright_scan
 from zs3d_jax.io.errors import InputError
 from zs3d_jax.io.names import name_key
 from zs3d_jax.io.progress import log
-from zs3d_jax.reporting import text, viewer
+from zs3d_jax.reporting import pages, text, viewer
 from zs3d_jax.reporting.inventories import check_objects_output, storey_row, write_objects
 from zs3d_jax.reporting.model_card import model_card
 from zs3d_jax.reporting.point_files import write_points
@@ -37,15 +38,15 @@ class Source(NamedTuple):
     name: str
     file: Path
     read: Callable[[], Cloud]
-    classes: Sequence[str]  # What its own labels are taken to mean, unless it names them.
-    stem: Path  # Its place among the outputs for several scans.
+    classes: Sequence[str]  # The names of the labels in the file, unless the file has names of its own.
+    stem: Path  # Its outputs' path inside a folder of outputs, with no ending.
 
 
 Outputs = tuple[Path | None, ...]  # Where one scan's points, objects and page go.
 
 
-def predict(model: RoomModel, options: Options) -> None:
-    root, (sources, skipped) = Path(options.input).expanduser(), _sources_and_skipped(model, options)
+def predict(model: RoomModel, options: PredictSettings) -> None:
+    root, (sources, skipped) = Path(options.input).expanduser(), sources_of(model, options)
     all_outputs = outputs_of(sources, options)
     vocabulary = model.vocabulary(options.classes or None, options.hints, options.vectors)
     if options.examples and len(sources) > 1:
@@ -53,12 +54,12 @@ def predict(model: RoomModel, options: Options) -> None:
             f"--examples has the points of one scan, and the input holds {len(sources)}. Give one."
         )
     clicks = read_clicks(options.examples)
-    # A slip in --keep or --drop is refused before the work.
+    # A misspelt name in --keep or --drop is refused before the work.
     class_numbers(
         options.keep or options.drop, [*vocabulary.labels, *(click.name for click in clicks), OTHER]
     )
     hosts.check_same_files([source.file for source in sources])
-    is_shared = len(sources) == 1  # The hosts then share its rooms, and otherwise the scans.
+    is_shared = len(sources) == 1  # Hosts share the rooms of a single scan. Otherwise they share the scans.
 
     def answer(source: Source, outputs: Outputs) -> dict[str, Any]:
         building = read_building(source, outputs, options)
@@ -69,24 +70,16 @@ def predict(model: RoomModel, options: Options) -> None:
     def attempts(jobs: Sequence[tuple[Source, Outputs]]) -> list[Row]:
         return [attempt(job[0].name, functools.partial(answer, *job)) for job in jobs]
 
-    jobs, failures = list(zip(sources, all_outputs, strict=True)), Failures(len(sources))
-    failures.skip(skipped)
-    answers = failures.answered(attempts(jobs) if is_shared else share_among_hosts(attempts, jobs))
+    jobs = list(zip(sources, all_outputs, strict=True))
+    answers = Answers(attempts(jobs) if is_shared else share_among_hosts(attempts, jobs), skipped)
     if answers and is_leader():
-        others = failures.rows * options.all_files
-        as_json = json.dumps(
-            answers + others if _is_prepared(root) or root.is_dir() else answers[0], indent=1
-        )
+        others, is_many = answers.unanswered * options.all_files, _is_prepared(root) or root.is_dir()
         as_text = "\n\n".join(map(text.segmentation_text, answers)) + text.unanswered_text(others)
-        print(as_json if options.json else as_text)
-    failures.report(len(answers))
+        print(json.dumps(answers + others if is_many else answers[0], indent=1) if options.json else as_text)
+    answers.raise_failures()
 
 
-def sources_of(model: RoomModel, options: Options) -> list[Source]:
-    return _sources_and_skipped(model, options)[0]
-
-
-def read_building(source: Source, outputs: Outputs, options: Options) -> Building:
+def read_building(source: Source, outputs: Outputs, options: PredictSettings) -> Building:
     cloud = source.read()
     if out := outputs[0]:
         check_cloud_output(out, source.file, cloud, options.paint)
@@ -95,7 +88,9 @@ def read_building(source: Source, outputs: Outputs, options: Options) -> Buildin
     return upright_scan(cloud, options.up_axis, options.units, source.name)
 
 
-def write_outputs(source: Source, found: Segmentation, outputs: Outputs, options: Options) -> dict[str, Any]:
+def write_outputs(
+    source: Source, found: Segmentation, outputs: Outputs, options: PredictSettings
+) -> dict[str, Any]:
     """Returns the summary that is printed."""
     out, objects, page = outputs
     if out:
@@ -107,7 +102,7 @@ def write_outputs(source: Source, found: Segmentation, outputs: Outputs, options
         write_objects(objects, found.objects)
     if page:
         _draw(page, source, found, model_card(options.workdir, found.protocol))
-    return _summary(source, found, out) | {"status": OK, "protocol": found.protocol}
+    return _summary(source, found, out)
 
 
 def _is_prepared(path: Path) -> bool:
@@ -124,14 +119,12 @@ def _prepared_rooms(path: Path) -> list[Source]:
     ]
 
 
-def _sources_and_skipped(model: RoomModel, options: Options) -> tuple[list[Source], Mapping[Path, str]]:
+def sources_of(model: RoomModel, options: PredictSettings) -> tuple[list[Source], Mapping[Path, str]]:
+    """The scans of --input, and the reason for each file that is skipped."""
     if _is_prepared(root := Path(options.input).expanduser()):
         return _prepared_rooms(root), {}
-    given, outputs = (
-        (options.hints, options.classes, options.examples),
-        (options.out, options.objects, options.html),
-    )
-    files = input_files(options.input, given, outputs, whole_rooms=True)
+    given = options.hints, options.classes, options.examples
+    files = input_files(options.input, given, [options.out, options.objects, options.html], whole_rooms=True)
     classes, in_folder = model.naming.data_classes, root.is_dir()
     return [
         Source(str(path), path, functools.partial(read_input, path, in_folder), classes, _stem(path, root))
@@ -141,10 +134,10 @@ def _sources_and_skipped(model: RoomModel, options: Options) -> tuple[list[Sourc
 
 def _stem(path: Path, root: Path) -> Path:
     relative = path.relative_to(root) if root.is_dir() else Path(path.name)
-    return relative.with_name(Path(relative.name.removesuffix(".gz")).stem)
+    return relative.with_name(stem(relative))
 
 
-def outputs_of(sources: Sequence[Source], options: Options) -> list[Outputs]:
+def outputs_of(sources: Sequence[Source], options: PredictSettings) -> list[Outputs]:
     """All are checked before any work is done."""
     if options.keep and options.drop:
         raise InputError("--keep and --drop both choose the points to write. Give only one of them.")
@@ -154,7 +147,7 @@ def outputs_of(sources: Sequence[Source], options: Options) -> list[Outputs]:
         raise InputError("--paint and --format are for the points that go to --out. Add --out.")
     ending = options.format and f".{options.format}"
     flags = ((options.out, ending), (options.objects, ".csv"), (options.html, ".html"))
-    outs, tables, pages = (_targets(flag, sources, ending) for flag, ending in flags)
+    outs, tables, htmls = (_targets(flag, sources, ending) for flag, ending in flags)
     for out, table in zip(outs, tables, strict=True):
         if out:
             if ending and out.suffix.lower() != ending:
@@ -165,9 +158,9 @@ def outputs_of(sources: Sequence[Source], options: Options) -> list[Outputs]:
         if table:
             check_objects_output(table)
     check_outputs(
-        [path for path in outs + tables + pages if path], [source.file for source in sources], options
+        [path for path in outs + tables + htmls if path], [source.file for source in sources], options
     )
-    return list(zip(outs, tables, pages, strict=True))
+    return list(zip(outs, tables, htmls, strict=True))
 
 
 def _targets(flag: str, sources: Sequence[Source], ending: str) -> list[Path | None]:
@@ -201,10 +194,10 @@ def _draw(page: Path, source: Source, found: Segmentation, model: dict[str, str]
         truth = np.array([*moved, -1])[cloud.labels]
     has_seen = bool(set(classes) - {*found.unseen, OTHER})  # The pretrained model has no seen side.
     unseen = [has_seen and name in found.unseen for name in classes]
-    answers = found.labels, found.confidence, classes, unseen
-    viewer.write_scan_page(
-        page, Path(source.name).name, xyz, *answers, truth, cloud.rgb, found.inventory, model
+    view = viewer.scan_view(
+        xyz, found.labels, found.confidence, classes, unseen, truth, cloud.rgb, found.inventory
     )
+    pages.write_page(page, Path(source.name).name, view | {"model": model})
 
 
 def _summary(source: Source, found: Segmentation, out: Path | None) -> dict[str, Any]:
@@ -218,4 +211,6 @@ def _summary(source: Source, found: Segmentation, out: Path | None) -> dict[str,
         "object_counts": dict(collections.Counter(thing.name for thing in found.objects)),
         "storeys": [storey_row(storey) for storey in found.storeys],
         "out": out and str(out),
+        "status": OK,
+        "protocol": found.protocol,
     }

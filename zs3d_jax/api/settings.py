@@ -1,15 +1,19 @@
-"""The flags of `predict`."""
+"""The settings of `predict`, which `label` shares."""
 
 import dataclasses
 from typing import Any
 
-from zs3d_jax.cli.common import method_flag
 from zs3d_jax.evaluation.settings import hints_setting
 from zs3d_jax.io.settings import PAINTS, POINT_FORMATS, Settings, setting, units_setting, up_axis_setting
 
-ONLY_FOR = dict.fromkeys(["joint", "allow_other"], "objects") | dict.fromkeys(
-    ["objects", "keep", "drop", "paint", "format"], "scenes"
-)
+ONLY_FOR_TASK = {
+    "objects": ("joint", "allow_other"),
+    "scenes": ("objects", "keep", "drop", "paint", "format"),
+}
+
+
+def method_setting() -> Any:
+    return setting("", "For a run of your own method: its package.module:Name again.")
 
 
 def all_files_setting() -> Any:
@@ -17,7 +21,7 @@ def all_files_setting() -> Any:
 
 
 @dataclasses.dataclass(frozen=True)
-class Options(Settings):
+class PredictSettings(Settings):
     workdir: str = setting(
         "", "A trained run's folder, which is left unchanged. Default: the pretrained model."
     )
@@ -26,7 +30,7 @@ class Options(Settings):
         "Name whole shapes, or label a scan's points. A run knows its own.",
         choices=("", "objects", "scenes"),
     )
-    method: str = method_flag()
+    method: str = method_setting()
     input: str = setting("", "A mesh or point file, or a folder of them.")
     classes: str = setting(
         "",
