@@ -13,7 +13,7 @@ from zs3d_jax.evidence.unlabelled import labelled_shares, unlabelled_logit
 from zs3d_jax.features.blocks import cover
 from zs3d_jax.features.room_network import RoomNetwork, RoomSettings
 from zs3d_jax.io.errors import InputError
-from zs3d_jax.regions.patches import Patches, Pooling
+from zs3d_jax.regions.patches import Pooling, cut_patches
 from zs3d_jax.runtime import supervised
 
 NAN = np.nan
@@ -58,7 +58,7 @@ def test_pooling_names_a_whole_door_by_its_lower_part_but_not_the_board_beside_i
     scan = Scan.of(Cloud(np.stack([x, 0 * x, z], 1)), 0.04)
     x, _, z = scan.xyz.T
     door, board = (x < 0.9) & (z < 2.05), (x > 1.6) & (x < 3) & (z > 1) & (z < 2)
-    hints, patches = np.array([DOOR, BOARD]), Patches.of(scan, colour=False)
+    hints, patches = np.array([DOOR, BOARD]), cut_patches(scan, colour=False)
     assert point_evidence(height_and_level(scan), hints).argmax(1)[door & (z > 1)].all()
     pooled = height_evidence(scan, Pooling(patches, 0.01 + 0.98 * (door | board)), hints).scores
     named = pooled[patches.index].argmax(1)
@@ -76,10 +76,10 @@ def test_seen_points_that_lack_labels_are_not_taken_for_a_new_class():
 @pytest.mark.parametrize("columns", [1, 17])
 def test_pooling_is_a_hundred_rounds_of_diffusion_between_novel_patches(columns):
     random = np.random.default_rng(columns)
-    patches = Patches.of(Scan.of(make_room(random, (3, 3, 2.4), 0.3), 0.3), colour=True)
+    patches = cut_patches(Scan.of(make_room(random, (3, 3, 2.4), 0.3), 0.3), colour=True)
     novelty, values = random.random(len(patches.index)), random.normal(size=(len(patches.index), columns))
-    members = patches.index == np.arange(len(patches.sizes))[:, None]
-    links = patches.touching.toarray() * ((members @ novelty / patches.sizes) ** 2 + 1e-4)
+    members = patches.index == np.arange(len(patches))[:, None]
+    links = patches.graph.toarray() * ((members @ novelty / patches.areas) ** 2 + 1e-4)
     means = (members * novelty) @ values / (members @ novelty)[:, None]
     expected = np.linalg.matrix_power(links / links.sum(1, keepdims=True), 100) @ means
     np.testing.assert_allclose(Pooling(patches, novelty)(values), expected, atol=1e-4)

@@ -10,7 +10,6 @@ from zs3d_jax.features.geometry import (
     labelling,
 )
 from zs3d_jax.features.geometry.graph import build_graph, pad
-from zs3d_jax.features.geometry.patches import cut_patches
 
 
 def labels_of(xyz):
@@ -60,7 +59,7 @@ def test_a_few_points_still_get_probabilities(count):
 
 
 def test_rooms_in_one_padded_graph_do_not_affect_each_other(office):
-    one, other = (build_graph(cut_patches(office.xyz[start::40])) for start in (0, 1))
+    one, other = (build_graph(office.xyz[start::40])[0] for start in (0, 1))
     variables, count = labelling.load_weights(WEIGHTS), len(one.areas)
     alone, second = (
         jax.device_get(labelling._apply(variables, pad(graphs, 4096)))[0] for graphs in ([one], [other, one])
@@ -69,8 +68,8 @@ def test_rooms_in_one_padded_graph_do_not_affect_each_other(office):
 
 
 def test_walls_face_the_room(office):
-    patches = cut_patches(office.xyz[::6])
-    centres, normals, _ = build_graph(patches).patches
-    walls = np.unique(patches.of_input[office.labels[::6] == GEOMETRY_CLASSES.index("wall")])
+    graph, patch = build_graph(office.xyz[::6])
+    centres, normals, _ = graph.patches
+    walls = np.unique(patch[office.labels[::6] == GEOMETRY_CLASSES.index("wall")])
     walls = walls[np.abs(normals[walls, 2]) < 0.2]
     assert np.mean(((centres.mean(0) - centres[walls]) * normals[walls]).sum(1) > 0) > 0.85

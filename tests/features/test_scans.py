@@ -7,7 +7,7 @@ from zs3d_jax.features.scans import describing, drawing
 from zs3d_jax.features.scans.cameras import choose_cameras
 from zs3d_jax.features.scans.describing import describe_regions
 from zs3d_jax.features.scans.drawing import Camera, draw
-from zs3d_jax.regions.surfaces import Points
+from zs3d_jax.regions.regions import Points
 
 SIZE = 64
 

@@ -10,7 +10,6 @@ import pytest
 from zs3d_jax.experiments import workloads
 from zs3d_jax.features.geometry import labelling
 from zs3d_jax.features.geometry.graph import build_graph, pad
-from zs3d_jax.features.geometry.patches import cut_patches
 from zs3d_jax.features.room_network import RoomNetwork
 from zs3d_jax.features.shape_network import ShapeNetwork
 from zs3d_jax.methods.devise import hinge_rank_loss
@@ -103,7 +102,7 @@ def test_the_image_text_model_lowers(tower, inputs):
 
 def test_the_geometry_network_lowers(as_accelerator):
     as_accelerator()
-    graph = pad([build_graph(cut_patches(np.random.default_rng(0).random((50, 3))))], 4096)
+    graph = pad([build_graph(np.random.default_rng(0).random((50, 3)))[0]], 4096)
     assert "dot_general" in lowered(labelling.NETWORK.apply, labelling.load_weights(labelling.WEIGHTS), graph)
 
 

@@ -2,15 +2,16 @@ import numpy as np
 import pytest
 
 from tests.made_rooms import PANELS, on, panel_room
-from zs3d_jax.regions.surfaces import Points, Regions
+from zs3d_jax.regions.regions import Points
+from zs3d_jax.regions.surfaces import cut_regions, differences, find_surfaces, smooth_regions
 
 
 def cut(cloud):
-    return Regions.of(Points.of(cloud.xyz, cloud.rgb))
+    return cut_regions(Points.of(cloud.xyz, cloud.rgb))
 
 
 def surfaces_of(regions):
-    return regions.surfaces(np.ones((len(regions.areas), 1)))[regions.index]
+    return find_surfaces(regions, np.ones((len(regions.areas), 1)))[regions.index]
 
 
 def purity(groups, labels):
@@ -44,12 +45,12 @@ def test_smoothing_minimises_its_energy_and_fills_regions_of_no_weight():
     regions, random = cut(panel_room(0.1)), np.random.default_rng(0)
     count = len(regions.areas)
     values, weights = random.normal(size=(count, 1)), regions.areas * (random.random(count) < 0.7)
-    first, second = np.nonzero(np.triu(regions.borders.toarray()))
-    links = 2 * regions.borders[first, second] / (1 + regions.differences(first, second) / 2)
+    first, second = np.nonzero(np.triu(regions.graph.toarray()))
+    links = 2 * regions.graph[first, second] / (1 + differences(regions, first, second) / 2)
     rows = np.vstack(
         [np.diag(weights**0.5), links[:, None] ** 0.5 * (np.eye(count)[first] - np.eye(count)[second])]
     )
     wanted = np.vstack([weights[:, None] ** 0.5 * values, np.zeros((len(links), 1))])
     np.testing.assert_allclose(
-        regions.smoothed(values, weights, 2), np.linalg.lstsq(rows, wanted)[0], atol=1e-3
+        smooth_regions(regions, values, weights, 2), np.linalg.lstsq(rows, wanted)[0], atol=1e-3
     )

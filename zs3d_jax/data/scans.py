@@ -27,7 +27,7 @@ def to_ticks(xyz: np.ndarray) -> np.ndarray:
 
 def tick_voxels(ticks: np.ndarray, size: float) -> np.ndarray:
     """(N,): each point's voxel, of `size` metres."""
-    return voxels(ticks, round(size / TICK))
+    return voxels(ticks, round(size / TICK), (0, 0, 0))
 
 
 def thin(ticks: np.ndarray, size: float) -> np.ndarray:

@@ -9,7 +9,7 @@ from scipy import special
 from zs3d_jax.data.scans import Scan
 from zs3d_jax.evidence.fusion import Calibration, Evidence, both_sides, rows_of
 from zs3d_jax.evidence.heights import height_evidence
-from zs3d_jax.regions.patches import Patches, Pooling
+from zs3d_jax.regions.patches import Pooling, cut_patches, plane_smoother
 from zs3d_jax.runtime.chunks import Lazy
 from zs3d_jax.semantics.vocabulary import Vocabulary
 
@@ -38,12 +38,13 @@ class GatedRoom:
         learnt_gate: np.ndarray | None,
     ) -> "GatedRoom":
         """Each measure, and the learnt gate, is (M, 1)."""
-        patches = Patches.of(scan, colour)
-        smoothed = {name: patches.smoothed(values)[:, 0] for name, values in measures.items()}
+        patches = cut_patches(scan, colour)
+        smooth = plane_smoother(patches)
+        smoothed = {name: smooth(values[:, 0]) for name, values in measures.items()}
         if learnt_gate is None:
             gate, rough = None, ROUGH_SLOPE * (np.mean([*smoothed.values()], 0, np.float32) - ROUGH_THRESHOLD)
         else:
-            gate = rough = patches.smoothed(learnt_gate)[:, 0].astype(np.float32)
+            gate = rough = smooth(learnt_gate[:, 0]).astype(np.float32)
         return cls(scan, Pooling(patches, special.expit(rough)), seen, smoothed, gate)
 
     def scores(

@@ -18,7 +18,7 @@ MISFIT_SHARE = 0.05  # The share of a class's points that its hint does not desc
 def height_evidence(scan: Scan, pooling: Pooling, hints: np.ndarray) -> Evidence:
     """(P, U), for each patch and each row of `hints`."""
     hinted = np.isfinite(hints).any(1)
-    scores = np.zeros((len(pooling.patches.sizes), len(hints)), np.float32)
+    scores = np.zeros((len(pooling.patches), len(hints)), np.float32)
     shape = (len(scan.xyz), int(hinted.sum()))
     scores[:, hinted] = pooling(
         Lazy(shape, lambda rows: point_evidence(height_and_level(scan, rows), hints[hinted]))

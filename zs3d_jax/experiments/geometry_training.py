@@ -13,7 +13,7 @@ from jax import Array
 from zs3d_jax.data.generated import GEOMETRY_CLASSES, make_building, make_scanned_room
 from zs3d_jax.features.geometry.graph import Graph, Level, build_graph, capacity, pad
 from zs3d_jax.features.geometry.labelling import NETWORK, WEIGHTS, weights_file
-from zs3d_jax.features.geometry.patches import cut_patches, group_means
+from zs3d_jax.geometry.groups import group_means
 from zs3d_jax.io.errors import InputError
 from zs3d_jax.io.progress import track
 from zs3d_jax.runtime.loop import Metrics, Resident, Stages
@@ -25,10 +25,8 @@ ROOMS_PER_STAGE = 100  # Rooms are generated and saved in stages, so that an int
 BUILDING_EVERY = 25  # One seed in so many gives rooms that adjoin, with walls seen from both sides.
 FIRST_SEED = 1_000_000  # Tests and scores use the seeds below it, so no run has trained on their rooms.
 LEARNING_RATE, WEIGHT_DECAY = 0.01, 0.05
-FEATURE_NOISE, FEATURE_DROPOUT = (
-    0.06,
-    0.05,
-)  # They keep the network from relying on the generator's exact sizes.
+# They keep the network from relying on the generator's exact sizes.
+FEATURE_NOISE, FEATURE_DROPOUT = 0.06, 0.05
 BALANCE = 0.35  # A class's loss is weighted by its share of the area, to the power of minus this.
 
 Example = tuple[Graph, np.ndarray]  # a room, and each patch's shares of the classes (P, C)
@@ -108,10 +106,8 @@ def _rooms(seed: int) -> Iterator[tuple[np.ndarray, np.ndarray]]:
 
 def _example(xyz: np.ndarray, labels: np.ndarray, rng: np.random.Generator) -> Example:
     # Real furniture comes in more sizes than the generator's.
-    patches = cut_patches(xyz * rng.uniform(0.94, 1.06, 3))
-    return build_graph(patches), group_means(
-        np.eye(len(GEOMETRY_CLASSES), dtype=np.float32)[labels], patches.of_input
-    )
+    graph, patch = build_graph(xyz * rng.uniform(0.94, 1.06, 3))
+    return graph, group_means(np.eye(len(GEOMETRY_CLASSES), dtype=np.float32)[labels], patch)
 
 
 def _batches(seeds: range) -> dict[str, Any]:

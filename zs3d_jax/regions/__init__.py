@@ -1,1 +1,1 @@
-"""The parts of a cloud that take one label: patches, surfaces and objects."""
+"""The parts of a cloud that take one label: regions of several sizes, and objects."""

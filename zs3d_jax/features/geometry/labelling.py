@@ -14,8 +14,8 @@ from zs3d_jax.data.cloud import Cloud
 from zs3d_jax.data.indoor import GEOMETRY_CLASSES
 from zs3d_jax.features.geometry.graph import build_graph, capacity, pad
 from zs3d_jax.features.geometry.network import GeometryNetwork
-from zs3d_jax.features.geometry.patches import cut_patches
 from zs3d_jax.geometry.grid import tiles
+from zs3d_jax.geometry.rows import padded_size
 from zs3d_jax.runtime.inference import Replicas
 
 WEIGHTS = Path(__file__).with_name("weights.safetensors")
@@ -36,11 +36,10 @@ def label_patches(cloud: Cloud, weights: Path = WEIGHTS) -> tuple[np.ndarray, np
     variables, index = _replicas(weights), np.empty(len(cloud.xyz), np.int32)
     logits, features, done = [], [], 0
     for rows, is_own in tiles(cloud.xyz, TILE, MARGIN):
-        patches = cut_patches(cloud.xyz[rows])
-        graph = build_graph(patches)
-        size = max(MIN_SIZE, 1 << (capacity(graph) - 1).bit_length())
+        graph, patch = build_graph(cloud.xyz[rows])
+        size = max(MIN_SIZE, padded_size(capacity(graph)))
         tile_logits, tile_features = map(np.asarray, _apply(next(variables), pad([graph], size)))
-        used, numbers = np.unique(patches.of_input[is_own], return_inverse=True)
+        used, numbers = np.unique(patch[is_own], return_inverse=True)
         index[rows[is_own]] = done + numbers
         logits.append(tile_logits[used])
         features.append(tile_features[used])

@@ -1,90 +1,61 @@
 """Cuts a room into small patches of surface, whatever its density and its heading."""
 
-from typing import NamedTuple
-
 import numpy as np
-from scipy import sparse, spatial
+from scipy import sparse
+
+from zs3d_jax.geometry.boxes import plan_axes
+from zs3d_jax.geometry.grid import facing_voxels, joint_keys, voxels
+from zs3d_jax.geometry.groups import group_means, renumber
+from zs3d_jax.geometry.neighbours import closest
+from zs3d_jax.regions.regions import Points, Regions, outer
 
 VOXEL = 0.05  # Points are merged to this grid. A room of 50,000 points still fills most of it.
-NORMAL_NEIGHBOURS = 10
+NORMAL_NEIGHBOURS = 10  # The points that give each one its normal.
 CELL = 0.18  # The side of a patch: a third of a chair. Flat patches are twice as wide.
+CORNER = np.array(
+    [0, 0, -CELL / 3]
+)  # Of every grid. The floor lies inside a layer of cells, not between two.
 FLAT = 0.006  # The most that the points of a wide patch stray from its plane, as a root mean square.
 MAX_BEND = 0.3  # The farthest that a floor is taken to stray from z = 0.
 MIN_POINTS = 3  # A smaller patch joins the nearest one.
+FLOOR_BANDS = (0.15, 0.08, 0.04, 0.02)  # Metres from the floor's last fit that each round trusts.
 
 
-class Patches(NamedTuple):
-    """In a frame where the main walls lie along x and y."""
+def cut_patches(xyz: np.ndarray) -> tuple[np.ndarray, Points, Regions]:
+    """Each input point's voxel (N,), the voxels' means, and their patches, with the main walls along x and y.
 
-    points: np.ndarray  # (M, 3) the mean of each occupied voxel
-    point_normals: np.ndarray  # (M, 3) of either sign
-    member: np.ndarray  # (M,) the patch of each of those points
-    of_input: np.ndarray  # (N,) the patch of each input point
-    centres: np.ndarray  # (P, 3)
-    normals: np.ndarray  # (P, 3) of either sign
-    covariances: np.ndarray  # (P, 3, 3)
-    areas: np.ndarray  # (P,) square metres, estimated from the spread, so that density has no effect
-
-
-def number_rows(cells: np.ndarray) -> np.ndarray:
-    """(N, K) integers -> (N,): 0, 1, 2 ... for each distinct row."""
-    cells = cells - cells.min(0)
-    return np.unique(np.ravel_multi_index(tuple(cells.T), cells.max(0) + 1), return_inverse=True)[1]
-
-
-def group_means(values: np.ndarray, group: np.ndarray, weights: np.ndarray | None = None) -> np.ndarray:
-    """(N, ...) -> (G, ...), where every group from 0 to G - 1 has a member."""
-    weights = np.ones(len(group)) if weights is None else weights
-    shares = sparse.coo_array((weights / np.bincount(group, weights)[group], (group, np.arange(len(group)))))
-    return (shares @ values.reshape(len(group), -1)).reshape(-1, *values.shape[1:])
-
-
-def outer(vectors: np.ndarray) -> np.ndarray:
-    return vectors[:, :, None] * vectors[:, None, :]
-
-
-def grid_cells(xyz: np.ndarray, side: float) -> np.ndarray:
-    """(N, 3) integers. The floor lies inside a layer of cells, not between two."""
-    return np.floor((xyz + np.array([0, 0, CELL / 3])) / side).astype(np.int64)
-
-
-def nearest(points: np.ndarray, count: int) -> np.ndarray:
-    """(N, count): each point's neighbours, itself first. With too few points, some are repeated."""
-    ranks = np.minimum(np.arange(count), len(points) - 1) + 1
-    return spatial.KDTree(points, balanced_tree=False).query(points, ranks)[1]
-
-
-def cut_patches(xyz: np.ndarray) -> Patches:
-    """A patch is the points of one grid cell that face along the same axis."""
+    A patch is the points of one cell that face along the same axis. Its area, in square metres, is estimated from
+    their spread, so that density has no effect. It has no colour and no links: `build_graph` finds its neighbours.
+    """
     xyz = xyz - (*xyz[:, :2].min(0), 0)
-    voxel = number_rows(grid_cells(xyz, VOXEL))
-    points = group_means(xyz, voxel)
-    around = points[nearest(points, NORMAL_NEIGHBOURS)].astype(np.float32)
-    around -= around.mean(1, keepdims=True)
-    normals = np.linalg.eigh(around.swapaxes(1, 2) @ around)[1][..., 0]
-    turn = _wall_rotation(normals)
-    points, normals = points @ turn, normals @ turn
-    points[:, 2] -= _floor_bend(points, normals)
+    voxel = voxels(xyz, VOXEL, CORNER)
+    points = Points.of(group_means(xyz, voxel), None, NORMAL_NEIGHBOURS)
+    turn = _wall_rotation(points.normals)
+    xyz, normals = points.xyz @ turn, points.normals @ turn
+    xyz[:, 2] -= _floor_bend(xyz, normals)
 
-    facing = np.abs(normals).argmax(1)
-    wide = number_rows(np.column_stack([grid_cells(points, 2 * CELL), facing]))
-    is_flat = np.linalg.eigvalsh(_moments(points, wide)[1])[:, 0] < FLAT**2
-    octant = np.where(is_flat[wide], 0, grid_cells(points, CELL) % 2 @ (4, 2, 1))
-    member = _absorb_small(points, number_rows(np.column_stack([wide, octant])))
+    wide = facing_voxels(xyz, normals, 2 * CELL, CORNER)
+    is_flat = np.linalg.eigvalsh(covariances(xyz, wide))[:, 0] < FLAT**2
+    octant = np.where(is_flat[wide], 0, np.floor((xyz - CORNER) / CELL) % 2 @ (4, 2, 1))
+    index = _absorb_small(xyz, renumber(joint_keys([wide, octant])))
 
-    centres, covariances = _moments(points, member)
-    # A patch of a few points in a row has no plane of its own, so its points' normals break the tie.
-    planes = np.linalg.eigh(covariances - 2e-4 * group_means(outer(normals), member))[1][..., 0]
-    sides = np.sqrt(12 * np.linalg.eigvalsh(covariances)[:, 1:].clip(0) + VOXEL**2)
-    return Patches(points, normals, member, member[voxel], centres, planes, covariances, sides.prod(1))
+    areas = np.sqrt(12 * np.linalg.eigvalsh(covariances(xyz, index))[:, 1:].clip(0) + VOXEL**2).prod(1)
+    centres, slopes, count = group_means(xyz, index), group_means(outer(normals), index), len(areas)
+    patches = Regions(index, areas, centres, slopes, np.zeros((count, 0)), sparse.csr_array((count, count)))
+    return voxel, points._replace(xyz=xyz, normals=normals), patches
+
+
+def covariances(xyz: np.ndarray, group: np.ndarray) -> np.ndarray:
+    """(G, 3, 3), of each group's points."""
+    return group_means(outer(xyz - group_means(xyz, group)[group]), group)
 
 
 def _wall_rotation(normals: np.ndarray) -> np.ndarray:
     """(3, 3): turns rows about z so that most upright surfaces face along x or y."""
     # The fourth power of a direction is the same for all four walls of a rectangle.
-    heading = np.angle(((normals[:, 0] + 1j * normals[:, 1]) ** 4).sum()) / 4
-    cos, sin = np.cos(heading), np.sin(heading)
-    return np.array([[cos, -sin, 0], [sin, cos, 0], [0, 0, 1]])
+    turn = np.eye(3)
+    turn[:2, :2] = plan_axes(np.angle(((normals[:, 0] + 1j * normals[:, 1]) ** 4).sum()) / 4)
+    return turn
 
 
 def _floor_bend(points: np.ndarray, normals: np.ndarray) -> np.ndarray:
@@ -94,22 +65,14 @@ def _floor_bend(points: np.ndarray, normals: np.ndarray) -> np.ndarray:
     is_low = (np.abs(normals[:, 2]) > 0.9) & (np.abs(points[:, 2]) < MAX_BEND)
     known, z, fitted = terms[is_low], points[is_low, 2], np.zeros(terms.shape[1])
     # Each round trusts a narrower band around the last fit, which sheds boxes and low shelves.
-    for band in (0.15, 0.08, 0.04, 0.02):
+    for band in FLOOR_BANDS:
         weighted = known.T / (1 + ((z - known @ fitted) / band) ** 2) ** 2
         fitted = np.linalg.solve(weighted @ known + 10 * np.eye(len(fitted)), weighted @ z)
     return (terms @ fitted).clip(-MAX_BEND, MAX_BEND)
 
 
-def _moments(points: np.ndarray, group: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
-    centres = group_means(points, group)
-    return centres, group_means(outer(points - centres[group]), group)
-
-
-def _absorb_small(points: np.ndarray, member: np.ndarray) -> np.ndarray:
-    is_small = (np.bincount(member) < MIN_POINTS)[member]
-    if is_small.all():
-        return member
-    closest = spatial.KDTree(points[~is_small], balanced_tree=False).query(points[is_small])[1]
-    member = member.copy()
-    member[is_small] = member[~is_small][closest]
-    return np.unique(member, return_inverse=True)[1]
+def _absorb_small(xyz: np.ndarray, index: np.ndarray) -> np.ndarray:
+    is_small = (np.bincount(index) < MIN_POINTS)[index]
+    if not is_small.all():
+        index[is_small] = index[~is_small][closest(xyz[~is_small], xyz[is_small])[1]]
+    return renumber(index)

@@ -3,9 +3,11 @@
 import numpy as np
 from scipy import ndimage
 
-from zs3d_jax.features.geometry.patches import Patches
+from zs3d_jax.regions.regions import Points
 
 SIDE = 0.1  # of a cell; coarse enough that a sparse scan fills the same cells as a dense one
+MARGIN = 8 * SIDE  # of empty cells around the plan
+LEVEL = 0.7  # the least z of a level surface's normal: about 45 degrees
 TOP = 6.0  # higher points count as this high
 # The heights that part the layers of a profile: floor, legs, seats, table tops, counters, and so on up.
 LAYERS = np.array([0.1, 0.3, 0.6, 0.8, 1.0, 1.3, 1.6, 1.9, 2.2, 2.6])
@@ -14,14 +16,12 @@ UP = np.array([0.0, 0, 1])
 
 
 class Surroundings:
-    def __init__(self, patches: Patches) -> None:
-        points = patches.points
-        self.corner = np.array([*points[:, :2].min(0) - 8 * SIDE, -2 * SIDE])
-        self.shape = np.ceil((np.array([*points[:, :2].max(0) + 8 * SIDE, TOP]) - self.corner) / SIDE).astype(
-            int
-        )
-        x, y, z = self._cells(points)
-        is_level = np.abs(patches.point_normals[:, 2]) > 0.7
+    def __init__(self, points: Points) -> None:
+        plan = points.xyz[:, :2]
+        self.corner = np.array([*plan.min(0) - MARGIN, -2 * SIDE])
+        self.shape = np.ceil(([*plan.max(0) + MARGIN, TOP] - self.corner) / SIDE).astype(int)
+        x, y, z = self._cells(points.xyz)
+        is_level = np.abs(points.normals[:, 2]) > LEVEL
         filled = np.zeros((*self.shape, 2), bool)  # upright surfaces, and level ones
         filled[x, y, z, is_level.astype(int)] = True
         self.solid = filled[..., 0] | filled[..., 1]
@@ -47,17 +47,18 @@ class Surroundings:
             return (inside * (0.5 + (hits.cumsum(1) == 0))).sum(1)
 
         sideways = _sideways(normals)
-        vote = np.where(
-            np.abs(normals[:, 2]) > 0.7, normals[:, 2], ambient_light(sideways) - ambient_light(-sideways)
-        )
+        lighter = ambient_light(sideways) - ambient_light(-sideways)
+        vote = np.where(np.abs(normals[:, 2]) > LEVEL, normals[:, 2], lighter)
         return np.where(vote[:, None] < 0, -normals, normals)
 
     def describe(self, centres: np.ndarray, normals: np.ndarray) -> np.ndarray:
         """(P, F), none of which depends on the room's heading."""
         front = _sideways(normals)
         along = np.cross(front, UP)
-        rays = np.stack([self._embed(centres, way) for way in (UP, -UP, front, -front, along, -along)], 1)
-        is_level = np.abs(normals[:, 2, None]) > 0.7
+        rays = np.stack(
+            [self._ray_features(centres, way) for way in (UP, -UP, front, -front, along, -along)], 1
+        )
+        is_level = np.abs(normals[:, 2, None]) > LEVEL
         # Left and right mean nothing, and neither do a level patch's front and back.
         depth = np.where(is_level[..., None], np.sort(rays[:, 2:4], axis=1), rays[:, 2:4])
         rays = np.concatenate([rays[:, :2], depth, np.sort(rays[:, 4:], axis=1)], 1)
@@ -77,7 +78,7 @@ class Surroundings:
         lengths = [np.tanh(length / scale) for length in (*headroom, *gaps) for scale in (0.3, 1.5)]
         return np.column_stack([part.reshape(len(centres), -1) for part in (rays, *profiles, *lengths)])
 
-    def _embed(self, starts: np.ndarray, directions: np.ndarray) -> np.ndarray:
+    def _ray_features(self, starts: np.ndarray, directions: np.ndarray) -> np.ndarray:
         """(P, 3): how far a ray runs free, how far it runs along a surface, and how much is over the plan."""
         hits, inside = self._ray(starts, directions)
         bridged = hits[:, 1:] | hits[:, :-1]  # one empty cell does not end a surface

@@ -8,7 +8,7 @@ from scipy import ndimage, sparse
 from zs3d_jax.features.scans.drawing import Camera, in_view
 from zs3d_jax.geometry.groups import group_min
 from zs3d_jax.geometry.neighbours import closest
-from zs3d_jax.regions.surfaces import Points
+from zs3d_jax.regions.regions import Points
 
 EYE_HEIGHT = 1.5
 CLEARANCE = 0.35  # Metres between a station and the nearest point.

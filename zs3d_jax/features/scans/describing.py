@@ -12,15 +12,16 @@ from zs3d_jax.features.scans.image_features import embed_regions
 from zs3d_jax.features.siglip import load_siglip
 from zs3d_jax.features.space import unit
 from zs3d_jax.geometry.grid import tiles
-from zs3d_jax.geometry.groups import first_rows
+from zs3d_jax.geometry.groups import first_rows, membership
 from zs3d_jax.io.cache import cached_arrays, content_key
 from zs3d_jax.io.code_digest import code_digest
-from zs3d_jax.regions.surfaces import Points, Regions, averaging
+from zs3d_jax.regions.regions import Points
+from zs3d_jax.regions.surfaces import cut_regions, find_surfaces, smooth_regions
 
 GRAIN = 0.015  # Metres: about a pixel. Pictures show the mean of the points in each such cell.
 VOXEL = 2 * GRAIN  # Regions are cut on this coarser grid.
 TILE, MARGIN = 12.0, 1.5  # Metres. A wider room is described in parts, each with some of its surroundings.
-GEOMETRY_SMOOTHING = 1.0  # Metres; see `Regions.smoothed`.
+GEOMETRY_SMOOTHING = 1.0  # Metres; see `smooth_regions`.
 HEIGHT_SAMPLES = (-1.22, 0, 1.22)  # In standard deviations: three heights with a region's mean and spread.
 
 
@@ -68,10 +69,10 @@ def _describe_tile(
     voxel = tick_voxels(ticks[first], VOXEL)
     grains = _cell_means(grain, xyz, rgb)
     points = Points.of(*_cell_means(voxel, *grains))
-    regions = Regions.of(points)
+    regions = cut_regions(points)
     patch, log_classes, network_features = label_patches(Cloud(points.xyz))
     classes = regions.means(np.exp(log_classes)[patch])
-    around = regions.smoothed(classes, regions.areas, GEOMETRY_SMOOTHING)
+    around = smooth_regions(regions, classes, regions.areas, GEOMETRY_SMOOTHING)
     image_features = np.zeros((len(classes), 0))
     if pictures:
         cameras = choose_cameras(points, np.bincount(voxel, is_own[first]) > 0)
@@ -79,7 +80,7 @@ def _describe_tile(
     mean, square = regions.means(points.xyz[:, 2:].astype(np.float64) ** (1, 2)).T
     return RegionFeatures(
         of_point=regions.index[voxel][grain],
-        surface=regions.surfaces(classes),
+        surface=find_surfaces(regions, classes),
         centres=regions.centres,
         heights=mean[:, None] + np.sqrt((square - mean**2).clip(0))[:, None] * HEIGHT_SAMPLES,
         slope=regions.slopes[:, 2, 2],
@@ -94,7 +95,8 @@ def _describe_tile(
 def _cell_means(
     cell: np.ndarray, xyz: np.ndarray, rgb: np.ndarray | None
 ) -> tuple[np.ndarray, np.ndarray | None]:
-    mean = averaging(cell)
+    """`voxel_means`, with float32 shares. Its rounding decides borderline voxels and merges, and so some labels."""
+    mean = membership(cell, (1 / np.bincount(cell)).astype(np.float32)[cell])
     return (mean @ xyz).astype(np.float32), None if rgb is None else np.rint(mean @ rgb).astype(np.uint8)
 
 

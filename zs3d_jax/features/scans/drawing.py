@@ -5,7 +5,7 @@ from typing import NamedTuple
 import numpy as np
 from scipy import ndimage
 
-from zs3d_jax.regions.surfaces import Points
+from zs3d_jax.regions.regions import Points
 
 FIELD_OF_VIEW = np.radians(75)  # At 55 degrees things lose their setting, and are named worse.
 NEAR, FAR = 0.4, 9.0  # Metres. Nothing outside these depths is drawn.

@@ -5,28 +5,29 @@ from scipy import sparse
 
 from zs3d_jax.features.scans.drawing import Camera, Picture, draw
 from zs3d_jax.features.siglip import load_siglip
-from zs3d_jax.regions.surfaces import Points, Regions
+from zs3d_jax.regions.regions import Points, Regions
+from zs3d_jax.regions.surfaces import smooth_regions
 from zs3d_jax.runtime.threads import in_threads
 
-# Every patch tells of its whole picture and its whole room as well as of itself, so part of each mean is
-# taken off. These and the smoothing were chosen on training rooms.
+# Each of the model's tokens, one for a square of the picture, also carries what the whole picture and the whole
+# room are like. So these shares of their means are taken off. They and the smoothing were chosen on training rooms.
 PICTURE_MEAN, ROOM_MEAN = 0.5, 0.85
-SMOOTHING = 2.5  # Metres; see `Regions.smoothed`. One patch is noisy, and a whole object is not.
-HALF_SURE = 0.3  # Patches a square metre. A region shown by so few counts half, beside its neighbours.
+SMOOTHING = 2.5  # Metres; see `smooth_regions`. One token is noisy, and a whole object is not.
+HALF_WEIGHT = 0.3  # Tokens for each square metre. In smoothing, a region seen by so few has half its weight.
 
 
 def embed_regions(points: Points, index: np.ndarray, regions: Regions, cameras: list[Camera]) -> np.ndarray:
     """(R, D), whose product with a name's vector scores the name. `index` has the region of each point drawn."""
     model = load_siglip()
-    size, patch, count = model.image_config.image_size, model.image_config.patch_size, len(regions.areas)
+    size, patch, count = model.image_config.image_size, model.image_config.patch_size, len(regions)
     sums, shown = np.zeros((count, model.image_config.hidden_size), np.float32), np.zeros(count, np.float32)
 
-    def look(camera: Camera) -> tuple[Picture, np.ndarray]:
+    def encode(camera: Camera) -> tuple[Picture, np.ndarray]:
         picture = draw(points, camera, size)
         return picture, model.patch_tokens(picture.pixels).reshape((size // patch) ** 2, -1)
 
     picture_means = []
-    for picture, tokens in in_threads(look, cameras, "pictures"):
+    for picture, tokens in in_threads(encode, cameras, "pictures"):
         y, x = np.nonzero(picture.shown >= 0)
         cells = (index[picture.shown[y, x]], y // patch * (size // patch) + x // patch)
         shares = sparse.csr_array((np.full(len(y), patch**-2, np.float32), cells), (count, len(tokens)))
@@ -38,4 +39,6 @@ def embed_regions(points: Points, index: np.ndarray, regions: Regions, cameras: 
             sums[seen] / shown[seen, None] + PICTURE_MEAN * np.mean(picture_means, 0)
         )
         sums[seen] -= ROOM_MEAN * sums[seen].mean(0)
-    return regions.smoothed(sums, regions.areas * shown / (shown + HALF_SURE * regions.areas), SMOOTHING)
+    return smooth_regions(
+        regions, sums, regions.areas * shown / (shown + HALF_WEIGHT * regions.areas), SMOOTHING
+    )
