@@ -7,9 +7,12 @@ from tests.reporting.test_viewer import OFFLINE
 from zs3d_jax.data.cloud import Cloud
 from zs3d_jax.data.figures import figure_of
 from zs3d_jax.features.drawing.views import preview_of
-from zs3d_jax.reporting import gallery
+from zs3d_jax.reporting import gallery, pages
 
 SCRIPT = "</script><img src=x onerror=alert(1)>"
+IS_PAINTED = """() => [...document.querySelectorAll('.card canvas')].filter(
+    (canvas) => canvas.getContext('2d').getImageData(0, 0, canvas.width, canvas.height).data.some(Boolean)
+).length === 3"""
 ANSWERS = [("other", 0.02), (SCRIPT, 0.9), ("chair", 0.55), ("chair", 0.99), ("other", 0.45)]
 ROWS = [
     {"file": f"in/<b>{number}.ply", "label": label, "match": match, "scores": {"chair": 0.4, SCRIPT: 0.6}}
@@ -24,7 +27,7 @@ def preview():
 
 def test_shapes_are_grouped_by_answer_with_the_doubtful_last_and_other_at_the_end(preview):
     groups = gallery.answers_view(ROWS, [preview] * 5)["groups"]
-    assert [(group["name"], [card["doubtful"] for card in group["cards"]]) for group in groups] == [
+    assert [(group["name"], [card["flagged"] for card in group["cards"]]) for group in groups] == [
         ("chair", [False, True]),
         (SCRIPT, [False]),
         ("other", [False, True]),
@@ -42,7 +45,7 @@ def test_a_thousand_shapes_can_be_filtered_and_opened_in_a_browser(preview, tmp_
     playwright = pytest.importorskip("playwright.sync_api")
     if not (chromium := shutil.which("chromium")):
         pytest.skip("needs chromium on PATH")
-    gallery.write_gallery(tmp_path / "page.html", SCRIPT, gallery.answers_view(ROWS * 200, [preview] * 1000))
+    pages.write_page(tmp_path / "page.html", SCRIPT, gallery.answers_view(ROWS * 200, [preview] * 1000))
     with playwright.sync_playwright() as driver:
         browser = driver.chromium.launch(executable_path=chromium, args=OFFLINE)
         page, trouble = browser.new_page(offline=True), []
@@ -58,4 +61,17 @@ def test_a_thousand_shapes_can_be_filtered_and_opened_in_a_browser(preview, tmp_
         shown.first.click()
         assert page.inner_text("dialog h3") == "in/<b>2.ply"
         assert page.locator("dialog .name").all_inner_texts() == [SCRIPT, "chair"]
-        assert page.evaluate("document.querySelector('dialog img').naturalWidth") == 224 and not trouble
+        assert page.evaluate("document.querySelector('dialog img').naturalWidth") == 224
+        assert page.get_attribute("dialog canvas", "data-drawn") == str(len(preview.points))
+
+        # A run's samples have no thumbnails, so each card draws its points.
+        points = np.random.default_rng(0).normal(size=(3, 70, 3))
+        labels = {"truth": [0, 1, 1], "prediction": [0, 0, 1], "unseen_prediction": [1, 1, 1]}
+        view = gallery.samples_view({"points": points} | labels, ["chair", SCRIPT], [False, True])
+        pages.write_page(tmp_path / "samples.html", "Run", view)
+        page.goto((tmp_path / "samples.html").as_uri())
+        page.wait_for_function(IS_PAINTED)
+        page.get_by_label("Only the 1 wrong").check()
+        assert shown.count() == 1
+        shown.click()
+        assert "Given all names: chair." in page.inner_text("dialog .note") and not trouble

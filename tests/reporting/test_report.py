@@ -59,11 +59,16 @@ def test_sample_shapes_show_truth_and_both_predictions(folder):
         results(),
         {"points": points, "truth": [0, 4], "prediction": [0, 1], "unseen_prediction": [3, 3]},
     )
-    first = json.loads(re.search(r'id="view">(.*?)</script>', report(folder, ".html"))[1])["shapes"][0]
-    assert first["facts"] == [
-        "Truth: sofa (unseen)",
-        "Given all names: lamp",
-        "Given unseen names only: desk",
+    groups = json.loads(re.search(r'id="view">(.*?)</script>', report(folder, ".html"))[1])["groups"]
+    assert [
+        (group["name"], card["flagged"], card["note"]) for group in groups for card in group["cards"]
+    ] == [
+        (
+            "sofa (unseen)",
+            True,
+            "Truth: sofa (unseen). Given all names: lamp. Given unseen names only: desk.",
+        ),
+        ("bench", False, "Truth: bench. Given all names: bench."),
     ]
 
 

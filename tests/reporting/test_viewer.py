@@ -37,18 +37,6 @@ def test_a_survey_scan_keeps_its_detail_and_labels(monkeypatch):
 def test_nothing_to_draw_is_an_input_error():
     with pytest.raises(InputError, match="no finite point"):
         viewer.scan_view(np.full((2, 3), np.nan), np.zeros(2), None, ["a"], [False])
-    with pytest.raises(InputError, match="no shape"):
-        viewer.shapes_view([])
-
-
-def test_many_shapes_are_capped(monkeypatch):
-    monkeypatch.setattr(viewer, "MAX_SHAPES", 2)
-    shape = {"file": "f", "points": np.ones((5000, 3)), "label": "a", "scores": {"a": 1}, "unseen": set()}
-    view = viewer.shapes_view([shape] * 3)
-    assert view["note"] == "Showing the first 2 of 3 shapes."
-    assert [len(unpacked(shape["xyz"], "<i2")) for shape in view["shapes"]] == [
-        3 * viewer.MAX_SHAPE_POINTS
-    ] * 2
 
 
 def test_opening_a_room_removes_its_ceiling_and_near_wall():
@@ -68,12 +56,6 @@ def test_pages_work_in_a_browser(tmp_path):
     unseen, confidence = np.arange(5) == 3, np.full(len(xyz), 0.5)
     view = viewer.scan_view(xyz, truth, confidence, AWKWARD, unseen, truth, room["rgb"])
     pages.write_page(tmp_path / "scan.html", AWKWARD[0], view)
-    scores = {"low": 0.25, AWKWARD[0]: 0.75}
-    shapes = [
-        {"file": name, "points": xyz[:count], "label": AWKWARD[0], "scores": scores, "unseen": {"low"}}
-        for name, count in (("<b>one", 50), ("two", 70))
-    ]
-    pages.write_page(tmp_path / "shapes.html", "Shapes", viewer.shapes_view(shapes))
 
     with playwright.sync_playwright() as driver:
         browser = driver.chromium.launch(executable_path=chromium, args=OFFLINE)
@@ -107,8 +89,4 @@ def test_pages_work_in_a_browser(tmp_path):
         assert brightest() == pytest.approx([33, 145, 140], rel=0.1)  # the middle of the scale
         page.click("button[value=rgb]")
         assert brightest() == pytest.approx(room["rgb"][np.isin(truth, [1, 3])].max(axis=0), rel=0.25)
-
-        visit("shapes.html")
-        assert page.locator("#scores .name").all_inner_texts() == [AWKWARD[0], "low"] and drawn() == 50
-        page.select_option("#picker", index=1)
-        assert drawn() == 70 and not trouble
+        assert not trouble

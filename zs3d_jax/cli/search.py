@@ -34,7 +34,7 @@ def run(arguments: Sequence[str]) -> None:
     from zs3d_jax.cli.predicting.folders import input_files
     from zs3d_jax.cli.predicting.shapes import sample_files
     from zs3d_jax.methods.pretrained import shapes as pretrained
-    from zs3d_jax.reporting import gallery, text
+    from zs3d_jax.reporting import gallery, pages, text
 
     source, like, html = (Path(flag).expanduser() for flag in (options.input, options.like, options.html))
     files = input_files(options.input, outputs=[options.html])
@@ -51,7 +51,7 @@ def run(arguments: Sequence[str]) -> None:
             if options.html:
                 title = f"Like {like.name}" if options.like else options.text
                 view = gallery.search_view(title, rows, [shapes[index].preview for index in best])
-                gallery.write_gallery(html, source.name or options.input, view)
+                pages.write_page(html, source.name or options.input, view)
         finally:
             as_text = text.matches_text(rows) + text.unanswered_text(others)
             print(json.dumps(rows + others, indent=1) if options.json else as_text)

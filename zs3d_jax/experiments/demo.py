@@ -11,7 +11,8 @@ from zs3d_jax.data import generated
 from zs3d_jax.io.flags import preset_path
 from zs3d_jax.io.outputs import atomic_path
 from zs3d_jax.io.progress import log
-from zs3d_jax.reporting.gallery import answers_view, write_gallery
+from zs3d_jax.reporting.gallery import answers_view
+from zs3d_jax.reporting.pages import write_page
 from zs3d_jax.reporting.report import write_report
 
 SHAPES_PER_CLASS, ROOMS = 80, 12
@@ -43,7 +44,7 @@ def name_with_no_training(out: Path) -> tuple[list[dict[str, Any]], Path]:
     samples = model.samples(files, "z")
     answers = model.answer(samples, model.question(OFFERED))
     rows = [{"file": file.name, **vars(answer)} for file, answer in zip(files, answers, strict=True)]
-    write_gallery(page, "Generated shapes, named with no training", answers_view(rows, samples))
+    write_page(page, "Generated shapes, named with no training", answers_view(rows, samples))
     return rows, page
 
 

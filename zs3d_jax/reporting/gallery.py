@@ -1,15 +1,14 @@
 """A page of shapes as thumbnails; `templates/gallery.js` draws it from plain JSON."""
 
-import base64
 import itertools
-from collections.abc import Mapping, Sequence
-from pathlib import Path
+from collections.abc import Iterable, Mapping, Sequence
 from typing import Any
 
+import numpy as np
+
 from zs3d_jax.features.drawing.views import Preview
-from zs3d_jax.io.outputs import write_text
-from zs3d_jax.reporting import pages
 from zs3d_jax.reporting.escapes import printable
+from zs3d_jax.reporting.viewer import View, packed
 
 Row = Mapping[str, Any]
 MIN_CONFIDENCE = 0.6  # An answer less likely than this to be right is marked as doubtful.
@@ -17,19 +16,15 @@ MAX_SCORES = 6  # Bars in a shape's dialog.
 MAX_SHAPES = 5000  # About 60 MB. Past this a page keeps the most doubtful.
 
 
-def write_gallery(path: str | Path, title: str, view: Mapping[str, Any]) -> None:
-    write_text(path, pages.render("gallery.html", title=printable(title), view=view))
-
-
-def answers_view(rows: Sequence[Row], previews: Sequence[Preview] = ()) -> dict[str, Any]:
+def answers_view(rows: Sequence[Row], previews: Sequence[Preview] = ()) -> View:
     """Rows have `file`, `label`, `scores` and `match`. The largest group and its most confident shape come first."""
     ranked = sorted(itertools.zip_longest(rows, previews), key=lambda pair: -_confidence(pair[0]))
-    groups: dict[tuple[bool, str], list[dict[str, Any]]] = {}
+    groups: dict[tuple[bool, str], list[View]] = {}
     for row, preview in ranked[-MAX_SHAPES:]:
         scores = sorted(row["scores"].items(), key=lambda item: -item[1])[:MAX_SCORES]
         answer = {
             "caption": f"{row['match']:.0%}",
-            "doubtful": _confidence(row) < MIN_CONFIDENCE,
+            "flagged": _confidence(row) < MIN_CONFIDENCE,
             "scores": [[printable(name), share] for name, share in scores],
             "note": f"The bars compare the names. The probability that the best is right is {row['match']:.0%}.",
         }
@@ -39,15 +34,44 @@ def answers_view(rows: Sequence[Row], previews: Sequence[Preview] = ()) -> dict[
     note = "Model-labelled. Beside each shape is the probability that its best name is right. Click one for more."
     if len(rows) > MAX_SHAPES:
         note += f" Only the {MAX_SHAPES:,} least confident of {len(rows):,} shapes are shown."
-    return {"note": note, "groups": [{"name": printable(key[1]), "cards": groups[key]} for key in order]}
+    return _view([(key[1], groups[key]) for key in order], note, "doubtful")
 
 
-def search_view(query: str, rows: Sequence[Row], previews: Sequence[Preview]) -> dict[str, Any]:
+def search_view(query: str, rows: Sequence[Row], previews: Sequence[Preview]) -> View:
     """Rows have `file` and `score`, the best first."""
     shown = zip(rows[:MAX_SHAPES], previews, strict=False)
     cards = [card(row["file"], preview) | {"caption": f"{row['score']:.3f}"} for row, preview in shown]
     note = f"The best {len(cards):,} matches, in order, each with its score. Click one for more."
-    return {"note": note, "groups": [{"name": printable(query), "cards": cards}]}
+    return _view([(query, cards)], note)
+
+
+def samples_view(samples: Mapping[str, np.ndarray], names: Sequence[str], unseen: Sequence[bool]) -> View:
+    """A run's test shapes by their true class, the unseen classes first. The page draws them from their points."""
+    names, groups = list(map(printable, names)), dict[str, list[View]]()
+    for index in np.argsort([not unseen[label] for label in samples["truth"]], kind="stable"):
+        truth, prediction = samples["truth"][index], samples["prediction"][index]
+        cards = groups.setdefault(title := names[truth] + " (unseen)" * unseen[truth], [])
+        note = f"Truth: {title}. Given all names: {names[prediction]}."
+        if unseen[truth]:
+            note += f" Given unseen names only: {names[samples['unseen_prediction'][index]]}."
+        points = samples["points"][index].astype(np.float32)
+        points = packed(np.rint(127 * points / (np.linalg.norm(points, axis=1).max() or 1)), "i1")
+        answer = {
+            "label": names[prediction],
+            "caption": f"→ {names[prediction]}",
+            "flagged": bool(prediction != truth),
+        }
+        cards.append(
+            card(f"{names[truth]} {len(cards) + 1}", None) | answer | {"note": note, "points": points}
+        )
+    note = "Test shapes by their true class, each with its prediction given all names. Click one for more."
+    return _view(groups.items(), note, "wrong")
+
+
+def _view(groups: Iterable[tuple[str, list[View]]], note: str, flag: str = "") -> View:
+    """`flag` is the word on each card that is `flagged`."""
+    named = [{"name": printable(name), "cards": cards} for name, cards in groups]
+    return {"kind": "gallery", "note": note, "flag": flag, "groups": named}
 
 
 def _confidence(row: Row) -> float:
@@ -55,12 +79,10 @@ def _confidence(row: Row) -> float:
     return row["match"] if row["label"] in row["scores"] else 1 - row["match"]
 
 
-def card(file: str, preview: Preview | None) -> dict[str, Any]:
+def card(file: str, preview: Preview | None) -> View:
     """A shape with no answer yet."""
-    blank = {"file": printable(file), "doubtful": False, "scores": [], "note": ""}
+    blank = {"file": printable(file), "flagged": False, "scores": [], "note": ""}
     if preview is None:
         return blank
-    picture, points = (
-        base64.b64encode(array.tobytes()).decode() for array in (preview.thumbnail, preview.points)
-    )
-    return blank | {"picture": f"data:image/jpeg;base64,{picture}", "points": points}
+    picture = "data:image/jpeg;base64," + packed(preview.thumbnail, "u1")
+    return blank | {"picture": picture, "points": packed(preview.points, "i1")}

@@ -4,7 +4,7 @@ from collections.abc import Iterator
 
 import numpy as np
 
-from zs3d_jax.reporting import folders, plots, viewer
+from zs3d_jax.reporting import folders, gallery, plots, viewer
 from zs3d_jax.reporting.formats import Document
 from zs3d_jax.reporting.plots import Plot
 from zs3d_jax.reporting.run_tables import PER_CLASS, Results, per_class_table, scores_table, side_names
@@ -46,29 +46,8 @@ def _samples(workdir: Workdir, results: Results) -> viewer.View | None:
     zero_shot = not results["protocol"]["unseen_labels"]
     names = [*results["per_class"], "other"]
     unseen = [zero_shot and not row["seen"] for row in results["per_class"].values()] + [False]
-    truth, prediction = samples["truth"], samples["prediction"]
-    if "xyz" in samples:
-        view = viewer.scan_view(
-            samples["xyz"], prediction, samples.get("confidence"), names, unseen, truth, samples.get("rgb")
-        )
-        return view | {"note": f"Test room {samples['name']}. {view['note']}"}
-    shapes = []
-    for index in np.argsort([not unseen[label] for label in truth], kind="stable"):
-        true = truth[index]
-        facts = [
-            f"Truth: {names[true]}{' (unseen)' * unseen[true]}",
-            f"Given all names: {names[prediction[index]]}",
-        ]
-        if unseen[true]:
-            facts.append(f"Given unseen names only: {names[samples['unseen_prediction'][index]]}")
-        shapes.append(
-            {
-                "file": f"{names[true]}{' (unseen)' * unseen[true]}",
-                "points": samples["points"][index],
-                "label": names[prediction[index]],
-                "scores": {},
-                "unseen": {name for name, is_unseen in zip(names, unseen, strict=True) if is_unseen},
-                "facts": facts,
-            }
-        )
-    return viewer.shapes_view(shapes) | {"note": "Test shapes, as truth → prediction given all names."}
+    if "xyz" not in samples:
+        return gallery.samples_view(samples, names, unseen)
+    answers = samples["prediction"], samples.get("confidence"), names, unseen
+    view = viewer.scan_view(samples["xyz"], *answers, samples["truth"], samples.get("rgb"))
+    return view | {"note": f"Test room {samples['name']}. {view['note']}"}

@@ -1,7 +1,7 @@
-"""Interactive 3D views of labelled scans and shapes; the scripts in `templates` draw them."""
+"""A labelled scan as plain JSON, which `templates/scan.js` draws."""
 
 import base64
-from collections.abc import Mapping, Sequence
+from collections.abc import Sequence
 from typing import Any
 
 import numpy as np
@@ -13,10 +13,7 @@ from zs3d_jax.reporting.escapes import printable
 from zs3d_jax.reporting.inventories import object_view, storey_view
 from zs3d_jax.reporting.palette import OTHER, named_colours
 
-MAX_SCAN_POINTS = 150_000
-MAX_SHAPES = 500
-MAX_SHAPE_POINTS = 2048
-MAX_SCORES = 12
+MAX_SCAN_POINTS = 150_000  # Drawn on an offline page, whose size grows with them.
 
 View = dict[str, Any]
 
@@ -31,10 +28,7 @@ def scan_view(
     rgb: np.ndarray | None = None,
     inventory: Inventory | None = None,
 ) -> View:
-    """The JSON that `templates/scan.js` shows.
-
-    `xyz` is upright, in metres. Labels index `classes`, with -1 for none. `rgb` is 0-255, or 0-1.
-    """
+    """`xyz` is upright, in metres. Labels index `classes`, with -1 for none. `rgb` is 0-255, or 0-1."""
     rows, points = cutaway.drawn_points(xyz, MAX_SCAN_POINTS)
     if not len(rows):
         raise InputError("The scan has no finite point to draw. Check its coordinates.")
@@ -94,28 +88,6 @@ def storeys_view(inventory: Inventory, numbers: np.ndarray, points: np.ndarray, 
     """`numbers` (D,) are the storeys of the drawn `points`, which are measured from `origin` (3,)."""
     storeys = [storey_view(storey, origin, float(points[:, 2].max())) for storey in inventory.storeys]
     return {"storey": packed(numbers, "<u2"), "storeys": storeys}
-
-
-def shapes_view(shapes: Sequence[Mapping[str, Any]]) -> View:
-    """A shape may also have `facts`: lines of text to show beside it."""
-    if not shapes:
-        raise InputError("There is no shape to draw. Give at least one readable file.")
-    drawn = []
-    for shape in shapes[:MAX_SHAPES]:
-        _, points = cutaway.drawn_points(np.asarray(shape["points"]), MAX_SHAPE_POINTS)
-        ranked = sorted(shape["scores"].items(), key=lambda item: -item[1])[:MAX_SCORES]
-        drawn.append(
-            {
-                "file": printable(str(shape["file"])),
-                "label": printable(shape["label"]),
-                "unseen": shape["label"] in shape["unseen"],
-                "facts": [printable(fact) for fact in shape.get("facts", ())],
-                "scores": [[printable(name), float(p), name in shape["unseen"]] for name, p in ranked],
-                "xyz": packed(np.rint(points / (np.abs(points).max(initial=0) or 1) * 32767), "<i2"),
-            }
-        )
-    note = f"Showing the first {len(drawn):,} of {len(shapes):,} shapes." if len(drawn) < len(shapes) else ""
-    return {"kind": "shapes", "shapes": drawn, "note": note}
 
 
 def packed(array: np.ndarray, dtype: str) -> str:

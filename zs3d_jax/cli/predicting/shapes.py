@@ -16,7 +16,7 @@ from zs3d_jax.features.drawing.views import Preview, preview_of
 from zs3d_jax.io.errors import InputError
 from zs3d_jax.io.outputs import write_text
 from zs3d_jax.methods.predictors import ShapePredictor
-from zs3d_jax.reporting import gallery, text
+from zs3d_jax.reporting import gallery, pages, text
 from zs3d_jax.runtime.devices import map_over_hosts, on_leader
 
 
@@ -67,7 +67,7 @@ def write_answers(
             write_text(out, text.predictions_csv(every, allow_other) if is_csv else as_json + "\n")
         if options.html:
             view = gallery.answers_view(rows, [shape.preview for shape in shapes])
-            gallery.write_gallery(html, source.name or options.input, view)
+            pages.write_page(html, source.name or options.input, view)
     finally:  # The answers are printed even if the disk is full.
         others = text.unanswered_text(shapes.unanswered * options.all_files)
         print(as_json if options.json else text.predictions_text(rows, allow_other) + others)

@@ -25,7 +25,7 @@ function scanEditor() {
     const name = entryOf(chosen)?.name, doubt = focused && `This may be “${focused.name}” (${focused.confidence}%). `;
     const next = !name ? `Choose a class on the left, then click ${focused ? "it" : "a surface"}.`
       : focused ? `Click it to ${name === focused.name ? "agree" : `label it “${name}”`}.`
-      : `Click a surface to label it “${name}”. ${spread ? "Like surfaces follow." : "Nothing else changes."}`;
+      : `Click a surface to label it “${name}”. ${spread ? "Similar surfaces follow." : "Nothing else changes."}`;
     byId("hint").textContent = (doubt ?? "") + next;
     document.body.classList.toggle("picking", Boolean(name));
     for (const button of byId("reach").children) button.ariaPressed = (button.value === "like") === spread;
@@ -124,7 +124,7 @@ function scanEditor() {
     keys: [
       ["1–9", "Choose a class", /^[1-9]$/, ({ key }) => choose(classes()[key - 1])],
       ["↑ ↓", "The class above or below", /^arrow(up|down)$/, ({ key }) => step(key === "ArrowUp" ? -1 : 1)],
-      ["Click", "Correct like surfaces"],
+      ["Click", "Correct similar surfaces"],
       ["Shift click", "Correct one surface"],
       ["Alt click", "Choose the class there"],
       ["Delete", "Remove the click there", /^(delete|backspace)$/, unmark],
@@ -133,7 +133,7 @@ function scanEditor() {
       ["C", "Ceiling off or on", /^c$/, toggleCeiling],
       ["Drag", "Turn; right-drag moves"],
       ["R", "Reset the view", /^r$/, () => { unfocus(); scan.resetView(); }],
-      ["Esc", "Let go", /^escape$/, () => (focused ? unfocus() : choose())],
+      ["Esc", "Deselect", /^escape$/, () => (focused ? unfocus() : choose())],
     ],
   };
 }

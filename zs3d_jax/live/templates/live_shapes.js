@@ -58,22 +58,23 @@ function shapesEditor() {
   function currentView() {
     const whole = (label) => (card) => ({ ...state.scene[itemOf.get(card.file)], ...card, label });
     const groups = state.labels.groups.map(({ name, cards }) => ({ name, cards: cards.map(whole(name)) }));
-    if (!matches) return { groups, note: `${state.labels.note} Drag a shape onto a class, and others like it follow.` };
+    const { flag } = state.labels;
+    if (!matches) return { flag, groups, note: `${state.labels.note} Drag a shape onto a class, and others like it follow.` };
     const answered = new Map(groups.flatMap(({ cards }) => cards.map((card) => [card.file, card])));
     const cards = matches.items.map(([item]) => answered.get(state.scene[item].file) ?? state.scene[item]);
     const note = "The best match is first. Under each shape is its class.";
-    return { groups: [{ name: matches.title, cards: cards.map((card) => ({ ...card, caption: card.label ?? "" })) }], note };
+    return { flag, groups: [{ name: matches.title, cards: cards.map((card) => ({ ...card, caption: card.label ?? "" })) }], note };
   }
 
   // The gallery is made anew, so its filters and its place are carried over.
   function draw() {
     const view = currentView(), { scrollTop } = gallery;
-    const [text, answer, doubtful] = gallery.querySelectorAll(".tools :is(input, select)");
+    const [text, answer, flagged] = gallery.querySelectorAll(".tools :is(input, select)");
     const answerName = answer?.value && gallery.querySelectorAll(".group h2")[answer.value].firstChild.textContent;
     showGallery(gallery, view, onOpen);
     if (text) {
       const now = gallery.querySelectorAll(".tools :is(input, select)"), index = view.groups.findIndex(({ name }) => name === answerName);
-      [now[0].value, now[1].value, now[2].checked] = [text.value, index < 0 ? "" : index, doubtful.checked && !now[2].parentNode.hidden];
+      [now[0].value, now[1].value, now[2].checked] = [text.value, index < 0 ? "" : index, flagged.checked && !now[2].parentNode.hidden];
       now[0].dispatchEvent(new Event("input", { bubbles: true }));
     }
     for (const tile of gallery.querySelectorAll(".card")) {
