@@ -18,7 +18,7 @@ MIN_SPACING, MAX_SPACING = 0.005, 0.15  # Metres: bounds for duplicates and for 
 class Points(NamedTuple):
     """M points, each standing for a small disc of surface."""
 
-    xyz: np.ndarray  # (M, 3)
+    xyz: np.ndarray  # (M, 3); float32, if they are to be drawn
     rgb: np.ndarray | None  # (M, 3) uint8
     normals: np.ndarray  # (M, 3) unit, of either sign
     spacing: np.ndarray  # (M,) metres: a point's area is its square
@@ -32,7 +32,7 @@ class Points(NamedTuple):
             normals = fit_planes(tree.data, near)[:, :3]
             spacing = spacing_from(distances[:, -1], count).clip(MIN_SPACING, MAX_SPACING)
             parts.append((normals, spacing.astype(np.float32), near[:, 1 : LINKS + 1].astype(np.int32)))
-        return cls(xyz, rgb, *map(np.concatenate, zip(*parts, strict=True)))
+        return cls(np.asarray(xyz, np.float32), rgb, *map(np.concatenate, zip(*parts, strict=True)))
 
 
 @dataclasses.dataclass(frozen=True, eq=False)

@@ -29,9 +29,10 @@ def cut_patches(xyz: np.ndarray) -> tuple[np.ndarray, Points, Regions]:
     """
     xyz = xyz - (*xyz[:, :2].min(0), 0)
     voxel = voxels(xyz, VOXEL, CORNER)
-    points = Points.of(group_means(xyz, voxel), None, NORMAL_NEIGHBOURS)
+    xyz = group_means(xyz, voxel)
+    points = Points.of(xyz, None, NORMAL_NEIGHBOURS)
     turn = _wall_rotation(points.normals)
-    xyz, normals = points.xyz @ turn, points.normals @ turn
+    xyz, normals = xyz @ turn, points.normals @ turn
     xyz[:, 2] -= _floor_bend(xyz, normals)
 
     wide = facing_voxels(xyz, normals, 2 * CELL, CORNER)
