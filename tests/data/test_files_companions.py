@@ -1,5 +1,7 @@
 """Where the files that a mesh names may lie, and copies that take them along."""
 
+import tracemalloc
+
 import pytest
 
 from tests.meshes import QUARTERS, picture, read
@@ -61,3 +63,14 @@ def test_a_material_in_a_folder_of_images_is_neither_read_nor_copied(tmp_path):
     assert textured(tmp_path, "a.png", "../images/a.png", "../images/a.mtl").rgb is None
     copy = copy_with_companions(tmp_path / "model/meshes/a.obj", tmp_path / "chair", 1)
     assert list((tmp_path / "chair").rglob("*")) == [copy] == [tmp_path / "chair/1-a.obj"]
+
+
+def test_an_image_that_claims_gigabytes_takes_no_memory(tmp_path):
+    image = picture()
+    length = image.index(b"IDAT") - 4
+    beside = {"a.mtl": "newmtl m\nmap_Kd a.png", "a.png": image[:length] + b"\x7f" + image[length + 1 :]}
+    tracemalloc.start()
+    mesh = read(tmp_path, "a.obj", OBJ.format("a.mtl"), beside)
+    peak = tracemalloc.get_traced_memory()[1]
+    tracemalloc.stop()
+    assert mesh.rgb.tolist() == QUARTERS and peak < 2**26

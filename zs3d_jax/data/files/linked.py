@@ -129,7 +129,8 @@ def load_image(
     from PIL import Image
 
     try:
-        stored = io.BytesIO(content()) if content else linked_file(path, name)
+        # From a file, Pillow would set aside as much memory as a damaged chunk claims.
+        stored = io.BytesIO(content() if content else linked_file(path, name).read_bytes())
         Image.init()
         known = [kind for kind in IMAGE_FORMATS if kind in Image.OPEN]
         with warnings.catch_warnings(action="ignore"), Image.open(stored, formats=known) as image:
