@@ -4,15 +4,16 @@ from collections.abc import Iterator, Sequence
 from typing import NamedTuple
 
 import numpy as np
-from scipy import optimize
 
 from zs3d_jax.api.shapes import ShapeModel
+from zs3d_jax.evidence.fitting import most_probable
 from zs3d_jax.evidence.shape_examples import with_examples
 from zs3d_jax.experiments.development import NamedShapes
 from zs3d_jax.features.descriptions import ShapeDescription
 from zs3d_jax.io.weights import Weights
 
-START = {"bias": -8.0, "steepness": 7.0, "floor": -4.0, "votes_power": 0.4, "correction": 5.0}
+PRIOR = {"bias": -8.0, "steepness": 7.0, "floor": -4.0, "votes_power": 0.4, "correction": 5.0}
+SPREAD = 5.0  # Of each weight about its prior.
 # With poor features, the likeliest fit would give every shape a vote, however unlike the example it is.
 LOWEST = {"steepness": 5.0, "votes_power": 0.0}
 QUESTIONS_PER_SHAPE = 0.5  # Simulated for each shape of a collection.
@@ -34,14 +35,11 @@ def fit_examples(model: ShapeModel, collections: Sequence[NamedShapes]) -> Weigh
     random = np.random.default_rng(0)
     trials = [trial for collection in collections for trial in _trials(model, *collection, random)]
 
-    def loss(values: np.ndarray) -> float:
-        weights = dict(zip(START, values, strict=True))
+    def loss(weights: Weights) -> float:
         right = (with_examples(*one[:3], weights)[np.arange(len(one.truth)), one.truth] for one in trials)
-        return -np.mean([np.log(probabilities + MIN_PROBABILITY).sum() for probabilities in right])
+        return -sum(np.log(probabilities + MIN_PROBABILITY).sum() for probabilities in right)
 
-    bounds = [(LOWEST.get(name), None) for name in START]
-    best = optimize.minimize(loss, list(START.values()), bounds=bounds, options={"ftol": 1e-6}).x
-    return dict(zip(START, best.round(3).tolist(), strict=True))
+    return most_probable(loss, PRIOR, dict.fromkeys(PRIOR, SPREAD), LOWEST)
 
 
 def _trials(
