@@ -14,6 +14,7 @@ from zs3d_jax.io.settings import Settings, setting
 class Options(Settings):
     data: str = setting("", "A folder of development data, laid out as in docs/fitting.md.")
     workdir: str = setting("", "A run trained on ModelNet40's seen classes, for the weights that runs use.")
+    only: str = setting("", "Fit the weights of one task alone.", choices=("", "shapes", "rooms"))
 
 
 def run(arguments: Sequence[str]) -> None:
@@ -22,4 +23,8 @@ def run(arguments: Sequence[str]) -> None:
     from zs3d_jax.experiments.development import Development
     from zs3d_jax.experiments.fitting.refit import refit
 
-    print(json.dumps(refit(Development(Path(options.data).expanduser()), options.workdir), indent=1))
+    data, parts = (
+        Development(Path(options.data).expanduser()),
+        [options.only] if options.only else ["shapes", "rooms"],
+    )
+    print(json.dumps(refit(data, options.workdir, parts), indent=1))

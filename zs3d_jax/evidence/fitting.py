@@ -8,6 +8,7 @@ from scipy import optimize, special
 from zs3d_jax.io.weights import Weights
 
 STEP = 1e-3  # Of the finite differences. It is wide, since the fusion is in float32.
+TOLERANCE = 1e-6  # A step that gains less than this share of the cost is the last.
 
 
 def most_probable(
@@ -19,14 +20,18 @@ def most_probable(
     """Minimises `loss + sum(((weight - prior) / spread) ** 2) / 2`. Only the weights with a spread move."""
     start, spread = (np.array([table[name] for name in spreads]) for table in (prior, spreads))
 
-    def weights(values: np.ndarray) -> Weights:
-        return prior | dict(zip(spreads, values.tolist(), strict=True))
+    def weights(deviations: np.ndarray) -> Weights:
+        return prior | dict(zip(spreads, (start + spread * deviations).tolist(), strict=True))
 
-    def cost(values: np.ndarray) -> float:
-        return loss(weights(values)) + (((values - start) / spread) ** 2).sum() / 2
+    def cost(deviations: np.ndarray) -> float:
+        return loss(weights(deviations)) + deviations @ deviations / 2
 
-    bounds = optimize.Bounds([(lowest or {}).get(name, -np.inf) for name in spreads])
-    return weights(optimize.minimize(cost, start, bounds=bounds, options={"eps": STEP}).x)
+    # In units of their spreads the weights are alike in scale, which saves most of the steps.
+    bounds = optimize.Bounds(
+        (np.array([(lowest or {}).get(name, -np.inf) for name in spreads]) - start) / spread
+    )
+    options = {"eps": STEP / spread, "ftol": TOLERANCE}
+    return weights(optimize.minimize(cost, np.zeros(len(start)), bounds=bounds, options=options).x)
 
 
 def cross_entropy(logits: np.ndarray, truth: np.ndarray) -> np.ndarray:

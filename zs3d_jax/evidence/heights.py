@@ -28,9 +28,11 @@ def height_evidence(scan: Scan, pooling: Pooling, hints: np.ndarray) -> Evidence
 
 def region_evidence(regions: RegionFeatures, hints: np.ndarray) -> Evidence:
     """(R, U): the same for the pretrained model's regions."""
-    level = levelness(np.sqrt(regions.slope))
-    scores = [point_evidence(np.column_stack([height, level]), hints) for height in regions.heights.T]
-    return Evidence(np.mean(scores, 0), np.isfinite(hints).any(1))
+    level, hinted = levelness(np.sqrt(regions.slope)), np.isfinite(hints).any(1)
+    scores = np.zeros((len(level), len(hints)), np.float32)
+    for height in regions.heights.T:
+        scores[:, hinted] += point_evidence(np.column_stack([height, level]), hints[hinted])
+    return Evidence(scores / regions.heights.shape[1], hinted)
 
 
 def height_and_level(scan: Scan, rows: slice = slice(None)) -> np.ndarray:

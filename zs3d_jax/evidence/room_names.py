@@ -1,5 +1,6 @@
 """How the names asked of a room share out the geometry network's classes and the catalogue's things."""
 
+import functools
 from collections.abc import Sequence
 from typing import NamedTuple
 
@@ -15,7 +16,8 @@ class RoomNames(NamedTuple):
     background: list[str]  # Common things that were not asked for. They draw clutter off the likest name.
 
 
-def room_names(meanings: Sequence[Meaning]) -> RoomNames:
+@functools.lru_cache(maxsize=16)  # Every room of a building asks for the same names.
+def room_names(meanings: tuple[Meaning, ...]) -> RoomNames:
     asked = [meaning.things for meaning in meanings]
     takes = np.array([_takers(thing, asked) for thing in network_things()])
     pictured = []

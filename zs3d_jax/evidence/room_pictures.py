@@ -20,9 +20,7 @@ def picture_evidence(regions: RegionFeatures, words: Sequence[str]) -> Evidence:
     """(R, U), measured from the mean of the network's classes. Clutter looks like nothing in particular."""
     directions = text_vectors(words) - text_vectors(CLASS_WORDS)[~IS_CLUTTER].mean(0)
     applies = np.array([word != "clutter" for word in words], bool)
-    return Evidence(
-        COSINE_SCALE * regions.image_features.astype(np.float32) @ directions.T * applies, applies
-    )
+    return Evidence(COSINE_SCALE * (regions.image_features @ directions.T) * applies, applies)
 
 
 def text_vectors(words: Sequence[str]) -> np.ndarray:

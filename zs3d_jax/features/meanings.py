@@ -24,11 +24,11 @@ class Meaning(NamedTuple):
 
 
 @functools.lru_cache(maxsize=16)  # Every room of a building asks for the same names.
-def meanings(model: Siglip, names: tuple[str, ...]) -> list[Meaning]:
+def meanings(model: Siglip, names: tuple[str, ...]) -> tuple[Meaning, ...]:
     """A name finds its row by spelling, else by head noun, else by its text vector."""
     lacking = [name for name in names if model.is_published and has_words(name) and not things_named(name)]
     nearest = dict(zip(lacking, _nearest(model, lacking), strict=True))
-    return [Meaning(usual_spelling(name), nearest.get(name) or things_named(name)) for name in names]
+    return tuple(Meaning(usual_spelling(name), nearest.get(name) or things_named(name)) for name in names)
 
 
 def explanation(model: Siglip, names: Sequence[str]) -> str:

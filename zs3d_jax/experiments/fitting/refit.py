@@ -1,23 +1,60 @@
-"""Fits every section of `weights.json` again."""
+"""Fits every section of `weights.json` again, each with the new weights of those before it."""
 
 import json
+from collections.abc import Iterator
+
+import numpy as np
 
 from zs3d_jax.api.functions import load, pretrained
+from zs3d_jax.data.cloud import Cloud
+from zs3d_jax.data.figures import figure_points
 from zs3d_jax.experiments.development import SHAPE_FOLDERS, Development
 from zs3d_jax.experiments.fitting.examples import fit_examples
+from zs3d_jax.experiments.fitting.rooms import RoomSet, asked_rooms, fit_rooms
+from zs3d_jax.experiments.fitting.shapes import fit_joining, fit_shapes
+from zs3d_jax.experiments.fitting.up import fit_up
+from zs3d_jax.features.drawing.views import POSE_POINTS
 from zs3d_jax.io import outputs
+from zs3d_jax.io.progress import log
 from zs3d_jax.io.weights import WEIGHTS_FILE, Weights, fitted
+from zs3d_jax.runs.run import open_run
+
+DECIMALS = 2  # More would only record one processor's rounding.
 
 
-def refit(data: Development, workdir: str) -> dict[str, Weights]:
-    """`workdir` is a run trained on shapes. Without it, the weights for runs stay as they are."""
-    weights, model = dict(fitted()), pretrained().shapes
-    collections = [*(data.shapes(model, folder) for folder in SHAPE_FOLDERS), data.modelnet(model)]
-    weights["picture_examples"] = fit_examples(model, collections)
-    if workdir:
-        run = load(workdir, use_pictures=False).shapes
-        weights["run_examples"] = fit_examples(
-            run, [data.shapes(run, *pair) for pair in SHAPE_FOLDERS.items()]
-        )
+def refit(data: Development, workdir: str, parts: list[str]) -> dict[str, Weights]:
+    """`parts` are `shapes`, `rooms` or both. Without `workdir`, a run on shapes, the weights for runs stay."""
+    weights = fitted()  # Changed in place, so that the model takes each section as soon as it is fitted.
+    for part in parts:
+        for section, values in _shapes(data, workdir) if part == "shapes" else _rooms(data):
+            weights[section] = {name: round(value, DECIMALS) for name, value in values.items()}
+            log.info("Fitted %s.", section)
     outputs.write_text(WEIGHTS_FILE, json.dumps(weights, indent=1) + "\n")
     return weights
+
+
+def _shapes(data: Development, workdir: str) -> Iterator[tuple[str, Weights]]:
+    dataset, rows, _ = data.modelnet_rows
+    yield "up_signs", fit_up(np.array([figure_points(dataset.figure(row), POSE_POINTS) for row in rows]))
+    model = pretrained().shapes
+    collections = [*(data.shapes(model, folder) for folder in SHAPE_FOLDERS), data.modelnet(model)]
+    yield "shapes", fit_shapes(model, collections, hinted=collections[-1])
+    model = pretrained().shapes
+    yield "picture_examples", fit_examples(model, collections)
+    if workdir:
+        yield "run_with_pictures", fit_joining(model, open_run(workdir))
+        run = load(workdir, use_pictures=False).shapes
+        yield "run_examples", fit_examples(run, [data.shapes(run, *pair) for pair in SHAPE_FOLDERS.items()])
+
+
+def _rooms(data: Development) -> Iterator[tuple[str, Weights]]:
+    model, offices = pretrained().rooms, list(data.rooms("s3dis_rooms"))
+    colourless = (room._replace(cloud=Cloud(room.cloud.xyz)) for room in offices)
+    sets = [
+        RoomSet(asked_rooms(model, offices), is_pooled=True),
+        RoomSet(asked_rooms(model, offices, hints="s3dis"), is_pooled=True),
+        RoomSet(asked_rooms(model, colourless), is_pooled=True),
+        RoomSet(asked_rooms(model, data.rooms("scannet")), is_pooled=True),
+        RoomSet(asked_rooms(model, data.rooms("named_rooms")), is_pooled=False),
+    ]
+    yield "rooms", fit_rooms(sets)

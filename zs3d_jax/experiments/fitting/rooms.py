@@ -1,5 +1,6 @@
 """Fits the weights of a room's evidence, for IoU and for calibration together."""
 
+import dataclasses
 from collections.abc import Iterable, Sequence
 from typing import NamedTuple
 
@@ -40,7 +41,9 @@ class AskedRoom(NamedTuple):
 
 class RoomSet(NamedTuple):
     rooms: Sequence[AskedRoom]
-    is_pooled: bool  # Whether all have the same names, whose IoU is then over all of them, with the rest as `other`.
+    is_pooled: (
+        bool  # Whether all have the same names, whose IoU is then over all of them, with the rest as `other`.
+    )
 
 
 def asked_rooms(model: RoomModel, rooms: Iterable[NamedRoom], hints: str = "") -> list[AskedRoom]:
@@ -53,7 +56,7 @@ def asked_rooms(model: RoomModel, rooms: Iterable[NamedRoom], hints: str = "") -
             own = np.flatnonzero((first <= building.index) & (building.index < first + len(index)))
             counts = np.zeros((len(room.description.features), len(vocabulary) + 1))
             np.add.at(counts, (index[building.index[own] - first], truth[own]), 1)
-            asked.append(AskedRoom(room.description, vocabulary, counts))
+            asked.append(AskedRoom(_widened(room.description), vocabulary, counts))
             first += len(index)
     return asked
 
@@ -63,6 +66,13 @@ def fit_rooms(sets: Sequence[RoomSet]) -> Weights:
         return STRENGTH * float(np.mean([_loss(PretrainedRooms(weights), *one) for one in sets]))
 
     return most_probable(loss, *({name: pair[part] for name, pair in PRIOR.items()} for part in (0, 1)))
+
+
+def _widened(description: RoomDescription) -> RoomDescription:
+    """In float32, which each of some hundred scorings would otherwise convert to."""
+    assert description.regions is not None
+    regions = description.regions._replace(image_features=description.features.astype(np.float32))
+    return dataclasses.replace(description, regions=regions)
 
 
 def _loss(predictor: PretrainedRooms, rooms: Sequence[AskedRoom], is_pooled: bool) -> float:

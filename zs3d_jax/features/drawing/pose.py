@@ -6,7 +6,7 @@ from scipy import spatial, special
 from zs3d_jax.data.axes import TURNS, to_z_up
 from zs3d_jax.features.drawing.symmetry import MAX_ASYMMETRY, asymmetry, point_spacing
 from zs3d_jax.geometry.boxes import align
-from zs3d_jax.io.weights import fitted
+from zs3d_jax.io.weights import Weights, fitted
 
 # (6, 3, 3): the turn that brings each of z, y, x, -z, -y and -x up.
 UPRIGHT = np.stack([to_z_up(np.eye(3), axis).T for axis in TURNS])
@@ -55,8 +55,13 @@ def _footprint(points: np.ndarray) -> float:
 
 def up_probabilities(points: np.ndarray) -> np.ndarray:
     """(6,): how likely each direction of `UPRIGHT` is up, from how well the shape would stand."""
-    logits = up_signs(points) @ [fitted()["up_signs"][name] for name in SIGNS]
-    return (1 - OUTLIER_SHARE) * special.softmax(logits) + OUTLIER_SHARE / len(UPRIGHT)
+    return probabilities_from(up_signs(points), fitted()["up_signs"])
+
+
+def probabilities_from(signs: np.ndarray, weights: Weights) -> np.ndarray:
+    """(..., 6, 5) -> (..., 6)."""
+    logits = signs @ [weights[name] for name in SIGNS]
+    return (1 - OUTLIER_SHARE) * special.softmax(logits, axis=-1) + OUTLIER_SHARE / len(UPRIGHT)
 
 
 def up_signs(points: np.ndarray) -> np.ndarray:

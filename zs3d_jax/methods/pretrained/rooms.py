@@ -52,6 +52,7 @@ class PretrainedRooms(RoomPredictor):
         """(R, Q + 1) log-probabilities. The last column is `other`."""
         regions, meant = description.regions, meanings(load_siglip(), tuple(vocabulary.words))
         assert regions is not None
+        regions = regions._replace(image_features=np.asarray(regions.image_features, np.float32))
         (takes, pictured, background), words = room_names(meant), np.array([one.words for one in meant])
         classes, new = self._logits(regions, [*itertools.chain(*pictured), *background])
 
