@@ -41,6 +41,20 @@ def test_only_colour_parts_two_panels_of_one_plane():
         assert (wall != poster) == colour
 
 
+def test_merged_regions_have_the_sums_and_means_of_their_parts():
+    regions = cut(panel_room(0.1))
+    group = np.random.default_rng(0).permutation(len(regions)) % 5
+    merged, members = regions.merged(group), group == np.arange(5)[:, None]
+    shares = members * regions.areas / (members @ regions.areas)[:, None]
+    np.testing.assert_array_equal(merged.index, group[regions.index])
+    np.testing.assert_allclose(merged.areas, members @ regions.areas, rtol=1e-5)
+    for name in ("centres", "slopes", "colours"):
+        expected = np.tensordot(shares, getattr(regions, name), 1)
+        np.testing.assert_allclose(getattr(merged, name), expected, atol=1e-5)
+    borders = members @ regions.graph.toarray() @ members.T * (1 - np.eye(5))
+    np.testing.assert_allclose(merged.graph.toarray(), borders, rtol=1e-5)
+
+
 def test_smoothing_minimises_its_energy_and_fills_regions_of_no_weight():
     regions, random = cut(panel_room(0.1)), np.random.default_rng(0)
     count = len(regions.areas)

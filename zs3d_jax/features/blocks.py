@@ -8,7 +8,11 @@ from zs3d_jax.features.room_network import RoomSettings
 from zs3d_jax.io.errors import InputError
 
 ANY_CLASS = -2  # No point has this label.
-MAX_PADDING = 20  # Points that the network reads, for each point of a large scan.
+# A scan is refused as too sparse if its blocks would hold more than so many points for each of its own, plus these.
+MAX_PADDING, FREE_PADDING = 20, 2**22
+# Of half a training block's side: how far its centre may lie from the point that it must hold.
+MAX_SHIFT = 0.9
+BRIGHTNESS, COLOUR_CAST = (0.85, 1.15), (0.96, 1.04)  # Augmentation scales all channels, and each by itself.
 
 
 def channel_count(settings: RoomSettings) -> int:
@@ -39,7 +43,7 @@ def cover(settings: RoomSettings, scan: Scan) -> tuple[np.ndarray, np.ndarray]:
     cells = np.where(cells == -1, 0, np.where(cells == counts, counts - 1, cells)).astype(np.int32)
     order = np.lexsort((_scramble(scan.xyz), *cells.T))
     starts = np.flatnonzero(np.diff(cells[order], axis=0).any(1)) + 1
-    if len(starts) * settings.points > MAX_PADDING * len(order) + 2**22:
+    if len(starts) * settings.points > MAX_PADDING * len(order) + FREE_PADDING:
         raise InputError(
             f"The scan is too sparse: {len(order) / len(starts):.1f} points in each column of "
             f"{settings.block_size:g} m, over {scan.extent[0]:,.0f} x {scan.extent[1]:,.0f} m. Check --units."
@@ -75,7 +79,7 @@ def random_block(
     (scan, labels), anchors = parts[part], members[part]
     anchor = random.choice(anchors) if len(anchors) else random.integers(len(labels))
     half = settings.block_size / 2
-    centre = scan.xyz[anchor, :2] + random.uniform(-0.9 * half, 0.9 * half, 2)
+    centre = scan.xyz[anchor, :2] + random.uniform(-MAX_SHIFT * half, MAX_SHIFT * half, 2)
     first, last = np.searchsorted(scan.xyz[:, 0], np.float32(centre[0]) + np.array([-half, half], np.float32))
     inside = first + np.flatnonzero(np.abs(scan.xyz[first:last, 1] - centre[1]) <= half)
     index = np.resize(random.permutation(inside), settings.points)
@@ -93,5 +97,5 @@ def augmented(settings: RoomSettings, inputs: np.ndarray, random: np.random.Gene
         cos, sin = np.cos(angle), np.sin(angle)
         inputs[:, :2] = inputs[:, :2] @ np.array([[cos, sin], [-sin * mirror, cos * mirror]])
         if settings.colour:
-            inputs[:, 3:6] *= random.uniform(0.85, 1.15) * random.uniform(0.96, 1.04, 3)
+            inputs[:, 3:6] *= random.uniform(*BRIGHTNESS) * random.uniform(*COLOUR_CAST, 3)
     return inputs

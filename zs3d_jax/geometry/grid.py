@@ -9,7 +9,7 @@ from zs3d_jax.geometry.groups import group_means, renumber
 
 def joint_keys(columns: Iterable[np.ndarray]) -> np.ndarray:
     """(N,) columns of whole numbers -> (N,) int64 keys, equal for equal rows, that sort as the rows do."""
-    keys, span = np.int64(0), 1
+    keys, span = np.zeros(1, np.int64), 1
     for column in columns:
         offsets = column.astype(np.int64)
         offsets -= offsets.min()
@@ -19,7 +19,7 @@ def joint_keys(columns: Iterable[np.ndarray]) -> np.ndarray:
             span, width = int(keys.max()) + 1, int(offsets.max()) + 1
         offsets += keys * width
         keys, span = offsets, span * width
-    return np.asarray(keys)
+    return keys
 
 
 def voxel_keys(points: np.ndarray, side: float, corner: Iterable[float] | None = None) -> np.ndarray:

@@ -3,9 +3,8 @@
 import numpy as np
 from scipy import sparse
 
-MAX_TABLE = (
-    8  # Keys that span at most so many values for each row are looked up, which is quicker than sorting.
-)
+# Keys that span at most so many values for each row are looked up, which is quicker than sorting.
+MAX_TABLE = 8
 
 
 def renumber(keys: np.ndarray) -> np.ndarray:

@@ -8,9 +8,8 @@ from scipy import spatial
 from zs3d_jax.geometry.graphs import components
 from zs3d_jax.geometry.rows import CHUNK, in_chunks
 
-MIN_THREADED = (
-    8192  # Queries. Fewer are answered in one thread, since starting more costs as much as it saves.
-)
+# Fewer queries are answered in one thread, since they take only milliseconds.
+MIN_THREADED = 8192
 
 
 def kd_tree(points: np.ndarray) -> spatial.KDTree:

@@ -19,12 +19,12 @@ def in_chunks(
     return np.concatenate([function(part) for part in chunked(array, size)])
 
 
-def some_rows(count: int, most: int) -> np.ndarray:
-    """At most `most` of `count` rows, in order, and the same on every call."""
-    if count <= most:
+def some_rows(count: int, limit: int) -> np.ndarray:
+    """At most `limit` of `count` rows, in order, and the same on every call."""
+    if count <= limit:
         return np.arange(count)
     # One from each run of rows: a fixed stride could keep time with a scanner's lines.
-    return ((np.arange(most) + np.random.default_rng(0).random(most)) * (count / most)).astype(np.int64)
+    return ((np.arange(limit) + np.random.default_rng(0).random(limit)) * (count / limit)).astype(np.int64)
 
 
 def padded_size(count: int) -> int:

@@ -22,7 +22,7 @@ MAX_DOUBTFUL = 100  # Surfaces that the page offers for review.
 
 @dataclasses.dataclass(frozen=True, eq=False)
 class DrawnScan:
-    """D of the rooms' points. For a coarse mesh those lie on its faces, where its own corners could not be clicked."""
+    """D of the rooms' points. A coarse mesh has too few vertices to click, so its faces are sampled."""
 
     building: Building
     rows: np.ndarray  # (D,) among the rooms' points laid end to end
@@ -46,16 +46,13 @@ class DrawnScan:
         return cls(building, rows, points, xyz[rows[0]] - points[0], surfaces[rows], point_areas(points))
 
     def view(self, inventory: Inventory) -> dict[str, Any]:
-        """All that no edit changes."""
+        """What the page needs once: the points, their colours, storeys and surfaces."""
         rooms = self.building.rooms
-        rgb = (
-            None
-            if rooms[0].cloud.rgb is None
-            else np.concatenate([room.cloud.rgb for room in rooms])[self.rows]
-        )
-        storeys = np.repeat([room.storey for room in rooms], [len(room.cloud.xyz) for room in rooms])[
-            self.rows
-        ]
+        rgb = None
+        if rooms[0].cloud.rgb is not None:
+            rgb = np.concatenate([room.cloud.rgb for room in rooms])[self.rows]
+        sizes = [len(room.cloud.xyz) for room in rooms]
+        storeys = np.repeat([room.storey for room in rooms], sizes)[self.rows]
         total = len(self.building.source.xyz)
         note = f"Showing {len(self.rows):,} of {total:,} points. All are saved."
         return (

@@ -19,10 +19,10 @@ class Raster(NamedTuple):
     values: np.ndarray  # (X, Y)
 
     @classmethod
-    def over(cls, xyz: np.ndarray, least_side: float, max_cells: int) -> "Raster":
+    def over(cls, xyz: np.ndarray, min_side: float, max_cells: int) -> "Raster":
         """Zeros, with a margin of one cell around the points."""
         low, high = np.array([(axis.min(), axis.max()) for axis in xyz.T[:2]]).T
-        side = max(least_side, float(np.sqrt(np.prod(high - low) / max_cells)))
+        side = max(min_side, float(np.sqrt(np.prod(high - low) / max_cells)))
         return cls(low - side, side, np.zeros(((high - low) / side).astype(int) + 3, np.int32))
 
     def cells(self, xyz: np.ndarray) -> tuple[np.ndarray, ...]:
@@ -65,9 +65,9 @@ def thinned(points: np.ndarray, side: float) -> tuple[np.ndarray, np.ndarray]:
     return group_means(points, cell), np.bincount(cell)
 
 
-def full_cells(xyz: np.ndarray, least_side: float) -> tuple[float, float]:
+def full_cells(xyz: np.ndarray, min_side: float) -> tuple[float, float]:
     """The side of the smallest cells that the cloud's surfaces fill, and the spacing of its points."""
-    centre, side = middle(xyz), least_side
+    centre, side = middle(xyz), min_side
     for _ in range(40):
         counts = np.unique(cell_keys(xyz, centre, side), return_counts=True)[1]
         usual = np.median(np.repeat(counts, counts))

@@ -31,11 +31,11 @@ def choose(trials: Trials, stated_units: Units | None, name: str) -> tuple[str, 
     if len(axes) > 1:
         raise InputError(_conflict(name, "up_axis", axes, "which way is up"))
     if not axes and default in poses:
-        _mention_rival(poses, default, name)
+        _mention_runner_up(poses, default, name)
     return axes[0] if axes else default, units[0]
 
 
-def _mention_rival(poses: dict[str, Trial], default: str, name: str) -> None:
+def _mention_runner_up(poses: dict[str, Trial], default: str, name: str) -> None:
     """Two cues may prefer y or -y, but by too little to risk a turn."""
     negatives = [axis for axis in ("y", "-y") if axis in poses and _unseats(poses[axis], poses[default])]
     if negatives:

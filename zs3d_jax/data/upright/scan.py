@@ -74,9 +74,8 @@ def find_frame(
     levelling = find_levelling(surfels.moved(frame.rotation.T))
     pivot = frame.to_upright(grid.middle(surfels.xyz))
     frame = dataclasses.replace(frame, levelling=levelling, pivot=pivot, height_scale=cloud.height_scale)
-    return frame, _guesses(frame, up_axis, units) + [f"levelled by {frame.tilt:.1f} degrees"] * bool(
-        frame.tilt
-    )
+    levelled = [f"levelled by {frame.tilt:.1f} degrees"] if frame.tilt else []
+    return frame, _guesses(frame, up_axis, units) + levelled
 
 
 def common_frame(clouds: Iterable[Cloud], up_axis: str | None, units: str | float | None, name: str) -> Frame:

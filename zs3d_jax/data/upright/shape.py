@@ -53,12 +53,12 @@ def turned(cloud: Cloud, up_axis: str | None) -> Cloud:
     return dataclasses.replace(cloud, xyz=to_z_up(cloud.xyz, up_axis or cloud.up_axis or "z"), up_axis="z")
 
 
-def _sample(cloud: Cloud, most: int) -> np.ndarray:
+def _sample(cloud: Cloud, limit: int) -> np.ndarray:
     """Even points of the shape. The order of a small cloud's points does not matter."""
-    if samples := sample_faces(cloud, most, np.random.default_rng(0)):
+    if samples := sample_faces(cloud, limit, np.random.default_rng(0)):
         return samples.xyz
     xyz = cloud.xyz[np.isfinite(cloud.xyz).all(axis=1)]
-    xyz = xyz[some_rows(len(xyz), most)]
+    xyz = xyz[some_rows(len(xyz), limit)]
     return xyz[np.lexsort(xyz.T)]
 
 

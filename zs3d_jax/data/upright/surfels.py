@@ -25,9 +25,9 @@ class Surfels:
     area: float  # Of the surface that each stands for.
 
     @classmethod
-    def of(cls, points: np.ndarray, counts: np.ndarray, spacing: float, most: int) -> "Surfels":
+    def of(cls, points: np.ndarray, counts: np.ndarray, spacing: float, limit: int) -> "Surfels":
         """For thinned points `spacing` apart, as (N, 4) of x y z and brightness."""
-        rows, tree = some_rows(len(points), most), kd_tree(points[:, :3])
+        rows, tree = some_rows(len(points), limit), kd_tree(points[:, :3])
         xyz, area = points[rows, :3], spacing**2 * len(points) / len(rows)
         surface = local_surface(tree, xyz, NEIGHBOURS)
         return cls(xyz, surface[:, :3], surface[:, 3] < FLAT, points[rows, 3], counts[rows], area)

@@ -1,4 +1,7 @@
-"""A room as the network sees it: patches with measured features, grouped into blocks and planes."""
+"""A room as the network sees it: patches with measured features, grouped into blocks and planes.
+
+The shipped weights were trained on these features, so a change to any number here needs new ones.
+"""
 
 from typing import NamedTuple
 
@@ -15,16 +18,18 @@ from zs3d_jax.regions.regions import Points, Regions, outer
 BLOCK = 0.72  # The side of a block, which is about one seat. It is four patches, so that none is split.
 PATCH_NEIGHBOURS, BLOCK_NEIGHBOURS = 8, 16  # Those that each hears from in the network.
 RELIEF_NEIGHBOURS = 40  # The patches that each is compared with, for its relief.
-PLANE_NEIGHBOURS, PLANE_REACH = (
-    12,
-    0.5,
-)  # The nearest of those may join its plane, from so many metres at most.
+PLANE_NEIGHBOURS = 12  # The nearest of those may join its plane,
+PLANE_REACH = 0.5  # if they are within so many metres.
 PARALLEL = 0.95  # The least cosine between the normals of parallel patches.
 TIE_BREAK = 2e-4  # Square metres: how much its points' normals count beside a patch's covariance.
 STEPS = (0.008, 0.03)  # Neighbours lie in one plane if the step between them is less: strictly, and loosely.
 # Bins for how far a parallel surface stands before or behind a patch. They tell boards, doors and windows from walls.
 RELIEF = np.array([-0.5, -0.12, -0.035, -0.01, 0.01, 0.035, 0.12, 0.5])
-PATCHES_PER_BLOCK = 4  # The room kept for blocks in a padded graph. Real rooms have five or more.
+# Metres. The heights that a patch's middle, and its plane's bottom and top, are compared with.
+PATCH_HEIGHTS = (0.05, 0.25, 0.45, 0.65, 0.82, 1.0, 1.4, 2.0, 2.6)
+BOTTOM_HEIGHTS, TOP_HEIGHTS = (0.15, 0.8, 2.0), (0.9, 1.5, 2.2)
+# A padded graph has one block for so many patches. Real rooms have five or more to a block.
+PATCHES_PER_BLOCK = 4
 
 
 class Level(NamedTuple):
@@ -101,7 +106,7 @@ def _shape(points: Points, patches: Regions, covariance: np.ndarray, normals: np
     agreement = np.abs((points.normals * normals[patches.index]).sum(1))
     return np.column_stack(
         [
-            _heights(patches.centres[:, 2], (0.05, 0.25, 0.45, 0.65, 0.82, 1.0, 1.4, 2.0, 2.6)),
+            _heights(patches.centres[:, 2], PATCH_HEIGHTS),
             normals[:, 2],
             np.abs(normals).max(1),
             np.tanh(spreads[:, 0] / 0.015),
@@ -121,7 +126,7 @@ def _extents(points: Points, patches: Regions, covariance: np.ndarray, plane: np
     sides = np.sqrt(12 * np.linalg.eigvalsh(spread[:, :2, :2]).clip(0))
     sizes = np.column_stack([sides, high - low, np.sqrt(np.bincount(plane, patches.areas))])
     whole = np.column_stack(
-        [np.log(sizes.clip(0.05, 5)) / 2, _heights(low, (0.15, 0.8, 2.0)), _heights(high, (0.9, 1.5, 2.2))]
+        [np.log(sizes.clip(0.05, 5)) / 2, _heights(low, BOTTOM_HEIGHTS), _heights(high, TOP_HEIGHTS)]
     )
     within = np.column_stack([high[plane] - patches.centres[:, 2], np.hypot(offsets[:, 0], offsets[:, 1])])
     return np.column_stack([whole[plane], np.tanh(within)])

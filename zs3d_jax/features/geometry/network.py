@@ -1,4 +1,4 @@
-"""A small graph network: patches talk to their neighbours, then blocks to theirs, then patches again."""
+"""A small graph network: messages pass between patches, then between blocks, then between patches again."""
 
 import flax.linen as nn
 import jax
@@ -8,6 +8,8 @@ from jax import Array
 from zs3d_jax.features.geometry.graph import Graph, Level
 from zs3d_jax.nn.clouds import take
 from zs3d_jax.nn.products import project
+
+PATCH_REACH, BLOCK_REACH = 0.2, 0.6  # Metres: the unit of distances between patches, and between blocks.
 
 
 class Linear(nn.Module):
@@ -56,8 +58,8 @@ class Exchange(nn.Module):
     def __call__(self, x: Array, neighbours: Array, edges: Array) -> Array:
         width, own = x.shape[-1], normalise(x)
         gates = nn.relu(Linear(self.message_width, 2.0)(edges))
-        heard = (take(Linear(self.message_width)(own), neighbours) * gates).mean(1)
-        hidden = nn.relu(Linear(width * 3 // 2, 2.0)(jnp.concatenate([own, 2 * heard], -1)))
+        messages = (take(Linear(self.message_width)(own), neighbours) * gates).mean(1)
+        hidden = nn.relu(Linear(width * 3 // 2, 2.0)(jnp.concatenate([own, 2 * messages], -1)))
         return x + Linear(width, 0.3)(hidden)
 
 
@@ -78,8 +80,8 @@ class GeometryNetwork(nn.Module):
     @nn.compact
     def __call__(self, graph: Graph) -> tuple[Array, Array]:
         areas, block, plane = map(jnp.asarray, (graph.areas, graph.block, graph.plane))
-        near = jnp.asarray(graph.patches.neighbours), edge_features(graph.patches, 0.2)
-        far = jnp.asarray(graph.blocks.neighbours), edge_features(graph.blocks, 0.6)
+        near = jnp.asarray(graph.patches.neighbours), edge_features(graph.patches, PATCH_REACH)
+        far = jnp.asarray(graph.blocks.neighbours), edge_features(graph.blocks, BLOCK_REACH)
         x = Linear(self.width)(nn.relu(Linear(2 * self.width, 4.0)(graph.features - 0.25)))
         x = Exchange(self.width // 2)(x, *near)
 

@@ -12,6 +12,10 @@ TOP = 6.0  # higher points count as this high
 # The heights that part the layers of a profile: floor, legs, seats, table tops, counters, and so on up.
 LAYERS = np.array([0.1, 0.3, 0.6, 0.8, 1.0, 1.3, 1.6, 1.9, 2.2, 2.6])
 RAY = np.arange(0.15, 2.1, SIDE)  # the distances at which a ray is tested
+PROFILE_CELLS = (3, 9)  # the sides of the squares that a profile is averaged over
+BESIDE = 0.3  # metres before and behind an upright patch, where two more profiles are taken
+HEADROOM_CELLS = (1, 5, 21)  # the sides of the squares in which the highest surface is found
+LENGTH_SCALES = (0.3, 1.5)  # metres: each length is given twice, to tell short ones apart and long ones
 UP = np.array([0.0, 0, 1])
 
 
@@ -65,17 +69,19 @@ class Surroundings:
 
         here = self._cells(centres)[:2]
         near, far = (
-            ndimage.uniform_filter(self.profiles, (size, size, 1, 1), mode="constant") for size in (3, 9)
+            ndimage.uniform_filter(self.profiles, (size, size, 1, 1), mode="constant")
+            for size in PROFILE_CELLS
         )
-        beside = [near[self._cells(centres + step * front)[:2]].sum(1) * ~is_level for step in (0.3, -0.3)]
+        places = (centres + BESIDE * front, centres - BESIDE * front)
+        beside = [near[self._cells(place)[:2]].sum(1) * ~is_level for place in places]
         profiles = [np.sqrt(profile.clip(0)) for profile in (near[here], far[here], *beside)]
 
         tops = (self.solid * self.heights).max(2)
-        headroom = [ndimage.maximum_filter(tops, size)[here] - centres[:, 2] for size in (1, 5, 21)]
+        headroom = [ndimage.maximum_filter(tops, size)[here] - centres[:, 2] for size in HEADROOM_CELLS]
         is_tall = self.profiles[:, :, 0, 5:].sum(2) >= 5  # half a metre of upright surface, above desks
-        is_tall[0, 0] = True  # a distance needs something to be measured from
+        is_tall[0, 0] = True  # so that a room with no wall still has a distance to one
         gaps = [SIDE * ndimage.distance_transform_edt(mask)[here] for mask in (self.inside, ~is_tall)]
-        lengths = [np.tanh(length / scale) for length in (*headroom, *gaps) for scale in (0.3, 1.5)]
+        lengths = [np.tanh(length / scale) for length in (*headroom, *gaps) for scale in LENGTH_SCALES]
         return np.column_stack([part.reshape(len(centres), -1) for part in (rays, *profiles, *lengths)])
 
     def _ray_features(self, starts: np.ndarray, directions: np.ndarray) -> np.ndarray:

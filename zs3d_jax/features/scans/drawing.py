@@ -7,11 +7,17 @@ from scipy import ndimage
 
 from zs3d_jax.regions.regions import Points
 
-FIELD_OF_VIEW = np.radians(75)  # At 55 degrees things lose their setting, and are named worse.
+FIELD_OF_VIEW = np.radians(
+    75
+)  # At 55 degrees objects are seen without their surroundings, and are named worse.
 NEAR, FAR = 0.4, 9.0  # Metres. Nothing outside these depths is drawn.
 DISC = 1.15  # A disc's radius, in point spacings: enough to close the gaps between random samples.
 MIN_DISC = 0.8  # In pixels, so that a disc seen from its edge, or from far away, still shows.
 HALF_WIDTHS = (1, 2, 3, 4, 6, 9, 13)  # In pixels. Discs are drawn in batches, on squares of these sizes.
+# Discs behind the nearest are blended with it, if within this many spacings plus this share of their depth.
+BLEND_SPACINGS, BLEND_DEPTH = 1.5, 0.01
+# For each blur: the picture's width over its radius, and its strength.
+OCCLUSION_SCALES = ((100, 25), (25, 6))
 GREY = 0.8  # The colour of a scan that has none.
 
 
@@ -56,7 +62,7 @@ def draw(points: Points, camera: Camera, size: int) -> Picture:
 
     nearest = np.full(size * size, np.inf, np.float32)
     np.minimum.at(nearest, pixel, depth)
-    front = depth < nearest[pixel] + 1.5 * spacing[point] + 0.01 * depth
+    front = depth < nearest[pixel] + BLEND_SPACINGS * spacing[point] + BLEND_DEPTH * depth
     point, pixel, depth, weight = point[front], pixel[front], depth[front], weight[front]
     heaviest, shown = np.zeros(size * size, np.float32), np.full(size * size, -1, np.int32)
     np.maximum.at(heaviest, pixel, weight)
@@ -68,7 +74,7 @@ def draw(points: Points, camera: Camera, size: int) -> Picture:
         return (np.bincount(pixel, weight * values, size * size) / total).reshape(size, size)
 
     drawn = shown.reshape(size, size) >= 0
-    light = blended(_light(normals, camera)[point]) * _open_share(blended(depth), drawn)
+    light = blended(_light(normals, camera)[point]) * _ambient_occlusion(blended(depth), drawn)
     if points.rgb is None:
         colours = np.repeat(255 * GREY * light[..., None], 3, 2)
     else:  # The scan's own colours already hold the room's light, so ours only brings out the shapes.
@@ -112,12 +118,14 @@ def _light(normals: np.ndarray, camera: Camera) -> np.ndarray:
     return 0.55 + 0.5 * (normals @ lamp).clip(0) + 0.25 * (normals @ camera.axes[:, 2]).clip(-0.2)
 
 
-def _open_share(depth: np.ndarray, drawn: np.ndarray) -> np.ndarray:
+def _ambient_occlusion(depth: np.ndarray, drawn: np.ndarray) -> np.ndarray:
     """Darkens what lies behind its surroundings, as hollows and corners are darker in a real room."""
     nearness = _filled(1 / np.maximum(depth, NEAR)[..., None], drawn)[..., 0]  # It is linear on a plane.
     shade = np.ones_like(nearness)
-    for blur, strength in ((len(depth) / 100, 25), (len(depth) / 25, 6)):
-        behind = ndimage.gaussian_filter(nearness, blur, mode="nearest", truncate=2.5) / nearness - 1
+    for parts, strength in OCCLUSION_SCALES:
+        behind = (
+            ndimage.gaussian_filter(nearness, len(depth) / parts, mode="nearest", truncate=2.5) / nearness - 1
+        )
         shade *= 1 - 0.3 * np.tanh(strength * behind.clip(0))
     return shade
 
