@@ -1,13 +1,14 @@
 """Fits every section of `weights.json` again, each with the new weights of those before it."""
 
+import itertools
 import json
 from collections.abc import Iterator
 
-import numpy as np
-
+from zs3d_jax.api.examples import example_shapes
 from zs3d_jax.api.functions import load, pretrained
 from zs3d_jax.data.cloud import Cloud
-from zs3d_jax.data.figures import figure_points
+from zs3d_jax.data.figures import figure_of, figure_points
+from zs3d_jax.data.files import read_cloud
 from zs3d_jax.experiments.development import SHAPE_FOLDERS, Development
 from zs3d_jax.experiments.fitting.examples import fit_examples
 from zs3d_jax.experiments.fitting.rooms import RoomSet, asked_rooms, fit_rooms
@@ -35,7 +36,11 @@ def refit(data: Development, workdir: str, parts: list[str]) -> dict[str, Weight
 
 def _shapes(data: Development, workdir: str) -> Iterator[tuple[str, Weights]]:
     dataset, rows, _ = data.modelnet_rows
-    yield "up_signs", fit_up(np.array([figure_points(dataset.figure(row), POSE_POINTS) for row in rows]))
+    meshes = (read_cloud(file) for files in example_shapes(data.path("psb")).values() for file in files)
+    figures = itertools.chain(
+        map(dataset.figure, rows), (figure_of(mesh, SHAPE_FOLDERS["psb"]) for mesh in meshes)
+    )
+    yield "up_signs", fit_up([figure_points(figure, POSE_POINTS) for figure in figures])
     model = pretrained().shapes
     collections = [*(data.shapes(model, folder) for folder in SHAPE_FOLDERS), data.modelnet(model)]
     yield "shapes", fit_shapes(model, collections, hinted=collections[-1])
