@@ -14,7 +14,7 @@ from zs3d_jax.features.descriptions import RoomDescription
 from zs3d_jax.features.meanings import meanings
 from zs3d_jax.features.scans import cameras
 from zs3d_jax.methods.method import Predictor
-from zs3d_jax.methods.pretrained import rooms
+from zs3d_jax.methods.pretrained import rooms, rooms_with_run
 from zs3d_jax.semantics.catalogue import catalogue, names_in
 
 ODD_WORDS = (
@@ -166,7 +166,7 @@ class Run(Predictor):
 
 def test_a_run_keeps_its_own_classes_and_gains_the_new_ones(plain_words):
     room = described(("table", "table"), ("clutter", None), (["wall", "door"], None), ("wall", "wall"))
-    joined = rooms.joined(Run("wall", "harp", "door", "table"), None, None)
+    joined = rooms_with_run.joined(Run("wall", "harp", "door", "table"), None, None)
     found = names(room, "wall,door,harp,table", predictor=joined, seen=("wall", "door", "harp"))
     assert found == ["table", "harp", "door", "wall"]
 

@@ -8,6 +8,7 @@ from scipy import spatial
 
 from zs3d_jax.features.scans.describing import RegionFeatures
 from zs3d_jax.features.space import unit
+from zs3d_jax.geometry.neighbours import closest
 
 # What a squared difference in each feature costs. All were chosen with random clicks on training rooms.
 SIMILARITY = {
@@ -91,5 +92,5 @@ def clicked_labels(
     of_points = of_regions[regions.of_point]
     for region in np.unique(clicked[of_regions[clicked] != labels]):
         members, own = regions.of_point == region, clicked == region
-        of_points[members] = labels[own][spatial.KDTree(xyz[rows[own]]).query(xyz[members])[1]]
+        of_points[members] = labels[own][closest(xyz[rows[own]], xyz[members])[1]]
     return of_points

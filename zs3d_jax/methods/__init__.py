@@ -28,12 +28,12 @@ METHODS = {
         "supervised": "supervised:SupervisedRooms",
     },
 }
-# The pretrained model needs no run. Each module has `load()`, and `joined(...)` for `--use_pictures`.
+# The pretrained model needs no run. Each module has `load()`, and its sibling NAME_with_run has `joined(...)`.
 PRETRAINED = {"objects": "pretrained.shapes", "scenes": "pretrained.rooms"}
 
 
-def pretrained_for(task: str) -> ModuleType:
-    return importlib.import_module(f"{__name__}.{PRETRAINED[task]}")
+def pretrained_for(task: str, with_run: bool = False) -> ModuleType:
+    return importlib.import_module(f"{__name__}.{PRETRAINED[task]}{'_with_run' * with_run}")
 
 
 def is_own(name: str) -> bool:

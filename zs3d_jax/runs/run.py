@@ -65,7 +65,7 @@ class Run:
     def joining(self, predictor: Predictor) -> Callable[[], Predictor]:
         """What adds the pretrained model to the run's predictor. It reads the folder now, and the image model later."""
         given = predictor, self.vocabulary.seen, held_out(self.stages)
-        return lambda: pretrained_for(self.method.task).joined(*given)
+        return lambda: pretrained_for(self.method.task, with_run=True).joined(*given)
 
     def with_backbone(self, origin: Origin) -> "Run":
         method: Any = self.method

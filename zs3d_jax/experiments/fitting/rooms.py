@@ -14,6 +14,7 @@ from zs3d_jax.experiments.development import NamedRoom
 from zs3d_jax.features.descriptions import RoomDescription
 from zs3d_jax.io.weights import Weights
 from zs3d_jax.methods.pretrained.rooms import PretrainedRooms
+from zs3d_jax.semantics.catalogue import things_named
 from zs3d_jax.semantics.vocabulary import Vocabulary
 
 # Each weight's prior, and its spread. Evidence starts at a half, and a bias at none.
@@ -30,6 +31,7 @@ PRIOR = {
 ABSENT = ("piano", "car", "horse", "tent", "marble floor", "brick wall", "vaulted ceiling")
 SHARPNESS = 4.0  # Probabilities to this power stand in for hard labels, so that the IoU has a slope.
 CALIBRATION_SHARE = 0.3  # The weight of the points' cross-entropy, beside the mean IoU.
+NEW_NAME_WEIGHT = 4.0  # Of the IoU of a name that the network lacks. They are few, and would be given up.
 STRENGTH = 300.0  # Of the data against the prior.
 
 
@@ -76,13 +78,16 @@ def _widened(description: RoomDescription) -> RoomDescription:
 
 
 def _loss(predictor: PretrainedRooms, rooms: Sequence[AskedRoom], is_pooled: bool) -> float:
-    overlaps, entropy, points = [], 0.0, 0.0
+    overlaps, weights, entropy, points = [], [], 0.0, 0.0
     for description, vocabulary, counts in rooms:
         logs = predictor.score(description, vocabulary).astype(np.float64).clip(-30)
         labels, named = special.softmax(SHARPNESS * logs, axis=1)[:, :-1], counts[:, :-1]
         both = (labels * named).sum(0)
         overlaps.append(np.stack([both, named.sum(1) @ labels + named.sum(0) - both, named.sum(0)]))
+        is_known = [any(one.network_class for one in things_named(word)) for word in vocabulary.words]
+        weights.append(np.where(is_known, 1, NEW_NAME_WEIGHT))
         scored = slice(None if is_pooled else -1)
         entropy, points = entropy - (counts * logs)[:, scored].sum(), points + counts[:, scored].sum()
     both, either, true = np.sum(overlaps, axis=0) if is_pooled else np.hstack(overlaps)
-    return CALIBRATION_SHARE * entropy / points - np.mean(both[true > 0] / either[true > 0])
+    of_names = weights[0] if is_pooled else np.hstack(weights)
+    return CALIBRATION_SHARE * entropy / points - np.mean((of_names * both)[true > 0] / either[true > 0])

@@ -25,7 +25,6 @@ from zs3d_jax.features.scans.describing import RegionFeatures, describe_regions
 from zs3d_jax.features.siglip import load_siglip
 from zs3d_jax.io.weights import Weights, fitted
 from zs3d_jax.methods.predictors import RoomPredictor
-from zs3d_jax.methods.pretrained.rooms_with_run import RoomsWithRun
 from zs3d_jax.semantics.catalogue import names_in
 from zs3d_jax.semantics.vocabulary import Naming, Vocabulary
 
@@ -34,10 +33,6 @@ def load() -> tuple[RoomPredictor, Naming]:
     return PretrainedRooms(), Naming(
         "scenes", usual=tuple(ClassName(name, name) for name in names_in("rooms"))
     )
-
-
-def joined(predictor: RoomPredictor, seen: Vocabulary, folds: Sequence[Any]) -> RoomPredictor:
-    return RoomsWithRun(predictor, PretrainedRooms())
 
 
 @dataclasses.dataclass(frozen=True, eq=False)

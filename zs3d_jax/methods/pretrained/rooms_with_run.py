@@ -1,6 +1,7 @@
 """A trained run and the pretrained model together, for scans."""
 
 import dataclasses
+from collections.abc import Sequence
 from typing import Any, Self
 
 import numpy as np
@@ -10,6 +11,7 @@ from zs3d_jax.data.cloud import Cloud
 from zs3d_jax.evidence.fusion import Evidence, fuse
 from zs3d_jax.features.descriptions import RoomDescription
 from zs3d_jax.methods.predictors import RoomPredictor
+from zs3d_jax.methods.pretrained.rooms import PretrainedRooms
 from zs3d_jax.runtime.chunks import Lazy
 from zs3d_jax.semantics.vocabulary import Vocabulary
 
@@ -55,6 +57,10 @@ class RoomsWithRun(RoomPredictor):
 
     def with_batch_size(self, batch_size: int) -> Self:
         return dataclasses.replace(self, run=self.run.with_batch_size(batch_size))
+
+
+def joined(run: RoomPredictor, seen: Vocabulary, held_out: Sequence[Any]) -> RoomsWithRun:
+    return RoomsWithRun(run, PretrainedRooms())
 
 
 def _vote(logits: np.ndarray, pretrained: np.ndarray, seen: np.ndarray) -> np.ndarray:

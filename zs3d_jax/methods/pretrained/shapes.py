@@ -33,12 +33,6 @@ def load() -> tuple[ShapePredictor, Naming]:
     return PicturePredictor(load_siglip()), Naming("objects", usual=names)
 
 
-def joined(run: ShapePredictor, seen: Vocabulary, folds: Sequence[Any]) -> ShapePredictor:
-    from zs3d_jax.methods.pretrained.shapes_with_run import RunWithPictures
-
-    return RunWithPictures.fit(run, PicturePredictor(load_siglip()), seen, folds)
-
-
 def search_scores(shapes: Sequence[PicturedShape], query: str | PicturedShape) -> np.ndarray:
     """(M,) from -1 to 1: how well each shape fits a phrase, or its cosine with another shape."""
     embeddings = np.array([shape.embedding for shape in shapes], np.float64)

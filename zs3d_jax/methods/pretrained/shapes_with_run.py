@@ -11,6 +11,7 @@ from zs3d_jax.data.store import Shapes
 from zs3d_jax.evidence.fitting import cross_entropy, most_probable
 from zs3d_jax.evidence.fusion import Evidence, fuse
 from zs3d_jax.features.shape_pictures import PicturedShape
+from zs3d_jax.features.siglip import load_siglip
 from zs3d_jax.io.progress import log
 from zs3d_jax.io.weights import Weights, fitted
 from zs3d_jax.methods.calibrated.shapes import SEEN_SCALE, GatedShapes
@@ -42,15 +43,6 @@ class RunWithPictures(PicturePredictor):
     seen: Vocabulary
     joining: Weights
 
-    @classmethod
-    def fit(
-        cls, run: ShapePredictor, pictures: PicturePredictor, seen: Vocabulary, held_out: Sequence[Any]
-    ) -> Self:
-        if not (folds := [fold_evidence(pictures, seen, *fold) for fold in held_out]):
-            log.info("This run kept no held-out shapes, so the pictures have their usual weight.")
-        joining = joining_weights(folds, fitted()["run_with_pictures"], SPREADS)
-        return cls(pictures.model, run=run, seen=seen, joining=joining)
-
     def sample(self, cloud: Cloud, up_axis: str | None) -> Sample:
         return Sample(**vars(super().sample(cloud, up_axis)), of_run=self.run.sample(cloud, up_axis))
 
@@ -81,6 +73,14 @@ class RunWithPictures(PicturePredictor):
 
     def with_batch_size(self, batch_size: int) -> Self:
         return dataclasses.replace(self, run=self.run.with_batch_size(batch_size))
+
+
+def joined(run: ShapePredictor, seen: Vocabulary, held_out: Sequence[Any]) -> RunWithPictures:
+    pictures = PicturePredictor(load_siglip())
+    if not (folds := [fold_evidence(pictures, seen, *fold) for fold in held_out]):
+        log.info("This run kept no held-out shapes, so the pictures have their usual weight.")
+    joining = joining_weights(folds, fitted()["run_with_pictures"], SPREADS)
+    return RunWithPictures(pictures.model, run=run, seen=seen, joining=joining)
 
 
 def fold_evidence(
