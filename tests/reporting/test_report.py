@@ -1,6 +1,7 @@
 import base64
 import csv
 import html
+import io
 import json
 import re
 
@@ -14,6 +15,7 @@ from zs3d_jax.io.errors import InputError
 from zs3d_jax.reporting import published
 from zs3d_jax.reporting.report import write_report
 from zs3d_jax.reporting.sweep_report import GRIDS
+from zs3d_jax.runs.record import read_samples
 
 CONSE = {"method": "conse", "encoder": "pointnet", "pooling": "max", "vectors": "word2vec"}
 PFNET = {"method": "pfnet", "split": "s3dis_10_2", "vectors": "word2vec"}
@@ -190,6 +192,19 @@ def test_bad_input_is_refused_and_nothing_is_written(folder, tmp_path):
         "folder",
         "hints.csv",
     }
+
+
+def test_samples_with_any_damaged_byte_are_refused_or_read_right(folder):
+    workdir, archive = write_run(folder, results()), io.BytesIO()
+    np.savez_compressed(archive, truth=np.arange(50))
+    for place in range(len(archive.getvalue())):
+        content = bytearray(archive.getvalue())
+        content[place] ^= 0x25
+        (folder / "samples.npz").write_bytes(content)
+        try:
+            assert [values.tolist() for values in read_samples(workdir).values()] == [list(range(50))]
+        except InputError as error:
+            assert "samples.npz is damaged" in str(error)
 
 
 def test_a_users_method_is_reported_on_each_unseen_dataset(tmp_path):

@@ -6,8 +6,8 @@ from collections.abc import Sequence
 from zs3d_jax.cli.common import distributed_flag, print_results, start_jax
 from zs3d_jax.io import flags
 from zs3d_jax.io.settings import Settings, TrainingSettings, setting
-from zs3d_jax.methods import METHODS, is_own, own_method, shipped_methods
-from zs3d_jax.runs.settings import RunSettings, training_flags
+from zs3d_jax.methods import METHODS, shipped_methods
+from zs3d_jax.runs.settings import RunSettings, parse_training
 
 SUBJECTS = {"objects": "shapes", "scenes": "rooms"}
 
@@ -39,10 +39,7 @@ def describe() -> str:
 
 def run(arguments: Sequence[str]) -> None:
     start_jax(flags.peek(arguments, "distributed"))  # Before a user's method can touch a device.
-    method = flags.peek(arguments, "method")
-    given = flags.parse(
-        arguments, *training_flags(), *([own_method(method)] if is_own(method) else []), Options
-    )
+    given = parse_training(arguments, Options)
     options, data = flags.build(Options, given, "workdir"), flags.build(RunSettings, given, "data").data
     from zs3d_jax.api.functions import train
     from zs3d_jax.runtime.devices import split_cpu

@@ -13,8 +13,9 @@ from zs3d_jax.io.errors import InputError
 RANGE_ROWS = 100_000
 # Fewer points than this, as in a marker or a test, may well share a real colour.
 MIN_POINTS_FOR_VARIED_COLOUR = 100
-# Resampling takes colours in 0-1 a little under 0. Those in -1 to 1 have this share further below.
+# Resampling takes colours in 0-1 a little below 0. Colours are in -1 to 1 if this share is further below.
 MAX_UNDERSHOOT, MIN_NEGATIVE_SHARE = 0.1, 0.002
+MAX_OVERSHOOT = 1.5  # Resampling also takes colours above their range, by less than this factor.
 
 
 @dataclasses.dataclass(frozen=True, eq=False)
@@ -77,10 +78,9 @@ def _levels(values: np.ndarray) -> int:
         return 256
     strays = (len(lit) + 90) // 100  # None among fewer than ten values.
     lit = lit[: len(lit) - strays]
-    # Resampling leaves some colours a little above their range.
-    if lit[-1] < 1.5:
+    if lit[-1] < MAX_OVERSHOOT:
         return 1
-    if lit[-1] < 384:
+    if lit[-1] < 256 * MAX_OVERSHOOT:
         return 256
     widened_bytes = not (lit % 256).any() or not (lit % 257).any()
     return 2**16 if widened_bytes or lit[-1] >= 2**12 else 2**12 if lit[-1] >= 2**10 else 2**10

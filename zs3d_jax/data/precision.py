@@ -4,10 +4,10 @@ import numpy as np
 
 from zs3d_jax.io.errors import InputError
 
-SAMPLE_ROWS = 20_000
+SAMPLE_ROWS = 20_000  # Spread through the cloud. Only these are checked, for speed.
 MIN_POINTS = 30  # Fewer may lie on float32's steps by chance.
 MAX_STEP_SHARE = 1 / 50  # Of a cloud's longest side. Coarser steps are wider than a chair's leg.
-MIN_FILLED_STEPS = 0.9  # A grid that was meant leaves more of float32's steps empty.
+MIN_FILLED_STEPS = 0.9  # A deliberate grid leaves more of float32's steps empty.
 
 
 def check_precision(xyz: np.ndarray, name: str, max_step: float | None = None) -> None:

@@ -37,6 +37,7 @@ SETTINGS = {
     "unseen_data": ".+",
     "source": ".+",
 }
+MIN_SEEN_FOUND = 0.9  # Data with this share of a split's seen classes is taken for the seen side's dataset.
 HOW_TO_WRITE = "List the unseen class names in a text file, one a line, and pass it as --split"
 
 
@@ -115,7 +116,7 @@ def class_table(split: Split, dataset: Shapes | Rooms) -> np.ndarray:
     seen_found = sum(found[index] >= 0 for index in seen)
     if split.unseen_data:
         # A label means nothing outside its dataset: McGill's airplane is not ModelNet's.
-        wanted = seen if seen_found > 0.9 * len(seen) else unseen
+        wanted = seen if seen_found > MIN_SEEN_FOUND * len(seen) else unseen
     elif task == "objects" and not seen_found and min(found[len(seen) :], default=-1) >= 0:
         wanted = unseen  # ModelNet10 on its own
     else:
@@ -139,7 +140,7 @@ def scored_shapes(split: Split, shapes: Shapes) -> np.ndarray:
         return shapes.is_test & (targets >= 0)
     if split.test_shapes == "last_third":
         return last_third(shapes.labels) & (targets >= 0)
-    return seeded_share(shapes.ids, shapes.labels, 0.25) & (targets >= 0)
+    return seeded_share(shapes.ids, shapes.labels, 1 / 4) & (targets >= 0)
 
 
 def _find(label: str, classes: Sequence[str]) -> int:

@@ -25,7 +25,7 @@ NETWORKS = ("pointnet_max", "edgeconv_max", "dgcnn_scene", "dgcnn_scene_inferenc
 ENCODERS = ("encoder", "encoder_exact")  # With merged tokens, as for shapes; and without, as for scans.
 JOBS = ("shapes", "scan")
 WORKLOADS = (*NETWORKS, *ENCODERS, "gan", "room", "loop", *JOBS)
-MIN_CALLS = 3
+MIN_CALLS = 3  # After the first, which compiles.
 LOOP_STEPS = 200
 
 
@@ -35,7 +35,7 @@ class Peer(NamedTuple):
     workloads: tuple[str, ...]
 
 
-# All but the first have our allocator setting.
+# All but the first run with `reuse_freed_memory`, as we do.
 PEERS = {
     "eager": Peer("PyTorch, as it comes", ("torch",), NETWORKS),
     "tuned": Peer("PyTorch", ("torch",), NETWORKS),

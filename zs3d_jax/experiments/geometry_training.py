@@ -23,10 +23,12 @@ SETTINGS = "geometry.json"
 BATCH_PATCHES = 4096  # two or three rooms
 ROOMS_PER_STAGE = 100  # Rooms are generated and saved in stages, so that an interrupted run keeps them.
 BUILDING_EVERY = 25  # One seed in so many gives rooms that adjoin, with walls seen from both sides.
+STOREY_MARGIN, MIDDLE_HALF_WIDTH = 0.15, 4.5  # Metres: kept beyond a floor and a ceiling, and of a building.
 FIRST_SEED = 1_000_000  # Tests and scores use the seeds below it, so no run has trained on their rooms.
 LEARNING_RATE, WEIGHT_DECAY = 0.01, 0.05
 # They keep the network from relying on the generator's exact sizes.
 FEATURE_NOISE, FEATURE_DROPOUT = 0.06, 0.05
+MAX_STRETCH = 0.06  # Of a room along each axis: real furniture comes in more sizes than the generator's.
 BALANCE = 0.35  # A class's loss is weighted by its share of the area, to the power of minus this.
 
 Example = tuple[Graph, np.ndarray]  # a room, and each patch's shares of the classes (P, C)
@@ -75,7 +77,7 @@ def _step(state: TrainState, data: Any, key: Array) -> tuple[TrainState, Metrics
     choice, noise, dropout = jax.random.split(key, 3)
     number = jax.random.randint(choice, (), 0, len(all_shares))
     graph, shares = jax.tree.map(lambda array: array[number], (graphs, all_shares))
-    # One draw a feature, shared by the whole batch, is as a different scanner would be: wrong everywhere alike.
+    # Each feature's noise is the same for the whole batch, as the bias of another scanner would be.
     shape = graph.features.shape[1:]
     features = graph.features + FEATURE_NOISE * jax.random.normal(noise, shape)
     features = jnp.where(jax.random.bernoulli(dropout, FEATURE_DROPOUT, shape), features.mean(0), features)
@@ -96,17 +98,13 @@ def _rooms(seed: int) -> Iterator[tuple[np.ndarray, np.ndarray]]:
     scene = make_building(seed, bays=1) if is_building else make_scanned_room(seed)
     xyz, labels = scene.cloud.xyz, np.asarray(scene.cloud.labels)
     for floor, ceiling, _ in scene.storeys:
-        kept = (
-            (xyz[:, 2] > floor - 0.15)
-            & (xyz[:, 2] < ceiling + 0.15)
-            & (not is_building or np.abs(xyz[:, 1]) < 4.5)
-        )
+        kept = (xyz[:, 2] > floor - STOREY_MARGIN) & (xyz[:, 2] < ceiling + STOREY_MARGIN)
+        kept &= not is_building or np.abs(xyz[:, 1]) < MIDDLE_HALF_WIDTH
         yield xyz[kept] - (0, 0, floor), labels[kept]
 
 
 def _example(xyz: np.ndarray, labels: np.ndarray, rng: np.random.Generator) -> Example:
-    # Real furniture comes in more sizes than the generator's.
-    graph, patch = build_graph(xyz * rng.uniform(0.94, 1.06, 3))
+    graph, patch = build_graph(xyz * rng.uniform(1 - MAX_STRETCH, 1 + MAX_STRETCH, 3))
     return graph, group_means(np.eye(len(GEOMETRY_CLASSES), dtype=np.float32)[labels], patch)
 
 

@@ -11,6 +11,7 @@ from zs3d_jax.io.errors import InputError
 from zs3d_jax.io.locations import shipped
 from zs3d_jax.io.names import suggestion
 
+# A cell's folder is named by the values of these settings, and by the names and values of the others.
 NAMED_BARE = ("method", "encoder", "pooling", "split", "vectors")
 
 

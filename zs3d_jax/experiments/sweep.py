@@ -52,19 +52,14 @@ class Job:
 
     @property
     def backbone(self) -> str:
-        """Equal for cells that would train the same one. Seeds share nothing, so that their spread is honest."""
+        """A key that is equal for cells that would train the same backbone. Different seeds never share one."""
         method, origin = self.run.method, self.run.backbone
-        own = {"classes": "", "words": self.cell.settings["vectors"]}.get(
-            method.head, self.run.workdir.path.name
-        )
+        by_head = {"classes": "", "words": self.cell.settings["vectors"]}
+        own = by_head.get(method.head, self.run.workdir.path.name)
         # Shipped methods with one kind of head train it alike. A user's may have a loss of its own.
         trained_by = origin.method if is_own(origin.method) else ""
-        facts = (
-            own,
-            method.values("backbone"),
-            dataclasses.replace(origin, method=trained_by, vectors=[]),
-            self.run.data["test_rooms"],
-        )
+        origin = dataclasses.replace(origin, method=trained_by, vectors=[])
+        facts = own, method.values("backbone"), origin, self.run.data["test_rooms"]
         return hashlib.sha256(json.dumps(facts, default=vars).encode()).hexdigest()[:16]
 
 

@@ -119,10 +119,8 @@ def onnx_runner(network: nn.Module, inputs: Tensor) -> Callable[[], np.ndarray]:
     options.intra_op_num_threads = usable_cores()
     if provider not in onnxruntime.get_available_providers():
         raise RuntimeError(f"This onnxruntime has no {provider}.")
-    session, points = (
-        onnxruntime.InferenceSession(exported.getvalue(), options, [provider]),
-        inputs.cpu().numpy(),
-    )
+    session = onnxruntime.InferenceSession(exported.getvalue(), options, [provider])
+    points = inputs.cpu().numpy()
     return lambda: session.run(None, {"points": points})[0]
 
 

@@ -110,7 +110,7 @@ def product_flops(name: str) -> float:
     network, batch, key = network_of(name), batch_of(name), jax.random.PRNGKey(0)
     state = jax.eval_shape(_initialiser(network, batch[0].shape[-1]), key)
     if name.endswith("inference"):
-        variables = {"params": state.params, "batch_stats": state.batch_stats}
+        variables = supervised.variables_of(vars(state))
         return _count(jax.make_jaxpr(functools.partial(network.apply, train=False))(variables, batch[0]))
     return _count(jax.make_jaxpr(_step())(state, batch, key))
 
@@ -120,9 +120,8 @@ def _count(jaxpr: Any) -> float:
     total = 0.0
     for equation in getattr(jaxpr, "jaxpr", jaxpr).eqns:
         if equation.primitive.name == "dot_general":
-            contracted = [
-                equation.invars[0].aval.shape[a] for a in equation.params["dimension_numbers"][0][0]
-            ]
+            (axes, _), _ = equation.params["dimension_numbers"]
+            contracted = [equation.invars[0].aval.shape[axis] for axis in axes]
             total += 2.0 * equation.outvars[0].aval.size * float(np.prod(contracted))
         inner = [
             value for value in equation.params.values() if hasattr(getattr(value, "jaxpr", value), "eqns")
@@ -140,11 +139,9 @@ def _step() -> loop.Step:
 
 
 def _logits_runner(network: Any, state: Any) -> LocalRunner:
-    variables = {"params": state.params, "batch_stats": state.batch_stats}
+    logits = jax.jit(lambda variables, x: network.apply(variables, x, train=False)[1])
     return LocalRunner(
-        jax.jit(lambda v, x: network.apply(v, x, train=False)[1]),
-        variables,
-        min(batch_for_device(1), ROOMS.batch_size),
+        logits, supervised.variables_of(vars(state)), min(batch_for_device(1), ROOMS.batch_size)
     )
 
 

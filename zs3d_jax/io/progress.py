@@ -14,7 +14,8 @@ from rich import progress as bars
 from rich.console import Console
 
 log = logging.getLogger("zs3d_jax")
-LOG_SECONDS = 20
+LOG_SECONDS = 20  # Between lines of progress in a log.
+MIN_LOGGED_SECONDS = 2  # Quicker work gets no line when it ends.
 Item = TypeVar("Item")
 _bar = threading.Lock()  # Held while a bar is drawn. One inside it would draw over it, so it is left out.
 _watchers: list[Callable[[str, int, int, str], None]] = []
@@ -27,18 +28,22 @@ def _record_warning(record: logging.LogRecord) -> bool:
     return True
 
 
-log.addFilter(_record_warning)  # A handler would stop Python from printing them where there is no other.
+log.addFilter(_record_warning)  # Not a handler, which would turn off Python's fallback of printing warnings.
 
 
 @contextlib.contextmanager
-def recorded_warnings() -> Iterator[list[str]]:
-    """Yields a list that gains each warning that this thread logs."""
-    messages: list[str] = []
-    token = _warnings.set(messages)
+def set_meanwhile(variable: contextvars.ContextVar[Item], value: Item) -> Iterator[Item]:
+    """Gives a context variable a value inside the block, and yields that value."""
+    token = variable.set(value)
     try:
-        yield messages
+        yield value
     finally:
-        _warnings.reset(token)
+        variable.reset(token)
+
+
+def recorded_warnings() -> contextlib.AbstractContextManager[list[str]]:
+    """Yields a list that gains each warning that this thread logs."""
+    return set_meanwhile(_warnings, [])
 
 
 @contextlib.contextmanager
@@ -86,7 +91,9 @@ def _on_stderr(title: str, total: int, start: int, quiet: bool) -> Iterator[Call
     def update(done: int, note: str = "") -> None:
         nonlocal logged
         now = time.monotonic()
-        if done > start and (now - logged > LOG_SECONDS or (done == total and now - began > 2)):
+        if done > start and (
+            now - logged > LOG_SECONDS or (done == total and now - began > MIN_LOGGED_SECONDS)
+        ):
             left = datetime.timedelta(seconds=round((now - began) / (done - start) * (total - done)))
             log.info("%s %d/%d, %s left %s", title, done, total, left, note)
             logged = now

@@ -11,7 +11,7 @@ from zs3d_jax.io.errors import InputError, brief
 from zs3d_jax.io.progress import log, watched
 from zs3d_jax.reporting.escapes import printable
 
-MAX_NOTES = 20
+MAX_NOTES = 20  # The latest warnings, which the page lists.
 
 
 class Board(logging.Handler):

@@ -1,6 +1,5 @@
 """Reopening a saved job: what Save records of it, and which of its labels a later edit may change."""
 
-import io
 import json
 from pathlib import Path
 from typing import Any, NamedTuple
@@ -8,6 +7,7 @@ from typing import Any, NamedTuple
 import numpy as np
 
 from zs3d_jax.io.names import name_key
+from zs3d_jax.io.npz import npz_arrays
 from zs3d_jax.io.outputs import atomic_path
 from zs3d_jax.live.journal import FORMAT, Choices, Place, check_fits, reporting_damage
 from zs3d_jax.semantics.vocabulary import OTHER
@@ -29,18 +29,17 @@ class Record(NamedTuple):
         if not path.exists():
             return None
         with reporting_damage(path, "start from --out"):
-            arrays = dict(np.load(io.BytesIO(path.read_bytes()), allow_pickle=False))
+            arrays = npz_arrays(path.read_bytes())
             about = json.loads(arrays.pop("about").tobytes())
             check_fits(path, about, source)
             return cls(source, Choices.from_json(about["choices"]), about["digests"], about["facts"], arrays)
 
     def write(self, path: Path) -> None:
         about = {"format": FORMAT, "source": self.source, "choices": self.choices.to_json()}
-        text = json.dumps(about | {"digests": self.digests, "facts": self.facts})
+        about |= {"digests": self.digests, "facts": self.facts}
+        content = np.frombuffer(json.dumps(about).encode(), np.uint8)
         with atomic_path(path) as temporary:
-            np.savez(
-                temporary, allow_pickle=False, about=np.frombuffer(text.encode(), np.uint8), **self.arrays
-            )
+            np.savez(temporary, allow_pickle=False, about=content, **self.arrays)
 
 
 class Labels(NamedTuple):

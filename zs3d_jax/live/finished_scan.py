@@ -1,4 +1,4 @@
-"""The saved labels of a scan, beneath the edits that are made after them."""
+"""Reopening a saved scan: its saved labels, merged with the edits that are made after them."""
 
 import dataclasses
 from collections.abc import Callable
@@ -17,7 +17,9 @@ from zs3d_jax.live.finished import Change, Labels, Record
 from zs3d_jax.semantics.vocabulary import OTHER
 
 MAX_ROUNDING = 1e-3  # Of a scan's length: how far writing a point may move it.
-REACH = 0.1  # Metres. A point on a mesh's face takes the saved label that lies so near.
+MAX_LABEL_DISTANCE = (
+    0.1  # Metres. A point sampled on a mesh's face takes the nearest saved label within this.
+)
 
 
 @dataclasses.dataclass(frozen=True, eq=False)
@@ -54,10 +56,10 @@ class SavedScan:
         return cls(found, np.zeros((0, 3)), np.flatnonzero((rows < 0) & np.isfinite(xyz).all(axis=1)))
 
     def reopened(self, before: Segmentation, left_out: Callable[[list[str]], list[int]]) -> "FinishedScan":
-        """`before` is today's model with the saved choices. `left_out` picks the classes that --out omits."""
+        """`before` is the model's answer to the saved choices. `left_out` picks the classes that --out omits."""
         building, (classes, labels, confidence) = before.building, self.found
         count, labels = len(building.index), labels.copy()
-        if len(self.missing):  # They were of a class that the file has no point of, and must stay so.
+        if len(self.missing):  # --keep or --drop left them out, so each gets a class that --out has none of.
             absent = np.setdiff1d(np.arange(len(classes)), labels)
             absent = dropped if len(dropped := np.intersect1d(absent, left_out(classes))) else absent
             guess = Labels(before.classes, before.labels, before.confidence).among(classes)[self.missing]
@@ -69,9 +71,8 @@ class SavedScan:
         if len(rest := np.flatnonzero(rows < 0)) and len(known):
             xyz = building.to_upright(np.vstack([building.source.xyz, self.samples])[known])
             tree = spatial.KDTree(xyz, balanced_tree=False)
-            rows[rest] = np.append(known, -1)[
-                tree.query(_points(building)[rest], distance_upper_bound=REACH)[1]
-            ]
+            nearest = tree.query(_points(building)[rest], distance_upper_bound=MAX_LABEL_DISTANCE)[1]
+            rows[rest] = np.append(known, -1)[nearest]
         every = _union(classes, before.classes)
         shown = Labels(
             every,
@@ -85,10 +86,10 @@ class SavedScan:
 class FinishedScan:
     saved: Labels  # Of the input's points.
     shown: Labels  # The same, of the rooms' points laid end to end.
-    before: Labels  # Today's model with the saved choices, of the rooms' points.
+    before: Labels  # The model's answer to the saved choices, of the rooms' points.
 
     def merged(self, found: Segmentation, change: Change, pointed_at: np.ndarray) -> Segmentation:
-        """The saved labels, but where the edits that gave `found` have changed them."""
+        """The saved labels, with those of `found` wherever the edits have an effect."""
         after, index = _in_rooms(found), found.building.index
         edited = change.edited(self.shown, self.before, after, pointed_at)
         spelt = {name_key(name): name for name in found.classes}
@@ -131,7 +132,9 @@ def _rows_in(written: np.ndarray, is_labelled: np.ndarray, xyz: np.ndarray, out:
     if len(written) == len(xyz) and (np.abs(written[finite] - xyz[finite]) <= rounding).all():
         return np.arange(len(xyz))
     own = np.flatnonzero(np.isfinite(written).all(axis=1))
-    labelled = written[own[is_labelled[own]]]  # LAS has to put a point that is nowhere somewhere.
+    labelled = written[
+        own[is_labelled[own]]
+    ]  # LAS has no NaN, and moves such a point, unlabelled, to a corner.
     moved = spatial.KDTree(xyz[finite], balanced_tree=False).query(labelled)[0].max(initial=0)
     if moved > rounding:
         raise InputError(f"{out} holds the labels of another input.")

@@ -1,4 +1,4 @@
-"""The saved answers for a folder of shapes, beneath the edits that are made after them."""
+"""Reopening a saved folder of shapes: its saved answers, merged with the edits that are made after them."""
 
 import csv
 import dataclasses
@@ -47,13 +47,14 @@ class SavedShapes:
         marked: Mapping[str, str],
         earlier: "SavedShapes | None",
     ) -> "SavedShapes":
-        """Its rows have only paths. `digests` are of the folder's shapes now, and `marked` of the examples then."""
+        """--out has paths but no digests. `digests` are those of the folder now, and `marked` of the saved examples."""
         rows = _read_rows(out, choices)
         then = dict(earlier.rows.keys()) if earlier else marked
         root, rows = _relative(rows, [*digests, *then])
         if earlier:
             return cls(earlier.root, earlier.rows | {p: rows[p[0]] for p in earlier.rows if p[0] in rows})
-        # Files are taken by their names, unless they are still where they were, or most examples say otherwise.
+        # A row is for the file at its path, or else for the folder's file of that name. If most of the examples
+        # have changed, this is another folder, and the names mean nothing.
         changed = sum(digests.get(file, digest) != digest for file, digest in marked.items())
         by_name = {} if changed > len(marked) / 2 else digests
 
@@ -71,7 +72,7 @@ class SavedShapes:
         return [file for file, digest in self.rows if digest not in here]
 
     def check_folder(self, root: Path, digests: Mapping[str, str], out: Path) -> None:
-        """A folder may gain and lose shapes, or move. One that has left its shapes behind has not moved."""
+        """Refuses another folder: one that shares under half the shapes, or whose lost ones are at the old place."""
         lost, has_moved = self.lost(digests), os.path.realpath(root) != self.root
         shared = len(self.rows) - len(lost)
         if 2 * shared < min(len(self.rows), len(digests)) or (
@@ -83,7 +84,7 @@ class SavedShapes:
             )
 
     def reopened(self, places: Sequence[Place], before: Sequence[Classification]) -> "FinishedShapes":
-        """`before` is today's model with the saved choices. A shape that was renamed keeps its answer."""
+        """`before` is the model's answer to the saved choices. A shape that was renamed keeps its answer."""
         by_digest = {digest: row for (_, digest), row in self.rows.items()}
         rows = [self.rows.get(place) or by_digest.get(place[1], {}) for place in places]
         saved = [dataclasses.replace(answer, **row) for answer, row in zip(before, rows, strict=True)]
@@ -94,10 +95,10 @@ class SavedShapes:
 class FinishedShapes:
     places: Sequence[Place]
     saved: Sequence[Classification]
-    before: Sequence[Classification]  # Today's model with the saved choices.
+    before: Sequence[Classification]  # The model's answer to the saved choices.
 
     def merged(self, answers: Sequence[Classification], change: Change) -> list[Classification]:
-        """The saved answers, but where the edits that gave `answers` have changed them."""
+        """The saved answers, with those of `answers` wherever the edits have an effect."""
         new = change.new_examples
         pointed_at = np.array([place in new for place in self.places])
         edited = change.edited(_labels(self.saved), _labels(self.before), _labels(answers), pointed_at)
@@ -122,7 +123,7 @@ def _labels(answers: Sequence[Classification]) -> Labels:
 
 
 def _with_names(answer: Classification, names: Mapping[str, str]) -> Classification:
-    """With a score for each of today's `names`, which are by their `name_key`."""
+    """With a score for each of the current `names`, which are by their `name_key`."""
     if list(answer.scores) == list(names.values()):
         return answer
     own = {name_key(name): score for name, score in answer.scores.items()}
@@ -164,11 +165,9 @@ def _read_rows(out: Path, choices: Choices) -> dict[str, Row]:
 
 
 def _relative(rows: dict[str, Row], files: Sequence[str]) -> tuple[str, dict[str, Row]]:
-    """The folder that the paths began with, and the rows by the rest. Most of those should be among `files`."""
-    spelt, paths = (
-        {printable(file): file for file in files},
-        {PurePosixPath(p): row for p, row in rows.items()},
-    )
+    """Splits a common folder off the rows' paths: the one that leaves the most of them among `files`."""
+    spelt = {printable(file): file for file in files}
+    paths = {PurePosixPath(p): row for p, row in rows.items()}
     roots = [root for root in next(iter(paths)).parents if all(path.is_relative_to(root) for path in paths)]
     tails = {root: [path.relative_to(root).as_posix() for path in paths] for root in roots}
     if not tails:

@@ -3,8 +3,6 @@
 import contextlib
 import dataclasses
 import json
-import zipfile
-import zlib
 from collections.abc import Iterable, Iterator, Sequence
 from pathlib import Path
 from typing import Any, NamedTuple
@@ -125,7 +123,7 @@ def reporting_damage(path: Path, without_it: str) -> Iterator[None]:
         yield
     except InputError:
         raise
-    except (ValueError, LookupError, TypeError, EOFError, zipfile.BadZipFile, zlib.error) as error:
+    except (ValueError, LookupError, TypeError) as error:
         fix = f"Restore it, or move it away to {without_it}."
         raise DamagedError(f"{path} is damaged ({brief(error)}). {fix}") from None
 

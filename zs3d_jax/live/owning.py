@@ -11,7 +11,7 @@ from zs3d_jax.io.cache import file_digest
 from zs3d_jax.io.outputs import atomic_path
 from zs3d_jax.io.progress import log
 
-REPLACED = "replaced"
+REPLACED = "replaced"  # In the edits folder: where those copies go.
 
 
 @dataclasses.dataclass(frozen=True)

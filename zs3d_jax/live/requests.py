@@ -9,7 +9,7 @@ from zs3d_jax.io.settings import listed
 from zs3d_jax.reporting.escapes import printable
 from zs3d_jax.semantics.vocabulary import MAX_NAMES, OTHER
 
-LONGEST_NAME = 60  # Characters. Even in wide letters it fits a folder's name.
+MAX_NAME_LENGTH = 60  # Characters. Even in wide letters it fits a folder's name.
 
 Request = Mapping[str, Any]  # As the page sent it, and so not to be trusted.
 
@@ -37,8 +37,8 @@ def new_names(text: str, present: Sequence[str]) -> list[str]:
         known = {name_key(own): own for own in names}
         if key := same_thing(name, known):
             raise InputError(f"There is already a class {known[key]!r}.")
-        if len(name) > LONGEST_NAME:
-            raise InputError(f"A name has at most {LONGEST_NAME} characters. Shorten it.")
+        if len(name) > MAX_NAME_LENGTH:
+            raise InputError(f"A name has at most {MAX_NAME_LENGTH} characters. Shorten it.")
         if name != printable(name) or not any(map(str.isalnum, name)) or name.startswith("'"):
             raise InputError(f"{name!r} cannot be a name. Write it in plain words.")
         names.append(name)

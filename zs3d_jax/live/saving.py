@@ -1,16 +1,13 @@
 """The files beside a saved answer: the names and examples, in the forms that `predict` and `train` read."""
 
 import contextlib
-import csv
 import functools
-import io
 import re
 import shutil
 import tempfile
 import unicodedata
 from collections.abc import Iterable, Mapping, Sequence
 from pathlib import Path
-from typing import Any
 
 from zs3d_jax.data.files import is_cloud_file, read_cloud
 from zs3d_jax.data.files.copying import copy_with_companions
@@ -23,17 +20,17 @@ from zs3d_jax.io.namelists import read_classes, read_names
 from zs3d_jax.io.names import name_key
 from zs3d_jax.io.textfiles import read_text
 from zs3d_jax.live.owning import OwnFiles
-from zs3d_jax.reporting.escapes import spreadsheet
+from zs3d_jax.reporting.escapes import csv_lines, spreadsheet
 from zs3d_jax.semantics.clicks import Click
 
 EDITS_ENDING = ".edits"
 JOURNAL, RECORD = "journal.json", "saved.npz"
 NAMES, CLICKS, SHAPES = "classes.txt", "examples.csv", "examples"
-OURS = "# Written by zs3d label for zs3d train. Saving a scan here adds its classes.\n"
+OWN_HEADING = "# Written by zs3d label for zs3d train. Saving a scan here adds its classes.\n"
 # What a folder's name cannot hold on some system, and what would hide it or name a device.
 NOT_IN_FOLDERS = re.compile(r'[<>:"/\\|?*.]|^_|^(?=(con|prn|aux|nul|com\d|lpt\d)$).', re.IGNORECASE)
-LIST_MARKS = re.compile(r"[#`*;|-]")
-TO_FULL_WIDTH = 0xFEE0
+LIST_MARKS = re.compile(r"[#`*;|-]")  # In a list of names, these start a comment or a bullet, or part cells.
+TO_FULL_WIDTH = 0xFEE0  # From an ASCII character to its full-width form in Unicode.
 
 
 def edits_folder(out: Path) -> Path:
@@ -51,7 +48,7 @@ def read_saved_names(path: Path) -> list[str]:
 
 def write_clicks(path: Path, clicks: Iterable[Click]) -> None:
     rows = [[*map(_number, click[:3]), spreadsheet(click.name), int(click.spread)] for click in clicks]
-    outputs.write_text(path, _csv([Click._fields, *rows]))
+    outputs.write_text(path, csv_lines([Click._fields, *rows]))
 
 
 @functools.cache
@@ -67,10 +64,10 @@ def is_listable(name: str) -> bool:
 
 def extend_training_classes(path: Path, names: Iterable[str]) -> None:
     """`train` needs one list for all the scans of a folder. A list that the user wrote is left alone."""
-    text = read_text(path) if path.exists() else OURS
-    if not text.startswith(OURS):
+    text = read_text(path) if path.exists() else OWN_HEADING
+    if not text.startswith(OWN_HEADING):
         return
-    known = read_classes(path) if text != OURS else {}
+    known = read_classes(path) if text != OWN_HEADING else {}
     keys = set(map(name_key, known.values()))
     if new := [_unmarked(name) for name in names if name_key(name) not in keys]:
         outputs.write_text(path, text.rstrip("\n") + "\n" + _numbered(new, max(known, default=-1) + 1))
@@ -95,7 +92,7 @@ def write_example_shapes(folder: Path, examples: Mapping[str, Sequence[Path]], o
 
 
 def read_example_shapes(folder: Path) -> list[tuple[str, str, list[Path]]]:
-    """What looks like our copies: for each its class, its file's name, and the copy followed by its companions."""
+    """The files that are named as Save names its copies: the class, the original's name, and the copy's files."""
     found = []
     for path in sorted(folder.glob("*/**/*-*")):
         if (match := re.fullmatch(r"\d+-(.+)", path.name)) and is_cloud_file(path) and path.is_file():
@@ -125,15 +122,9 @@ def _full_width(match: re.Match[str]) -> str:
 
 def _numbered(names: Sequence[str], first: int) -> str:
     """With its number after it, no name can be taken for a title or a heading."""
-    return _csv((name, number) for number, name in enumerate(names, first))
+    return csv_lines((name, number) for number, name in enumerate(names, first))
 
 
 def _number(value: float) -> str:
     """Exact, and never with three decimals, which could be read as thousands."""
     return f"{value:.6f}" if float(f"{value:.6f}") == value else repr(value)
-
-
-def _csv(rows: Iterable[Sequence[Any]]) -> str:
-    text = io.StringIO()
-    csv.writer(text, lineterminator="\n").writerows(rows)
-    return text.getvalue()

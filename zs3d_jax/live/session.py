@@ -42,13 +42,8 @@ class Session(abc.ABC):
 
     def __init__(self, models: Model, settings: PredictSettings, title: str, outputs: Sequence[Path]) -> None:
         """`outputs` are --out, and then the other files that the flags ask for."""
-        self.models, self.settings, self.title, self.outputs, self.out = (
-            models,
-            settings,
-            title,
-            outputs,
-            outputs[0],
-        )
+        self.models, self.settings, self.title = models, settings, title
+        self.outputs, self.out = outputs, outputs[0]
         self.classes = settings.classes or None
         self.chosen = models.for_names(self.classes)
         self.folder, self.board = saving.edits_folder(self.out), Board()

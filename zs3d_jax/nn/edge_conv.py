@@ -14,7 +14,7 @@ from zs3d_jax.nn.norm import Moments, Norm, activate
 from zs3d_jax.nn.pointwise import kernel_init
 from zs3d_jax.nn.products import gram, matmul, project
 
-POINTS_PER_TILE = 256
+POINTS_PER_TILE = 256  # On a CPU, so that a tile's edges stay in the cache.
 
 
 class EdgeConv(nn.Module):

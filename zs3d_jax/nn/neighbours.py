@@ -10,7 +10,7 @@ from zs3d_jax.nn.clouds import largest_divisor, on_cpu, per_cloud, take, tiles
 from zs3d_jax.nn.products import matmul
 
 SCORES_PER_TILE = 2**18  # 1 MB: a core's cache.
-GROUP = 4
+GROUP = 4  # Rows that `top_rows` replaces by their maximum in each round.
 
 
 @functools.partial(jax.jit, static_argnums=1)
@@ -62,13 +62,13 @@ def _select(scores: Array, rows: Array, k: int) -> Array:
     position = jnp.arange(count)
     unroll = largest_divisor(count, 16)
 
-    def add_losses(rank: Array, negatives: tuple[Array, Array]) -> tuple[Array, None]:
-        for rival, rival_position in zip(*negatives, strict=True):
-            rank += rival > order - (rival_position < position[:, None])
+    def add_losses(rank: Array, others: tuple[Array, Array]) -> tuple[Array, None]:
+        for other, other_position in zip(*others, strict=True):
+            rank += other > order - (other_position < position[:, None])
         return rank, None
 
-    negatives = (order.reshape(-1, unroll, columns), position.reshape(-1, unroll))
-    rank, _ = lax.scan(add_losses, jnp.zeros_like(order), negatives)
+    others = (order.reshape(-1, unroll, columns), position.reshape(-1, unroll))
+    rank, _ = lax.scan(add_losses, jnp.zeros_like(order), others)
     slots = (rank * columns + jnp.arange(columns)).ravel()
     ranked = jnp.zeros(rank.size, jnp.int32).at[slots]
     return ranked.set(

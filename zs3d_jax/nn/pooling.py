@@ -31,9 +31,8 @@ def _find_winners(x: Array, kernel: Array) -> tuple[Array, tuple[Array, Array, A
 
 def _credit_winners(saved: tuple[Array, Array, Array], cotangent: Array) -> tuple[Array, Array]:
     x, kernel, winners = saved
-    return jnp.zeros_like(x).at[winners].add(kernel * cotangent[:, None]), take(x, winners) * cotangent[
-        :, None
-    ]
+    column = cotangent[:, None]
+    return jnp.zeros_like(x).at[winners].add(kernel * column), take(x, winners) * column
 
 
 max_projection.defvjp(_find_winners, _credit_winners)

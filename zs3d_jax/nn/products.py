@@ -23,9 +23,7 @@ def gram(left: Array, right: Array) -> Array:
     left, right = left.reshape(-1, left.shape[-1]), right.reshape(-1, right.shape[-1])
     if not on_cpu():
         return matmul(left.T, right)
-    if (
-        len(left) > 8 * left.shape[1] > 8 * right.shape[1]
-    ):  # Then the result is the smaller thing to transpose.
+    if len(left) > 8 * left.shape[1] > 8 * right.shape[1]:  # The result is the smaller thing to transpose.
         return lax.optimization_barrier(gram(right, left).T)
     # XLA's fast CPU kernels take no transposed left side, and a transpose is quick only in small blocks.
     a_device = len(left) // math.gcd(len(left), jax.sharding.get_abstract_mesh().size or 1)

@@ -38,9 +38,8 @@ class Linear(nn.Module):
     @nn.compact
     def __call__(self, x: Array) -> Array:
         weight = self.param("weight", _random, (self.features, x.shape[-1]))
-        return jnp.einsum("...i,oi->...o", x, weight) + self.param(
-            "bias", nn.initializers.zeros, (self.features,)
-        )
+        bias = self.param("bias", nn.initializers.zeros, (self.features,))
+        return jnp.einsum("...i,oi->...o", x, weight) + bias
 
 
 class LayerNorm(nn.Module):
@@ -63,13 +62,8 @@ def attend(queries: Array, keys: Array, values: Array, heads: int, sizes: Array 
     """Three of (B, P, D) -> (B, P, D). A key counts as often as its `sizes` (B, P) say."""
     queries, keys, values = (x.reshape(*x.shape[:2], heads, -1) for x in (queries, keys, values))
     # XLA's fast CPU kernels want each head's matrices laid out plainly, and the barrier keeps them so.
-    queries, keys, values = lax.optimization_barrier(
-        (
-            queries.swapaxes(1, 2) / math.sqrt(keys.shape[-1]),
-            keys.transpose(0, 2, 3, 1),
-            values.swapaxes(1, 2),
-        )
-    )
+    queries, keys = queries.swapaxes(1, 2) / math.sqrt(keys.shape[-1]), keys.transpose(0, 2, 3, 1)
+    queries, keys, values = lax.optimization_barrier((queries, keys, values.swapaxes(1, 2)))
     logits = queries @ keys
     shares = jnp.exp(logits - logits.max(-1, keepdims=True))
     shares = shares if sizes is None else shares * sizes[:, None, None]
@@ -103,9 +97,8 @@ def merged(x: Array, sizes: Array, count: int) -> tuple[Array, Array]:
     """
     stays = np.arange(len(x)) % 3 == 0
     halves = (x * x).sum(-1) / 2
-    similarity = (
-        x[~stays] @ x[stays].T - halves[stays] - halves[~stays, None]
-    )  # Minus half the squared distance.
+    # Minus half the squared distance.
+    similarity = x[~stays] @ x[stays].T - halves[stays] - halves[~stays, None]
     ranks = jnp.argsort(jnp.argsort(similarity.max(1)))
     places = jnp.where(ranks < count - stays.sum(), stays.sum() + ranks, similarity.argmax(1))
     places = jnp.zeros(len(x), int).at[stays].set(jnp.arange(stays.sum())).at[~stays].set(places)

@@ -1,6 +1,7 @@
 """What the tables of a sweep share: scores over seeds, and the note under a table."""
 
-from collections.abc import Iterable, Sequence
+import itertools
+from collections.abc import Callable, Iterable, Sequence
 
 from zs3d_jax.reporting.folders import Cell
 from zs3d_jax.reporting.protocol import describe, side_information
@@ -28,20 +29,22 @@ def note(cells: Sequence[Cell], *caveats: str, split: str | None = None) -> str:
     size = f"Models of {SIZES.get(cells[0].size, cells[0].size)}."
     spread = ["± is the standard deviation over seeds."] if len({cell.seed for cell in cells}) > 1 else []
     # A later seed that borrows its backbone repeats only the stages after it.
-    if spread and any(
-        c.seed != cells[0].seed and c.results["protocol"].get("shared_backbone") for c in cells
-    ):
+    later_seeds = (cell for cell in cells if cell.seed != cells[0].seed)
+    if any(cell.results["protocol"].get("shared_backbone") for cell in later_seeds):
         spread.append("Where seeds share a backbone, it covers the later stages only.")
     return " ".join([describe(protocols), size, *spread, *filter(None, caveats)])
 
 
+def grouped(cells: Iterable[Cell], key: Callable[[Cell], str]) -> dict[str, list[Cell]]:
+    """In the order of their keys."""
+    return {name: list(group) for name, group in itertools.groupby(sorted(cells, key=key), key)}
+
+
 def by_protocol(cells: Iterable[Cell]) -> dict[str, list[Cell]]:
-    """The cells of our method and its rival, by their side information, the least first."""
-    groups: dict[str, list[Cell]] = {}
-    for cell in cells:
-        if cell.settings["method"] in COMPARED:
-            groups.setdefault(side_information(cell.results["protocol"]), []).append(cell)
-    return dict(sorted(groups.items(), key=lambda item: (item[0].count("+"), item[0])))
+    """The cells of our method and of 3DGenZ, by their side information, the least first."""
+    compared = (cell for cell in cells if cell.settings["method"] in COMPARED)
+    groups = grouped(compared, lambda cell: side_information(cell.results["protocol"]))
+    return dict(sorted(groups.items(), key=lambda item: item[0].count("+")))
 
 
 def model_name(cell: Cell) -> str:
@@ -49,7 +52,4 @@ def model_name(cell: Cell) -> str:
 
 
 def by_settings(cells: Iterable[Cell]) -> list[list[Cell]]:
-    groups: dict[str, list[Cell]] = {}
-    for cell in cells:
-        groups.setdefault(str(sorted(cell.settings.items())), []).append(cell)
-    return [groups[key] for key in sorted(groups)]
+    return list(grouped(cells, lambda cell: str(sorted(cell.settings.items()))).values())

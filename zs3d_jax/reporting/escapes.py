@@ -1,6 +1,9 @@
 """Keeps a user's text as text in each format."""
 
+import csv
+import io
 import re
+from collections.abc import Iterable
 
 # Terminal controls, line breaks, changes of writing direction, and bytes of a file name that is not UTF-8.
 CONTROLS = re.compile("[\x00-\x1f\x7f-\x9f\u2028-\u202e\u2066-\u2069\ud800-\udfff]")
@@ -27,6 +30,13 @@ def spreadsheet(text: str) -> str:
     """A leading apostrophe stops a spreadsheet from running a cell as a formula."""
     text = printable(text)
     return f"'{text}" if text.lstrip().startswith(("=", "+", "-", "@")) else text
+
+
+def csv_lines(rows: Iterable[Iterable[object]]) -> str:
+    """Quotes the cells that need it, and changes nothing else."""
+    text = io.StringIO()
+    csv.writer(text, lineterminator="\n").writerows(rows)
+    return text.getvalue()
 
 
 def markdown(text: str) -> str:

@@ -1,16 +1,13 @@
 """Reads the folders of runs and sweeps."""
 
 import dataclasses
-import io
-import zipfile
 from collections.abc import Iterable, Mapping, Sequence
 from typing import Any
 
 import numpy as np
 
-from zs3d_jax.io.errors import InputError
 from zs3d_jax.reporting.run_tables import Results
-from zs3d_jax.runs.record import SAMPLES, VECTORS, read_record, read_results
+from zs3d_jax.runs.record import VECTORS, read_record, read_results
 from zs3d_jax.runtime.workdir import Workdir
 from zs3d_jax.semantics.lexicon import Lexicon
 
@@ -33,16 +30,6 @@ class Cell:
         return self.results if own else self.elsewhere.get(str(split))
 
 
-def read_samples(workdir: Workdir) -> dict[str, np.ndarray] | None:
-    if not workdir.has(SAMPLES):
-        return None
-    path = workdir.path / SAMPLES
-    try:
-        return dict(np.load(io.BytesIO(path.read_bytes()), allow_pickle=False))
-    except (ValueError, OSError, EOFError, zipfile.BadZipFile):
-        raise InputError(f"{path} is damaged. Copy the run again, or delete that file.") from None
-
-
 def read_histories(workdir: Workdir) -> dict[str, list[dict[str, float]]]:
     files = sorted(workdir.path.glob("history/*.json"))
     histories = {
@@ -54,7 +41,7 @@ def read_histories(workdir: Workdir) -> dict[str, list[dict[str, float]]]:
 def read_class_vectors(workdir: Workdir) -> np.ndarray:
     """(seen + unseen, D)."""
     split = read_record(workdir)["split"]
-    lexicon = Lexicon.from_bytes((workdir.path / VECTORS).read_bytes())
+    lexicon = Lexicon.from_bytes(workdir.read(VECTORS))
     return lexicon.embed([name["words"] for name in split["seen"] + split["unseen"]])
 
 
@@ -67,9 +54,8 @@ def read_cells(sweep: Workdir) -> list[Cell]:
             file.stem.removeprefix("results."): read_results(workdir, file.name)
             for file in workdir.path.glob("results.*.json")
         }
-        cells.append(
-            Cell(workdir, about["settings"], about["seed"], about["size"], read_results(workdir), others)
-        )
+        results = read_results(workdir)
+        cells.append(Cell(workdir, about["settings"], about["seed"], about["size"], results, others))
     return sorted(cells, key=lambda cell: cell.seed)
 
 

@@ -58,10 +58,8 @@ def latex(document: Document, image_folder: str) -> str:
         if isinstance(part, Table):
             kind, body = "table", _latex_table(lay_out(part))
         else:
-            kind, body = (
-                "figure",
-                [rf"\includegraphics[width=\linewidth]{{{image_path(image_folder, part)}}}"],
-            )
+            kind = "figure"
+            body = [rf"\includegraphics[width=\linewidth]{{{image_path(image_folder, part)}}}"]
         caption = escapes.latex(f"{part.title}. {part.note}".strip())
         lines += [
             "",
@@ -83,13 +81,8 @@ def csv(document: Document) -> str:
         for row in table.rows:
             for column, score in zip(table.columns, row.scores, strict=True):
                 if score.values or score.published is not None:
-                    numbers = [
-                        score.mean,
-                        score.spread,
-                        len(score.values) or None,
-                        score.published,
-                        score.chance,
-                    ]
+                    ours = score.mean, score.spread, len(score.values) or None
+                    numbers = *ours, score.published, score.chance
                     lines.append([table.title, " / ".join(row.labels), column, *numbers, table.note])
     return csv_text(lines)
 

@@ -1,9 +1,7 @@
 """A scan's objects and storeys as plain rows: for `--objects`, for `--json` and for the page."""
 
-import csv
-import io
 import json
-from collections.abc import Iterable, Sequence
+from collections.abc import Sequence
 from pathlib import Path
 from typing import Any
 
@@ -14,13 +12,15 @@ from zs3d_jax.geometry.boxes import plan_axes
 from zs3d_jax.io import outputs
 from zs3d_jax.io.errors import InputError
 from zs3d_jax.regions.inventory import FoundObject, MeasuredStorey
-from zs3d_jax.reporting.escapes import printable, spreadsheet
+from zs3d_jax.reporting.cutaway import FLOOR_MARGIN
+from zs3d_jax.reporting.escapes import csv_lines, printable, spreadsheet
 
 Row = dict[str, Any]
 CSV_COLUMNS = (
     *("instance", "name", "points", "centre_x", "centre_y", "centre_z"),
     *("size_length", "size_width", "size_height", "heading", "storey", "confidence"),
 )
+STOREY_COLUMNS = ("floor_height", "ceiling_height", "room_height", "floor_area")
 CORNERS = np.array([(-1, -1), (1, -1), (1, 1), (-1, 1)])
 HEADROOM = 0.2  # The page opens a storey this far under its ceiling, in metres, which clears most lights.
 
@@ -39,17 +39,14 @@ def object_row(found: FoundObject) -> Row:
 
 
 def storey_row(storey: MeasuredStorey) -> Row:
-    values = {
-        name: getattr(storey, name)
-        for name in ("floor_height", "ceiling_height", "room_height", "floor_area")
-    }
+    values = {name: getattr(storey, name) for name in STOREY_COLUMNS}
     return {name: None if value is None else round(value, 3) + 0.0 for name, value in values.items()}
 
 
-def check_objects_output(path: str | Path, inputs: Iterable[str | Path] = ()) -> None:
+def check_objects_output(path: str | Path) -> None:
     if Path(path).suffix.lower() not in (".csv", ".json"):
         raise InputError(f"Cannot write the objects to {path}. Give a name that ends in .csv or .json.")
-    outputs.check_output(path, inputs)
+    outputs.check_output(path)
 
 
 def write_objects(path: str | Path, objects: Sequence[FoundObject]) -> None:
@@ -59,26 +56,17 @@ def write_objects(path: str | Path, objects: Sequence[FoundObject]) -> None:
     if Path(path).suffix.lower() == ".json":
         outputs.write_text(path, json.dumps(rows, indent=1) + "\n")
         return
-    text = io.StringIO()
-    table = csv.writer(text)
-    table.writerow(CSV_COLUMNS)
-    for row in rows:
-        cells = row | {"name": spreadsheet(row["name"])}
-        table.writerow(
-            part for cell in cells.values() for part in (cell if isinstance(cell, list) else [cell])
-        )
-    outputs.write_text(path, text.getvalue())
+    cells = ((row | {"name": spreadsheet(row["name"])}).values() for row in rows)
+    lines = ([part for cell in row for part in (cell if isinstance(cell, list) else [cell])] for row in cells)
+    outputs.write_text(path, csv_lines([CSV_COLUMNS, *lines]))
 
 
 def object_view(found: FoundObject, classes: Sequence[str], origin: np.ndarray) -> Row:
     """A row, with its box relative to the page's `origin` (3,). The corners run anticlockwise."""
     centre, size, heading = found.box.centre - origin, found.box.size, found.box.heading
     corners = (CORNERS * size[:2].clip(0.01) / 2) @ plan_axes(heading).T + centre[:2]
-    box = {
-        "corners": corners.round(3).tolist(),
-        "low": centre[2] - size[2] / 2,
-        "high": centre[2] + size[2] / 2,
-    }
+    low, high = centre[2] - size[2] / 2, centre[2] + size[2] / 2
+    box = {"corners": corners.round(3).tolist(), "low": low, "high": high}
     return object_row(found) | box | {"name": printable(found.name), "label": classes.index(found.name)}
 
 
@@ -87,6 +75,6 @@ def storey_view(storey: MeasuredStorey, origin: np.ndarray, top: float) -> Row:
     rings = shapely.get_rings(shapely.get_parts(storey.outline))
     return storey_row(storey) | {
         "outline": [(shapely.get_coordinates(ring) - origin[:2]).round(3).tolist() for ring in rings],
-        "floor": storey.floor_height + 0.1 - origin[2],
+        "floor": storey.floor_height + FLOOR_MARGIN - origin[2],
         "cut": top if storey.ceiling_height is None else storey.ceiling_height - HEADROOM - origin[2],
     }

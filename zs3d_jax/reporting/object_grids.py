@@ -7,15 +7,10 @@ from zs3d_jax.reporting.comparing import by_protocol, by_settings, model_name, n
 from zs3d_jax.reporting.folders import Cell, select
 from zs3d_jax.reporting.plots import Plot
 from zs3d_jax.reporting.protocol import NAMES_ONLY
-from zs3d_jax.reporting.tables import Row, Score, Table
+from zs3d_jax.reporting.tables import Row, Score, Table, quoted_rows
 
-NETWORKS = dict(
-    zip(
-        ("PointNet + max", "PointNet + NetVLAD", "EdgeConv + max", "EdgeConv + NetVLAD"),
-        published.NETWORKS,
-        strict=True,
-    )
-)
+TITLES = ("PointNet + max", "PointNet + NetVLAD", "EdgeConv + max", "EdgeConv + NetVLAD")
+NETWORKS = dict(zip(TITLES, published.NETWORKS, strict=True))
 HEADS = {
     "basic": ("basic", "word2vec"),
     "word2vec": ("conse", "word2vec"),
@@ -40,16 +35,11 @@ def table1(cells: Sequence[Cell]) -> Iterator[Table | Plot]:
     used = [cell for network in NETWORKS for head in heads for cell in _model(cells, network, head)]
     for split in _splits(used):
         paper = published.UNSEEN_TOP1.get(split, [[None] * 4] * 4)
-        rows = [
-            Row(
-                [network],
-                [
-                    score(_model(cells, network, h), "unseen.top1", p, split)
-                    for h, p in zip(heads, row, strict=True)
-                ],
-            )
-            for network, row in zip(NETWORKS, paper, strict=True)
-        ]
+        rows = []
+        for network, row in zip(NETWORKS, paper, strict=True):
+            models = (_model(cells, network, head) for head in heads)
+            scores = [score(m, "unseen.top1", p, split) for m, p in zip(models, row, strict=True)]
+            rows.append(Row([network], scores))
         caveat = "The paper picks T on the test set; ours is fixed beforehand."
         title = f"Objects, Table 1: unseen top-1 on {DATASETS.get(split, split)}"
         yield Table(title, ["network"], heads, rows, note(used, caveat, CAVEATS.get(split, ""), split=split))
@@ -121,17 +111,12 @@ def best(cells: Sequence[Cell]) -> Iterator[Table | Plot]:
     for protocol, used in (groups or {NAMES_ONLY: []}).items():
         for split in _splits(used):
             rows = [
-                Row(
-                    [model_name(seeds[0])],
-                    [score(seeds, key, split=split) for key in keys.values()],
-                )
+                Row([model_name(seeds[0])], [score(seeds, key, split=split) for key in keys.values()])
                 for seeds in by_settings(used)
             ]
             if protocol == NAMES_ONLY and split == "modelnet10":
-                rows += [
-                    Row([name], [Score(published=value) for value in (*values, None, None)], quoted=True)
-                    for name, values in published.OBJECT_REFERENCES.items()
-                ]
+                references = published.OBJECT_REFERENCES.items()
+                rows += quoted_rows({name: (*values, None, None) for name, values in references})
             caveat = "The first column offers unseen names only; the others offer all names."
             yield Table(
                 f"Objects on {DATASETS.get(split, split)}, our method: {protocol}",
@@ -149,12 +134,10 @@ def _per_class(cells: Sequence[Cell]) -> Iterator[Plot]:
         return
     results = used[0].results
     names = [name for name, row in results["per_class"].items() if not row["seen"] and row["count"]]
+    chance = results["chance"]["unseen"]
     bars = {
         network: [
-            Score(
-                [c.results["per_class"][name]["accuracy"] for c in seeds], chance=results["chance"]["unseen"]
-            )
-            for name in names
+            Score([c.results["per_class"][name]["accuracy"] for c in seeds], chance=chance) for name in names
         ]
         for network, seeds in models.items()
     }

@@ -3,6 +3,7 @@
 import numpy as np
 
 OTHER = np.array([160, 160, 160], np.uint8)
+# The first classes' colours. Each later one is the farthest from all before it.
 FIRST = bytes.fromhex(
     "9ecae9 e3cfa3 5f86b3 7a5c3e 8f6bc8 2e9e5b e4372e f59a23 "
     "12c4c0 ee6fb5 b5cc2e 1c3f9e 8c1d4f f5dc28 0c5c54 a3e8b0"

@@ -21,7 +21,8 @@ if TYPE_CHECKING:
 
 Classes = Mapping[str, Mapping[str, Any]]  # `per_class` of results.json
 SEEN, UNSEEN = "#3b6ea5", "#d9690b"
-WIDTH = 11
+WIDTH = 11  # Of a figure, in inches.
+MAX_ROOM_POINTS = 120_000  # Drawn in the picture of a room.
 STYLE: Any = {
     "text.parse_math": False,  # A class name may hold dollar signs.
     "text.usetex": False,
@@ -170,7 +171,7 @@ def rooms(figure: Figure, xyz: np.ndarray, panels: Mapping[str, np.ndarray], cla
     """One room from above a corner, once for each labelling. Clutter and `other` are grey."""
     from matplotlib.patches import Patch
 
-    rows, points = cutaway.drawn_points(xyz, 120_000)
+    rows, points = cutaway.drawn_points(xyz, MAX_ROOM_POINTS)
     towards, tilt = np.array([0.6, -0.8]), math.radians(38)
     kept = cutaway.opened(points, towards)
     rows, points = rows[kept], points[kept]

@@ -8,7 +8,8 @@ from zs3d_jax.reporting import folders, gallery, plots, viewer
 from zs3d_jax.reporting.formats import Document
 from zs3d_jax.reporting.plots import Plot
 from zs3d_jax.reporting.run_tables import PER_CLASS, Results, per_class_table, scores_table, side_names
-from zs3d_jax.runs.record import read_results
+from zs3d_jax.reporting.tables import Table
+from zs3d_jax.runs.record import read_results, read_samples
 from zs3d_jax.runtime.workdir import Workdir
 
 
@@ -18,9 +19,8 @@ def run_document(workdir: Workdir, with_pictures: bool) -> Document:
     title = f"Run {workdir.path.name}" + (" (generated data)" if results["protocol"].get("generated") else "")
     if not with_pictures:
         return Document(title, [scores, each_class])
-    return Document(
-        title, [scores, *_plots(workdir, results), each_class], scores.note, _samples(workdir, results)
-    )
+    parts: list[Table | Plot] = [scores, *_plots(workdir, results), each_class]
+    return Document(title, parts, scores.note, _samples(workdir, results))
 
 
 def _plots(workdir: Workdir, results: Results) -> Iterator[Plot]:
@@ -40,7 +40,7 @@ def _plots(workdir: Workdir, results: Results) -> Iterator[Plot]:
 
 
 def _samples(workdir: Workdir, results: Results) -> viewer.View | None:
-    samples = folders.read_samples(workdir)
+    samples = read_samples(workdir)
     if samples is None or not len(samples["truth"]):
         return None
     zero_shot = not results["protocol"]["unseen_labels"]

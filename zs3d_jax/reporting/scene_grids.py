@@ -5,14 +5,14 @@ from typing import Any
 
 import numpy as np
 
-from zs3d_jax.reporting import folders, plots, published
+from zs3d_jax.reporting import plots, published
 from zs3d_jax.reporting.comparing import by_protocol, by_settings, model_name, note, score
 from zs3d_jax.reporting.folders import Cell, select
 from zs3d_jax.reporting.plots import Plot
 from zs3d_jax.reporting.protocol import NAMES_ONLY, describe
 from zs3d_jax.reporting.run_tables import STRICT
-from zs3d_jax.reporting.tables import Row, Score, Table
-from zs3d_jax.runs.record import read_record
+from zs3d_jax.reporting.tables import Row, Score, Table, quoted_rows
+from zs3d_jax.runs.record import read_record, read_samples
 
 METHODS = {"supervised": "supervised", "baseline": "baseline", "pfnet": "PFNet"}
 S3DIS = ("s3dis_10_2", "s3dis_8_4", "s3dis_6_6")
@@ -111,27 +111,24 @@ def best(cells: Sequence[Cell]) -> Iterator[Table | Plot]:
         if protocol == NAMES_ONLY and splits & set(S3DIS):
             caveats.append(ODD_IOU)
         if any(cell.settings.get("use_unlabelled") for cell in used):
-            caveats.append("Unlabelled points also teach clutter, so the scores that ignore it flatter them.")
+            caveats.append(
+                "Unlabelled points include clutter, so the scores that ignore clutter overrate these runs."
+            )
         yield Table(
             f"Scenes, our method: {protocol}", ["split", "method"], list(keys), rows, note(used, *caveats)
         )
 
 
 def references(split: str) -> list[Row]:
+    """Other papers' scores on a split: Z mACC, HACC, HIoU and strict HIoU."""
     quoted: dict[str, Sequence[float | None]] = {
         name: (None, None, hiou, None) for name, hiou in published.SCENE_REFERENCES.get(split, {}).items()
     }
     if split in published.SCENES:
         paper = published.SCENES[split]["pfnet"]
-        quoted["PFNet (Liu et al., their split)"] = (
-            paper[0],
-            paper[2],
-            paper[5] if split in S3DIS else None,
-            None,
-        )
-    return [
-        Row([split, name], [Score(published=p) for p in row], quoted=True) for name, row in quoted.items()
-    ]
+        hiou = paper[5] if split in S3DIS else None
+        quoted["PFNet (Liu et al., their split)"] = paper[0], paper[2], hiou, None
+    return quoted_rows(quoted, split)
 
 
 def _methods(
@@ -181,7 +178,7 @@ def _room(cells: Sequence[Cell], splits: Sequence[str]) -> Iterator[Plot]:
             METHODS[method]: (cell, samples)
             for method in ("baseline", "pfnet")
             for cell in select(cells, method=method, split=split, vectors="word2vec")[:1]
-            if (samples := folders.read_samples(cell.workdir))
+            if (samples := read_samples(cell.workdir))
         }
         if sampled:
             break

@@ -8,7 +8,7 @@ from zs3d_jax.reporting.comparing import by_settings, note, score
 from zs3d_jax.reporting.folders import Cell
 from zs3d_jax.reporting.protocol import NAMES_ONLY, side_information
 from zs3d_jax.reporting.scene_grids import references
-from zs3d_jax.reporting.tables import Row, Score, Table
+from zs3d_jax.reporting.tables import Row, Table, quoted_rows
 
 COLUMNS = {
     "objects": {"unseen top-1": "unseen.top1", "HACC": "generalized.hacc"},
@@ -35,10 +35,7 @@ def methods_side_by_side(cells: Sequence[Cell], budget: str) -> Iterator[Table]:
             rows += [
                 Row(row.labels[1:], row.scores[: len(columns)], quoted=True) for row in references(split)
             ]
-            quoted = published.OBJECT_REFERENCES if split == "modelnet10" else {}
-            rows += [
-                Row([name], [Score(published=p) for p in row], quoted=True) for name, row in quoted.items()
-            ]
+            rows += quoted_rows(published.OBJECT_REFERENCES if split == "modelnet10" else {})
         yield Table(f"Methods on {split}: {side} ({budget})", ["method"], list(columns), rows, note(used))
 
 

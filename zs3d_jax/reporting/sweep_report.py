@@ -6,6 +6,7 @@ from collections.abc import Callable, Iterator, Sequence
 from zs3d_jax.io.errors import InputError
 from zs3d_jax.methods import is_own
 from zs3d_jax.reporting import folders, object_grids, scene_grids
+from zs3d_jax.reporting.comparing import grouped
 from zs3d_jax.reporting.folders import Cell
 from zs3d_jax.reporting.formats import Document
 from zs3d_jax.reporting.plots import Plot
@@ -43,21 +44,20 @@ def sweep_document(sweep: Workdir) -> Document:
     cells = folders.read_cells(sweep)
     parts = []
     for name in (name for name in GRIDS if name in marked):
-        budgets = _by_budget(cell for cell in cells if name.startswith(cell.results["protocol"]["task"]))
+        budgets = grouped(
+            (cell for cell in cells if name.startswith(cell.results["protocol"]["task"])), _budget
+        )
         for budget, group in (budgets or {"": []}).items():
             suffix = f" ({budget})" if len(budgets) > 1 else ""
             parts += [dataclasses.replace(part, title=part.title + suffix) for part in GRIDS[name](group)]
     if any(is_own(cell.settings["method"]) for cell in cells):
-        for budget, group in _by_budget(iter(cells)).items():
+        for budget, group in grouped(cells, _budget).items():
             parts += methods_side_by_side(group, budget)
     subtitle = f"{len(cells)} finished runs. Scores are in percent; a blank cell was not run."
     return Document(f"Sweep {sweep.path.name}", parts, subtitle)
 
 
-def _by_budget(cells: Iterator[Cell]) -> dict[str, list[Cell]]:
+def _budget(cell: Cell) -> str:
     """Runs of different sizes or caps are not seeds of one another."""
-    groups: dict[str, list[Cell]] = {}
-    for cell in cells:
-        cap = cell.results["protocol"].get("max_steps")
-        groups.setdefault(f"{cell.size} size" + (f", {cap} steps" if cap else ""), []).append(cell)
-    return dict(sorted(groups.items()))
+    cap = cell.results["protocol"].get("max_steps")
+    return f"{cell.size} size" + (f", {cap} steps" if cap else "")

@@ -3,7 +3,7 @@
 import dataclasses
 import itertools
 import statistics
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
 
 MAX_PAIRED_COLUMNS = 4  # In a wider table the paper's numbers take a row of their own.
 
@@ -50,6 +50,11 @@ class Layout:
     lines: list[list[str]]
     label_count: int  # The columns after these hold numbers.
     reference_lines: frozenset[int] = frozenset()
+
+
+def quoted_rows(published: Mapping[str, Sequence[float | None]], *labels: str) -> list[Row]:
+    """A row for each method of another paper, with its name after the `labels`."""
+    return [Row([*labels, name], [Score(published=p) for p in row], True) for name, row in published.items()]
 
 
 def number(value: float | None) -> str:

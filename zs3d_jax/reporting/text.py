@@ -1,18 +1,16 @@
 """Results and predictions for the terminal, and predictions as CSV."""
 
-import csv
-import io
 from collections.abc import Iterable, Mapping, Sequence
 from typing import Any
 
 from rich.cells import cell_len
 
-from zs3d_jax.reporting.escapes import printable, spreadsheet
+from zs3d_jax.reporting.escapes import csv_lines, printable, spreadsheet
 from zs3d_jax.reporting.run_tables import Results, scores_table
 from zs3d_jax.reporting.tables import lay_out
 
 Prediction = Mapping[str, Any]  # file, label, scores
-RUNNERS_UP = 2
+RUNNERS_UP = 2  # Printed beside a shape's answer.
 HEADINGS = ("file", "label", "match", "status", "reason")  # Of a CSV, beside the names.
 
 
@@ -29,10 +27,8 @@ def predictions_text(rows: Sequence[Prediction], with_match: bool = False) -> st
         scores, label = row["scores"], row["label"]
         others = sorted((name for name in scores if name != label), key=scores.get, reverse=True)
         runners_up = ", ".join(f"{name} {scores[name]:.1%}" for name in others[:RUNNERS_UP])
-        score, match = (
-            f"{scores[label]:.1%}" if label in scores else "",
-            [f"{row['match']:.0%}"] if with_match else [],
-        )
+        score = f"{scores[label]:.1%}" if label in scores else ""
+        match = [f"{row['match']:.0%}"] if with_match else []
         lines.append([str(row["file"]), label, score, *match, runners_up])
     return _aligned(lines, numbers=[2, 3] if with_match else [2])
 
@@ -94,9 +90,7 @@ def csv_text(lines: Iterable[Sequence[str | float | None]]) -> str:
             return spreadsheet(value)
         return "" if value is None else str(value) if isinstance(value, int) else f"{value:.6g}"
 
-    text = io.StringIO()
-    csv.writer(text, lineterminator="\n").writerows(map(cell, line) for line in lines)
-    return text.getvalue()
+    return csv_lines(map(cell, line) for line in lines)
 
 
 def _aligned(lines: Sequence[Sequence[str]], numbers: Sequence[int]) -> str:

@@ -4,7 +4,11 @@ import numpy as np
 from scipy import special
 from scipy.spatial import distance
 
-STEPS, STEP_SIZE, MOMENTUM = 1000, 2.0, 0.8  # A small step, since few points each feel a large force.
+STEPS, STEP_SIZE, MOMENTUM = (
+    1000,
+    2.0,
+    0.8,
+)  # The step is small, because the gradients are large when there are few points.
 # For the first steps neighbours attract harder, so that clusters form before they spread.
 EARLY_STEPS, EXAGGERATION = 250, 4.0
 

@@ -27,7 +27,7 @@ def check_unseen(workdir: Workdir, learnt: Iterable[str], unseen: Iterable[Class
 
 
 def borrowing(run: Run, dataset: Dataset) -> Run:
-    """`run` with the lender's backbone, and its settings for it. The lender's own method is never imported."""
+    """`run` with the backbone of the lender, the run of --backbone_from. The lender's method is never imported."""
     fix = "Leave out --backbone_from, or give another run."
     lender, method = Workdir.at(run.settings.backbone_from), run.method
     record = read_record(lender)
@@ -61,9 +61,8 @@ def copy_stages(run: Run) -> None:
     lender = Workdir.at(run.settings.backbone_from)
     record, names = read_record(lender), ["backbone"]
     if _validated_on(record, run) == _validated_on(run.record(), run):
-        pattern = (
-            "*" if lender.has(RESULTS) and _differs_only_in_predictor(record, run) else "rehearsal*_evidence"
-        )
+        is_finished_alike = lender.has(RESULTS) and _differs_only_in_predictor(record, run)
+        pattern = "*" if is_finished_alike else "rehearsal*_evidence"  # The latter are the folds' results.
         names += [path.name for path in (lender.path / "checkpoints").glob(pattern)]
 
     def copy() -> None:
@@ -76,7 +75,7 @@ def copy_stages(run: Run) -> None:
 
 
 def _validated_on(record: dict[str, Any], run: Run) -> tuple[Any, ...]:
-    """All that a rehearsal depends on. It never sees unlabelled points."""
+    """All that a validation fold depends on. A fold never sees unlabelled points."""
     unread = {"use_unlabelled", "adapt_steps", *run.method.predictor_settings}
     names = ["method", *(run.method.flags().keys() - unread)]
     settings = {name: record["config"].get(name) for name in names}
@@ -85,7 +84,7 @@ def _validated_on(record: dict[str, Any], run: Run) -> tuple[Any, ...]:
 
 
 def _differs_only_in_predictor(record: dict[str, Any], run: Run) -> bool:
-    """Given the same data and seen classes."""
+    """Whether the runs differ only in settings that training never reads, given the same data and seen classes."""
     ours = run.record()
     changed = {name for name, value in run.method.values().items() if record["config"].get(name) != value}
     return (

@@ -14,6 +14,7 @@ from zs3d_jax.runtime.loop import Stages
 Tree = dict[str, Any]
 # Format 1 kept two columns of familiarity, the opposite of novelty, with no names.
 MEASURES = {"objects": ("mean", "logit"), "scenes": ("features", "geometry")}
+# The lower limit that format 1 put on a hint's evidence, and did not store.
 MIN_HINT = {"objects": {}, "scenes": {"hints": -0.25}}
 # Defaults that a task or a method once had. A stored run that took them resumes without their flags.
 FORMER_DEFAULTS: dict[str, Tree] = {
@@ -25,9 +26,8 @@ FORMER_DEFAULTS: dict[str, Tree] = {
 def former_defaults(record: Tree) -> Tree:
     """Those among a stored run's settings."""
     config = record.get("config", {})
-    former = FORMER_DEFAULTS.get(record.get("task", ""), {}) | FORMER_DEFAULTS.get(
-        config.get("method", ""), {}
-    )
+    task, method = record.get("task", ""), config.get("method", "")
+    former = FORMER_DEFAULTS.get(task, {}) | FORMER_DEFAULTS.get(method, {})
     return {name: value for name, value in former.items() if config.get(name) == value}
 
 
@@ -39,7 +39,9 @@ def record(saved: Tree) -> Tree:
     # Format 1 stored every method's settings; a method reads only its own.
     config = saved.get("config", {}) | {"task": saved.get("task")}
     if config.get("method") == "pfnet":
-        config.pop("rehearsal_steps", None)  # It had no rehearsals, and a preset may now set their length.
+        config.pop(
+            "rehearsal_steps", None
+        )  # It had no validation folds, and a preset may now set their length.
     # `m` was the default, and said nothing of the data.
     return saved | {"config": config | {"units": "" if config.get("units", "m") == "m" else config["units"]}}
 

@@ -3,7 +3,6 @@
 A new release may read and upright the same files differently, so a run knows its data by those files' content.
 """
 
-import io
 import os
 from collections.abc import Mapping
 from typing import Any
@@ -14,11 +13,11 @@ from zs3d_jax.data.splits import Split
 from zs3d_jax.data.store import Rooms, Shapes
 from zs3d_jax.evaluation.protocol import Dataset, EvaluationSet
 from zs3d_jax.io.errors import InputError
-from zs3d_jax.runs.record import RESULTS, SAMPLES, VECTORS, read_record
+from zs3d_jax.runs.record import RESULTS, VECTORS, read_record, read_samples
 from zs3d_jax.runtime.workdir import Workdir
 
 MAX_DROPPED = 0.25  # The share of a room's points that an earlier release may have taken for noise or strays.
-COMPARED_POINTS = 16  # Of a shape. So many distances from its centre tell it from any other.
+COMPARED_POINTS = 16  # The distances of this many points from a shape's centre identify it.
 ROUNDING = 2e-3  # The samples are float16.
 
 
@@ -46,7 +45,7 @@ def check_rooms(
     is_own_data: bool,
     fix: str,
 ) -> None:
-    """Refuses `tested` rooms with the name of one that was trained on, and its files or its number of points."""
+    """Refuses a tested room that has a training room's name, and also its files or its number of points."""
     leaked = [
         name
         for name in tested
@@ -68,7 +67,7 @@ def _has_size(rooms: Rooms, name: str, size: int, dropped: float = 0) -> bool:
 
 
 def _fits_earlier_record(workdir: Workdir, dataset: Dataset, place: str) -> bool:
-    """A run with no digest of its files, as formats 1 and 2 are: all else that it holds must fit."""
+    """Runs of formats 1 and 2 have no digest of their data's files, so all that they did record must match."""
     record, source, began = read_record(workdir), dataset.source, (workdir.path / VECTORS).stat().mtime
     assert source
     # An edit makes some files newer than the run. A copy makes all of them newer.
@@ -80,16 +79,15 @@ def _fits_earlier_record(workdir: Workdir, dataset: Dataset, place: str) -> bool
         return sizes.keys() == set(dataset.ids) and all(
             _has_size(dataset, name, size, MAX_DROPPED * is_untouched) for name, size in sizes.items()
         )
-    if not (workdir.has(RESULTS) and workdir.has(SAMPLES)):
+    if not (workdir.has(RESULTS) and (samples := read_samples(workdir))):
         return dataset.name == record["data"]["name"]
     test = EvaluationSet.of(dataset, Split.from_json(record["split"]))
     counts = np.bincount(test.table[dataset.labels[test.items]], minlength=len(test.names))
     scored = [row["count"] for row in workdir.read_json(RESULTS)["per_class"].values()]
-    return scored == counts.tolist() and (is_untouched or _holds_samples(workdir, dataset))
+    return scored == counts.tolist() and (is_untouched or _holds_samples(samples["points"], dataset))
 
 
-def _holds_samples(workdir: Workdir, shapes: Shapes) -> bool:
+def _holds_samples(kept: np.ndarray, shapes: Shapes) -> bool:
     """Whether most of the test shapes that the run kept for its report are here, however they are turned."""
-    kept = np.load(io.BytesIO(workdir.read(SAMPLES)), allow_pickle=False)["points"]
     then, now = (np.linalg.norm(points[:, :COMPARED_POINTS], axis=2) for points in (kept, shapes.points))
     return bool(np.mean([np.abs(now - radii).max(axis=1).min() < ROUNDING for radii in then]) > 0.5)

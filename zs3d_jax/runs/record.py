@@ -6,10 +6,12 @@ from typing import Any
 import numpy as np
 
 from zs3d_jax.io.errors import InputError
+from zs3d_jax.io.npz import npz_arrays
 from zs3d_jax.runs import migrations
 from zs3d_jax.runtime.workdir import Workdir
 
 FORMAT = 3
+SKETCH_TOLERANCE = 2e-3  # Two sketches that differ by less are of the same vectors.
 RECORD, VECTORS, RESULTS, SAMPLES = "run.json", "vectors.npz", "results.json", "samples.npz"
 
 
@@ -31,13 +33,14 @@ class Origin:
 
 
 def sketch(vectors: np.ndarray) -> list[float]:
-    """A few fixed projections. No hash would do: a text encoder's last bits differ between processors."""
+    """A few fixed random projections, to compare vectors by. A hash would not do: the last bits of a text
+    encoder's output differ between processors."""
     directions = np.random.RandomState(0).standard_normal((4, vectors.size))  # numpy freezes this stream.
     return (directions @ vectors.ravel()).tolist()
 
 
 def same_vectors(first: list[float], second: list[float]) -> bool:
-    return len(first) == len(second) and np.allclose(first, second, rtol=0, atol=2e-3)
+    return len(first) == len(second) and np.allclose(first, second, rtol=0, atol=SKETCH_TOLERANCE)
 
 
 def read_record(workdir: Workdir) -> dict[str, Any]:
@@ -53,6 +56,19 @@ def read_record(workdir: Workdir) -> dict[str, Any]:
             f"{workdir.path} has format {record['format']}, newer than {FORMAT}. Upgrade zs3d_jax."
         )
     return migrations.record(record)
+
+
+def read_samples(workdir: Workdir) -> dict[str, np.ndarray] | None:
+    """The test items that the run kept for its report."""
+    if not workdir.has(SAMPLES):
+        return None
+    content = workdir.read(SAMPLES)
+    try:
+        return npz_arrays(content)
+    except ValueError:
+        raise InputError(
+            f"{workdir.path / SAMPLES} is damaged. Copy the run again, or delete that file."
+        ) from None
 
 
 def read_results(workdir: Workdir, file: str = RESULTS) -> dict[str, Any]:

@@ -102,14 +102,8 @@ def open_run(location: Location, method: str = "") -> Run:
         config = record["config"]
         stored, method = config["method"], method or ("" if is_own(config["method"]) else config["method"])
         if method != stored and not (is_own(method) and is_own(stored)):
-            raise InputError(
-                f"{workdir.path} was trained with --method={stored}. "
-                + (
-                    "If you trust that code, give the flag again."
-                    if is_own(stored)
-                    else "Leave out --method."
-                )
-            )
+            fix = "If you trust that code, give the flag again." if is_own(stored) else "Leave out --method."
+            raise InputError(f"{workdir.path} was trained with --method={stored}. {fix}")
         run = Run(
             workdir,
             RunSettings.from_flags(config),

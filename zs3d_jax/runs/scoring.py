@@ -1,7 +1,8 @@
-"""Scores a run, and refuses to on classes or rooms that it has trained on."""
+"""Scores a run. Refuses unseen classes or test rooms that it was trained on."""
 
 import dataclasses
 import os
+from collections.abc import Collection
 from typing import Any
 
 from zs3d_jax.data.datasets import open_dataset
@@ -12,9 +13,14 @@ from zs3d_jax.evaluation.scoring import Scoring
 from zs3d_jax.evaluation.settings import EvaluationSettings
 from zs3d_jax.io.downloads import dataset_path
 from zs3d_jax.io.errors import InputError
+from zs3d_jax.io.progress import log
+from zs3d_jax.methods import is_own
 from zs3d_jax.runs import borrowing
 from zs3d_jax.runs.recognising import check_rooms, is_same_data
+from zs3d_jax.runs.record import read_record
 from zs3d_jax.runs.run import Run
+from zs3d_jax.runs.settings import RunSettings
+from zs3d_jax.runtime.workdir import Workdir
 
 
 def open_data(data: str | os.PathLike, up_axis: str = "", units: str = "") -> Dataset:
@@ -48,6 +54,25 @@ def plan_scoring(run: Run, dataset: Dataset, options: EvaluationSettings) -> Sco
 def evaluate_run(run: Run, options: EvaluationSettings, dataset: Dataset | None = None) -> dict[str, Any]:
     scoring = plan_scoring(run, dataset or _data_to_score(run, options), options)
     return scoring.score(run.predictor(options.use_pictures)).results
+
+
+def without_training_flags(given: dict[str, Any], known: Collection[str]) -> dict[str, Any]:
+    """What `evaluate`, whose flags are the `known` ones, takes from a flagfile.
+
+    A run has a record of its training, so little is taken from a flagfile that is for `train`.
+    """
+    if not (for_training := sorted(given.keys() - known)):
+        return given
+    if not given.get("workdir"):
+        raise InputError(
+            f"The flagfile has --{for_training[0]}, which is for `train`. Give its run as --workdir."
+        )
+    log.info("The flagfile is for `train`, so the run is scored as it was trained.")
+    has_moved = not os.path.exists(read_record(Workdir.at(given["workdir"]))["config"]["data"])
+    kept = set(known) - RunSettings.flags().keys() - {"batch_size"}
+    kept |= {"method"} if is_own(given.get("method", "")) else set()
+    kept |= {"data", "up_axis", "units"} if has_moved else set()
+    return {name: value for name, value in given.items() if name in kept}
 
 
 def _is_own_data(run: Run, dataset: Dataset, options: EvaluationSettings) -> bool:

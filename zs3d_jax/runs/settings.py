@@ -1,7 +1,7 @@
 """The settings of `train` that belong to no method."""
 
 import dataclasses
-from collections.abc import Mapping
+from collections.abc import Mapping, Sequence
 from typing import TYPE_CHECKING, Any
 
 from zs3d_jax.evaluation.settings import hints_setting
@@ -10,7 +10,7 @@ from zs3d_jax.io.errors import InputError
 from zs3d_jax.io.names import suggestion
 from zs3d_jax.io.progress import log
 from zs3d_jax.io.settings import Settings, setting, units_setting, up_axis_setting
-from zs3d_jax.methods import METHODS, find_method, shipped_methods
+from zs3d_jax.methods import METHODS, find_method, is_own, own_method, shipped_methods
 
 if TYPE_CHECKING:
     from zs3d_jax.methods.method import Method
@@ -46,6 +46,14 @@ class RunSettings(Settings):
 def training_flags() -> list[type[Settings]]:
     """What a preset may set."""
     return [RunSettings, *shipped_methods()]
+
+
+def parse_training(arguments: Sequence[str], *kinds: type[Settings]) -> dict[str, Any]:
+    """The flags that were given: those of training, of the user's own --method, and of the other `kinds`."""
+    method = flags.peek(arguments, "method")
+    return flags.parse(
+        arguments, *training_flags(), *([own_method(method)] if is_own(method) else []), *kinds
+    )
 
 
 def preset_flags(name: str) -> dict[str, Any]:

@@ -65,7 +65,7 @@ def plan(
 
 
 def _data_record(dataset: Dataset, settings: RunSettings, split: Split, workdir: Workdir) -> dict[str, Any]:
-    """A run that is resumed on its own data goes on describing it as it began, however that is converted now."""
+    """A run that resumes on its own data keeps its first record of it, even if that is now converted differently."""
     began = read_record(workdir)["data"] if workdir.has(RECORD) else {}
     if began and not is_same_data(workdir, began, dataset, settings.data):
         began = {}

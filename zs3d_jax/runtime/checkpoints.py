@@ -16,7 +16,7 @@ from zs3d_jax.io.progress import log
 from zs3d_jax.runtime.damage import is_damaged, record_checksums
 from zs3d_jax.runtime.workdir import exists, reading
 
-KEPT = 2
+KEPT = 2  # The newest, and one to fall back on if that is damaged.
 
 
 @dataclasses.dataclass(frozen=True)

@@ -27,11 +27,8 @@ class Replicas:
     """A tree of weights. A jitted function runs where its weights are, so `next` shares calls out among devices."""
 
     def __init__(self, weights: Any) -> None:
-        self._weights, self._turns, self._lock = (
-            weights,
-            itertools.cycle(inference_devices()),
-            threading.Lock(),
-        )
+        self._weights, self._turns = weights, itertools.cycle(inference_devices())
+        self._lock = threading.Lock()
         self.copies: dict[Any, Any] = {}  # By device, each made on its first turn.
 
     def __next__(self) -> Any:

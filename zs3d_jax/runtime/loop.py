@@ -10,7 +10,7 @@ import dataclasses
 import os
 import time
 import zlib
-from collections.abc import Callable, Iterator
+from collections.abc import Callable
 from typing import Any
 
 import jax
@@ -20,7 +20,7 @@ from flax.training import train_state
 from jax import Array
 
 from zs3d_jax.io.errors import RunStoppedError
-from zs3d_jax.io.progress import log, progress
+from zs3d_jax.io.progress import log, progress, set_meanwhile
 from zs3d_jax.nn.clouds import on_cpu
 from zs3d_jax.runtime import devices
 from zs3d_jax.runtime.checkpoints import Checkpoints
@@ -29,7 +29,7 @@ from zs3d_jax.runtime.memory import release_freed_memory
 from zs3d_jax.runtime.threads import ahead
 from zs3d_jax.runtime.workdir import Workdir
 
-STEPS_PER_REPORT = 50
+STEPS_PER_REPORT = 50  # Between checks of the state, each of which copies it to the host.
 # A GPU otherwise adds scattered gradients in any order. Without the second, the first makes each a serial loop.
 DETERMINISTIC = {
     "xla_gpu_exclude_nondeterministic_ops": True,
@@ -121,10 +121,8 @@ class Stages:
             )
             if saved["finished"]:
                 return saved["state"]
-            start, state = (
-                saved["step"],
-                serialization.from_state_dict(jax.eval_shape(init, self.key(name)), saved["state"]),
-            )
+            start = saved["step"]
+            state = serialization.from_state_dict(jax.eval_shape(init, self.key(name)), saved["state"])
         else:
             # It runs once, and optimising it would take a hundred times as long as that.
             quickly = jax.jit(init, compiler_options={"xla_backend_optimization_level": 0})
@@ -151,17 +149,9 @@ class Stages:
         return serialization.to_state_dict(journal.state)
 
 
-Calls = Iterator[tuple[int, Any, Metrics]]
-
-
-@contextlib.contextmanager
-def deterministic_steps(wanted: bool) -> Iterator[None]:
+def deterministic_steps(wanted: bool) -> contextlib.AbstractContextManager:
     """Meanwhile, the steps that this thread compiles for a GPU give the same bits on every run."""
-    token = _deterministic.set(wanted)
-    try:
-        yield
-    finally:
-        _deterministic.reset(token)
+    return set_meanwhile(_deterministic, wanted)
 
 
 def jit_step(step: Step, mesh: jax.sharding.Mesh) -> Any:

@@ -107,18 +107,15 @@ def join_cluster(spec: str) -> None:
 
 
 def _own_gpus() -> list[int] | None:
-    """All that it can see, where Slurm runs one task a host or shows each task only its own. An empty list means all.
+    """Under Slurm with one task a host, or with GPUs shown to each task alone: all the visible ones ([] for all).
 
     Otherwise None: JAX then takes those of `$JAX_LOCAL_DEVICE_IDS`, or one GPU by the task's place on its host.
     """
     tasks, hosts = os.environ.get("SLURM_NTASKS"), os.environ.get("SLURM_STEP_NUM_NODES")
     visible = listed(os.environ.get("CUDA_VISIBLE_DEVICES") or os.environ.get("ROCR_VISIBLE_DEVICES", ""))
     are_own = tasks == hosts or len(visible) == 1 or "SLURM_GPUS_PER_TASK" in os.environ
-    return (
-        list(range(len(visible)))
-        if tasks and are_own and not os.environ.get("JAX_LOCAL_DEVICE_IDS")
-        else None
-    )
+    is_ours_to_choose = tasks and are_own and not os.environ.get("JAX_LOCAL_DEVICE_IDS")
+    return list(range(len(visible))) if is_ours_to_choose else None
 
 
 def _bind_address(address: str) -> str:

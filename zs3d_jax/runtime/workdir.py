@@ -15,7 +15,7 @@ from etils import epath
 from zs3d_jax.io.errors import DamagedError, InputError, ReadError
 from zs3d_jax.io.outputs import atomic_path, lock_folder
 
-LEASE_SECONDS = 60
+LEASE_SECONDS = 60  # A bucket's lease that has not been renewed for this long has lapsed.
 
 
 @contextlib.contextmanager

@@ -9,6 +9,7 @@ from zs3d_jax.io.errors import InputError
 
 Reader = Callable[[Path], ShapeSource | RoomSource]
 
+MAX_WRAPPING = 3  # Folders around a dataset's own that are looked through.
 # The first pattern with a match decides.
 LAYOUTS: dict[str, Reader] = {
     "ply_data_all_*.h5": s3dis.read_blocks,
@@ -28,7 +29,7 @@ LAYOUTS: dict[str, Reader] = {
 def recognise(given: Path) -> tuple[Path, Reader]:
     """The dataset's own folder, which an archive may have wrapped in others, and its reader."""
     folder = given
-    for _ in range(4):
+    for _ in range(MAX_WRAPPING + 1):
         for pattern, read in LAYOUTS.items():
             if matching(folder, pattern):
                 return folder, read

@@ -22,7 +22,7 @@ from zs3d_jax.io.cache import content_key
 from zs3d_jax.io.errors import InputError
 from zs3d_jax.io.progress import log, track
 
-SHAPE_POINTS = 2048
+SHAPE_POINTS = 2048  # As many as ModelNet's published arrays have.
 
 
 def convert(

@@ -28,13 +28,13 @@ def found_files(named: Sequence[tuple[Path, str]]) -> set[Path]:
 
 class Digests:
     def __init__(self, facts: Sequence[Any], watched: Sequence[Path]) -> None:
-        """`facts` are all but the files that makes the dataset. Of the `watched` paths, only the times count."""
+        """`facts` are what defines the dataset besides its files. Of the `watched` paths, only the times are kept."""
         self._facts, self._paths = json.dumps(facts), list(watched)
         self._items: dict[str, tuple[str, int]] = {}
         self._file_digest = functools.cache(file_digest)  # Rooms may share a file.
 
     def read(self, name: str, files: Sequence[Path], read: Callable[[], Cloud]) -> Cloud:
-        """What `read` gives, which is one item from these files."""
+        """Calls `read`, which reads one item from these files, and keeps their digest."""
         with recorded_links() as named:
             cloud = read()
         files = [*files, *(path for path in found_files(named) if path.suffix.lower() in GEOMETRY_ENDINGS)]

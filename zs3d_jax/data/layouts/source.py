@@ -15,6 +15,7 @@ from zs3d_jax.data.store import About
 from zs3d_jax.io.errors import InputError
 from zs3d_jax.io.namelists import read_entries
 
+# Text files in a dataset's folder that are not clouds.
 NOTES = re.compile(r"(readme|licen[cs]e|notes?|classes|(test|train)_rooms)\b", re.IGNORECASE)
 
 

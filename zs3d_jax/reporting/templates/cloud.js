@@ -8,7 +8,7 @@
 // `onPick(row, event)` and `onHover(row)` get -1 where there is no point. `onTurn()` follows a move of the camera.
 function cloudView(canvas, xyz, { onPick = () => {}, onHover = () => {}, onTurn = () => {} } = {}) {
   const FOCAL = 1.6;  // in heights of the canvas
-  const LARGEST = 26;  // pixels across a point
+  const MAX_POINT_PIXELS = 26;  // pixels across a point
   const REACH = 7;  // pixels that a click may miss a point by
   const VOTES = 21;  // pixels that decide which point was meant: a disc five across
   const context = canvas.getContext("2d");
@@ -35,7 +35,7 @@ function cloudView(canvas, xyz, { onPick = () => {}, onHover = () => {}, onTurn 
       const row = rows[index], x = xyz[3 * row] - cx, y = xyz[3 * row + 1] - cy, z = xyz[3 * row + 2] - cz;
       const depth = distance - x * bx - y * by - z * bz;
       if (depth < 0.05 * distance) continue;
-      const scale = focal / depth, side = Math.min(LARGEST, Math.max(2, Math.round(spacing * scale)));
+      const scale = focal / depth, side = Math.min(MAX_POINT_PIXELS, Math.max(2, Math.round(spacing * scale)));
       const left = Math.round((width - side) / 2 + scale * (x * rx + y * ry));
       const top = Math.round((height - side) / 2 - scale * (x * ux + y * uy + z * uz));
       const from = Math.max(0, left), to = Math.min(width, left + side), seen = depth * nearer;
@@ -55,7 +55,7 @@ function cloudView(canvas, xyz, { onPick = () => {}, onHover = () => {}, onTurn 
     owners.fill(-1);
     splat(scene.rows, 1);
     splat(scene.front ?? [], 0.01);
-    const steps = [-1, 1, -width, width], span = Math.min(LARGEST, Math.max(4, Math.round(2 * spacing * focal / camera.distance)));
+    const steps = [-1, 1, -width, width], span = Math.min(MAX_POINT_PIXELS, Math.max(4, Math.round(2 * spacing * focal / camera.distance)));
     for (let pixel = 0; pixel < depths.length; pixel++) {
       if (owners[pixel] < 0) continue;
       const depth = depths[pixel], across = span * depth / focal;
