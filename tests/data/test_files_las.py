@@ -29,7 +29,7 @@ def content(data):
 
 def label(source, name="out.las", **options):
     out = source.with_name(name)
-    write_labelled(out, read_cloud(source), LABELS, LABELS / 2, ["a", "b"], np.eye(2, 3), source, **options)
+    write_labelled(out, read_cloud(source), LABELS, LABELS / 2, ["a", "b"], np.eye(2, 3), **options)
     return out
 
 

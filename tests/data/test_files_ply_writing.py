@@ -3,7 +3,8 @@ import pytest
 
 from tests.meshes import area, columns, ply, read
 from zs3d_jax.data.files import ply_writing, read_cloud, write_labelled
-from zs3d_jax.data.files.ply_elements import read_header, read_tables, records
+from zs3d_jax.data.files.columns import records
+from zs3d_jax.data.files.ply_elements import read_header, read_tables
 
 LADDER = np.array([[x, y, 0] for x in range(4) for y in (0, 1)], np.float32)
 ELEMENTS = {
@@ -92,7 +93,7 @@ def test_labelling_a_ply_loses_no_column(tmp_path, encoding):
         np.arange(8) % 2,
         tmp_path / "out.ply",
     )
-    write_labelled(out, cloud, labels, np.ones(8), ["a", "b"], np.eye(2, 3), tmp_path / "in.ply")
+    write_labelled(out, cloud, labels, np.ones(8), ["a", "b"], np.eye(2, 3))
     np.testing.assert_array_equal(read_cloud(out).labels, labels)
     written = rows(out)
     assert written["face"] == rows(tmp_path / "in.ply")["face"]

@@ -56,7 +56,7 @@ def test_refusals(reported, name, cause):
 def test_labelled_las_keeps_every_dimension(reported, tmp_path, name, count):
     source, out, labels = reported / f"{name}.las", tmp_path / "out.las", np.arange(count) % 2
     cloud = read_cloud(source)
-    write_labelled(out, cloud, labels, labels / 2, ["a", "b"], np.eye(2, 3), source)
+    write_labelled(out, cloud, labels, labels / 2, ["a", "b"], np.eye(2, 3))
     result = read_cloud(out)
     np.testing.assert_array_equal(result.labels, labels)
     for old, values in cloud.attributes.items():

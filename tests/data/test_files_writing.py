@@ -26,8 +26,8 @@ def several_chunks(monkeypatch):
     monkeypatch.setattr(las, "CHUNK_POINTS", 10)
 
 
-def write(path, cloud, source=None, labels=LABELS):
-    write_labelled(path, cloud, labels, CONFIDENCE, CLASSES, COLOURS, source)
+def write(path, cloud, labels=LABELS):
+    write_labelled(path, cloud, labels, CONFIDENCE, CLASSES, COLOURS)
     return path
 
 
@@ -80,8 +80,8 @@ def test_a_las_input_keeps_everything_it_had(tmp_path, version, point_format, na
     source = tmp_path / f"{name}.gz"
     source.write_bytes(gzip.compress((tmp_path / name).read_bytes()))
 
-    first = write(tmp_path / "first.las", read_cloud(source), source, labels=LABELS[::-1])
-    result = laspy.read(write(tmp_path / "again.laz", read_cloud(first), first))
+    first = write(tmp_path / "first.las", read_cloud(source), labels=LABELS[::-1])
+    result = laspy.read(write(tmp_path / "again.laz", read_cloud(first)))
     for dimension in original.point_format.dimension_names:
         moved = {"classification": "original_classification", "scan_angle_rank": "scan_angle"}
         np.testing.assert_array_equal(result[moved.get(dimension, dimension)], original[dimension])
@@ -134,9 +134,9 @@ def test_an_output_is_written_from_what_was_read_whatever_becomes_of_the_input(t
         return write(tmp_path / f"in{ending}", cloud)
 
     cloud = read_cloud(source := saved(np.arange(25)))
-    before = write(tmp_path / f"out{ending}", cloud, source).read_bytes()
+    before = write(tmp_path / f"out{ending}", cloud).read_bytes()
     saved(np.arange(25)[::-1]) if change == "reordered" else source.unlink()
-    assert write(tmp_path / f"out{ending}", cloud, source).read_bytes() == before
+    assert write(tmp_path / f"out{ending}", cloud).read_bytes() == before
 
 
 @pytest.mark.parametrize("ending", [".ply", ".las", ".laz", ".npy"])
@@ -144,18 +144,18 @@ def test_an_output_is_written_from_what_was_read_whatever_becomes_of_the_input(t
 def test_a_full_disk_is_named_and_leaves_the_old_file(tmp_path, name, ending):
     source, out = write_input(tmp_path / name), tmp_path / f"out{ending}"
     cloud = read_cloud(source)
-    size = write(out, cloud, source).stat().st_size
+    size = write(out, cloud).stat().st_size
     out.write_bytes(b"old")
     for limit in 100, size - 200, size - 1:
         with files_limited_to(limit), pytest.raises(InputError, match=r"Cannot write .*out.*no space"):
-            write(out, cloud, source)
+            write(out, cloud)
         assert (out.read_bytes(), set(tmp_path.iterdir())) == (b"old", {source, out})
 
 
 def test_the_input_and_unknown_endings_are_refused(tmp_path):
     path = write(tmp_path / "scan.ply", Cloud(SURVEY))
     with pytest.raises(InputError, match="is an input"):
-        write(path, Cloud(SURVEY), source=path)
+        check_cloud_output(path, source=path)
     with pytest.raises(InputError, match=r"\.ply, \.las"):
         check_cloud_output(tmp_path / "out.ply.gz")
 
@@ -196,7 +196,7 @@ def write_input(path):
 def test_every_attribute_survives_in_any_format_for_the_points_kept(tmp_path, name, ending):
     source, out, keep = write_input(tmp_path / name), tmp_path / f"out{ending}", LABELS != 1
     cloud, extra = read_cloud(source), {"instance": np.arange(25)}
-    write_labelled(out, cloud, LABELS, CONFIDENCE, CLASSES, COLOURS, source, extra=extra, keep=keep)
+    write_labelled(out, cloud, LABELS, CONFIDENCE, CLASSES, COLOURS, extra=extra, keep=keep)
     result = read_cloud(out)
     renamed = {f"original_{n}" if n in ("label", "confidence") else n: v for n, v in ATTRIBUTES.items()}
     for attribute, values in (renamed | extra | {"confidence": CONFIDENCE}).items():
@@ -234,7 +234,7 @@ def test_awkward_attributes_are_kept_or_named_and_labelling_again_loses_none(tmp
     attributes = {name: np.full(25, 1000.5 + index) for index, name in enumerate(awkward)}
     attributes |= {"pair": np.full((25, 2), 7), "note": np.full(25, "é", object)}
     first = write(tmp_path / f"first{ending}", Cloud(SURVEY, attributes=attributes))
-    again = read_cloud(write(tmp_path / f"again{ending}", read_cloud(first), first, LABELS[::-1] // 2))
+    again = read_cloud(write(tmp_path / f"again{ending}", read_cloud(first), LABELS[::-1] // 2))
     kept = {values.flat[0] for values in again.attributes.values()}
     assert kept >= {7, *(1000.5 + np.arange(len(awkward)))}
     assert "é" in kept if ending == ".npy" else "the text of 'note'" in caplog.text

@@ -33,7 +33,7 @@ from zs3d_jax.data.files.source import (
 )
 from zs3d_jax.data.files.unnamed_columns import guess_columns
 
-MAX_COLUMNS = 64
+MAX_COLUMNS = 64  # A wider array is not taken for a table of points.
 # After a labelled array, each of these starts a line of JSON.
 ABOUT_MARK = b"\nabout: "
 CLASSES_MARK = b"\nmodel-labelled by zs3d_jax; classes: "

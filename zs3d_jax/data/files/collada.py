@@ -15,7 +15,10 @@ from zs3d_jax.data.files.collada_data import Document, numbers
 from zs3d_jax.data.files.collada_meshes import Bindings, read_mesh, stated_elements
 from zs3d_jax.data.files.parts import Placed, assembled, named_units, warn_left_out
 from zs3d_jax.data.files.scenes import Size, check_scene, walk
-from zs3d_jax.data.files.source import FormatError
+from zs3d_jax.data.files.source import unsupported
+
+MAY_HAVE_FRAME = ("visual_scene", "node", "geometry")  # Each may state an up axis and a unit of its own.
+UP_AXES = {"X_UP": "x", "Y_UP": "y", "Z_UP": "z"}
 
 Use = tuple[Element, bool]  # A node, and whether it and all above it are visible.
 Instance = tuple[Element, Bindings, np.ndarray]  # A geometry, with its materials and its (4, 4) place.
@@ -34,12 +37,7 @@ def read_collada(file: IO[bytes], path: Path) -> Cloud:
 
 def _frame(document: Document) -> tuple[str, str | float]:
     """The up axis and the unit: y and metres unless the file says otherwise."""
-    placed = [
-        document.root,
-        *document.root.iter("visual_scene"),
-        *document.root.iter("node"),
-        *document.root.iter("geometry"),
-    ]
+    placed = [document.root, *(item for item in document.root.iter() if item.tag in MAY_HAVE_FRAME)]
     axes = {
         (axis.text or "Y_UP").strip().upper() for item in placed for axis in item.iterfind("asset/up_axis")
     }
@@ -49,12 +47,8 @@ def _frame(document: Document) -> tuple[str, str | float]:
         for unit in item.iterfind("asset/unit")
     }
     if len(axes) > 1 or len(units) > 1:
-        raise FormatError(
-            "has parts with their own up axis or unit, which is not supported. Export it again."
-        )
-    return {"X_UP": "x", "Y_UP": "y", "Z_UP": "z"}[min(axes, default="Y_UP")], named_units(
-        min(units, default=1)
-    )
+        raise unsupported("has parts with their own up axis or unit", "Export it again.")
+    return UP_AXES[min(axes, default="Y_UP")], named_units(min(units, default=1))
 
 
 def _instances(document: Document) -> list[Instance]:
@@ -146,9 +140,7 @@ def _transforms(node: Element) -> Iterator[np.ndarray]:
             case "skew" | "lookat" if (
                 node.find("instance_camera") is None and node.find("instance_light") is None
             ):
-                raise FormatError(
-                    f"places a part by `{step.tag}`, which is not supported. Export it with matrices."
-                )
+                raise unsupported(f"places a part by `{step.tag}`", "Export it with matrices.")
             case _:
                 continue
         yield matrix

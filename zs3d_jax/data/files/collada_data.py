@@ -10,7 +10,7 @@ from xml.etree.ElementTree import Element
 import numpy as np
 
 from zs3d_jax.data.files.linked import load_image
-from zs3d_jax.data.files.source import FormatError, bytes_left, check_promise
+from zs3d_jax.data.files.source import bytes_left, check_promise, damaged, misnamed, unsupported
 
 
 class Document:
@@ -20,7 +20,7 @@ class Document:
         for element in self.root.iter():
             element.tag = element.tag.rpartition("}")[2]  # Versions 1.4 and 1.5 have different namespaces.
         if self.root.tag != "COLLADA":
-            raise FormatError("is XML, but not COLLADA. Give it the ending of its real format.")
+            raise misnamed("is XML, but not COLLADA")
         # Exporters reuse an id for an image, its effect and its material.
         self.by_id = {
             (element.tag, element.get("id")): element for element in self.root.iterfind(".//*[@id]")
@@ -30,13 +30,11 @@ class Document:
     def find(self, tag: str, url: str | None) -> Element:
         document, _, name = (url or "").rpartition("#")
         if document:
-            raise FormatError(
-                f"takes a {tag} from {document[:200]!r}, which is not supported. Export one file."
-            )
+            raise unsupported(f"takes a {tag} from {document[:200]!r}", "Export one file.")
         for key in name, urllib.parse.unquote(name):
             if (tag, key) in self.by_id:
                 return self.by_id[tag, key]
-        raise FormatError(f"is damaged: it lacks the {tag} {name[:80]!r}. Export it again.")
+        raise damaged(f"is damaged: it lacks the {tag} {name[:80]!r}")
 
     def source(self, url: str | None, width: int) -> np.ndarray:
         """The first `width` values of each item of a source."""

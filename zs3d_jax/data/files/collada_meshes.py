@@ -9,8 +9,8 @@ import numpy as np
 from zs3d_jax.data.cloud import Cloud, to_rgb8
 from zs3d_jax.data.files.collada_data import Document, numbers
 from zs3d_jax.data.files.parts import UNSURE_OPACITY, check_corners, with_paints
-from zs3d_jax.data.files.polygons import cut_ears, fan, strips, triangulate
-from zs3d_jax.data.files.source import FormatError
+from zs3d_jax.data.files.polygons import check_sizes, cut_ears, fan, strips, triangulate
+from zs3d_jax.data.files.source import unsupported
 from zs3d_jax.data.paint import WHITE, Paint, Texture, to_bytes
 
 SURFACES = ("triangles", "polylist", "polygons", "tristrips", "trifans")
@@ -25,7 +25,7 @@ def read_mesh(
     """With the opacity of each face."""
     if (mesh := geometry.find("mesh")) is None:
         kind = next((child.tag for child in geometry if child.tag != "asset"), "nothing")
-        raise FormatError(f"has a geometry of {kind}, which is not supported. Export it as a mesh.")
+        raise unsupported(f"has a geometry of {kind}", "Export it as a mesh.")
     source = functools.cache(document.source)
     per_vertex = {item.get("semantic"): item.get("source") for item in mesh.iterfind("vertices/input")}
     xyz = source(per_vertex["POSITION"], 3)
@@ -67,11 +67,10 @@ def stated_elements(document: Document, geometry: Element) -> int:
         for item in geometry.iterfind("mesh/vertices/input[@semantic='POSITION']")
     )
     vertices = [int(item.get("count", 0)) for source in sources for item in source.iter("accessor")]
-    return max(
-        0,
-        *vertices,
-        sum(int(item.get("count") or 0) for item in geometry.iterfind("mesh/*") if item.tag in SURFACES),
+    polygons = sum(
+        int(item.get("count") or 0) for item in geometry.iterfind("mesh/*") if item.tag in SURFACES
     )
+    return max(0, *vertices, polygons)
 
 
 def _opacity(effect: Element) -> float:
@@ -83,11 +82,8 @@ def _opacity(effect: Element) -> float:
     opacity = share if mode.endswith("_ONE") else 1 - share
     # A texture may bring its own alpha.
     is_cut_out = effect.find(".//transparent/texture") is not None
-    return (
-        UNSURE_OPACITY
-        if is_cut_out or (opacity < 1 and effect.find(".//diffuse/texture") is not None)
-        else opacity
-    )
+    is_textured = effect.find(".//diffuse/texture") is not None
+    return UNSURE_OPACITY if is_cut_out or (opacity < 1 and is_textured) else opacity
 
 
 def _paint(
@@ -96,11 +92,8 @@ def _paint(
     """From the material's texture, else the (F, 3, 3) colours of the corners, else the material's colour."""
     slot = next(iter(effect.findall(".//diffuse") + effect.findall(".//constant/emission")), Element(""))
     sampler = slot.find("texture")
-    if (
-        uv is not None
-        and sampler is not None
-        and (texture := _texture(document, effect, sampler.get("texture")))
-    ):
+    texture = None if uv is None or sampler is None else _texture(document, effect, sampler.get("texture"))
+    if texture:
         return Paint.of(count, WHITE, texture, uv)
     # All white is what exporters write for a layer of colours that was never painted.
     if colours is not None and (rgb := to_rgb8(colours.reshape(-1, 3))).min(initial=255) < 255:
@@ -115,9 +108,8 @@ def _texture(document: Document, effect: Element, name: str | None) -> Texture |
     sampler = parameters.get(name, Element(""))
     surface = parameters.get(sampler.findtext(".//source", "").strip(), Element(""))
     urls = [item.get("url", "")[1:] for item in sampler.iter("instance_image")]
-    image = document.by_id.get(
-        ("image", [*urls, surface.findtext(".//init_from") or name or ""][0].strip()), Element("")
-    )
+    image_id = [*urls, surface.findtext(".//init_from") or name or ""][0].strip()
+    image = document.by_id.get(("image", image_id), Element(""))
     file = (image.findtext("init_from/ref") or image.findtext("init_from") or name or "").strip()
     pixels = document.image(document.path, urllib.parse.unquote(file))
     wrap_u, wrap_v = (WRAPS.get(sampler.findtext(f".//wrap_{axis}", ""), "repeat") for axis in "st")
@@ -140,10 +132,7 @@ def _corners(surface: Element, xyz: np.ndarray, vertex: int, width: int) -> np.n
         return indices[(strips if surface.tag == "tristrips" else fan)(sizes)]
     if surface.tag == "polylist":
         sizes = numbers(surface.find("vcount"), np.int64)
-        if (sizes < 0).any() or sizes.sum(dtype=float) != len(indices):
-            raise FormatError(
-                "is damaged: its polygons do not have the corners that they say. Export it again."
-            )
+        check_sizes(sizes, len(indices))
     triangles = [indices[triangulate(xyz, sizes, indices[:, vertex])]]
     for with_holes in surface.iterfind("ph"):
         rings = [numbers(ring, np.int64).reshape(-1, width) for ring in with_holes]

@@ -8,7 +8,7 @@ import numpy as np
 
 from zs3d_jax.data.cloud import Cloud
 from zs3d_jax.data.files.columns import AXES, CHANNELS, named_columns, to_cloud
-from zs3d_jax.data.files.source import FormatError, bytes_left, check_promise
+from zs3d_jax.data.files.source import bytes_left, check_promise, damaged
 from zs3d_jax.data.files.table import take_rows
 from zs3d_jax.io.textfiles import text_lines
 
@@ -39,5 +39,5 @@ def read_colmap_binary(file: IO[bytes], path: Path) -> Cloud:
         points += file.read(POINT.itemsize)
         (sightings,) = COUNT.unpack(file.read(COUNT.size))
         if file.seek(SIGHTING_BYTES * sightings, 1) > size:
-            raise FormatError("is cut short. Copy or export it again.")
+            raise damaged("is cut short")
     return to_cloud(named_columns(np.frombuffer(points, POINT)), path)

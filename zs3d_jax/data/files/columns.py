@@ -2,22 +2,22 @@
 
 import itertools
 import math
-from collections.abc import Container, Mapping
+from collections.abc import Container, Mapping, Sequence
 from pathlib import Path
 from typing import Any
 
 import numpy as np
 
 from zs3d_jax.data.cloud import Cloud, to_rgb8
-from zs3d_jax.data.files.source import FormatError
+from zs3d_jax.data.files.source import FormatError, damaged
 from zs3d_jax.io.progress import log
+from zs3d_jax.io.settings import UNIT_NAMES
 from zs3d_jax.io.tables import METRES, parse_heading
 
 Columns = dict[str, np.ndarray]
 AXES = ("x", "y", "z")
 CHANNELS = ("red", "green", "blue")
 NORMALS = ("nx", "ny", "nz")
-NAMED_UNITS = ("m", "cm", "mm", "in", "ft")
 
 # Where a file has several names for one role, the earliest here wins.
 ALIASES = {
@@ -70,17 +70,35 @@ def named_columns(records: np.ndarray) -> Columns:
     return with_roles({name: records[name] for name in records.dtype.names or ()})
 
 
+def as_columns(names: Sequence[str], table: np.ndarray | None) -> Columns:
+    """The columns of an (N, C) table, if there is one."""
+    return {} if table is None else dict(zip(names, table.T, strict=True))
+
+
+def take_columns(columns: Columns, names: Sequence[str], dtype: type | None = None) -> np.ndarray:
+    """Removes these columns, and returns them as an (N, C) table."""
+    return np.stack([columns.pop(name) for name in names], axis=1, dtype=dtype)
+
+
+def records(columns: Columns, count: int) -> np.ndarray:
+    """(count,) records, with a field for each column."""
+    table = np.empty(count, [(name, values.dtype, values.shape[1:]) for name, values in columns.items()])
+    for name, values in columns.items():
+        table[name] = values
+    return table
+
+
 def to_cloud(columns: Columns, path: Path, faces: np.ndarray | None = None) -> Cloud:
     """Takes coordinates and colours out of `columns`, so that they are never held twice. The rest are attributes."""
     if missing := [axis for axis in AXES if axis not in columns]:
         raise FormatError(f"has no {' or '.join(missing)} coordinate. Name the coordinates x, y and z.")
     if any(columns[name].ndim != 1 for name in (*AXES, *CHANNELS) if name in columns):
-        raise FormatError("has several values a point for one coordinate or colour. Export it again.")
+        raise damaged("has several values a point for one coordinate or colour")
     rgb = labels = None
     if all(channel in columns for channel in CHANNELS):
         kind = np.uint8 if columns["red"].dtype == np.uint8 else np.float32
-        rgb = to_rgb8(np.stack([columns.pop(channel) for channel in CHANNELS], axis=1, dtype=kind))
-    xyz = np.stack([columns.pop(axis) for axis in AXES], axis=1, dtype=np.float64)
+        rgb = to_rgb8(take_columns(columns, CHANNELS, kind))
+    xyz = take_columns(columns, AXES, np.float64)
     if (position := find_roles(list(columns)).get("label")) is not None:
         values = list(columns.values())[position]
         if values.dtype.kind not in "biuf":
@@ -105,7 +123,7 @@ def stated_units(scales: Mapping[str, float]) -> dict[str, Any]:
 
 def _unit(metres: float) -> str | float:
     # The US survey foot is two parts in a million longer than the foot.
-    return next((unit for unit in NAMED_UNITS if math.isclose(metres, METRES[unit], rel_tol=1e-4)), metres)
+    return next((unit for unit in UNIT_NAMES if math.isclose(metres, METRES[unit], rel_tol=1e-4)), metres)
 
 
 def _unit_text(unit: str | float) -> str:

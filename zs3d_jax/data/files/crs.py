@@ -53,11 +53,8 @@ def cloud_wkt(cloud: Cloud) -> str | None:
     plan = (
         f'LOCAL_CS["local",LOCAL_DATUM["unknown",0],UNIT["unit",{metres!r}],AXIS["X",EAST],AXIS["Y",NORTH]]'
     )
-    return (
-        plan
-        if cloud.height_scale == 1
-        else f'COMPD_CS["local",{plan},{height_wkt(metres * cloud.height_scale)}]'
-    )
+    height = height_wkt(metres * cloud.height_scale)
+    return plan if cloud.height_scale == 1 else f'COMPD_CS["local",{plan},{height}]'
 
 
 def height_wkt(metres: float) -> str:

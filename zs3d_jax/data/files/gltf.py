@@ -171,11 +171,9 @@ def _triangles(corners: np.ndarray, mode: int) -> np.ndarray | None:
 
 def _skinned(xyz: np.ndarray, arrays: dict[str, np.ndarray], joints: np.ndarray) -> np.ndarray:
     """Each vertex at the weighted mean of where its joints put it. One without weights stays where it is."""
-    points, posed, total = (
-        np.column_stack([xyz, np.ones(len(xyz))]),
-        np.zeros_like(xyz),
-        np.zeros((len(xyz), 1)),
-    )
+    points = np.column_stack([xyz, np.ones(len(xyz))])
+    posed = np.zeros_like(xyz)
+    total = np.zeros((len(xyz), 1))
     for name in arrays:
         if name.startswith("JOINTS_"):
             weights = arrays[name.replace("JOINTS", "WEIGHTS")]

@@ -30,7 +30,7 @@ class Materials:
         material = self.document.item("materials", primitive["material"]) if "material" in primitive else {}
         factor, reference = _base_colour(material)
         if "material" in primitive and factor is None and not reference and self.states_colour:
-            factor = [1, 1, 1]  # Exporters leave white out, as the default. With no other colour it is none.
+            factor = [1, 1, 1]  # Exporters omit white, the default. It counts only beside other colours.
         uv = _coordinates(reference, arrays) if reference else None
         texture = None if uv is None else self.texture(reference["index"])
         if factor is None and texture is None and "COLOR_0" not in arrays:
@@ -52,9 +52,8 @@ class Materials:
         """Whether its alpha lets none of it be seen. What passes light on is glass, whatever its alpha."""
         material = self.document.item("materials", primitive["material"]) if "material" in primitive else {}
         mode = material.get("alphaMode")
-        if mode not in ("MASK", "BLEND") or extension(material, "KHR_materials_transmission").get(
-            "transmissionFactor"
-        ):
+        transmission = extension(material, "KHR_materials_transmission")
+        if mode not in ("MASK", "BLEND") or transmission.get("transmissionFactor"):
             return False
         factor, reference = _base_colour(material, glowing=False)
         alpha = factor[3] if factor and len(factor) > 3 else 1

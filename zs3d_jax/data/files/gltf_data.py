@@ -13,7 +13,7 @@ import numpy as np
 
 from zs3d_jax.data.files import meshopt
 from zs3d_jax.data.files.linked import linked_file
-from zs3d_jax.data.files.source import FormatError, check_limit, check_promise
+from zs3d_jax.data.files.source import FormatError, check_limit, check_promise, damaged, unsupported
 
 COMPONENTS = {5120: "i1", 5121: "u1", 5122: "<i2", 5123: "<u2", 5125: "<u4", 5126: "<f4"}
 WIDTHS = {"SCALAR": 1, "VEC2": 2, "VEC3": 3, "VEC4": 4, "MAT4": 16}
@@ -35,20 +35,18 @@ class Document:
         try:
             self.tree: dict[str, Any] = json.loads(bytes(text))
         except ValueError:
-            raise FormatError("is cut short, or is not glTF. Copy or export it again.") from None
-        self._buffers: dict[int, memoryview] = {}
+            raise damaged("is cut short, or is not glTF") from None
+        self._buffer = functools.cache(self._read_buffer)
         self._size = len(content)
         self.view = functools.cache(self._view)  # Many accessors share a compressed view.
         _check_version(str(self.tree["asset"].get("version", "1.0")))
         for name in self.tree.get("extensionsRequired", ()):
             if not name.startswith(KNOWN_EXTENSIONS):
-                raise FormatError(
-                    f"needs the glTF extension {name[:80]}, which is not supported. Export it without that."
-                )
+                raise unsupported(f"needs the glTF extension {name[:80]}", "Export it without that.")
 
     def item(self, kind: str, index: int) -> dict[str, Any]:
         if not 0 <= index < len(self.tree.get(kind, ())):
-            raise FormatError(f"is damaged: it lacks entry {index} of its {kind}. Export it again.")
+            raise damaged(f"is damaged: it lacks entry {index} of its {kind}")
         return self.tree[kind][index]
 
     def linked(self, uri: str, is_image: bool = False) -> bytes:
@@ -78,7 +76,7 @@ class Document:
         stored = _stored(view)
         start, buffer = stored.get("byteOffset", 0), self._buffer(stored["buffer"])
         if not 0 <= start <= start + stored["byteLength"] <= len(buffer):
-            raise FormatError("is cut short: a buffer is smaller than it says. Copy or export it again.")
+            raise damaged("is cut short: a buffer is smaller than it says")
         content = buffer[start : start + stored["byteLength"]]
         return content if stored is view else memoryview(meshopt.decode(bytes(content), stored))
 
@@ -122,11 +120,9 @@ class Document:
                 arrays[name] = self.array(index, decoded.get(name))
         return arrays
 
-    def _buffer(self, index: int) -> memoryview:
-        if index not in self._buffers:
-            uri = self.item("buffers", index).get("uri")
-            self._buffers[index] = memoryview(self.linked(uri) if uri else self._binary)
-        return self._buffers[index]
+    def _read_buffer(self, index: int) -> memoryview:
+        uri = self.item("buffers", index).get("uri")
+        return memoryview(self.linked(uri) if uri else self._binary)
 
     def _strided(self, place: dict[str, Any], count: int, width: int, kind: np.dtype) -> np.ndarray:
         size, start = width * kind.itemsize, place.get("byteOffset", 0)
@@ -155,5 +151,5 @@ def _chunks(content: memoryview) -> tuple[memoryview, memoryview]:
     version, size, json_size = struct.unpack_from("<III", content, 4)
     _check_version(f"{version}.0")
     if max(size, 20 + json_size) > len(content):
-        raise FormatError("is cut short. Copy or export it again.")
+        raise damaged("is cut short")
     return content[20 : 20 + json_size], content[20 + json_size + 8 :]

@@ -19,7 +19,7 @@ SCAN_CHANNELS = ("scan_r", "scan_g", "scan_b")  # The input's colours, in a file
 
 
 def as_labelled(cloud: Cloud, classes: Sequence[Any] | None, about: Mapping[str, Any]) -> Cloud:
-    """Class colours are no measurement. A model that saw them would be led by its own earlier answer."""
+    """Marks a cloud that we wrote. Drops class colours, which would lead a model to repeat its earlier answer."""
     fields: dict[str, Any] = {
         "classes": tuple(map(str, classes)) if classes else None,
         "model_labelled": True,

@@ -25,7 +25,7 @@ from zs3d_jax.data.files.las_records import (
     WAVEFORM_RECORD,
     read_json,
 )
-from zs3d_jax.data.files.source import FormatError, bytes_left, check_limit, check_promise
+from zs3d_jax.data.files.source import FormatError, bytes_left, check_limit, check_promise, damaged, misnamed
 from zs3d_jax.io.textfiles import decode
 
 CHUNK_POINTS = 250_000  # Few enough to stay in the processor's cache, and five of LAZ's usual chunks.
@@ -132,7 +132,7 @@ def open_las(file: IO[bytes]) -> Iterator[Any]:
 
     size = bytes_left(file)
     if file.read(4) != b"LASF":
-        raise FormatError("does not start with `LASF`. Give it the ending of its real format.")
+        raise misnamed("does not start with `LASF`")
     with contextlib.ExitStack() as stack:
         if repairs := dict(_text_repairs(file, size)):
             original, file = file, stack.enter_context(tempfile.TemporaryFile())
@@ -166,7 +166,7 @@ def _laz_backend(file: IO[bytes], header: Any, size: int) -> Any:
         (table,) = _unpack_at(file, size - 8, "<q")
     is_sound = header.offset_to_point_data < table <= size - 8 and _unpack_at(file, table + 4, "<I")[0] < size
     if not is_sound:
-        raise FormatError("is cut short: the index at its end is missing. Copy or export it again.")
+        raise damaged("is cut short: the index at its end is missing")
     _check_chunks(file, header, table)
     file.seek(header.offset_to_point_data)
     has_huge_chunks = CHUNK_POINTS < chunk_points < 2**32 - 1  # The last value means that their sizes vary.
@@ -189,7 +189,7 @@ def _check_chunks(file: IO[bytes], header: Any, end: int) -> None:
             else ()
         )
         if sum(lengths) > length or (start := start + length) > end:
-            raise FormatError("is damaged: its chunks are not as long as they say. Copy or export it again.")
+            raise damaged("is damaged: its chunks are not as long as they say")
 
 
 def _text_repairs(file: IO[bytes], size: int) -> Iterator[tuple[int, bytes]]:

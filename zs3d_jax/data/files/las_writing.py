@@ -134,17 +134,15 @@ def _check_room(path: Path, dimensions: int) -> None:
 
 
 def _new_content(cloud: Cloud, results: Columns, path: Path) -> LasContent:
-    """As if the cloud had been read from LAS. That has no NaN: such a point is withheld, at a corner."""
+    """The cloud as if it had been read from LAS. LAS has no NaN, so such a point is withheld and put at a corner."""
     import laspy
 
     finite = np.isfinite(cloud.xyz).all(axis=1)
     header = laspy.LasHeader(version="1.4", point_format=NEW_POINT_FORMAT)
     xyz = cloud.xyz[finite] if finite.any() else np.zeros((1, 3))
     header.mins, header.maxs = xyz.min(axis=0), xyz.max(axis=0)
-    header.offsets, header.scales = (
-        ((header.mins + header.maxs) / 2).round(),
-        _scales(xyz, header.maxs - header.mins),
-    )
+    header.offsets = ((header.mins + header.maxs) / 2).round()
+    header.scales = _scales(xyz, header.maxs - header.mins)
     extra = kept_attributes(cloud, results, path)
     classification = next(
         (extra.pop(name) for name in list(extra) if column_key(name) == "classification"), None

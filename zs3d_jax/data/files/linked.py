@@ -8,15 +8,14 @@ import os
 import re
 import warnings
 import zipfile
-from collections.abc import Callable, Iterator
+from collections.abc import Callable
 from pathlib import Path, PurePosixPath
 from typing import IO
 
 import numpy as np
 
-from zs3d_jax.data.files import source
-from zs3d_jax.data.files.source import FormatError
-from zs3d_jax.io.progress import log
+from zs3d_jax.data.files.source import FormatError, bytes_left, check_expansion
+from zs3d_jax.io.progress import log, set_meanwhile
 
 # Larger images are reduced to this, which is 50 MB each: a scan may have dozens of 8,192 pixels a side.
 MAX_TEXTURE_SIDE = 4096
@@ -29,15 +28,9 @@ URL = re.compile(r"[a-z][a-z0-9+.-]+://", re.IGNORECASE)
 _named: contextvars.ContextVar[list[tuple[Path, str]]] = contextvars.ContextVar("named")
 
 
-@contextlib.contextmanager
-def recorded_links() -> Iterator[list[tuple[Path, str]]]:
-    """Yields a list that gains a path and a name for each file looked for in this thread: what a reading rests on."""
-    named: list[tuple[Path, str]] = []
-    token = _named.set(named)
-    try:
-        yield named
-    finally:
-        _named.reset(token)
+def recorded_links() -> contextlib.AbstractContextManager[list[tuple[Path, str]]]:
+    """Yields a list that gains a (mesh, name) pair for each linked file that this thread looks for."""
+    return set_meanwhile(_named, [])
 
 
 def record_link(path: Path, name: str) -> None:
@@ -58,7 +51,7 @@ def located(path: Path, name: str, is_image: bool = True) -> tuple[PurePosixPath
     given = PurePosixPath(
         re.sub(r"(?i)^(file|model):/*(?:[a-z]:/)?|^[a-z]:/|^/+", "/", name.replace("\\", "/"))
     )
-    # A record of links holds only names, so the ending must also keep a library from passing as an image.
+    # Links that were recorded are looked up again by name alone, so `.mtl` is never taken for an image's name.
     siblings = IMAGE_FOLDERS if is_image and given.suffix.lower() != ".mtl" else ()
     # Exporters often write the path that a file had on their own machine, and copy it beside the mesh.
     spellings = [given, PurePosixPath(str(given).lstrip("/")), PurePosixPath(given.name)]
@@ -110,12 +103,8 @@ def _listing(folder: Path, changed: int) -> dict[str, str]:
 
 def open_archive(file: IO[bytes]) -> zipfile.ZipFile:
     """A zipped package, under the limits of a gzipped file. No member is read beyond its stated size."""
-    roomy = max(source.ALWAYS_DECOMPRESSED_BYTES, source.MAX_EXPANSION * source.bytes_left(file))
-    limit, archive = min(source.MAX_DECOMPRESSED_BYTES, roomy), zipfile.ZipFile(file)
-    if sum(member.file_size for member in archive.infolist()) > limit:
-        raise FormatError(
-            f"decompresses to over {limit >> 20:,} MB, the limit for a file of its size. Split it."
-        )
+    size, archive = bytes_left(file), zipfile.ZipFile(file)
+    check_expansion(size, sum(member.file_size for member in archive.infolist()), "Split it.")
     return archive
 
 

@@ -13,7 +13,7 @@ from zs3d_jax.data.cloud import Cloud, to_rgb8
 from zs3d_jax.data.files.parts import joined, painted, with_paints
 from zs3d_jax.data.files.polygons import polygon_of, triangulate
 from zs3d_jax.data.files.ragged import Lists, as_indices, text_rows
-from zs3d_jax.data.files.source import FormatError, bytes_left, check_promise
+from zs3d_jax.data.files.source import bytes_left, check_promise, damaged, misnamed, unsupported
 from zs3d_jax.data.paint import UNCOLOURED, Paint
 from zs3d_jax.io.textfiles import decode, text_blocks
 
@@ -27,11 +27,9 @@ STL_TRIANGLE = np.dtype([("normal", "<f4", 3), ("corners", "<f4", (3, 3)), ("col
 def read_off(file: IO[bytes], path: Path) -> Cloud:
     size, lines = bytes_left(file), _content_lines(file)
     if not (header := OFF_HEADER.fullmatch(next(lines, ""))):
-        raise FormatError("does not start with `OFF`. Give it the ending of its real format.")
+        raise misnamed("does not start with `OFF`")
     if header["dimensions"] or header["counts"].upper().startswith("BINARY"):
-        raise FormatError(
-            f"is {header[0][:20]}, which is not supported. Export it as text in three dimensions."
-        )
+        raise unsupported(f"is {header[0][:20]}", "Export it as text in three dimensions.")
     vertex_count, face_count = map(int, (header["counts"] or next(lines, "")).split()[:2])
     check_promise(vertex_count, size, "vertices")
     check_promise(face_count, size, "faces")
@@ -86,7 +84,7 @@ def _text_stl(text: str) -> Cloud:
     from trimesh.exchange import stl
 
     if "endsolid" not in text[-1024:].lower():
-        raise FormatError("is cut short: `endsolid` is missing. Copy or export it again.")
+        raise damaged("is cut short: `endsolid` is missing")
     loaded = stl.load_stl_ascii(io.BytesIO(text.encode()))
     solids = loaded["geometry"].values() if "geometry" in loaded else [loaded]
     return joined([Cloud(solid["vertices"], faces=solid["faces"]) for solid in solids])

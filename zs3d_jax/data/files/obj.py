@@ -21,7 +21,7 @@ from zs3d_jax.data.files.parts import (
     without_hidden,
 )
 from zs3d_jax.data.files.polygons import polygon_of, triangulate
-from zs3d_jax.data.files.source import FormatError
+from zs3d_jax.data.files.source import FormatError, damaged
 from zs3d_jax.data.paint import UNCOLOURED, WHITE, Paint, Texture, to_bytes
 from zs3d_jax.io.progress import log
 from zs3d_jax.io.textfiles import text_lines
@@ -117,7 +117,7 @@ def _statements(file: IO[bytes]) -> Iterator[tuple[str, str]]:
 
 def _values(keyword: str, rest: str, least: int) -> list[str]:
     if len(values := rest.partition("#")[0].split()) < least:
-        raise FormatError(f"is cut short or damaged at {f'{keyword} {rest}'[:80]!r}. Export it again.")
+        raise damaged(f"is cut short or damaged at {f'{keyword} {rest}'[:80]!r}")
     return values
 
 
@@ -135,19 +135,16 @@ def read_obj(file: IO[bytes], path: Path) -> Cloud:
     materials, names = _read_libraries(path, said.libraries), list(said.materials)
     if len(materials) == 1 and len(names) == 1:  # Some scanners name no material when there is only one.
         names = list(materials)
-    if materials and (
-        unknown := [name for name in names if name not in materials and name not in NO_MATERIAL]
-    ):
+    unknown = [name for name in names if name not in materials and name not in NO_MATERIAL]
+    if materials and unknown:
         log.warning("%s is read without the material %r, which its libraries lack", path, unknown[0][:80])
     # Scans that colour their vertices often name a plain grey material too.
     vertices_win = rgb is not None and not has_placeholder_colour(mesh)
     image = functools.cache(load_image)
     uv, groups = np.reshape(said.uv, (-1, 2)), []
     # As many exporters write `Tr 1` for a solid as `Tr 0`.
-    opacity, trusts_tr = (
-        np.full(len(triangles), np.nan),
-        any(one.number("tr") == 0 for one in materials.values()),
-    )
+    opacity = np.full(len(triangles), np.nan)
+    trusts_tr = any(one.number("tr") == 0 for one in materials.values())
     for number, faces in rows_by_value(np.asarray(said.material)[polygon_of(triangles, sizes)]).items():
         material = materials.get(names[number], Material())
         if names[number] in materials:

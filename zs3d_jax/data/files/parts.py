@@ -11,14 +11,15 @@ import numpy as np
 from zs3d_jax.data.axes import UNITS
 from zs3d_jax.data.cloud import Cloud
 from zs3d_jax.data.files.scenes import check_placed
-from zs3d_jax.data.files.source import FormatError
+from zs3d_jax.data.files.source import FormatError, damaged
 from zs3d_jax.data.paint import UNCOLOURED, Paint
 from zs3d_jax.io.progress import log
 
 # A vertex takes its colour from this far inside a face: on a texture's very edge it would wrap around.
 INSET = 1e-5
 MIN_OPACITY = 0.002  # Less rounds to an alpha of 0 in a byte. Glass has more.
-UNSURE_OPACITY = 0.5  # Such a part stays, but is no sign that the file means its zeros.
+# For a part whose opacity is unclear. It is kept, and does not count as solid in `without_hidden`.
+UNSURE_OPACITY = 0.5
 
 
 class Placed(NamedTuple):
@@ -29,7 +30,7 @@ class Placed(NamedTuple):
 
 def check_corners(corners: np.ndarray, count: int, what: str = "vertices") -> None:
     if corners.size and not 0 <= corners.min() <= corners.max() < count:
-        raise FormatError(f"has a face that is not among its {count:,} {what}. Export it again.")
+        raise damaged(f"has a face that is not among its {count:,} {what}")
 
 
 def warn_left_out(path: Path, what: str, scene: Sequence[Placed]) -> None:
@@ -133,7 +134,7 @@ def joined(parts: Sequence[Cloud]) -> Cloud:
 def named_units(metres: float) -> str | float:
     """The usual name of a unit that is `metres` long, or else that length."""
     if not 0 < metres < np.inf:
-        raise FormatError(f"says that its unit is {metres} metres long. Export it again.")
+        raise damaged(f"says that its unit is {metres} metres long")
     return next((name for name, size in UNITS.items() if np.isclose(metres, size, 1e-6, 0)), metres)
 
 

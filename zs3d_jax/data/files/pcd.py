@@ -9,7 +9,7 @@ import numpy as np
 
 from zs3d_jax.data.cloud import Cloud
 from zs3d_jax.data.files.columns import CHANNELS, Columns, to_cloud, with_roles
-from zs3d_jax.data.files.source import MAX_HEADER_BYTES, FormatError, bytes_left, check_promise
+from zs3d_jax.data.files.source import MAX_HEADER_BYTES, FormatError, bytes_left, check_promise, damaged
 from zs3d_jax.data.files.table import LAYOUT_LINES, take_rows
 from zs3d_jax.io.textfiles import decode, text_lines
 
@@ -45,7 +45,7 @@ def _read_header(file: IO[bytes]) -> tuple[list[Field], int, str]:
     header: dict[str, list[str]] = {}
     while "DATA" not in header:
         if file.tell() > MAX_HEADER_BYTES or not (line := file.readline(MAX_HEADER_BYTES)):
-            raise FormatError("has no DATA line, so it is cut short or is not PCD. Copy or export it again.")
+            raise damaged("has no DATA line, so it is cut short or is not PCD")
         if words := decode(line).split():
             header[words[0].upper()] = words[1:]
     # Old versions say COLUMNS for FIELDS, and may leave out the rest.
@@ -56,7 +56,7 @@ def _read_header(file: IO[bytes]) -> tuple[list[Field], int, str]:
         for name, kind, size, width in zip(names, kinds, sizes, widths, strict=True)
     ]
     if set(kinds) - set("FUI") or any(width < 0 for *_, width in fields):
-        raise FormatError("has a damaged TYPE or COUNT line. Export it again.")
+        raise damaged("has a damaged TYPE or COUNT line")
     if sum(width for *_, width in fields) > MAX_VALUES:
         raise FormatError(f"has over {MAX_VALUES} values a point. Export it with fewer fields.")
     count = (

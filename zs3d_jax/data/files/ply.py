@@ -11,13 +11,13 @@ import numpy as np
 
 from zs3d_jax.data.cloud import Cloud, has_placeholder_colour, to_rgb8
 from zs3d_jax.data.files import splats
-from zs3d_jax.data.files.columns import CHANNELS, find_roles, named_columns, to_cloud
+from zs3d_jax.data.files.columns import CHANNELS, find_roles, named_columns, records, to_cloud
 from zs3d_jax.data.files.linked import load_image
 from zs3d_jax.data.files.parts import check_corners, rows_by_value, with_paints
-from zs3d_jax.data.files.ply_elements import Table, read_header, read_tables, records
+from zs3d_jax.data.files.ply_elements import Table, read_header, read_tables
 from zs3d_jax.data.files.polygons import polygon_of, ranks, strips, triangulate
 from zs3d_jax.data.files.ragged import Lists, as_indices
-from zs3d_jax.data.files.source import FormatError
+from zs3d_jax.data.files.source import damaged
 from zs3d_jax.data.paint import WHITE, Paint, Texture
 
 MODEL_LABELLED = "comment model-labelled by zs3d_jax"
@@ -48,7 +48,7 @@ def read_ply(file: IO[bytes], path: Path) -> Cloud:
 def corner_list(table: Table) -> str:
     """The name of the list that holds a face's or a strip's vertices."""
     if not table.lists:
-        raise FormatError("has faces without a list of their vertices. Export it again.")
+        raise damaged("has faces without a list of their vertices")
     return max(table.lists, key=lambda name: name.startswith("vertex_ind"))
 
 
@@ -98,9 +98,8 @@ def _with_faces(cloud: Cloud, tables: dict[str, Table], images: list[str], path:
     mesh, groups = dataclasses.replace(cloud, faces=faces), []
     if polygon is not None and (cloud.rgb is None or has_placeholder_colour(mesh)):
         rgb = _face_colours(tables)
-        groups += (
-            [] if rgb is None else [(np.arange(len(polygon)), Paint.of(len(polygon), rgb[polygon, None]))]
-        )
+        if rgb is not None:
+            groups.append((np.arange(len(polygon)), Paint.of(len(polygon), rgb[polygon, None])))
     if images and (uv := _corner_uv(tables, faces, triangles)) is not None:
         number = np.zeros(len(uv), np.int64)
         if polygon is not None and "texnumber" in tables["face"].names:

@@ -10,8 +10,16 @@ from typing import IO, NamedTuple
 
 import numpy as np
 
+from zs3d_jax.data.files.columns import records
 from zs3d_jax.data.files.ragged import Lists, spans, text_rows
-from zs3d_jax.data.files.source import MAX_HEADER_BYTES, FormatError, bytes_left, check_promise
+from zs3d_jax.data.files.source import (
+    MAX_HEADER_BYTES,
+    bytes_left,
+    check_promise,
+    damaged,
+    misnamed,
+    unsupported,
+)
 from zs3d_jax.io.textfiles import decode, text_lines
 
 BYTE_ORDERS = {"ascii": "", "binary_little_endian": "<", "binary_big_endian": ">"}
@@ -28,9 +36,7 @@ class Element:
     name: str
     count: int
     types: dict[str, str] = dataclasses.field(default_factory=dict)
-    size_types: dict[str, str] = dataclasses.field(
-        default_factory=dict
-    )  # For the lists: their lengths' types.
+    size_types: dict[str, str] = dataclasses.field(default_factory=dict)  # The type of each list's length.
 
     @property
     def scalars(self) -> list[str]:
@@ -59,13 +65,6 @@ class Table(NamedTuple):
         return Table(self.scalars[wanted], {name: lists.rows(wanted) for name, lists in self.lists.items()})
 
 
-def records(columns: dict[str, np.ndarray], count: int) -> np.ndarray:
-    table = np.empty(count, [(name, values.dtype) for name, values in columns.items()])
-    for name, values in columns.items():
-        table[name] = values
-    return table
-
-
 def read_header(file: IO[bytes]) -> Header:
     """Leaves a binary file at its first row, and a text file at its start."""
     start = file.read(MAX_HEADER_BYTES)
@@ -74,7 +73,7 @@ def read_header(file: IO[bytes]) -> Header:
     end = re.search(rb"[\r\n][ \t]*end_header[ \t]*" + line_end, start)
     lines = decode(start[: end.end()] if end else start).split("\n")
     if lines[0].strip().lower() != "ply":
-        raise FormatError("does not start with `ply`. Give it the ending of its real format.")
+        raise misnamed("does not start with `ply`")
     header = Header()
     for header.lines, line in enumerate(lines, 1):
         match line.split():
@@ -91,14 +90,12 @@ def read_header(file: IO[bytes]) -> Header:
             case ["end_header"] if end or not header.order:
                 file.seek(end.end() if end and header.order else 0)
                 return header
-    raise FormatError("is cut short: its header has no end. Copy or export it again.")
+    raise damaged("is cut short: its header has no end")
 
 
 def _add_property(element: Element, words: list[str], kind: str) -> str:
     if kind not in TYPES:
-        raise FormatError(
-            f"has a property of type {kind[:20]!r}, which PLY does not define. Export it again."
-        )
+        raise damaged(f"has a property of type {kind[:20]!r}, which PLY does not define")
     name = " ".join(words) or "unnamed"
     if name in element.types:  # CloudCompare can save two fields under one name.
         name += f"_{len(element.types)}"
@@ -114,7 +111,7 @@ def read_tables(file: IO[bytes], header: Header) -> dict[str, Table]:
         check_promise(element.count, size, f"{element.name} rows")
         if element.count and element.types:
             if element.name in tables:
-                raise FormatError(f"has two `{element.name}` elements, which is not supported. Merge them.")
+                raise unsupported(f"has two `{element.name}` elements", "Merge them.")
             tables[element.name] = (
                 _binary_table(file, element, header.order) if header.order else _text_table(lines, element)
             )
@@ -160,7 +157,7 @@ def _binary_table(file: IO[bytes], element: Element, order: str) -> Table:
         if not found or len(found[1]) < element.count or (np.diff(found[1], prepend=0) != length).any():
             found = _gather(content, element, order, _row_starts(content, element, order, element.count))
     except IndexError:
-        raise FormatError(f"is cut short or damaged in its {element.name} rows. Export it again.") from None
+        raise damaged(f"is cut short or damaged in its {element.name} rows") from None
     file.seek(start + int(found[1][-1]))
     return found[0]
 
@@ -175,10 +172,10 @@ def _row_starts(content: bytes, element: Element, order: str, count: int) -> np.
     starts, position = array.array("q", [0]), 0
     for _ in range(count - 1):
         for size, value_bytes in steps:
-            if (
-                position + size.size > len(content)
-                or (values := int(size.unpack_from(content, position)[0])) < 0
-            ):
+            values = (
+                int(size.unpack_from(content, position)[0]) if position + size.size <= len(content) else -1
+            )
+            if values < 0:
                 raise IndexError
             position += size.size + values * value_bytes
         starts.append(position := position + gap)

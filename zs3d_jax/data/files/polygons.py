@@ -7,8 +7,10 @@ array, so that they pick texture coordinates and colours as well as vertices.
 import numpy as np
 
 from zs3d_jax.data.files.parts import check_corners
+from zs3d_jax.data.files.source import damaged
 
-# Ears that miss more of a polygon than this mean that it crosses itself or is far from flat. It stays a fan.
+# If ear clipping misses this share of a polygon's area, the polygon crosses itself or is far from flat,
+# and stays a fan.
 MAX_AREA_ERROR = 0.05
 
 
@@ -28,6 +30,11 @@ def strips(sizes: np.ndarray) -> np.ndarray:
 def ranks(sizes: np.ndarray) -> np.ndarray:
     """Each corner's place in its own polygon: sizes 2, 3 give 0 1 0 1 2."""
     return np.arange(sizes.sum()) - np.repeat(np.cumsum(sizes) - sizes, sizes)
+
+
+def check_sizes(sizes: np.ndarray, corners: int) -> None:
+    if (sizes < 0).any() or sizes.sum(dtype=float) != corners:
+        raise damaged("is damaged: its polygons do not have the corners that they say")
 
 
 def polygon_of(triangles: np.ndarray, sizes: np.ndarray) -> np.ndarray:

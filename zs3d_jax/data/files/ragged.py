@@ -8,7 +8,7 @@ from typing import NamedTuple
 import numpy as np
 
 from zs3d_jax.data.files.polygons import ranks
-from zs3d_jax.data.files.source import FormatError, check_promise
+from zs3d_jax.data.files.source import check_promise, damaged
 
 BLOCK_ROWS = 2**16  # Bounds the memory that lines take as Python strings.
 # How programs built on Windows print NaN, as in the normals that they could not estimate.
@@ -72,9 +72,7 @@ class TextRows:
 
     def _check(self, sound: np.ndarray) -> None:
         if not sound.all():
-            raise FormatError(
-                f"is cut short or damaged: one of its {self.what} lacks values. Export it again."
-            )
+            raise damaged(f"is cut short or damaged: one of its {self.what} lacks values")
 
 
 def text_rows(lines: Iterator[str], count: int, what: str) -> Iterator[TextRows]:
@@ -89,5 +87,5 @@ def text_rows(lines: Iterator[str], count: int, what: str) -> Iterator[TextRows]
 def as_indices(values: np.ndarray) -> np.ndarray:
     indices = values.astype(np.int64)
     if values.dtype.kind == "f" and (indices != values).any():
-        raise FormatError("is damaged: a face has a corner that is not a whole number. Export it again.")
+        raise damaged("is damaged: a face has a corner that is not a whole number")
     return indices

@@ -24,7 +24,7 @@ from zs3d_jax.data.files import (
 )
 from zs3d_jax.data.files.columns import CHANNELS
 from zs3d_jax.data.files.parts import check_corners
-from zs3d_jax.data.files.source import FormatError, check_limit, format_of, open_source
+from zs3d_jax.data.files.source import check_limit, damaged, format_of, open_source
 from zs3d_jax.data.precision import check_precision
 from zs3d_jax.io.errors import InputError
 from zs3d_jax.io.progress import log
@@ -78,7 +78,7 @@ def read_cloud(path: str | Path) -> Cloud:
 def _checked(cloud: Cloud, path: Path) -> Cloud:
     check_limit(len(cloud.xyz))
     if not len(cloud.xyz):
-        raise FormatError("is empty: it holds no points. Export it again.")
+        raise damaged("is empty: it holds no points")
     if not cloud.model_labelled:  # What an earlier release wrote still opens.
         check_precision(cloud.xyz, str(path))
     if cloud.faces is None or not len(cloud.faces):

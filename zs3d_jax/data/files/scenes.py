@@ -7,7 +7,7 @@ from typing import NamedTuple, TypeVar
 
 import numpy as np
 
-from zs3d_jax.data.files.source import FormatError, check_limit
+from zs3d_jax.data.files.source import FormatError, check_limit, damaged
 
 MAX_PARTS = 250_000  # Each costs about 0.1 ms to place.
 # Any scene may have this many vertices or faces, which take up to 2 GB to join. More need a larger file:
@@ -68,7 +68,7 @@ def check_scene(
         for node in order.static_order():
             totals[node] = total(size(node), graph[node])
     except graphlib.CycleError:
-        raise FormatError("is damaged: one of its parts contains itself. Export it again.") from None
+        raise damaged("is damaged: one of its parts contains itself") from None
     total(Size(0, 0), [(root, 1) for root in roots])
 
 

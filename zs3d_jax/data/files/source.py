@@ -11,16 +11,29 @@ from typing import IO
 
 from zs3d_jax.io.errors import InputError
 
+# The limits of docs/files.md, which keep a damaged or hostile file from using up the memory or the disk.
 MAX_POINTS = 200_000_000
 MAX_DECOMPRESSED_BYTES = 8 * 2**30
 # Real clouds shrink by less than 30 times, so a large file that grows by more need not be unpacked.
 MAX_EXPANSION = 200
-ALWAYS_DECOMPRESSED_BYTES = 256 * 2**20
+ALWAYS_DECOMPRESSED_BYTES = 256 * 2**20  # Any file may grow to this, however small it is.
 MAX_HEADER_BYTES = 2**20
 
 
 class FormatError(Exception):
     """The cause and the fix, as words that follow the file's name."""
+
+
+def damaged(cause: str) -> FormatError:
+    return FormatError(f"{cause}. Copy or export it again.")
+
+
+def misnamed(cause: str) -> FormatError:
+    return FormatError(f"{cause}. Give it the ending of its real format.")
+
+
+def unsupported(feature: str, fix: str) -> FormatError:
+    return FormatError(f"{feature}, which is not supported. {fix}")
 
 
 def format_of(path: Path) -> str:
@@ -35,7 +48,7 @@ def open_source(path: Path) -> Iterator[IO[bytes]]:
     try:
         with _decompressed(path) if path.suffix.lower() == ".gz" else open(path, "rb") as file:
             if not bytes_left(file):
-                raise FormatError("is empty. Copy or export it again.")
+                raise damaged("is empty")
             yield file
     except FormatError as error:
         raise InputError(f"{path} {error}") from None
@@ -71,13 +84,12 @@ def _decompressed(path: Path) -> Iterator[IO[bytes]]:
         yield unpacked
 
 
-def check_expansion(packed_bytes: int, unpacked_bytes: int) -> None:
+def check_expansion(
+    packed_bytes: int, unpacked_bytes: int, fix: str = "If it is sound, decompress it yourself."
+) -> None:
     limit = min(MAX_DECOMPRESSED_BYTES, max(ALWAYS_DECOMPRESSED_BYTES, MAX_EXPANSION * packed_bytes))
     if unpacked_bytes > limit:
-        raise FormatError(
-            f"decompresses to over {limit >> 20:,} MB, the limit for a file of its size. "
-            "If it is sound, decompress it yourself."
-        )
+        raise FormatError(f"decompresses to over {limit >> 20:,} MB, the limit for a file of its size. {fix}")
 
 
 def bytes_left(file: IO[bytes]) -> int:
@@ -95,6 +107,4 @@ def check_promise(count: int, room: int, what: str = "points") -> None:
     """Refuses a header's `count` that is over the limit, or over the `room` that the file has."""
     check_limit(count, what)
     if count > room:
-        raise FormatError(
-            f"is cut short: its header promises {count:,} {what}, more than it holds. Export it again."
-        )
+        raise damaged(f"is cut short: its header promises {count:,} {what}, more than it holds")

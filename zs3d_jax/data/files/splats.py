@@ -8,8 +8,9 @@ from typing import IO
 import numpy as np
 
 from zs3d_jax.data.cloud import Cloud
-from zs3d_jax.data.files.ply_elements import Table, records
-from zs3d_jax.data.files.source import FormatError, bytes_left, check_limit, check_promise
+from zs3d_jax.data.files.columns import records
+from zs3d_jax.data.files.ply_elements import Table
+from zs3d_jax.data.files.source import FormatError, bytes_left, check_limit, check_promise, damaged, misnamed
 from zs3d_jax.data.paint import to_bytes
 
 BASE_COLOUR = ("f_dc_0", "f_dc_1", "f_dc_2")
@@ -31,7 +32,7 @@ def unpacked(tables: dict[str, Table]) -> np.ndarray:
     """A compressed PLY (PlayCanvas, SuperSplat) as the float32 vertex records of a plain splat PLY."""
     packed = tables["vertex"].scalars
     if "chunk" not in tables:
-        raise FormatError("holds compressed splats without the ranges of their chunks. Export it again.")
+        raise damaged("holds compressed splats without the ranges of their chunks")
     chunks = tables["chunk"].scalars
     check_promise(len(packed), len(chunks) * CHUNK_SPLATS, "splats")
     chunk = np.arange(len(packed)) // CHUNK_SPLATS
@@ -78,9 +79,7 @@ def _quaternions(packed: np.ndarray) -> np.ndarray:
 def read_splat(file: IO[bytes], path: Path) -> Cloud:
     count, spare = divmod(bytes_left(file), SPLAT_ROW.itemsize)
     if spare:
-        raise FormatError(
-            f"is cut short: it is not whole splats of {SPLAT_ROW.itemsize} bytes. Copy it again."
-        )
+        raise damaged(f"is cut short: it is not whole splats of {SPLAT_ROW.itemsize} bytes")
     check_limit(count)
     rows = np.fromfile(file, SPLAT_ROW)
     return Cloud(rows["xyz"], rows["rgba"][:, :3].copy())
@@ -93,7 +92,7 @@ def read_spz(file: IO[bytes], path: Path) -> Cloud:
     stream = gzip.GzipFile(fileobj=file) if zipped else file
     magic, version, count, _, fraction_bits, flags, streams = struct.unpack("<4sIIBBBB", stream.read(16))
     if magic != b"NGSP":
-        raise FormatError("does not start as SPZ does. Give it the ending of its real format.")
+        raise misnamed("does not start as SPZ does")
     if not 1 <= version <= 4:
         raise FormatError(f"is SPZ version {version}; versions 1 to 4 are read. Convert it to PLY.")
     check_promise(count, size * (MAX_ZSTD_RATIO if version == 4 else MAX_DEFLATE_RATIO) // 10, "splats")
@@ -124,7 +123,7 @@ def _zstandard_streams(file: IO[bytes], count: int, sizes: list[int]) -> list[by
     file.seek(int.from_bytes(file.read(4), "little"))
     contents = np.frombuffer(file.read(16 * count), "<u8").reshape(count, 2)  # Packed and unpacked sizes.
     if sum(contents[:, 0].tolist()) > bytes_left(file) or contents[: len(sizes), 1].tolist() != sizes:
-        raise FormatError("is cut short or damaged: its streams do not match its header. Export it again.")
+        raise damaged("is cut short or damaged: its streams do not match its header")
     return [
         pyarrow.decompress(file.read(packed), size, "zstd", asbytes=True)
         for packed, size in contents[: len(sizes)].tolist()

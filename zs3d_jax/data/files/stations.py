@@ -9,9 +9,9 @@ from typing import IO, Any
 import numpy as np
 
 from zs3d_jax.data.cloud import Cloud, to_rgb8
-from zs3d_jax.data.files.columns import AXES, CHANNELS, NORMALS, Columns, to_cloud
+from zs3d_jax.data.files.columns import AXES, CHANNELS, NORMALS, Columns, as_columns, take_columns, to_cloud
 from zs3d_jax.data.files.crs import axis_scales, parse_crs, to_wkt
-from zs3d_jax.data.files.source import FormatError, bytes_left, check_limit, check_promise
+from zs3d_jax.data.files.source import FormatError, bytes_left, check_limit, check_promise, damaged, misnamed
 from zs3d_jax.data.files.table import take_rows
 from zs3d_jax.io.tables import leading_numbers
 from zs3d_jax.io.textfiles import text_lines
@@ -30,16 +30,14 @@ def read_ptx(file: IO[bytes], path: Path) -> Cloud:
     # A header is the grid's columns and rows, the scanner's position and three axes, and a 4 x 4 pose.
     while header := list(itertools.islice(lines, 10)):
         if len(header) < 10 or not (header[0].strip().isdecimal() and header[1].strip().isdecimal()):
-            raise FormatError(
-                f"is cut short or has no PTX header for scan {len(scans) + 1}. Export it again."
-            )
+            raise damaged(f"is cut short or has no PTX header for scan {len(scans) + 1}")
         count, pose = int(header[0]) * int(header[1]), leading_numbers(header[6:], 3, 3)
         check_promise(count, size)
         table = take_rows(lines, len(PTX_COLUMNS), count, least=3)
         table[~table[:, :3].any(axis=1)] = np.nan  # `0 0 0` is a ray that hit nothing.
-        scan = dict(zip(PTX_COLUMNS, table.T, strict=True))
+        scan = as_columns(PTX_COLUMNS, table)
         scan = {name: values for name, values in scan.items() if not np.isnan(values).all()}
-        scans.append(scan | _named(AXES, table[:, :3] @ pose[:3] + pose[3]))
+        scans.append(scan | as_columns(AXES, table[:, :3] @ pose[:3] + pose[3]))
     return _joined(scans, path)
 
 
@@ -52,7 +50,7 @@ def read_e57(file: IO[bytes], path: Path) -> Cloud:
             "pye57, which needs a C++ compiler and Xerces-C. Or export the scan as LAS."
         ) from None
     if file.read(8) != b"ASTM-E57":
-        raise FormatError("does not start with `ASTM-E57`. Give it the ending of its real format.")
+        raise misnamed("does not start with `ASTM-E57`")
     # Not `pye57.E57`, whose reader drops invalid points and cannot take 16-bit colours or normals.
     image = pye57.libe57.ImageFile(str(file.name), "r")
     try:
@@ -77,25 +75,23 @@ def _e57_frame(text: str) -> dict[str, Any]:
 def _e57_scan(image: Any, header: Any) -> Columns:
     fields = dict(_e57_fields(image, header))
     if all(name in fields for name in CARTESIAN):
-        xyz, state = _stacked(fields, CARTESIAN), fields.pop("cartesianInvalidState", 0)
+        xyz, state = take_columns(fields, CARTESIAN), fields.pop("cartesianInvalidState", 0)
     else:
-        (distance, azimuth, elevation), state = (
-            _stacked(fields, SPHERICAL).T,
-            fields.pop("sphericalInvalidState", 0),
-        )
+        distance, azimuth, elevation = take_columns(fields, SPHERICAL).T
+        state = fields.pop("sphericalInvalidState", 0)
         level = distance * np.cos(elevation)
         xyz = np.stack(
             [level * np.cos(azimuth), level * np.sin(azimuth), distance * np.sin(elevation)], axis=1
         )
     xyz[np.broadcast_to(state, len(xyz)) != 0] = np.nan
     rotation, translation = _e57_pose(header.node)
-    scan = _named(AXES, xyz @ rotation.T + translation)
+    scan = as_columns(AXES, xyz @ rotation.T + translation)
     if all(name in fields for name in E57_NORMALS):
-        scan |= _named(NORMALS, _stacked(fields, E57_NORMALS) @ rotation.T)
+        scan |= as_columns(NORMALS, take_columns(fields, E57_NORMALS) @ rotation.T)
     if all(name in fields for name in E57_COLOURS):
-        rgb = _stacked(fields, E57_COLOURS)
+        rgb = take_columns(fields, E57_COLOURS)
         rgb[np.broadcast_to(fields.get("isColorInvalid", 0), len(rgb)) != 0] = np.nan
-        scan |= _named(CHANNELS, _within_limits(rgb, header.node))
+        scan |= as_columns(CHANNELS, _within_limits(rgb, header.node))
     return scan | fields
 
 
@@ -147,14 +143,6 @@ def _e57_value(node: Any, path: str, default: float) -> float:
     return float(node.scaledValue() if hasattr(node, "scaledValue") else node.value())
 
 
-def _stacked(fields: Columns, names: tuple[str, ...]) -> np.ndarray:
-    return np.stack([fields.pop(name) for name in names], axis=1)
-
-
-def _named(names: tuple[str, ...], table: np.ndarray) -> Columns:
-    return dict(zip(names, table.T, strict=True))
-
-
 def _joined(scans: list[Columns], path: Path) -> Cloud:
     """One cloud, with a `scan` attribute if there are several. What only some scans have is NaN in the rest."""
     if not scans:
@@ -166,9 +154,9 @@ def _joined(scans: list[Columns], path: Path) -> Cloud:
         ]
         columns[name] = np.concatenate(parts)
     if all(name in columns for name in CHANNELS):
-        rgb = np.stack([columns.pop(name) for name in CHANNELS], axis=1, dtype=np.float32)
+        rgb = take_columns(columns, CHANNELS, np.float32)
         if not (missing := np.isnan(rgb).any(axis=1, keepdims=True)).all():
-            columns |= _named(CHANNELS, np.where(missing, np.uint8(MISSING_COLOUR), to_rgb8(rgb)))
+            columns |= as_columns(CHANNELS, np.where(missing, np.uint8(MISSING_COLOUR), to_rgb8(rgb)))
     if len(scans) > 1:
         columns["scan"] = np.repeat(np.arange(len(scans), dtype=np.int32), sizes)
     return to_cloud(columns, path)

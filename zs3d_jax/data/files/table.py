@@ -18,12 +18,12 @@ from zs3d_jax.io.tables import MISSING, is_numeric, split_cells
 from zs3d_jax.io.textfiles import decode, text_blocks
 
 DELIMITERS = (*tables.MARKS, tables.SPACES)
-LAYOUT_LINES = 200
+LAYOUT_LINES = 200  # The first lines, from which the delimiter and the columns are judged.
 MAX_LINE_CHARACTERS = 2**16
 # A block that the fast parser refuses is halved down to this size, which is then read row by row.
 SMALL_BLOCK_CHARACTERS = 2**12
-BATCH_LINES = 50_000
-MAX_REPORTED_ROWS = 5
+BATCH_LINES = 50_000  # Parsed at a time, which bounds the memory that they take as Python strings.
+MAX_REPORTED_ROWS = 5  # Corrupt rows that get a warning each.
 # A spreadsheet's `#N/A` or `#DIV/0!` is a cell, not a comment.
 COMMENT = re.compile(r'^\s*(?:#(?!N/A|[A-Z/0]+[!?][,;\t])|//)| #[^,;\t"]*$')
 

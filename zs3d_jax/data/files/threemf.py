@@ -17,7 +17,7 @@ from zs3d_jax.data.cloud import Cloud
 from zs3d_jax.data.files.linked import load_image, open_archive
 from zs3d_jax.data.files.parts import Placed, assembled, check_corners, rows_by_value, with_paints
 from zs3d_jax.data.files.scenes import Size, walk
-from zs3d_jax.data.files.source import FormatError, bytes_left
+from zs3d_jax.data.files.source import bytes_left, damaged, unsupported
 from zs3d_jax.data.files.threemf_slicers import CURA_MARKS, SETTINGS_PARTS, Roles
 from zs3d_jax.data.paint import WHITE, Paint, Texture
 from zs3d_jax.io.progress import log
@@ -79,16 +79,8 @@ class Model:
         elif tag == "triangle":
             group = given.get("pid", current.attributes.get("pid", "-1"))
             first = given.get("p1", current.attributes.get("pindex", "0"))
-            values = (
-                given["v1"],
-                given["v2"],
-                given["v3"],
-                group,
-                first,
-                given.get("p2", first),
-                given.get("p3", first),
-            )
-            current.triangles.extend(map(int, values))
+            colours = first, given.get("p2", first), given.get("p3", first)
+            current.triangles.extend(map(int, (given["v1"], given["v2"], given["v3"], group, *colours)))
         elif tag == "tex2coord":
             current.numbers.extend((float(given["u"]), float(given["v"])))
         elif tag in ("base", "color"):
@@ -104,16 +96,13 @@ class Model:
         elif tag in ("component", "item"):
             (current if tag == "component" else self.build).children.append(given)
         elif tag in OTHER_SHAPES:
-            raise FormatError(f"holds a {tag}, which is not supported. Export it as triangles.")
+            raise unsupported(f"holds a {tag}", "Export it as triangles.")
         elif tag == "model":
             self.unit = given.get("unit", self.unit)
-            for namespace in (
-                self.namespaces.get(key, key) for key in given.get("requiredextensions", "").split()
-            ):
+            for prefix in given.get("requiredextensions", "").split():
+                namespace = self.namespaces.get(prefix, prefix)
                 if not any(known in namespace for known in KNOWN_EXTENSIONS):
-                    raise FormatError(
-                        f"needs the 3MF extension {namespace[:200]}, which is not supported. Export it without that."
-                    )
+                    raise unsupported(f"needs the 3MF extension {namespace[:200]}", "Export it without that.")
         elif given.get("id", "").isdecimal():
             self.current = self.resources[int(given["id"])] = Resource(tag, given)
 
@@ -135,7 +124,7 @@ class Package:
 
     def open(self, name: str) -> IO[bytes]:
         if not (member := self.names.get(name) or self.names.get(_part_key(name))):
-            raise FormatError(f"lacks its part {name[:200]!r}. Export it again.")
+            raise damaged(f"lacks its part {name[:200]!r}")
         return self.archive.open(member)
 
     def _root(self) -> str:
@@ -145,7 +134,7 @@ class Package:
 
     def resource(self, part: str, number: int) -> Resource:
         if number not in self.model(part).resources:
-            raise FormatError(f"is damaged: it lacks its resource {number}. Export it again.")
+            raise damaged(f"is damaged: it lacks its resource {number}")
         return self.model(part).resources[number]
 
     def uses(self, parent: Use | None) -> list[Use]:

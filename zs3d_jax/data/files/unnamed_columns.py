@@ -8,8 +8,8 @@ from zs3d_jax.data.files.source import FormatError
 
 NAME_THE_COLUMNS = "Name every column in the first line, with x, y and z for the coordinates."
 MIN_ROWS_FOR_IDS = 10  # Fewer whole numbers may rise by chance.
-MAX_UNNAMED_CLASSES = 64
-SAMPLE_ROWS = 100_000
+MAX_UNNAMED_CLASSES = 64  # A column with more values than this is not taken for labels.
+SAMPLE_ROWS = 100_000  # Spread through the file. Only these are judged, for speed.
 MIN_CHANNEL_CORRELATION = 0.5  # Light and shade move all three channels of a real scan together.
 
 

@@ -17,7 +17,7 @@ from zs3d_jax.data.files.isolation import isolated, time_limit
 from zs3d_jax.data.files.linked import URL, linked_file, open_archive
 from zs3d_jax.data.files.parts import Placed, assembled, named_units, warn_left_out
 from zs3d_jax.data.files.scenes import check_parts, check_placed
-from zs3d_jax.data.files.source import FormatError, format_of
+from zs3d_jax.data.files.source import FormatError, damaged, format_of, misnamed
 
 LAYER_ENDINGS = (".usd", ".usda", ".usdc")
 # Damage can make the library wait forever. A sound layer opens in a small fraction of this time.
@@ -64,9 +64,7 @@ def _read_stage(root: Path, path: Path, folder: Path | None = None) -> Cloud:
         check_layers(layers)
         stage = Usd.Stage.Open(layers[0])
         if errors := stage.GetCompositionErrors():
-            raise FormatError(
-                f"has parts that cannot be put together ({str(errors[0])[:200]}). Export it again."
-            )
+            raise damaged(f"has parts that cannot be put together ({str(errors[0])[:200]})")
         shapes, size = Shapes(path, asset), file_bytes(layers)
         placed = functools.partial(_placed, stage.GetPseudoRoot(), np.eye(4)[None], shapes, size)
         scene = list(placed(hides=True)) or list(placed(hides=False))
@@ -93,7 +91,7 @@ def _checked_layers(root: Path, asset: Any) -> list[Any]:
         with time_limit(OPENING_SECONDS + file.stat().st_size / OPENED_BYTES_PER_SECOND):
             layer = Sdf.Layer.FindOrOpen(str(file))
         if not layer:
-            raise FormatError("is not USD. Give it the ending of its real format.")
+            raise misnamed("is not USD")
         layers.append(layer)
         specs: list[Any] = []
         layer.Traverse(Sdf.Path.absoluteRootPath, specs.append)
@@ -114,6 +112,13 @@ def _checked_layers(root: Path, asset: Any) -> list[Any]:
     return layers
 
 
+def _is_hidden(drawn: Any, time: Any) -> bool:
+    return bool(drawn) and (
+        drawn.GetVisibilityAttr().Get(time) == "invisible"
+        or drawn.GetPurposeAttr().Get() in ("guide", "proxy")
+    )
+
+
 def _placed(top: Any, above: np.ndarray, shapes: Any, file_bytes: int, hides: bool) -> Iterator[Placed]:
     """The shapes at and below the prim `top`, whose parent is at each of the (K, 4, 4) `above`."""
     from pxr import Usd, UsdGeom
@@ -122,14 +127,7 @@ def _placed(top: Any, above: np.ndarray, shapes: Any, file_bytes: int, hides: bo
     while waiting:
         prim, matrices = waiting.pop()
         check_parts(visits := visits + 1)
-        if (
-            hides
-            and (drawn := UsdGeom.Imageable(prim))
-            and (
-                drawn.GetVisibilityAttr().Get(time) == "invisible"
-                or drawn.GetPurposeAttr().Get() in ("guide", "proxy")
-            )
-        ):
+        if hides and _is_hidden(UsdGeom.Imageable(prim), time):
             continue
         if movable := UsdGeom.Xformable(prim):
             local = np.array(movable.GetLocalTransformation(time)).T

@@ -12,8 +12,8 @@ from pxr import Usd, UsdGeom, UsdShade
 from zs3d_jax.data.cloud import Cloud
 from zs3d_jax.data.files.linked import load_image
 from zs3d_jax.data.files.parts import MIN_OPACITY, with_paints
-from zs3d_jax.data.files.polygons import polygon_of, triangulate
-from zs3d_jax.data.files.source import FormatError
+from zs3d_jax.data.files.polygons import check_sizes, polygon_of, triangulate
+from zs3d_jax.data.files.source import unsupported
 from zs3d_jax.data.paint import Paint, Texture, to_srgb
 from zs3d_jax.io.progress import log
 
@@ -71,13 +71,10 @@ class Shapes:
             turned = np.asarray(solid.vertices)[:, order]
             return self._mesh(prim, turned, np.full(len(solid.faces), 3), np.ravel(solid.faces), np.empty(0))
         if kind not in ("Mesh", "Points"):
-            raise FormatError(f"holds a {kind}, which is not supported. Export it as a mesh.")
+            raise unsupported(f"holds a {kind}", "Export it as a mesh.")
         xyz = np.array(value("points") or [], np.float64).reshape(-1, 3)
         if kind == "Mesh" and len(sizes := indices("faceVertexCounts")):
-            if (sizes < 0).any() or sizes.sum() != len(corners := indices("faceVertexIndices")):
-                raise FormatError(
-                    "is damaged: its polygons do not have the corners that they say. Export it again."
-                )
+            check_sizes(sizes, len(corners := indices("faceVertexIndices")))
             return self._mesh(prim, xyz, sizes, corners, indices("holeIndices"))
         each = np.arange(len(xyz))
         light = _primvar(prim, "displayColor", {"constant": 0 * each, "vertex": each, "varying": each})
@@ -91,13 +88,8 @@ class Shapes:
         faces, polygon = corners[triangles], polygon_of(triangles, sizes)
         # For each way that a primvar can vary, which of its values each corner takes.
         uniform = np.repeat(polygon[:, None], 3, axis=1)
-        picks = {
-            "constant": 0 * faces,
-            "uniform": uniform,
-            "vertex": faces,
-            "varying": faces,
-            "faceVarying": triangles,
-        }
+        picks = {"constant": 0 * faces, "uniform": uniform, "faceVarying": triangles}
+        picks |= dict.fromkeys(("vertex", "varying"), faces)
         groups, everything = [], np.arange(len(faces))
         if (light := _primvar(prim, "displayColor", picks)) is not None:
             groups.append((everything, Paint.of(len(faces), to_srgb(light))))
@@ -122,11 +114,8 @@ class Shapes:
     ) -> Paint | None:
         count, surface = len(picks["vertex"]), _preview_surface(material)
         if not surface:
-            log.warning(
-                "%s is read without its material %s, which is no UsdPreviewSurface",
-                self.path,
-                material.GetPath(),
-            )
+            name = material.GetPath()
+            log.warning("%s is read without its material %s, which is no UsdPreviewSurface", self.path, name)
             return None
         colour, shader = _input(surface, "diffuseColor")
         if shader and shader.GetShaderId() == "UsdUVTexture":

@@ -17,7 +17,7 @@ Spec = tuple[Sdf.Layer, Sdf.Layer, Sdf.Path]  # The top of a stack of layers, on
 
 
 def check_layers(layers: Sequence[Sdf.Layer]) -> None:
-    """`layers` are all that the scene draws on, its own first. A prim counts in each layer that speaks of it."""
+    """`layers` are all that the scene draws on, its own first. A prim counts in each layer that has a spec for it."""
 
     @functools.cache
     def stack(top: Sdf.Layer) -> list[Sdf.Layer]:

@@ -11,7 +11,7 @@ import numpy as np
 from zs3d_jax.data.cloud import Cloud
 from zs3d_jax.data.files import arrays, las_writing, ply_writing
 from zs3d_jax.data.files.attributes import kept_attributes, names_beside
-from zs3d_jax.data.files.columns import AXES, CHANNELS, Columns
+from zs3d_jax.data.files.columns import AXES, CHANNELS, Columns, as_columns, records
 from zs3d_jax.data.files.crs import cloud_wkt
 from zs3d_jax.data.files.labelled import SCAN_CHANNELS
 from zs3d_jax.data.files.las_records import UNCLASSIFIED
@@ -48,7 +48,6 @@ def write_labelled(
     confidence: np.ndarray,
     classes: Sequence[str],
     colours: np.ndarray,
-    source: str | Path | None = None,
     *,
     extra: Mapping[str, np.ndarray] | None = None,
     keep: np.ndarray | None = None,
@@ -58,18 +57,15 @@ def write_labelled(
 ) -> None:
     """Writes the cloud with all its attributes, and with (N,) `labels` that index `classes` and (C, 3) `colours`.
 
-    `source` is the cloud's file, which is neither read nor replaced. `extra` has further (N,) results, such as
-    `instance`. `keep`, (N,) bool, chooses the points to write. `codes` has each class's LAS classification.
+    `extra` has further (N,) results, such as `instance`. `keep`, (N,) bool, chooses the points to write.
+    `codes` has each class's LAS classification.
     """
     path, ending = Path(path).expanduser(), Path(path).suffix.lower()
-    check_cloud_output(path, source, paint=paint)
+    check_cloud_output(path, paint=paint)
     finite = np.isfinite(cloud.xyz).all(axis=1)
     keep = np.ones(len(finite), bool) if keep is None else np.asarray(keep, bool)
-    results = {
-        "label": _result(np.asarray(labels, int), finite),
-        "confidence": _result(confidence * 1.0, finite),
-    }
-    results |= {name: _result(values, finite) for name, values in (extra or {}).items()}
+    results = {"label": np.asarray(labels, int), "confidence": confidence * 1.0, **(extra or {})}
+    results = {name: _result(values, finite) for name, values in results.items()}
     class_rgb = np.vstack([colours, UNLABELLED_COLOUR]).astype(np.uint8)[results["label"]]
     about: dict[str, Any] = {"protocol": dict(protocol or {})}
     with atomic_path(path) as temporary:
@@ -81,22 +77,20 @@ def write_labelled(
             return
         by_class = paint == "class" or (not paint and ending == ".ply")
         about |= {"class_colours": by_class and cloud.rgb is None, "crs": cloud_wkt(cloud)}
-        columns = _named(CHANNELS, class_rgb if by_class else cloud.rgb) | results
-        moved = _named(SCAN_CHANNELS, cloud.rgb if by_class else None)
+        columns = as_columns(CHANNELS, class_rgb if by_class else cloud.rgb) | results
+        moved = as_columns(SCAN_CHANNELS, cloud.rgb if by_class else None)
         if ending == ".npy":
             _write_npy(temporary, cloud, columns | moved, classes, about, keep)
         else:
             # MeshLab takes `confidence` as its vertex quality; CloudCompare loads only `scalar_` fields unasked.
             columns |= {f"scalar_{name}": values for name, values in results.items()} | moved
-            vertices, faces = (
-                _chosen(_ply_vertices(path, cloud, columns), keep),
-                _kept_faces(cloud.faces, keep),
-            )
+            vertices = _chosen(_ply_vertices(path, cloud, columns), keep)
+            faces = _kept_faces(cloud.faces, keep)
             ply_writing.write_ply(temporary, vertices, faces, classes, about, cloud.stored, keep)
 
 
 def _result(values: np.ndarray, finite: np.ndarray) -> np.ndarray:
-    """In 32 bits. A point that is nowhere has -1 for an index and 0 for a score."""
+    """In 32 bits. A point with no finite coordinates has -1 for an index and 0 for a score."""
     if values.dtype.kind == "f":
         return np.where(finite, values, 0).astype("<f4")
     return np.where(finite, values.astype("<i4"), -1)
@@ -110,12 +104,12 @@ def _write_npy(
     about: Mapping[str, Any],
     keep: np.ndarray,
 ) -> None:
-    columns = _named(AXES, cloud.xyz) | columns
+    columns = as_columns(AXES, cloud.xyz) | columns
     kept = (values.astype(str) if values.dtype == object else values for values in cloud.attributes.values())
     columns |= zip(names_beside(cloud.attributes, columns), kept, strict=True)
     # numpy warns that names beyond Latin-1 need its version of 2019.
     with open(path, "wb") as file, warnings.catch_warnings(action="ignore", category=UserWarning):
-        np.save(file, _chosen(_records(columns), keep))
+        np.save(file, _chosen(records(columns, len(keep)), keep))
         # numpy reads one array and ignores what follows it.
         file.write(arrays.ABOUT_MARK + json.dumps(about).encode())
         file.write(arrays.CLASSES_MARK + json.dumps(list(classes)).encode())
@@ -125,8 +119,8 @@ def _ply_vertices(path: Path, cloud: Cloud, columns: Columns) -> np.ndarray:
     with np.errstate(over="ignore"):
         single = cloud.xyz.astype("<f4")
     xyz = single if np.array_equal(single, cloud.xyz, equal_nan=True) else cloud.xyz
-    columns = _named(AXES, xyz) | columns
-    return _records(columns | kept_attributes(cloud, columns, path))
+    columns = as_columns(AXES, xyz) | columns
+    return records(columns | kept_attributes(cloud, columns, path), len(xyz))
 
 
 def _kept_faces(faces: np.ndarray | None, keep: np.ndarray) -> np.ndarray | None:
@@ -134,14 +128,5 @@ def _kept_faces(faces: np.ndarray | None, keep: np.ndarray) -> np.ndarray | None
     return None if faces is None else (np.cumsum(keep) - 1)[faces[keep[faces].all(axis=1)]]
 
 
-def _chosen(records: np.ndarray, keep: np.ndarray) -> np.ndarray:
-    return records if keep.all() else records[keep]  # Indexing would copy.
-
-
-def _named(names: Sequence[str], table: np.ndarray | None) -> Columns:
-    return {} if table is None else dict(zip(names, table.T, strict=True))
-
-
-def _records(columns: Columns) -> np.ndarray:
-    fields = np.dtype([(name, values.dtype, values.shape[1:]) for name, values in columns.items()])
-    return np.asarray(np.rec.fromarrays(list(columns.values()), fields))
+def _chosen(table: np.ndarray, keep: np.ndarray) -> np.ndarray:
+    return table if keep.all() else table[keep]  # Indexing would copy.
