@@ -1,7 +1,7 @@
 PYTHON ?= python3
 BIN := .venv/bin
 
-.PHONY: setup demo test lint benchmark wheel-check
+.PHONY: setup demo test lint benchmark fit scores quick-scores wheel-check
 
 setup: .venv/.installed
 
@@ -19,6 +19,17 @@ lint: .venv/.development
 
 benchmark: .venv/.peer
 	$(BIN)/python -m launch.benchmark
+
+# make fit DATA=FOLDER [RUN=FOLDER]
+fit: setup
+	$(BIN)/python -m launch.fit --data="$(DATA)" --workdir="$(RUN)"
+
+# make scores DATA=FOLDER [FINAL=1] [WRITE=1] [ONLY=psb,rooms]
+scores: setup
+	$(BIN)/python -m launch.scores --data="$(DATA)" --groups="$(ONLY)" --final=$(or $(FINAL),0) --write=$(or $(WRITE),0)
+
+quick-scores: setup
+	$(BIN)/python -m launch.scores --quick --write=$(or $(WRITE),0)
 
 wheel-check: .venv/.development
 	bash .ci/check_wheel

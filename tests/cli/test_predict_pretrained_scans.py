@@ -9,7 +9,6 @@ import zs3d_jax
 from tests.made_rooms import middle_of, on, panel_room
 from tests.tiny import ROOT, refused, zs3d
 from zs3d_jax.data import generated
-from zs3d_jax.experiments.scan_evidence import score_evidence
 from zs3d_jax.semantics.catalogue import names_in
 
 SHIFT = (500_000, 4_000_000, 120)  # Survey coordinates.
@@ -68,13 +67,6 @@ def test_evaluate_needs_no_run_and_states_its_protocol(tmp_path):
         >= {"method": "pretrained", "pictures": True, "generated_geometry": True}.items()
     )
     assert 0 < results["all"]["miou"] <= 100
-
-    table = score_evidence(tmp_path / "rooms.h5", hints="s3dis")
-    assert table["names"]["miou"] == pytest.approx(results["all"]["miou"])
-    assert (
-        len({table[row]["miou"] for row in ("names", "without geometry", "without pictures", "hints")}) == 4
-    )
-    assert table["3 clicks"]["miou"] > table["hints"]["miou"] and table["names"]["absent"] == 0
 
 
 def test_clicks_are_for_one_scan(folder, room, tmp_path):

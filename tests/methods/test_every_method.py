@@ -1,14 +1,19 @@
-"""What must hold of every method in the table."""
+"""What must hold of every method in the table, and of the pretrained model."""
 
+import dataclasses
 import shutil
+from pathlib import Path
 
 import numpy as np
 import pytest
 
 import zs3d_jax
 from tests import easy, tiny
+from tests.models import downloaded
 from tests.tiny import zs3d
-from zs3d_jax.methods import METHODS, find_method
+from zs3d_jax.data import generated, store
+from zs3d_jax.features import siglip
+from zs3d_jax.methods import METHODS, PRETRAINED, find_method
 from zs3d_jax.reporting import published
 
 GENZ = ("--generator_steps=200", "--features_a_class=50")
@@ -34,6 +39,34 @@ FLAGS = {
 }
 
 
+TRAINED = [(task, name) for task in METHODS for name in METHODS[task]]
+trained_only = pytest.mark.parametrize("run", TRAINED, indirect=True, ids="-".join)
+
+
+@dataclasses.dataclass
+class Pretrained:
+    """In place of a run. It knows names by their meaning, so its data is furniture and not that of `easy`."""
+
+    path: Path  # The folder of its data.
+
+    def __post_init__(self):
+        self.data = self.path / "data.h5"
+
+    def write(self, task):
+        if task == "scenes":
+            generated.write_rooms(self.data, count=2, size=(4, 3.4, 2.6), spacing=0.06)
+        else:
+            random, names = np.random.default_rng(0), ("chair", "bottle", "sofa", "table", "cup")
+            points = [generated.make_shape(name, random, 1024) for name in names * 2]
+            about, numbers = store.About("furniture", None, True, names), np.arange(len(points))
+            store.save_shapes(self.data, about, points, numbers % 5, numbers >= 5, list(map(str, numbers)))
+        self.results = self.evaluate().json()
+        return self
+
+    def evaluate(self, **flags):
+        return zs3d("evaluate", "--json", **{"data": self.data, "unseen": "sofa,table"} | flags)
+
+
 @pytest.fixture(scope="module")
 def files(tmp_path_factory):
     folder = tmp_path_factory.mktemp("easy")
@@ -44,17 +77,21 @@ def files(tmp_path_factory):
     return data | {"words": easy.write_words(folder / "words.txt")}
 
 
-@pytest.fixture(
-    scope="module", params=[(task, name) for task in METHODS for name in METHODS[task]], ids="-".join
-)
+@pytest.fixture(scope="module", params=TRAINED + [(task, "pretrained") for task in PRETRAINED], ids="-".join)
 def run(request, files, tmp_path_factory):
     task, name = request.param
+    if name == "pretrained":
+        with pytest.MonkeyPatch.context() as patch:
+            patch.delenv(siglip.FOLDER_VARIABLE)
+            downloaded(lambda: siglip.load_siglip().image_config)
+            yield Pretrained(tmp_path_factory.mktemp("pretrained")).write(task)
+        return
     given = {"method": name, "data": files[task], "vectors": files["words"], "unseen": easy.UNSEEN}
     recipe = tiny.Recipe(
         tuple(tiny.arguments(*FLAGS[task], **given)), tmp_path_factory.mktemp("runs") / "run"
     )
     recipe.train(recipe.path).json()
-    return recipe
+    yield recipe
 
 
 def test_unseen_classes_beat_chance(run):
@@ -68,6 +105,10 @@ def test_unseen_classes_beat_chance(run):
 
 def test_unseen_training_labels_reach_no_weight_but_those_of_the_supervised_bound(run, files, tmp_path):
     task, name = (run.results["protocol"][key] for key in ("task", "method"))
+    if name == "pretrained":
+        assert run.evaluate(data=tiny.permuted(run.data, tmp_path / "data.h5")).json() == run.results
+        assert not run.results["protocol"]["unseen_labels"]
+        return
     results = run.train(tmp_path / "run", data=tiny.permuted(files[task], tmp_path / "data.h5")).json()
     assert (
         results["protocol"]["unseen_labels"]
@@ -82,6 +123,7 @@ def test_unseen_training_labels_reach_no_weight_but_those_of_the_supervised_boun
         tiny.assert_same_weights(run.path, tmp_path / "run")
 
 
+@trained_only
 def test_resuming_from_the_middle_of_every_stage_is_exact(run, tmp_path):
     copy = shutil.copytree(run.path, tmp_path / "run")
     for stage in (copy / "checkpoints").iterdir():
@@ -97,17 +139,21 @@ def test_resuming_from_the_middle_of_every_stage_is_exact(run, tmp_path):
 
 def test_batch_size_changes_no_score_and_scoring_changes_no_file(run):
     before = tiny.snapshot(run.path)
-    assert zs3d("evaluate", "--json", workdir=run.path, batch_size=7).json() == run.results
+    if isinstance(run, Pretrained):  # It now answers from its cache, too.
+        assert run.evaluate(batch_size=7).json() == run.results
+    else:
+        assert zs3d("evaluate", "--json", workdir=run.path, batch_size=7).json() == run.results
     assert tiny.snapshot(run.path) == before
 
 
 def test_features_have_a_row_for_each_item(run):
-    model = zs3d_jax.load(run.path)
-    if run.results["protocol"]["task"] == "objects":
-        shapes = list(easy.shapes(1)[0])
-        features = model.features(shapes)
-        np.testing.assert_allclose(model.features(shapes[2]), features[2], atol=1e-4)
+    is_pretrained, task = isinstance(run, Pretrained), run.results["protocol"]["task"]
+    model = zs3d_jax.pretrained() if is_pretrained else zs3d_jax.load(run.path)
+    if task == "objects":
+        shapes = list(easy.shapes(1)[0])[: 3 if is_pretrained else None]
+        features = model.features(shapes, task=task)
+        np.testing.assert_allclose(model.features(shapes[2], task=task), features[2], atol=1e-4)
     else:
-        shapes = easy.room(9).xyz
-        features = model.features(easy.room(9))
+        room = store.load(run.data).read(1) if is_pretrained else easy.room(9)
+        shapes, features = room.xyz, model.features(room, task=task)
     assert len(features) == len(shapes) and np.isfinite(features).all() and features.std(0).any()

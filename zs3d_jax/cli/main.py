@@ -10,7 +10,7 @@ from absl.logging import get_absl_logger
 
 from zs3d_jax.cli import streams
 from zs3d_jax.io import flags
-from zs3d_jax.io.errors import InputError, RunStoppedError
+from zs3d_jax.io.errors import CheckFailedError, InputError, RunStoppedError
 from zs3d_jax.io.names import suggestion
 from zs3d_jax.io.progress import log
 from zs3d_jax.runtime.memory import reuse_freed_memory
@@ -28,6 +28,7 @@ VERBS = (
     "benchmark",
     "train_geometry",
     "fit",
+    "scores",
 )
 
 
@@ -63,7 +64,7 @@ def run(arguments: Sequence[str]) -> int:
         else:
             command.run(rest)
         return 0
-    except (InputError, RunStoppedError, OSError) as error:
+    except (InputError, CheckFailedError, RunStoppedError, OSError) as error:
         print(f"zs3d: {error}", file=sys.stderr)
         return 2 if isinstance(error, InputError) else getattr(error, "exit_status", 1)
     except KeyboardInterrupt:

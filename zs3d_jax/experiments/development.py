@@ -57,11 +57,15 @@ class Development:
             raise InputError(f"{self.root} has no folder {name}. See docs/fitting.md for what it must hold.")
         return self.root / name
 
+    def shape_files(self, *folders: str) -> tuple[list[Path], np.ndarray]:
+        """The files of folders that have a folder for each name, and each file's name."""
+        classes = [pair for folder in folders for pair in example_shapes(self.path(folder)).items()]
+        names = [plain_name(name) for name, files in classes for _ in files]
+        return [file for _, files in classes for file in files], np.array(names)
+
     def shapes(self, model: ShapeModel, folder: str, up_axis: str | None = None) -> NamedShapes:
-        files = example_shapes(self.path(folder))
-        samples = model.samples([file for own in files.values() for file in own], up_axis, folder)
-        names = [plain_name(name) for name, own in files.items() for _ in own]
-        return NamedShapes(model.describe(samples), np.array(names))
+        files, names = self.shape_files(folder)
+        return NamedShapes(model.describe(model.samples(files, up_axis, folder)), names)
 
     def modelnet(self, model: ShapeModel) -> NamedShapes:
         """A few training shapes of each of the 30 seen classes."""
@@ -80,8 +84,11 @@ class Development:
         )
         return data, rows, np.array([words[data.classes[label]] for label in data.labels[rows]])
 
-    def rooms(self, folder: str, test: bool = False) -> Iterator[NamedRoom]:
-        """The development rooms of one of `ROOM_FOLDERS`, or its test rooms. `named_rooms` has none of those."""
+    def rooms(self, folder: str, test: bool = False, outside: str = "") -> Iterator[NamedRoom]:
+        """The development rooms of one of `ROOM_FOLDERS`, or its test rooms. `named_rooms` has none of those.
+
+        A room whose id starts with `outside` is left out.
+        """
         if folder == "named_rooms":
             yield from map(_named_room, [] if test else sorted(self.path(folder).glob("*.npz")))
             return
@@ -90,7 +97,10 @@ class Development:
             raise InputError(f"{self.path(folder)} holds shapes. See docs/fitting.md for what it must hold.")
         scored = EvaluationSet.of(data, load_split(data))
         training = np.setdiff1d(np.arange(len(data.ids)), scored.items)[:: ROOM_STRIDES.get(folder, 1)]
-        for cloud in map(data.read, scored.items if test else training):
+        for index in scored.items if test else training:
+            if outside and data.ids[index].startswith(outside):
+                continue
+            cloud = data.read(index)
             truth = scored.table[cloud.labels]
             yield NamedRoom(Cloud(cloud.xyz, cloud.rgb), truth, [name.words for name in scored.names])
 

@@ -39,6 +39,10 @@ class RunStoppedError(RuntimeError):
         self.exit_status = exit_status
 
 
+class CheckFailedError(RuntimeError):
+    """The input was fine, and a result is not what it must be. The command exits with status 1."""
+
+
 def system_code(error: BaseException) -> int:
     """The `errno` behind an error, or 0. HDF5 and TensorStore only quote it, deep in their messages."""
     if isinstance(error, OSError) and isinstance(error.errno, int):

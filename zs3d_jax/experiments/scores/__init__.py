@@ -1,0 +1,1 @@
+"""Computes the figures of docs/scores.md."""

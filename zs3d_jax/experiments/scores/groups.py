@@ -1,0 +1,35 @@
+"""The groups of figures, each of which is one table of docs/scores.md."""
+
+from collections.abc import Callable
+from typing import Literal, NamedTuple
+
+from zs3d_jax.api.model import Model
+from zs3d_jax.experiments.development import Development
+from zs3d_jax.experiments.scores import room_scores, shape_scores
+from zs3d_jax.experiments.scores.tables import Table
+
+Kind = Literal["development", "generated", "test"]
+# How many points a figure may lose. Those of generated data are checked on any processor, whose rounding may
+# move a region or a view. Test sets choose nothing, so they have no limit.
+TOLERANCES: dict[Kind, float] = {"development": 1.0, "generated": 3.0}
+
+
+class Group(NamedTuple):
+    kind: Kind
+    compute: Callable[[Model, Development], Table]
+
+
+GROUPS = {
+    "psb": Group("development", lambda model, data: shape_scores.psb(model.shapes, data)),
+    "library": Group("development", lambda model, data: shape_scores.library(model.shapes, data)),
+    "modelnet": Group("development", lambda model, data: shape_scores.modelnet(model.shapes, data)),
+    "broad_names": Group("development", lambda model, data: shape_scores.broad_names(model.shapes, data)),
+    "examples": Group("development", lambda model, data: shape_scores.examples(model.shapes, data)),
+    "rooms": Group("development", lambda model, data: room_scores.rooms(model.rooms, data)),
+    "wordings": Group("development", lambda model, data: room_scores.wordings(model.rooms, data)),
+    "named_rooms": Group("development", lambda model, data: room_scores.named_rooms(model.rooms, data)),
+    "generated_shapes": Group("generated", lambda model, _: shape_scores.generated_shapes(model.shapes)),
+    "generated_rooms": Group("generated", lambda model, _: room_scores.generated_rooms(model.rooms)),
+    "test_shapes": Group("test", lambda model, data: shape_scores.test_shapes(model.shapes, data)),
+    "test_rooms": Group("test", lambda model, data: room_scores.test_rooms(model.rooms, data)),
+}
