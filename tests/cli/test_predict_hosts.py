@@ -16,11 +16,11 @@ SCRIPT = """
 import json, sys
 from tests.tiny import zs3d
 from zs3d_jax.features import shape_pictures
-from zs3d_jax.methods.room_methods import RoomPredictor
+from zs3d_jax.methods.room_methods import NetworkRoomPredictor
 
-described, look, describe = [], shape_pictures._cached, RoomPredictor.describe
+described, look, describe = [], shape_pictures._cached, NetworkRoomPredictor.describe
 shape_pictures._cached = lambda *given: described.append(1) or look(*given)
-RoomPredictor.describe = lambda *given: described.append(1) or describe(*given)
+NetworkRoomPredictor.describe = lambda *given: described.append(1) or describe(*given)
 replies, joining = {}, [sys.argv[1]]
 for name, command in json.loads(sys.argv[2]).items():
     replies[name] = [*zs3d(*command, *joining), len(described)]
