@@ -151,7 +151,7 @@ def test_a_run_keeps_its_classes_and_learns_a_name_without_a_word_from_clicks(fl
     with tarfile.open(ROOT / "tests/stored/format_1.tar.xz") as archive:
         archive.extractall(tmp_path, filter="data")
     flags = {"workdir": tmp_path / "format_1/scenes_calibrated", "input": flags["input"], "out": flags["out"]}
-    session = opened(**flags)
+    session = opened(**(flags := flags | {"use_pictures": "false"}))
     with pytest.raises(InputError, match="always has 'wall'"):
         session.change({"kind": "remove", "name": "wall"})
     session.change({"kind": "add", "name": "zq107"})

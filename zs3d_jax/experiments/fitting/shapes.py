@@ -45,7 +45,7 @@ def fit_shapes(model: ShapeModel, collections: Sequence[NamedShapes], hinted: Na
     def losses(weights: Weights, joint: bool) -> np.ndarray:
         predictor = dataclasses.replace(pictures, weights=weights)
         return np.concatenate(
-            [cross_entropy(predictor.logits(*question, joint), truth) for *question, truth in asked]
+            [cross_entropy(predictor.logits(shapes, names, joint), truth) for shapes, names, truth in asked]
         )
 
     naming = most_probable(lambda weights: losses(weights, joint=False).sum(), *NAMING)
