@@ -50,8 +50,8 @@ def page(tmp_path, computed):
         ("development", FIGURES | {"top-1": np.nan}, 1),
         ("development", {"top-1": 80.0}, 1),
         ("development", FIGURES | {"new": 1.0}, 1),
-        ("generated", FIGURES | {"top-1": 78.0}, 0),
-        ("generated", FIGURES | {"top-1": 76.0}, 1),
+        ("generated", FIGURES | {"top-1": 75.0}, 0),
+        ("generated", FIGURES | {"top-1": 74.9}, 1),
         ("test", {"top-1": 0.0}, 0),
     ],
 )

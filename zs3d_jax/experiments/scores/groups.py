@@ -10,8 +10,9 @@ from zs3d_jax.experiments.scores.tables import Table
 
 Kind = Literal["development", "generated", "test"]
 # How many points a figure may lose. Those of generated data are checked on any processor, whose rounding may
-# move a region or a view. Test sets choose nothing, so they have no limit.
-TOLERANCES: dict[Kind, float] = {"development": 1.0, "generated": 3.0}
+# move a region or a view: shifting the points by a micrometre changed one figure by 3.6, and the rest by under 1.
+# Test sets choose nothing, so they have no limit.
+TOLERANCES: dict[Kind, float] = {"development": 1.0, "generated": 5.0}
 
 
 class Group(NamedTuple):
