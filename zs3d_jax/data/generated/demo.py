@@ -1,29 +1,96 @@
-"""Small prepared datasets of simple shapes and rooms, for the demo and the tests."""
+"""Clean shapes and rooms, with no scanner's faults, and small prepared datasets of them: for the demo and tests."""
 
+from collections.abc import Callable
 from pathlib import Path
 
 import numpy as np
 
-from zs3d_jax.data.generated.demo_furniture import BUILDERS
-from zs3d_jax.data.generated.demo_rooms import ROOM_CLASSES, make_room
+from zs3d_jax.data.cloud import Cloud
+from zs3d_jax.data.generated import fittings, furniture, shell, things
+from zs3d_jax.data.generated.parts import Dice, Item, Part, around, sample_surfaces
+from zs3d_jax.data.generated.plan import Plan
+from zs3d_jax.data.generated.scenes import shaded_colours
 from zs3d_jax.data.geometry import normalise_shape
 from zs3d_jax.data.store import About, save_rooms, save_shapes
+from zs3d_jax.geometry.grid import voxels
+from zs3d_jax.geometry.groups import first_rows
 
-SHAPE_CLASSES = (
-    *("bed", "bench", "bookshelf", "bottle", "bowl", "chair", "cup", "desk"),
-    *("door", "dresser", "lamp", "monitor", "sofa", "stool", "table", "wardrobe"),
+SHAPES: dict[str, Callable[[Dice], Item]] = {
+    "bed": furniture.bed,
+    "bench": lambda dice: furniture.plain_seat(dice, dice(0.6, 1.0), dice(0.7, 0.9)),
+    "bookshelf": lambda dice: fittings.bookcase(dice)[0],
+    "bottle": things.bottle,
+    "bowl": things.bowl,
+    "chair": lambda dice: furniture.plain_seat(dice, dice(0.2, 0.28), dice(0.8, 1.05)),
+    "cup": things.cup,
+    "desk": lambda dice: furniture.desk(dice, dice(0.55, 0.8), "panels"),
+    "door": shell.flush_door,
+    "dresser": lambda dice: fittings.cabinet(dice, "low")[0],
+    "lamp": lambda dice: things.lamp(dice, dice(0.5, 1.7)),
+    "monitor": lambda dice: things.screen(dice, dice(0.2, 0.32)),
+    "sofa": furniture.sofa,
+    "stool": furniture.stool,
+    "table": lambda dice: furniture.table(dice, dice(0.45, 0.75), dice(0.35, 0.48), dice(0.68, 0.78)),
+    "wardrobe": lambda dice: fittings.cabinet(dice, "tall")[0],
+}
+SHAPE_CLASSES = tuple(SHAPES)
+OPEN_VESSELS = ("bowl", "cup")  # Their first part has no lid.
+ROOM_CLASSES = (
+    *("ceiling", "floor", "wall", "door", "window", "chair"),
+    *("desk", "bed", "bookshelf", "table", "sofa", "clutter"),
 )
+MIN_SIZE = (4.6, 3.8, 2.4)  # Of a room that holds all the furniture, in metres.
+NOISE = 0.003  # Of a room's points, in metres.
 
 
 def make_shape(name: str, rng: np.random.Generator, points: int = 512) -> np.ndarray:
     """(points, 3) float32: a new shape of that class, sampled by area, z up and normalised."""
-    faces = BUILDERS[name](rng.uniform)
-    areas = np.array([face.sides[0] * face.sides[1] for face in faces])
-    counts = rng.multinomial(points, areas / areas.sum())
-    xyz = np.concatenate(
-        [face.place(*rng.random((2, n))) for face, n in zip(faces, counts, strict=True) if n]
+    item, xyz, density = SHAPES[name](Dice(int(rng.integers(2**32)))), np.zeros((0, 3)), points / 8
+    while len(xyz) < points:  # The area is not known beforehand.
+        samples = sample_surfaces([item], density := 4 * density, rng)
+        is_lid = (samples.part == 0) & (samples.normals[:, 2] > 0) & (name in OPEN_VESSELS)
+        xyz = samples.xyz[~is_lid]
+    return normalise_shape(rng.permutation(xyz)[:points] * rng.uniform(0.9, 1.1, 3)).astype(np.float32)
+
+
+def make_room(
+    rng: np.random.Generator, size: tuple[float, float, float] = (5.0, 4.0, 2.6), spacing: float = 0.04
+) -> Cloud:
+    """A room with every class of `ROOM_CLASSES`. One too small for its furniture is a scale model."""
+    dice, built = Dice(int(rng.integers(2**32))), np.maximum(size, MIN_SIZE)
+    while not _furnish(plan := Plan(dice, *built.tolist())):
+        pass
+    items, scale = shell.enclosure(plan) + plan.items, size / built
+    samples = sample_surfaces(items, (scale.mean() / spacing) ** 2)
+    xyz = samples.xyz.clip(0, built) * scale
+    # One point a voxel, as in a thinned scan; thin boards would otherwise be twice as dense as walls.
+    # The voxels are shifted, so that neither the walls nor the grid of points lie on their borders.
+    order = rng.permutation(len(xyz))
+    kept = order[first_rows(voxels(xyz[order], spacing, [-spacing / 4] * 3))]
+    names = [item.name.replace("bookcase", "bookshelf") for item in items]
+    labels = np.array([ROOM_CLASSES.index(n if n in ROOM_CLASSES else "clutter") for n in names], np.int32)
+    rgb = shaded_colours(dice, items, samples)[kept]
+    return Cloud(xyz[kept] + rng.normal(0, NOISE, (len(kept), 3)), rgb, labels[samples.item[kept]])
+
+
+def _furnish(plan: Plan) -> bool:
+    """Whether everything found a place. Each thing stands apart from the others, with what belongs to it."""
+    dice = plan.dice
+    x, sill, top = dice(0.45, 0.85), dice(0.95, 1.15), dice(1.95, 2.2)
+    window = Item(
+        "window", [*shell.lining(x, (sill, top), (0, 0.05), 0.05), Part(around(x), (0, 0), (sill, top))]
     )
-    return normalise_shape(rng.permutation(xyz) * rng.uniform(0.9, 1.1, 3)).astype(np.float32)
+    for fixture in (SHAPES["door"](dice), window):
+        plan.on_wall([fixture], covers=True)
+    chair, table, desk = (SHAPES[name](dice) for name in ("chair", "table", "desk"))
+    pulled_up = [chair.moved(dice(-0.2, 0.2), -one.parts[0].y[1] - 0.15, 0) for one in (table, desk)]
+    groups = [
+        *([SHAPES[name](dice)] for name in ("bed", "sofa", "bookshelf")),
+        [desk, pulled_up[1].moved(heading=np.pi), SHAPES["monitor"](dice).moved(0, -0.1, desk.bounds[2][1])],
+        *([thing] for thing in (SHAPES["lamp"](dice), things.clutter(dice, 0.5))),
+    ]
+    seated = [table, pulled_up[0], pulled_up[0].moved(heading=np.pi)]
+    return len(plan.items) == 2 and all(map(plan.against_wall, groups)) and plan.anywhere(seated, 0.45)
 
 
 def write_shapes(path: str | Path, per_class: int, seed: int = 0, points: int = 512) -> None:

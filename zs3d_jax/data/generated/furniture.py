@@ -47,6 +47,21 @@ def chair(dice: Dice, style: str | None = None) -> Item:
     return Item("chair", parts)
 
 
+def plain_seat(dice: Dice, x: float, top: float) -> Item:
+    """Four legs, a flat seat and an upright back: a chair or, if it is wide, a bench."""
+    y, seat = dice(0.2, 0.28), dice(0.4, 0.48)
+    parts = [
+        Part(around(x), around(y), (seat - dice(0.03, 0.1), seat)),
+        Part(around(x), (-y, dice(0.03, 0.08) - y), (seat, top)),
+    ]
+    return Item("chair", parts + legs(dice, x, y, seat, 0.06))
+
+
+def stool(dice: Dice) -> Item:
+    radius = dice(0.16, 0.22)
+    return Item("clutter", table(dice, radius, radius, dice(0.6, 0.8), is_round=True).parts)
+
+
 def _tub(dice: Dice, radius: float) -> list[Part]:
     """A round seat, with a back that wraps around it and falls towards the front."""
     foot, seat, top, fall = dice(0.03, 0.3), dice(0.4, 0.48), dice(0.7, 0.9), dice(0, 0.08)
@@ -134,9 +149,9 @@ def table(dice: Dice, x: float, y: float, height: float, is_round: bool = False)
     return Item("table", parts)
 
 
-def desk(dice: Dice, x: float) -> Item:
+def desk(dice: Dice, x: float, style: str | None = None) -> Item:
     y, height = dice(0.28, 0.43), dice(0.7, 0.79) if dice.chance(0.95) else dice(0.9, 1.1)
-    under, style = height - dice(0.025, 0.05), dice.pick("legs", "panels", "feet", "bare")
+    under, style = height - dice(0.025, 0.05), style or dice.pick("legs", "panels", "feet", "bare")
     parts = [Part(around(x), around(y), (under, height))]
     if style == "legs":
         parts += legs(dice, x, y, under, 0.06)

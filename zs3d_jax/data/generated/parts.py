@@ -99,19 +99,22 @@ class Samples(NamedTuple):
     part: np.ndarray  # (N,) which of all their parts
 
 
-def sample_surfaces(items: list[Item], density: float, rng: np.random.Generator) -> Samples:
-    """Random points on every face of every part, `density` to the square metre."""
+def sample_surfaces(items: list[Item], density: float, rng: np.random.Generator | None = None) -> Samples:
+    """Points on every face of every part, `density` to the square metre: random ones, or without `rng` a grid."""
     owner = np.repeat(np.arange(len(items)), [len(item.parts) for item in items])
     table = np.array([(*p.x, *p.y, *p.z, *p[3:]) for item in items for p in item.parts], np.float32)
     low, high = table[:, 0:6:2], table[:, 1:6:2]
     half = np.abs(high - low) / 2
-    areas = 4 * np.roll(half, 1, 1) * np.roll(half, 2, 1)
-    counts = rng.poisson(density * np.concatenate([areas, areas * (half > 0)], 1))
+    steps = 2 * half if rng else np.ceil(2 * half * density**0.5).astype(int)
+    areas = np.roll(steps, 1, 1) * np.roll(steps, 2, 1)
+    counts = np.concatenate([areas, areas * (half > 0)], 1)
+    counts = rng.poisson(density * counts) if rng else counts
     part, face = np.divmod(np.repeat(np.arange(counts.size), counts.ravel()), 6)
 
     # Points on the cube from -1 to 1, which is then rounded, stretched, turned and moved.
     normals = np.concatenate([np.eye(3), -np.eye(3)]).astype(np.float32)[face]
-    cube = np.where(normals != 0, normals, 2 * rng.random(normals.shape, np.float32) - 1)
+    places = rng.random(normals.shape, np.float32) if rng else _grid_places(steps[part], face, counts.ravel())
+    cube = np.where(normals != 0, normals, 2 * places - 1)
     roundness, softness, taper = table[part, 6:9].T
     plan = np.abs(cube[:, :2]).max(1) / (np.hypot(cube[:, 0], cube[:, 1]) + 1e-6)
     cube[:, :2] *= ((1 + roundness * (plan - 1)) * (1 - taper * cube[:, 2]))[:, None]
@@ -124,6 +127,14 @@ def sample_surfaces(items: list[Item], density: float, rng: np.random.Generator)
     rotations = _rotations(poses[:, 3] + table[:, 10], table[:, 9])[part]
     xyz = np.einsum("nij,nj->ni", rotations, cube * half[part]) + centres[part]
     return Samples(xyz, np.einsum("nij,nj->ni", rotations, normals), owner[part], part)
+
+
+def _grid_places(steps: np.ndarray, face: np.ndarray, counts: np.ndarray) -> np.ndarray:
+    """(N, 3) from 0 to 1: the centres of each face's cells in turn. `steps` (N, 3) counts them along each axis."""
+    rows, cells = np.arange(len(face)), np.zeros(steps.shape, np.float32)
+    within = rows - np.repeat(counts.cumsum() - counts, counts)
+    cells[rows, (face + 1) % 3], cells[rows, (face + 2) % 3] = np.divmod(within, steps[rows, (face + 2) % 3])
+    return (cells + 0.5) / steps.clip(1).astype(np.float32)
 
 
 def _rotations(turn: np.ndarray, tilt: np.ndarray) -> np.ndarray:

@@ -79,10 +79,15 @@ def _scan(plan: Plan, items: list[Item], handheld: bool, density: float, roughne
     is_shell = np.array([item.name in SHELL for item in items])[samples.item]
     xyz = scanner.disturb(samples.xyz, is_shell, dice, handheld, roughness)
     labels = np.array([GEOMETRY_CLASSES.index(item.name) for item in items], np.int32)[samples.item]
+    cloud = Cloud(xyz, shaded_colours(dice, items, samples), labels)
+    return Scene(cloud, samples.item, (TrueStorey(0, plan.height, plan.outline.area),))
+
+
+def shaded_colours(dice: Dice, items: list[Item], samples: Samples) -> np.ndarray:
+    """(N, 3) uint8: a colour for each item, lit from above, and a little different on each part."""
     colours = np.array([dice.pick(*COLOURS.get(item.name, WHITE)) for item in items])[samples.item]
     light = 0.86 + samples.normals @ (0.06, 0.03, 0.08) + 0.04 * np.sin(samples.part)
-    cloud = Cloud(xyz, (colours * light[:, None]).clip(0, 255).astype(np.uint8), labels)
-    return Scene(cloud, samples.item, (TrueStorey(0, plan.height, plan.outline.area),))
+    return (colours * light[:, None]).clip(0, 255).astype(np.uint8)
 
 
 def make_building(seed: int = 0, bays: int = 3, density: float = 400) -> Scene:

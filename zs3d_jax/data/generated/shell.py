@@ -8,10 +8,17 @@ from zs3d_jax.data.generated.parts import Dice, Item, Part, Span, around, both_s
 from zs3d_jax.data.generated.plan import Plan, Wall, uncut
 
 
-def _lining(half: float, up: Span, y: Span, width: float) -> list[Part]:
+def lining(half: float, up: Span, y: Span, width: float) -> list[Part]:
     """The sides and the top of an opening."""
     sides = [Part(side, y, up) for side in both_sides(half + width, width)]
     return [*sides, Part(around(half + width), y, (up[1], up[1] + width))]
+
+
+def flush_door(dice: Dice) -> Item:
+    """A shut door in its frame, with a handle."""
+    half, up = dice(0.38, 0.5), (0, dice(1.95, 2.15))
+    handle = Part(around(0.07, half - 0.13), (0.04, 0.1), around(0.015, 1))
+    return Item("door", [Part(around(half), (0, 0.04), up), *lining(half, up, (0, 0.06), 0.05), handle])
 
 
 def _open(wall: Wall, along: float, half: float, up: Span, border: float = 0) -> None:
@@ -30,7 +37,7 @@ def add_door(plan: Plan, place: tuple[Wall, float] | None = None, state: str | N
         return
     wall, along = place
     depth, recess = dice(0.06, 0.2), dice.pick(dice(0, 0.03), dice(0.03, 0.15))
-    parts = _lining(half, (0, top), (-max(depth, recess), dice(0.005, 0.03)), frame)
+    parts = lining(half, (0, top), (-max(depth, recess), dice(0.005, 0.03)), frame)
     side = 1 if along > wall.length / 2 else -1  # a door opens towards the nearer corner
     if state == "shut":
         parts.append(Part(around(half), (-recess, -recess), (0, top)))
@@ -67,7 +74,7 @@ def add_window(plan: Plan, curtains: float, wall: Wall | None = None) -> None:
         return
     wall, along = place
     depth, bar = dice.pick(dice(0.04, 0.12), dice(0.06, 0.3)), dice(0.02, 0.04)
-    parts = [*_lining(half, up, (-depth, dice(0, 0.02)), 0.03)]
+    parts = [*lining(half, up, (-depth, dice(0, 0.02)), 0.03)]
     parts.append(Part(around(half), (-depth, dice(0, 0.08)), (up[0] - 0.03, up[0])))
     panes = max(1, round(half / dice(0.3, 1)))
     parts += [

@@ -60,6 +60,25 @@ def waste_bin(dice: Dice) -> Item:
     return Item("bin", basin(x, y, (0, height), 0.012))
 
 
+def bottle(dice: Dice) -> Item:
+    radius, neck, body, shoulder = dice(0.03, 0.05), dice(0.01, 0.02), dice(0.1, 0.2), dice(0.02, 0.06)
+    cone = post((radius + neck) / 2, (body, body + shoulder), taper=(radius - neck) / (radius + neck))
+    return Item(
+        "clutter", [post(radius, (0, body)), cone, post(neck, (body, body + shoulder + dice(0.02, 0.08)))]
+    )
+
+
+def bowl(dice: Dice) -> Item:
+    return Item("clutter", [post(dice(0.06, 0.1), (0, dice(0.05, 0.08)), taper=-dice(0.25, 0.45))])
+
+
+def cup(dice: Dice) -> Item:
+    radius, height, width = dice(0.036, 0.05), dice(0.07, 0.11), around(0.005)
+    handle = [Part((radius, radius + 0.025), width, around(0.003, share * height)) for share in (0.3, 0.8)]
+    handle.append(Part(around(0.003, radius + 0.025), width, (0.3 * height, 0.8 * height)))
+    return Item("clutter", [post(radius, (0, height), taper=-dice(0, 0.15)), *handle * dice.chance(0.7)])
+
+
 def basin(x: float, y: float, z: tuple[float, float], rim: float, soft: float = 0) -> list[Part]:
     """An open vessel: four sides and a bottom."""
     sides = [Part(around(rim / 2, side * (x - rim / 2)), around(y), z, soft=soft) for side in (-1, 1)]
