@@ -46,5 +46,5 @@ wheel-check: .venv/.development
 
 # Apart from the rest, since they are large: the benchmark's peers, and the oracle of the image model's test.
 .venv/.peer: .venv/.installed
-	$(BIN)/python -m pip install --quiet onnx==1.24.0 torch==2.13.0 transformers==5.27.1
+	$(BIN)/python -m pip install --quiet onnx==1.24.0 onnxruntime==1.32.0 torch==2.13.0 transformers==5.27.1
 	touch $@

@@ -108,6 +108,10 @@ def test_a_number_may_be_part_of_a_name(tmp_path, names):
     assert read_names(path) == list(read_classes(path).values()) == names
 
 
+def test_a_first_name_may_say_whose_it_is(tmp_path):
+    assert read_names(put(tmp_path / "classes.txt", "my shelf\nour desk")) == ["my shelf", "our desk"]
+
+
 def test_rooms_keep_their_numbers_and_known_names_are_no_heading(tmp_path):
     assert read_entries(put(tmp_path / "a.txt", "room\n1 hall\n2 office\n101")) == [
         "1 hall",

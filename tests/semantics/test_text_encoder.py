@@ -4,6 +4,7 @@ import json
 import os
 import re
 import shutil
+import sys
 import types
 
 import huggingface_hub
@@ -12,6 +13,7 @@ import pytest
 import safetensors.numpy
 
 from tests.models import downloaded
+from zs3d_jax.io.downloads import hub_file
 from zs3d_jax.io.errors import InputError
 from zs3d_jax.semantics import text_encoder
 from zs3d_jax.semantics.lexicon import Lexicon
@@ -30,6 +32,16 @@ def model_folder():
 @pytest.fixture(scope="module")
 def mpnet_folder():
     return folder_of("mpnet")
+
+
+@pytest.fixture(scope="module")
+def onnx_folder():
+    """The export of MiniLM that earlier releases ran as `minilm`."""
+    repo, revision = "Xenova/all-MiniLM-L6-v2", "751bff37182d3f1213fa05d7196b954e230abad9"
+    files = downloaded(
+        lambda: [hub_file(repo, name, revision) for name in ("tokenizer.json", "onnx/model.onnx")]
+    )
+    return str(files[0].parent)
 
 
 @pytest.fixture
@@ -57,7 +69,19 @@ def test_mpnet_gives_the_vectors_of_its_reference_implementation(mpnet_folder):
     np.testing.assert_allclose(together, total / np.linalg.norm(total), atol=1e-5)
 
 
-@pytest.mark.parametrize("folder", ["model_folder", "mpnet_folder"])
+def test_a_run_that_had_minilm_in_onnx_form_takes_new_names_without_onnxruntime(onnx_folder, monkeypatch):
+    names = ["sofa", "Café-Tisch 3000", "a low table beside a tall lamp, " * 30]
+    earlier = Lexicon.build(onnx_folder, ["chair"])
+    expected = earlier.embed(names)
+    monkeypatch.setitem(sys.modules, "onnxruntime", None)
+    stored = Lexicon((dataclasses.replace(earlier.sources[0], model="minilm"),))
+    np.testing.assert_allclose(stored.embed(names), expected, atol=1e-6)
+    text_encoder._load.cache_clear()
+    with pytest.raises(InputError, match=r"pip install 'zs3d_jax\[onnx\]'"):
+        earlier.embed(["piano"])
+
+
+@pytest.mark.parametrize("folder", ["model_folder", "mpnet_folder", "onnx_folder"])
 def test_a_vector_does_not_depend_on_its_batch(folder, request):
     model = request.getfixturevalue(folder)
     batch = encode(["a very long name " * 200, "night_stand"], model)
@@ -104,9 +128,13 @@ def test_a_folder_without_a_sound_model_is_an_input_error(tmp_path):
         Lexicon.build(str(tmp_path), ["chair"])
 
 
-def test_the_weights_of_another_architecture_are_an_input_error(model_folder, tmp_path):
+@pytest.mark.parametrize("is_deeper", [False, True])
+def test_the_weights_of_another_architecture_are_an_input_error(model_folder, tmp_path, is_deeper):
     shutil.copy(f"{model_folder}/tokenizer.json", tmp_path)
-    safetensors.numpy.save_file({"weight": np.zeros(3)}, tmp_path / "model.safetensors")
+    weights = safetensors.numpy.load_file(f"{model_folder}/model.safetensors") if is_deeper else {}
+    safetensors.numpy.save_file(
+        weights | {"encoder.layer.6.output.dense.bias": np.zeros(3)}, tmp_path / "model.safetensors"
+    )
     with pytest.raises(InputError, match="ONNX form, or mpnet"):
         encode(["chair"], str(tmp_path))
 

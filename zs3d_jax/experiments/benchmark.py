@@ -40,7 +40,7 @@ PEERS = {
     "eager": Peer("PyTorch, as it comes", ("torch",), NETWORKS),
     "tuned": Peer("PyTorch", ("torch",), NETWORKS),
     "compiled": Peer("torch.compile", ("torch",), NETWORKS),
-    "onnx": Peer("ONNX Runtime", ("torch", "onnx"), ("dgcnn_scene_inference",)),
+    "onnx": Peer("ONNX Runtime", ("torch", "onnx", "onnxruntime"), ("dgcnn_scene_inference",)),
     "transformers": Peer("transformers", ("torch", "transformers"), (*ENCODERS, "shapes")),
 }
 

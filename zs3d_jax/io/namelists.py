@@ -21,9 +21,7 @@ HEADING = re.compile(
 # Headings that are also the names of things, so that alone on the first line they could be either.
 THINGS = ("label", "labels", "room", "rooms", "id", "index", "number", "code", "value")
 TITLE = re.compile(r".*(\b(classes|categories|(class|label) (names|list))\b.*|:)", re.IGNORECASE)
-MAYBE_TITLE = re.compile(
-    r".*\b(my|our|labels|list|legend|names|dataset|scans?|export|report)\b.*", re.IGNORECASE
-)
+MAYBE_TITLE = re.compile(r".*\b(labels|list|legend|names|dataset|scans?|export|report)\b.*", re.IGNORECASE)
 # `pipe #2` and `door #B` are names.
 COMMENT = re.compile(r'^\s*("?#|```).*|\s#(?!\d|[A-Z]\d*\b).*|^sep=.$|^\s*[-=*_]{3,}\s*$|^\s*[-*•]\s+(?!\d)')
 NUMBER = r"(?P<label>-?\d{1,18})(\.0*)?"  # Longer ones fit no integer.
@@ -162,9 +160,9 @@ def _label_and_name(header: list[str], columns: list[int], rows: Rows, path: str
     labels = [i for i in labels if name_key(header[i]) != "index"] or labels
     if not labels and 0 in numeric and 0 not in texts and not header[0]:
         labels = [0]  # pandas' index
-    for negatives in texts, labels:
-        if any(table[i] != table[negatives[0]] for i in negatives):
-            listed = " and ".join(repr(header[i]) for i in negatives)
+    for candidates in texts, labels:
+        if any(table[i] != table[candidates[0]] for i in candidates):
+            listed = " and ".join(repr(header[i]) for i in candidates)
             raise InputError(f"{path} has the columns {listed}, and either could be meant. Keep one of them.")
     return [list(cells) for cells in zip(*(table[i] for i in labels[:1] + texts[:1]), strict=True)]
 

@@ -1,11 +1,10 @@
 """The one place where bytes become text: UTF-8, or whatever a byte-order mark says."""
 
+import codecs
 import io
 from collections.abc import Iterator
 from pathlib import Path
 from typing import IO
-
-import webencodings
 
 from zs3d_jax.io.errors import InputError
 
@@ -13,18 +12,21 @@ MAX_TEXT_BYTES = 16 * 2**20  # Far more than any list, hint sheet or flagfile th
 BLOCK_BYTES = 2**20
 
 
-def _decoder(errors: str) -> io.IncrementalNewlineDecoder:
-    return io.IncrementalNewlineDecoder(webencodings.IncrementalDecoder("utf-8", errors), translate=True)
+def _decoder(start: bytes, errors: str) -> io.IncrementalNewlineDecoder:
+    encoding = "utf-16" if start.startswith((codecs.BOM_UTF16_LE, codecs.BOM_UTF16_BE)) else "utf-8-sig"
+    return io.IncrementalNewlineDecoder(codecs.getincrementaldecoder(encoding)(errors), translate=True)
 
 
 def decode(content: bytes, errors: str = "replace") -> str:
     """The text, with CR and CRLF as LF. By default a byte that is not text becomes U+FFFD."""
-    return _decoder(errors).decode(content, final=True)
+    return _decoder(content, errors).decode(content, final=True)
 
 
 def text_blocks(file: IO[bytes]) -> Iterator[str]:
     """The rest of a file of any size, as `decode` gives it, in blocks of whole lines that each end in LF."""
-    decoder, unfinished = _decoder("replace"), list[str]()
+    start = file.read(len(codecs.BOM_UTF16))
+    decoder, unfinished = _decoder(start, "replace"), list[str]()
+    unfinished.append(decoder.decode(start))
     while content := file.read(BLOCK_BYTES):
         lines, line_end, rest = decoder.decode(content).rpartition("\n")
         if line_end:

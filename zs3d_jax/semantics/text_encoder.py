@@ -1,9 +1,10 @@
 """Sentence encoders, which embed any phrase."""
 
 import functools
+import importlib.util
 from collections.abc import Callable, Sequence
 from pathlib import Path
-from typing import Any, NamedTuple
+from typing import Any
 
 import numpy as np
 import threadpoolctl
@@ -11,34 +12,20 @@ import threadpoolctl
 from zs3d_jax.io.downloads import hub_file
 from zs3d_jax.io.errors import InputError
 from zs3d_jax.io.progress import track
-from zs3d_jax.semantics import mpnet
+from zs3d_jax.semantics import bert
 from zs3d_jax.semantics.pooling import MEAN, pool, pooling_of
 
-MAX_TOKENS = 128
-MANY_NAMES = 50  # More get a progress bar.
+MAX_TOKENS = 128  # A longer sentence is cut off.
+MANY_NAMES = 50  # More names than this get a progress bar.
 # A name's vector is the mean of these sentences' vectors.
 PROMPTS = ("a {}", "a 3D model of a {}", "the shape of a {}", "a {} in a room")
-
-
-class Published(NamedTuple):
-    """A mean-pooled model on Hugging Face. It is pinned to a commit, since a run needs the same vectors later."""
-
-    repo: str
-    revision: str
-    network_file: str
-
-
+# Mean-pooled models on Hugging Face. Each is pinned to a commit, since a run needs the same vectors later.
 ENCODERS = {
-    "mpnet": Published(
-        "sentence-transformers/all-mpnet-base-v2",
-        "e8c3b32edf5434bc2275fc9bab85f82640a19130",
-        "model.safetensors",
-    ),
-    "minilm": Published(
-        "Xenova/all-MiniLM-L6-v2", "751bff37182d3f1213fa05d7196b954e230abad9", "onnx/model.onnx"
-    ),
+    "mpnet": ("sentence-transformers/all-mpnet-base-v2", "e8c3b32edf5434bc2275fc9bab85f82640a19130"),
+    "minilm": ("sentence-transformers/all-MiniLM-L6-v2", "1110a243fdf4706b3f48f1d95db1a4f5529b4d41"),
 }
-NETWORK_FILES = ("onnx/model.onnx", "model.onnx", "model.safetensors")
+TOKENIZER_FILE, WEIGHTS_FILE = "tokenizer.json", "model.safetensors"
+NETWORK_FILES = ("onnx/model.onnx", "model.onnx", WEIGHTS_FILE)
 POOLED_OUTPUT = "sentence_embedding"  # Of an ONNX file that holds the whole model, with its pooling.
 
 Network = Callable[[list[Any]], list[np.ndarray]]  # Tokenized sentences -> (tokens, D) or (D,) for each.
@@ -78,17 +65,15 @@ def _unit(vector: np.ndarray) -> np.ndarray:
 
 def _model_files(model: str) -> tuple[Path, Path]:
     if model in ENCODERS:
-        repo, revision, file = ENCODERS[model]
-        otherwise = "give --vectors a folder with a copy of that model, or a word2vec or GloVe file"
-        return hub_file(repo, "tokenizer.json", revision, otherwise), hub_file(
-            repo, file, revision, otherwise
-        )
-    tokenizer = Path(model, "tokenizer.json")
+        repo, revision = ENCODERS[model]
+        fix = "give --vectors a folder with a copy of that model, or a word2vec or GloVe file"
+        return hub_file(repo, TOKENIZER_FILE, revision, fix), hub_file(repo, WEIGHTS_FILE, revision, fix)
+    tokenizer = Path(model, TOKENIZER_FILE)
     for file in NETWORK_FILES:
         if tokenizer.is_file() and Path(model, file).is_file():
             return tokenizer, Path(model, file)
     raise InputError(
-        f"{model} is not a folder with tokenizer.json and model.onnx (or mpnet's model.safetensors). "
+        f"{model} is not a folder with tokenizer.json and model.onnx (or the model.safetensors of mpnet or minilm). "
         f"Give --vectors such a folder, a word-vector file, or one of: {', '.join(ENCODERS)}."
     )
 
@@ -100,26 +85,30 @@ def _load(
     """The tokenizer, the network, and whether that pools. They stay in memory until their files change."""
     import tokenizers
 
+    is_onnx = network_file.suffix == ".onnx"
+    if is_onnx and not importlib.util.find_spec("onnxruntime"):
+        raise InputError(
+            f"{network_file} is ONNX, which needs the extra `onnx`: pip install 'zs3d_jax[onnx]'."
+        )
     try:
         tokenizer = tokenizers.Tokenizer.from_file(str(tokenizer_file))
         tokenizer.no_padding()
         tokenizer.enable_truncation(MAX_TOKENS)
-        is_onnx = network_file.suffix == ".onnx"
-        network = _onnx_network(network_file, own_pooling) if is_onnx else _mpnet_network(network_file)
+        network = _onnx_network(network_file, own_pooling) if is_onnx else _bert_network(network_file)
         (states,) = network([tokenizer.encode("a")])  # Another kind of model fails here.
     except Exception as error:  # These libraries raise direct subclasses of Exception.
         raise InputError(
             f"Cannot load the text encoder in {tokenizer_file.parent}: {error}. Get a fresh copy of it. "
-            "It must be a sentence encoder in ONNX form, or mpnet."
+            "It must be a sentence encoder in ONNX form, or mpnet or minilm."
         ) from None
     return tokenizer, network, states.ndim == 1
 
 
-def _mpnet_network(file: Path) -> Network:
+def _bert_network(file: Path) -> Network:
     import safetensors.numpy
 
     weights = safetensors.numpy.load_file(file)
-    return lambda sentences: mpnet.token_states(weights, [tokens.ids for tokens in sentences])
+    return lambda sentences: bert.token_states(weights, [tokens.ids for tokens in sentences])
 
 
 def _onnx_network(file: Path, own_pooling: bool) -> Network:
