@@ -44,7 +44,15 @@ def test_shapes_of_a_class_differ_and_stand_upright():
     rng = np.random.default_rng(0)
     extents = {name: np.ptp([make_shape(name, rng) for _ in range(3)], axis=1) for name in SHAPE_CLASSES}
     assert all(np.ptp(extent, axis=0).max() > 0.01 for extent in extents.values())
-    assert set(extents["bottle"].argmax(axis=1)) == set(extents["bed"].argmin(axis=1)) == {2}
+    assert set(extents["bottle"].argmax(axis=1)) == set(extents["door"].argmax(axis=1)) == {2}
+    assert set(extents["bed"].argmax(axis=1)) == set(extents["monitor"].argmin(axis=1)) == {1}
+    assert set(extents["bowl"].argmin(axis=1)) == {2}
+
+
+def test_a_bowl_has_a_bottom_and_no_lid():
+    bowl = make_shape("bowl", np.random.default_rng(0), 2000)
+    middle = bowl[np.hypot(*bowl[:, :2].T) < 0.2, 2]
+    assert len(middle) > 10 and middle.max() == pytest.approx(bowl[:, 2].min())
 
 
 def test_a_room_has_its_size_its_spacing_and_furniture_on_the_floor():

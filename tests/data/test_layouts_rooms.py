@@ -208,13 +208,15 @@ def test_survey_coordinates_keep_their_precision(tmp_path):
 
 
 def test_millimetres_are_refused_with_the_extent_until_units_are_given(tmp_path):
-    y_up = SMALL.xyz[:, [0, 2, 1]] * (1000, 1000, -1000)
+    # With no floor or ceiling, nothing tells the unit.
+    xyz = np.random.default_rng(0).uniform(0, (2.05, 2.05, 1.2), SMALL.xyz.shape).round(3)
+    y_up = xyz[:, [0, 2, 1]] * (1000, 1000, -1000)
     write_scans(tmp_path, {"a": dataclasses.replace(SMALL, xyz=y_up)}, "xyz")
     with pytest.raises(InputError, match=r"measures 2,0\d\d\.00 x .*--units"):
         open_dataset(tmp_path)
     with pytest.raises(InputError, match="Unknown units"):
         open_dataset(tmp_path, units="cubits")
-    assert_same(open_dataset(tmp_path, units="mm", up_axis="y").read(0), SMALL)
+    assert_same(open_dataset(tmp_path, units="mm", up_axis="y").read(0), Cloud(xyz, SMALL.rgb, SMALL.labels))
 
 
 @pytest.mark.parametrize("scale", [1 / 255, 257])

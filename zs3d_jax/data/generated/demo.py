@@ -23,7 +23,7 @@ SHAPES: dict[str, Callable[[Dice], Item]] = {
     "bowl": things.bowl,
     "chair": lambda dice: furniture.plain_seat(dice, dice(0.2, 0.28), dice(0.8, 1.05)),
     "cup": things.cup,
-    "desk": lambda dice: furniture.desk(dice, dice(0.55, 0.8), "panels"),
+    "desk": furniture.drawer_desk,
     "door": shell.flush_door,
     "dresser": lambda dice: fittings.cabinet(dice, "low")[0],
     "lamp": lambda dice: things.lamp(dice, dice(0.5, 1.7)),

@@ -49,12 +49,20 @@ def chair(dice: Dice, style: str | None = None) -> Item:
 
 def plain_seat(dice: Dice, x: float, top: float) -> Item:
     """Four legs, a flat seat and an upright back: a chair or, if it is wide, a bench."""
-    y, seat = dice(0.2, 0.28), dice(0.4, 0.48)
+    y, seat = dice(0.2, 0.24 + x / 8), dice(0.4, 0.48)
     parts = [
         Part(around(x), around(y), (seat - dice(0.03, 0.1), seat)),
         Part(around(x), (-y, dice(0.03, 0.08) - y), (seat, top)),
     ]
-    return Item("chair", parts + legs(dice, x, y, seat, 0.06))
+    arms = [Part(side, around(y), (seat, seat + 0.2)) for side in both_sides(x, 0.05)]
+    return Item("chair", parts + legs(dice, x, y, seat, 0.06) + arms * dice.chance(0.4))
+
+
+def drawer_desk(dice: Dice) -> Item:
+    """A table with a block of drawers under one end."""
+    x, y, height = dice(0.55, 0.8), dice(0.3, 0.4), dice(0.7, 0.78)
+    drawers = Part(dice.pick(*both_sides(x, 0.36)), around(y), (dice(0.05, 0.45), height - 0.04))
+    return Item("desk", [*table(dice, x, y, height).parts, drawers])
 
 
 def stool(dice: Dice) -> Item:
@@ -149,9 +157,9 @@ def table(dice: Dice, x: float, y: float, height: float, is_round: bool = False)
     return Item("table", parts)
 
 
-def desk(dice: Dice, x: float, style: str | None = None) -> Item:
+def desk(dice: Dice, x: float) -> Item:
     y, height = dice(0.28, 0.43), dice(0.7, 0.79) if dice.chance(0.95) else dice(0.9, 1.1)
-    under, style = height - dice(0.025, 0.05), style or dice.pick("legs", "panels", "feet", "bare")
+    under, style = height - dice(0.025, 0.05), dice.pick("legs", "panels", "feet", "bare")
     parts = [Part(around(x), around(y), (under, height))]
     if style == "legs":
         parts += legs(dice, x, y, under, 0.06)

@@ -69,14 +69,14 @@ def bottle(dice: Dice) -> Item:
 
 
 def bowl(dice: Dice) -> Item:
-    return Item("clutter", [post(dice(0.06, 0.1), (0, dice(0.05, 0.08)), taper=-dice(0.25, 0.45))])
+    return Item("clutter", [post(dice(0.06, 0.1), (0, dice(0.05, 0.1)), taper=-dice(0.25, 0.45))])
 
 
 def cup(dice: Dice) -> Item:
-    radius, height, width = dice(0.036, 0.05), dice(0.07, 0.11), around(0.005)
+    radius, height, width = dice(0.036, 0.05), dice(0.055, 0.09), around(0.005)
     handle = [Part((radius, radius + 0.025), width, around(0.003, share * height)) for share in (0.3, 0.8)]
     handle.append(Part(around(0.003, radius + 0.025), width, (0.3 * height, 0.8 * height)))
-    return Item("clutter", [post(radius, (0, height), taper=-dice(0, 0.15)), *handle * dice.chance(0.7)])
+    return Item("clutter", [post(radius, (0, height), taper=-dice(0.08, 0.2)), *handle * dice.chance(0.7)])
 
 
 def basin(x: float, y: float, z: tuple[float, float], rim: float, soft: float = 0) -> list[Part]:
