@@ -17,7 +17,7 @@ from zs3d_jax.io.locations import cache_folder, cache_root, scratch_folder
 from zs3d_jax.io.outputs import write_error
 from zs3d_jax.io.progress import log
 
-PURPOSE = "datasets"
+PURPOSE = "datasets"  # The folder within the cache.
 
 Convert = Callable[[Path], None]
 
@@ -25,8 +25,8 @@ Convert = Callable[[Path], None]
 def converted(name: str, stamp: str, convert: Convert) -> Shapes | Rooms:
     """The cache's file `name` if it bears `stamp`; otherwise what `convert(path)` writes, with that stamp."""
     dataset = _current(cache_root() / PURPOSE / name, stamp) or _convert(name, stamp, convert, reuse=True)
-    spare = _Spare(dataset, name, lambda: _convert(name, stamp, convert, reuse=False))
-    return (_CachedShapes if isinstance(dataset, Shapes) else _CachedRooms)(**vars(dataset), spare=spare)
+    remake = _Remake(dataset, name, lambda: _convert(name, stamp, convert, reuse=False))
+    return (_CachedShapes if isinstance(dataset, Shapes) else _CachedRooms)(**vars(dataset), remake=remake)
 
 
 def _current(path: Path, stamp: str) -> Shapes | Rooms | None:
@@ -58,8 +58,8 @@ def _locked(path: Path) -> contextlib.AbstractContextManager:
 
 
 @dataclasses.dataclass(eq=False)
-class _Spare:
-    """Rooms and figures are read as they are needed, so damage may come to light long after the file was opened."""
+class _Remake:
+    """Converts a dataset again, once. Its items are read lazily, so damage may show long after it was opened."""
 
     damaged: Shapes | Rooms
     name: str
@@ -81,21 +81,21 @@ class _Spare:
 
 @dataclasses.dataclass(frozen=True, eq=False)
 class _CachedRooms(Rooms):
-    spare: _Spare = dataclasses.field(repr=False, kw_only=True)
+    remake: _Remake = dataclasses.field(repr=False, kw_only=True)
 
     def read(self, index: int) -> Cloud:
         try:
             return super().read(index)
         except DamagedError:
-            return self.spare.get().read(index)
+            return self.remake.get().read(index)
 
 
 @dataclasses.dataclass(frozen=True, eq=False)
 class _CachedShapes(Shapes):
-    spare: _Spare = dataclasses.field(repr=False, kw_only=True)
+    remake: _Remake = dataclasses.field(repr=False, kw_only=True)
 
     def figure(self, index: int) -> Cloud:
         try:
             return super().figure(index)
         except DamagedError:
-            return self.spare.get().figure(index)
+            return self.remake.get().figure(index)

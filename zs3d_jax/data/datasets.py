@@ -22,6 +22,8 @@ from zs3d_jax.io.names import name_key, suggestion
 from zs3d_jax.io.outputs import atomic_path, check_output
 from zs3d_jax.io.progress import log
 
+TEST_SHARE = 0.2  # Of the rooms, where the data does not say which are for testing.
+
 
 def open_dataset(path: str | Path, *, up_axis: str | None = None, units: str | None = None) -> Shapes | Rooms:
     """A prepared file, or a folder, which is converted into the cache unless it is there and unchanged."""
@@ -100,7 +102,7 @@ def scored_rooms(rooms: Rooms, test_rooms_file: str | Path | None, test_area: in
     )
     if len(places) < 2:
         raise InputError(f"{rooms.name} has one room, too few to both train and test. Add rooms. {fix}")
-    is_test = seeded_share(places.tolist(), np.zeros(len(places)), 0.2)[place_of]
+    is_test = seeded_share(places.tolist(), np.zeros(len(places)), TEST_SHARE)[place_of]
     log.warning(
         "No test rooms are listed, so a fifth are held out: %s. %s",
         _some(np.array(rooms.ids)[is_test].tolist()),

@@ -9,7 +9,7 @@ from zs3d_jax.data.cloud import Cloud
 
 
 def make_solid(random: np.random.Generator) -> Cloud:
-    """Half are square with the axes, as made things are, and half are rounded and askew. Most are symmetric."""
+    """Half are square with the axes, as manufactured things are, and half are rounded and askew. Most are symmetric."""
     import trimesh
 
     is_square, is_symmetric = random.random(2) < (0.5, 0.7)

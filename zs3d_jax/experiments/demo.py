@@ -15,8 +15,8 @@ from zs3d_jax.reporting.gallery import answers_view
 from zs3d_jax.reporting.pages import write_page
 from zs3d_jax.reporting.report import write_report
 
-SHAPES_PER_CLASS, ROOMS = 80, 12
-EXAMPLES = ("cup", "sofa", "table", "wardrobe")
+SHAPES_PER_CLASS, ROOMS = 80, 12  # A quarter of each are for testing.
+EXAMPLES = ("cup", "sofa", "table", "wardrobe")  # The unseen classes of the split.
 OFFERED = ("cup", "sofa", "table", "airplane", "piano")  # None fits the wardrobe.
 
 

@@ -15,9 +15,9 @@ from zs3d_jax.io.locations import cache_folder, cache_root
 from zs3d_jax.io.names import name_key, suggestion
 from zs3d_jax.io.progress import log, progress, track
 
-MAX_UNPACKED_BYTES = 32 * 2**30
-CHUNK_BYTES = 2**20
-TIMEOUT_SECONDS = 60
+MAX_UNPACKED_BYTES = 32 * 2**30  # So that a wrong archive cannot fill the disk.
+CHUNK_BYTES = 2**20  # Written at a time.
+TIMEOUT_SECONDS = 60  # Of silence from the server, not of the whole download.
 
 
 @dataclasses.dataclass(frozen=True)

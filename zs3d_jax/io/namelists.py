@@ -22,12 +22,12 @@ HEADING = re.compile(
 THINGS = ("label", "labels", "room", "rooms", "id", "index", "number", "code", "value")
 TITLE = re.compile(r".*(\b(classes|categories|(class|label) (names|list))\b.*|:)", re.IGNORECASE)
 MAYBE_TITLE = re.compile(r".*\b(labels|list|legend|names|dataset|scans?|export|report)\b.*", re.IGNORECASE)
-# `pipe #2` and `door #B` are names.
+# Comments, rules, bullets and a spreadsheet's `sep=` line. `pipe #2` and `door #B` are names, and are left whole.
 COMMENT = re.compile(r'^\s*("?#|```).*|\s#(?!\d|[A-Z]\d*\b).*|^sep=.$|^\s*[-=*_]{3,}\s*$|^\s*[-*•]\s+(?!\d)')
 NUMBER = r"(?P<label>-?\d{1,18})(\.0*)?"  # Longer ones fit no integer.
 NUMBER_FIRST = re.compile(rf"{NUMBER}\)?(\s+-)?[\s:=]+(?P<name>.+)")
 NUMBER_LAST = re.compile(rf"(?P<name>.+?)[\s:=]+{NUMBER}")
-HEADING_LINES = 6  # A heading comes within this many lines, after any titles.
+MAX_HEADING_LINE = 6  # A heading comes within this many lines, after any titles.
 HOW_TO_WRITE = "Write one name a line, or on every line a label and a name, as in `3 chair`."
 
 
@@ -128,11 +128,9 @@ def _class_rows(lines: Rows, path: str | Path, doubt_capitals: bool = False) -> 
 
 def _below_heading(lines: Rows, path: str | Path, names: Collection[str] = ()) -> tuple[Rows, bool]:
     """The filled cells of each row, and whether there is a heading. None of `names` is a heading alone."""
-    for number, line in enumerate(lines[:HEADING_LINES]):
-        filled, below = (
-            [cell for cell in line if cell],
-            [cells for cells in lines[number + 1 :] if any(cells)],
-        )
+    for number, line in enumerate(lines[:MAX_HEADING_LINE]):
+        filled = [cell for cell in line if cell]
+        below = [cells for cells in lines[number + 1 :] if any(cells)]
         columns = [i for i, cell in enumerate(line) if HEADING.fullmatch(name_key(cell))]
         if line == ["", "0"]:  # pandas' heading for an index and one column without a name.
             columns = [1]

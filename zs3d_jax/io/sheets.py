@@ -24,7 +24,8 @@ from zs3d_jax.io.textfiles import read_text
 
 NAME_HEADINGS = ("name", "class", "class name", "label", "category")
 NO_NUMBER = (*MISSING, "nan", "?", "-", "\N{EN DASH}", "\N{EM DASH}")
-MAX_TITLE_ROWS = 50
+MAX_TITLE_ROWS = 50  # The header is looked for within this many rows.
+SAMPLE_LINES = 200  # The delimiter is found from this many.
 QUANTITY = re.compile(r"'?([-+]?(?:\d+[.,]?\d*|[.,]\d+)(?:e[-+]?\d+)?)\s*(\D*)")
 
 
@@ -47,10 +48,8 @@ class Row:
         """None for an empty cell. `scales` has the units allowed, and what each multiplies the number by."""
         if self._plain(column) in NO_NUMBER:
             return None
-        match, scale = (
-            QUANTITY.fullmatch(self._plain(column)),
-            {"": 1, **(scales or {})}.get(self.unit(column)),
-        )
+        match = QUANTITY.fullmatch(self._plain(column))
+        scale = {"": 1, **(scales or {})}.get(self.unit(column))
         found = f"{self.place}: {column} is {self.text(column)!r}"
         if not match or scale is None:
             raise InputError(f"{found}. Write one number, such as 0.5, or leave it empty.")
@@ -118,7 +117,7 @@ def read_sheet(
 def _read_cells(path: str | Path) -> tuple[str, list[tuple[int, list[str]]]]:
     lines = unicodedata.normalize("NFKC", read_text(path)).split("\n")
     try:
-        sample = [line for line in lines[:200] if not line.startswith("#")]
+        sample = [line for line in lines[:SAMPLE_LINES] if not line.startswith("#")]
         has_mark = any(mark in line for line in sample for mark in MARKS)
         delimiter = find_delimiter(sample) if has_mark else SPACES
         table = list(split_rows(lines, delimiter))
@@ -128,7 +127,7 @@ def _read_cells(path: str | Path) -> tuple[str, list[tuple[int, list[str]]]]:
 
 
 def _is_data(cells: list[str], header: list[str]) -> bool:
-    """Not so for a comment, a repeated header or a line ruled under it. `#REF!` is a cell, and no comment."""
+    """False for a comment, a repeated header or a line ruled under it. `#REF!` is a cell, and no comment."""
     return (
         cells != header
         and bool("".join(cells).strip("-=:"))

@@ -11,7 +11,7 @@ SPACES = " "  # As a delimiter: any run of spaces and tabs.
 # Where several fit equally, the first wins: a cell is likelier to hold a comma than a tab.
 MARKS = ("\t", ";", "|", ",")
 MISSING = ("", "na", "n/a", "#n/a", "null", "none")
-# Wider than a number, so that `1.234,5` is a fault in a column of numbers rather than a word to pass over.
+# Also matches what only looks like a number, such as `1.234,5`, so that it is reported and not skipped as text.
 NUMERIC = re.compile(r"[-+\u2212]?([.,]?\d[\d.,'\u2019\xa0\u202f]*(e[-+]?\d+)?|nan|inf(inity)?)(?<!,)", re.I)
 METRES = {"m": 1.0, "cm": 0.01, "mm": 0.001, "in": 0.0254, "ft": 0.3048, "dm": 0.1, "km": 1e3, "yd": 0.9144}
 UNIT_SPELLINGS = {

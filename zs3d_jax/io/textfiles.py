@@ -9,7 +9,7 @@ from typing import IO
 from zs3d_jax.io.errors import InputError
 
 MAX_TEXT_BYTES = 16 * 2**20  # Far more than any list, hint sheet or flagfile that a person writes.
-BLOCK_BYTES = 2**20
+BLOCK_BYTES = 2**20  # Decoded at a time, which bounds the memory of a large file.
 
 
 def _decoder(start: bytes, errors: str) -> io.IncrementalNewlineDecoder:

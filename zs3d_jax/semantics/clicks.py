@@ -10,7 +10,7 @@ from typing import Any, NamedTuple
 from zs3d_jax.io.errors import InputError
 from zs3d_jax.io.sheets import NAME_HEADINGS, Row, read_sheet
 
-MAX_CLICKS = 2000  # Spreading them costs the square of their number.
+MAX_CLICKS = 2000  # The cost of spreading their labels grows with the square of their number.
 COLUMNS = {"x": (), "y": (), "z": (), "name": NAME_HEADINGS, "spread": ()}
 SPREAD = {"": True} | dict.fromkeys(["1", "true", "yes"], True) | dict.fromkeys(["0", "false", "no"], False)
 
@@ -24,7 +24,7 @@ class Click(NamedTuple):
     y: float
     z: float
     name: str
-    spread: bool = True  # Whether like surfaces follow, or only the clicked one.
+    spread: bool = True  # Whether similar surfaces get the name too, or only the clicked one.
 
 
 def read_clicks(source: ClickSource) -> list[Click]:

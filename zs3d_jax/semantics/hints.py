@@ -25,7 +25,7 @@ class Hints:
     rows: dict[str, Values]  # by `name_key`, in the order of `COLUMNS[task]`; lengths are in metres
 
     def table(self, names: Sequence[str]) -> np.ndarray:
-        """(C, 3) float64, NaN where nothing is known. `tables` takes the row of `table` if it has none."""
+        """(C, 3) float64, NaN where nothing is known. A name with no row takes that of its singular or plural."""
         keys = [same_thing(name, self.rows) for name in names]
         rows = [(None,) * 3 if key is None else self.rows[key] for key in keys]
         return np.array(rows, np.float64).reshape(-1, 3)

@@ -20,6 +20,7 @@ from zs3d_jax.semantics.word_table import WordTable, words_of
 
 DOWNLOADABLE = ("glove", "word2vec")
 PROBE = "a wooden chair"  # its vector tells one encoder from another
+MIN_PROBE_COSINE = 0.9999  # Two copies of one encoder differ only by rounding.
 
 
 @dataclasses.dataclass(frozen=True, eq=False)
@@ -56,7 +57,7 @@ class EncodedNames:
         """Vectors of `names` from `model`, or None if that is another encoder."""
         other = EncodedNames.encode(model, self.label, self.templates, names, self.own_pooling)
         mine, theirs = self.vectors[0], other.vectors[0]
-        return other if mine.shape == theirs.shape and mine @ theirs > 0.9999 else None
+        return other if mine.shape == theirs.shape and mine @ theirs > MIN_PROBE_COSINE else None
 
 
 Source = WordTable | EncodedNames
@@ -70,7 +71,7 @@ class Lexicon:
     def build(cls, spec: str, names: Sequence[str], labelled: Sequence[str] = ()) -> "Lexicon":
         """Reads the sources that `--vectors` lists, and checks that each knows every name.
 
-        Those of the names that are `labelled` are learnt from their labels, and so need no word.
+        `labelled` names are learnt from their labels, so a word file need not have them.
         """
         lexicon = cls(tuple(_open(entry, names, labelled) for entry in _entries(spec)))
         lexicon.embed(names)

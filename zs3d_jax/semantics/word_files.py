@@ -14,9 +14,9 @@ from zs3d_jax.io.errors import InputError
 from zs3d_jax.io.progress import progress
 from zs3d_jax.io.textfiles import decode
 
-MAX_WIDTH = 16_384
+MAX_WIDTH = 16_384  # Numbers in one vector. This limit and the next bound the memory that a wrong file takes.
 MAX_LINE_BYTES = 32 * MAX_WIDTH
-CHUNK_BYTES = 2**20
+CHUNK_BYTES = 2**20  # Of a binary file, read at a time.
 NUMBER = re.compile(rb"[-+]?(\d+\.?\d*|\.\d+)(e[-+]?\d+)?|[-+]?(nan|inf)", re.IGNORECASE)
 
 Row = tuple[bytes, bytes]  # a word and its numbers, not yet parsed

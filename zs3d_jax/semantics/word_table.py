@@ -15,7 +15,7 @@ from zs3d_jax.io.errors import InputError
 from zs3d_jax.io.names import name_key
 from zs3d_jax.semantics.word_files import read_rows
 
-COMMON_ROWS = 20_000
+COMMON_ROWS = 20_000  # A run keeps this many of the commonest words, for names that are typed later.
 SEPARATORS = re.compile(r"[\s_\-]+")
 PUNCTUATION = re.compile(r"[()\[\]/,#]")  # As in `car_(sedan)`, `sofa/couch` and `pipe #2`.
 
@@ -40,7 +40,9 @@ class WordTable:
     label: str
     spellings: list[str]
     vectors: np.ndarray  # (len(spellings), D), unit length
-    omitted: np.ndarray  # digests of the keys left out; a collision can only refuse a name
+    omitted: (
+        np.ndarray
+    )  # digests of the keys left out; a collision refuses a name, and never gives a wrong vector
     # Classes that a run learnt from labels, and that the file has no word for, such as the part number `107`.
     wordless: Sequence[str] = ()
 
@@ -107,7 +109,7 @@ class WordTable:
         return other if same else None
 
     def _stand_in(self, name: str) -> np.ndarray:
-        """A random direction, which is like no word. numpy freezes this stream."""
+        """A random direction, far from every word. `RandomState` gives the same one in every version of numpy."""
         vector = np.random.RandomState(_digest(name_key(name))).standard_normal(self.vectors.shape[1])
         return vector / np.linalg.norm(vector)
 

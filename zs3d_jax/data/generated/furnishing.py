@@ -35,7 +35,7 @@ def _workplace(dice: Dice) -> list[Item]:
 
 
 def _seated_table(dice: Dice, x: float) -> list[Item]:
-    """A table with a set of like chairs around it, some pushed in and some touching."""
+    """A table with matching chairs around it, some pushed in and some touching."""
     is_round = x < 0.7 and dice.chance(0.45)
     y, top = x if is_round else min(x, dice(0.35, 0.7)), dice(0.7, 0.78)
     seat = furniture.chair(dice, dice.pick("swivel", "plain", "plain"))
@@ -134,12 +134,11 @@ class Kind(NamedTuple):
     width: Span
     depth: Span
     is_home: bool  # homes have lower ceilings, more curtains, and fewer beams and columns
-    contents: dict[
-        str, float
-    ]  # the mean number of each thing in a room of middling size, in order of placing
+    # The mean number of each thing in a room of middling size, in order of placing.
+    contents: dict[str, float]
 
 
-EVERYWHERE = {"bin": 0.7, "odd": 1, "heap": 2, "hanging": 1.3, "plant": 0.2}
+EVERYWHERE = {"bin": 0.7, "odd": 1, "heap": 2, "hanging": 1.3, "plant": 0.2}  # In every kind of room.
 # fmt: off
 ROOM_KINDS = {
     "office": Kind((3, 6.5), (2.6, 4.2), False, {

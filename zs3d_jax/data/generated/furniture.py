@@ -83,16 +83,10 @@ def _tub(dice: Dice, radius: float) -> list[Part]:
 
 
 def _upholstered(dice: Dice, x: float, y: float) -> list[Part]:
-    seat, foot, top, soft = (
-        dice(0.38, 0.5),
-        dice.pick(0.02, dice(0.05, 0.25)),
-        dice(0.62, 1.0),
-        dice(0.05, 0.4),
-    )
-    arm, back = (
-        dice.pick(0.0, dice(0.05, 0.12), dice(0.1, 0.25), dice(0.1, 0.25)) * min(1, x / 0.6),
-        dice(0.1, 0.28),
-    )
+    seat, foot = dice(0.38, 0.5), dice.pick(0.02, dice(0.05, 0.25))
+    top, soft = dice(0.62, 1.0), dice(0.05, 0.4)
+    arm = dice.pick(0.0, dice(0.05, 0.12), dice(0.1, 0.25), dice(0.1, 0.25)) * min(1, x / 0.6)
+    back = dice(0.1, 0.28)
     parts = [*legs(dice, x, y, foot), Part(around(x), around(y - 0.02), (foot, seat - 0.1))]
     parts.append(
         Part(around(x), (-y, back - y), (foot, top - dice(0, 0.1)), soft=soft / 3, tilt=dice(0, 0.12))
@@ -121,8 +115,8 @@ def bed(dice: Dice) -> Item:
     x, y, top = dice(0.45, 1.0), dice(0.95, 1.08), dice(0.38, 0.8)
     foot = dice.pick(0.02, dice(0.05, top - 0.25))
     parts = [*legs(dice, x, y, foot), Part(around(x), around(y), (foot, top), soft=dice(0.03, 0.2))]
-    for end, chance, rise in zip(both_sides(y + 0.05, 0.05), (0.7, 0.25), (0.7, 0.2), strict=True):
-        if dice.chance(chance):
+    for end, probability, rise in zip(both_sides(y + 0.05, 0.05), (0.7, 0.25), (0.7, 0.2), strict=True):
+        if dice.chance(probability):
             parts.append(Part(around(x), end, (0, top + dice(0.05, rise))))
     for at in (-x / 2, x / 2) if x > 0.6 else (0,):
         pillow = around(dice(0.25, 0.35), at), around(0.2, 0.28 - y), (top - 0.02, top + dice(0.1, 0.2))

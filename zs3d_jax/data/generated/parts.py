@@ -29,8 +29,8 @@ class Dice:
     def chance(self, probability: float) -> bool:
         return self._uniform() < probability
 
-    def count(self, least: int, most: int) -> int:
-        return least + int((most - least + 1) * self._uniform())
+    def count(self, low: int, high: int) -> int:
+        return low + int((high - low + 1) * self._uniform())
 
     def pick(self, *options: Option) -> Option:
         return options[self.count(0, len(options) - 1)]

@@ -64,7 +64,7 @@ def add_door(plan: Plan, place: tuple[Wall, float] | None = None, state: str | N
 
 
 def add_window(plan: Plan, curtains: float, wall: Wall | None = None) -> None:
-    """A window whose glass a scanner sees whole, in part or not at all. `curtains` is the chance of them."""
+    """A window whose glass a scanner sees whole, in part or not at all. `curtains` is their probability."""
     dice = plan.dice
     half = dice.pick(dice(0.35, 0.8), dice(0.6, 1.5), dice(0.8, 2.2))
     up = (dice.pick(dice(0.7, 1.2), dice(0.7, 1.0), dice(0.1, 0.9)), plan.height - dice(0.1, 0.6))
@@ -82,9 +82,8 @@ def add_window(plan: Plan, curtains: float, wall: Wall | None = None) -> None:
     ]
     if dice.chance(0.4):
         parts.append(Part(around(half), (-depth, 0.04 - depth), around(bar, dice(up[0] + 0.3, up[1] - 0.2))))
-    drawn = dice.pick(
-        up[0], up[0], up[0], dice(*up), up[1] - 0.1
-    )  # how far down the glass or a blind is seen
+    # How far down the glass or a blind is seen.
+    drawn = dice.pick(up[0], up[0], up[0], dice(*up), up[1] - 0.1)
     if dice.chance(0.3):
         slant, slats = dice(0, 0.6), range(int((up[1] - drawn) / 0.07))
         parts += [
@@ -103,10 +102,8 @@ def add_window(plan: Plan, curtains: float, wall: Wall | None = None) -> None:
             parts.append(Part(*spans, tilt=dice(-0.2, 0.2), turn=dice(-0.2, 0.2)))
     group = [Item("window", parts)]
     if dice.chance(curtains):
-        z, gap = (
-            (dice.pick(0.05, up[0] - 0.1), min(up[1] + 0.15, plan.height)),
-            half * dice.pick(0, dice(0.2, 0.9)),
-        )
+        z = dice.pick(0.05, up[0] - 0.1), min(up[1] + 0.15, plan.height)
+        gap = half * dice.pick(0, dice(0.2, 0.9))
         ends = max(-half - 0.25, 0.05 - along), min(half + 0.25, wall.length - along - 0.1)
         group += [
             things.curtain(dice, "curtain", x, z).moved(y=0.13)

@@ -10,7 +10,7 @@ from zs3d_jax.geometry.groups import group_rows
 from zs3d_jax.geometry.neighbours import closest, connected, nearest
 
 TOLERANCE = 0.002  # Of a point from its plane, in radii: a few times the error of half precision.
-# The least share of the points on a face, and its least width. A slanted face needs more than one that is
+# A face's minimum share of the points, and its minimum width. They are higher for a slanted face than for one
 # square with the axes, or curves would be drawn as facets. Lengths from here on are in spacings, set by eye.
 MIN_SQUARE, MIN_SLANTED = 0.012, 0.03
 MIN_WIDTH_SQUARE, MIN_WIDTH_SLANTED = 0.3, 3.0
