@@ -84,7 +84,7 @@ def label_scan(scan: str, workdir: str, scratch: Path) -> Row:
 
     from zs3d_jax.data.generated import make_room
 
-    room: Any = make_room(np.random.default_rng(0), (5.0, 4.0, 2.6), 0.02)
+    room: Any = make_room(np.random.default_rng(0), (5.0, 4.0, 2.6), 0.028)
     np.save(generated := scratch / "room.npy", np.hstack([room.xyz, room.rgb]))
     model = f"--workdir={workdir}" if workdir else "--task=scenes"
     flags, scan = ["predict", model, f"--out={scratch / 'labelled.ply'}", "--json"], scan or str(generated)

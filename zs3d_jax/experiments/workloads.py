@@ -75,7 +75,7 @@ def ours(name: str) -> Call:
 
 def whole_room() -> tuple[Call, int]:
     """From a generated room's raw points to a label for each, and the number of points."""
-    room, network = make_room(np.random.default_rng(0), (5.0, 4.0, 2.6), 0.01), network_of("dgcnn_scene")
+    room, network = make_room(np.random.default_rng(0), (5.0, 4.0, 2.6), 0.014), network_of("dgcnn_scene")
     runner = _logits_runner(network, jax.jit(_initialiser(network, 9))(jax.random.PRNGKey(0)))
 
     def segment() -> np.ndarray:
