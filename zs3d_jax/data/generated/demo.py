@@ -30,7 +30,7 @@ SHAPES: dict[str, Callable[[Dice], Item]] = {
     "monitor": lambda dice: things.screen(dice, dice(0.2, 0.32)),
     "sofa": furniture.sofa,
     "stool": furniture.stool,
-    "table": lambda dice: furniture.table(dice, dice(0.45, 0.75), dice(0.35, 0.48), dice(0.68, 0.78)),
+    "table": furniture.plain_table,
     "wardrobe": lambda dice: fittings.cabinet(dice, "tall")[0],
 }
 SHAPE_CLASSES = tuple(SHAPES)

@@ -11,6 +11,11 @@ def legs(dice: Dice, x: float, y: float, height: float, thickest: float = 0.05) 
     return [Part(a, b, (0, height)) for a, b in itertools.product(both_sides(x, side), both_sides(y, side))]
 
 
+def round_legs(dice: Dice, x: float, y: float, height: float) -> list[Part]:
+    radius = dice(0.015, 0.03)
+    return [post(radius, (0, height), a * (x - radius), b * (y - radius)) for a in (-1, 1) for b in (-1, 1)]
+
+
 def chair(dice: Dice, style: str | None = None) -> Item:
     style = style or dice.pick("swivel", "swivel", "plain", "plain", "plain", "armchair")
     if style == "armchair" and dice.chance(0.3):
@@ -54,15 +59,22 @@ def plain_seat(dice: Dice, x: float, top: float) -> Item:
         Part(around(x), around(y), (seat - dice(0.03, 0.1), seat)),
         Part(around(x), (-y, dice(0.03, 0.08) - y), (seat, top)),
     ]
-    arms = [Part(side, around(y), (seat, seat + 0.2)) for side in both_sides(x, 0.05)]
-    return Item("chair", parts + legs(dice, x, y, seat, 0.06) + arms * dice.chance(0.4))
+    arms = [Part(side, around(y), around(0.02, seat + 0.19)) for side in both_sides(x, 0.05)]
+    return Item("chair", parts + round_legs(dice, x, y, seat) + arms * dice.chance(0.4))
+
+
+def plain_table(dice: Dice) -> Item:
+    x, y, height = dice(0.45, 0.8), dice(0.32, 0.48), dice(0.68, 0.78)
+    return Item(
+        "table", [Part(around(x), around(y), (height - 0.04, height)), *round_legs(dice, x, y, height)]
+    )
 
 
 def drawer_desk(dice: Dice) -> Item:
     """A table with a block of drawers under one end."""
-    x, y, height = dice(0.55, 0.8), dice(0.3, 0.4), dice(0.7, 0.78)
-    drawers = Part(dice.pick(*both_sides(x, 0.36)), around(y), (dice(0.05, 0.45), height - 0.04))
-    return Item("desk", [*table(dice, x, y, height).parts, drawers])
+    parts = plain_table(dice).parts
+    (_, x), y, (under, _) = parts[0][:3]
+    return Item("desk", [*parts, Part(dice.pick(*both_sides(x, 0.36)), y, (dice(0.05, 0.45), under))])
 
 
 def stool(dice: Dice) -> Item:
