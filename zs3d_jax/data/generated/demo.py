@@ -16,7 +16,7 @@ from zs3d_jax.geometry.grid import voxels
 from zs3d_jax.geometry.groups import first_rows
 
 SHAPES: dict[str, Callable[[Dice], Item]] = {
-    "bed": furniture.bed,
+    "bed": lambda dice: furniture.bed(dice, max_width=1.6, max_height=0.58),
     "bench": lambda dice: furniture.plain_seat(dice, dice(0.6, 1.0), dice(0.7, 0.9)),
     "bookshelf": lambda dice: fittings.bookcase(dice)[0],
     "bottle": things.bottle,

@@ -123,8 +123,8 @@ def sofa(dice: Dice) -> Item:
     return Item("sofa", parts)
 
 
-def bed(dice: Dice) -> Item:
-    x, y, top = dice(0.45, 1.0), dice(0.95, 1.08), dice(0.38, 0.8)
+def bed(dice: Dice, max_width: float = 2.0, max_height: float = 0.8) -> Item:
+    x, y, top = dice(0.45, max_width / 2), dice(0.95, 1.08), dice(0.38, max_height)
     foot = dice.pick(0.02, dice(0.05, top - 0.25))
     parts = [*legs(dice, x, y, foot), Part(around(x), around(y), (foot, top), soft=dice(0.03, 0.2))]
     for end, probability, rise in zip(both_sides(y + 0.05, 0.05), (0.7, 0.25), (0.7, 0.2), strict=True):
