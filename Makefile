@@ -22,6 +22,7 @@ benchmark: .venv/.peer
 
 # make fit DATA=FOLDER [RUN=FOLDER]
 fit: setup
+	$(BIN)/python -m zs3d_jax.experiments.picture_reference
 	$(BIN)/python -m launch.fit --data="$(DATA)" --workdir="$(RUN)"
 
 # make scores DATA=FOLDER [FINAL=1] [WRITE=1] [ONLY=psb,rooms]

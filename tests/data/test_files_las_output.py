@@ -7,7 +7,6 @@ import subprocess
 
 import laspy
 import numpy as np
-import pye57
 import pyproj
 import pytest
 
@@ -260,6 +259,7 @@ def test_units_without_a_place_on_earth_survive(tmp_path, ending):
     ids=range(5),
 )
 def test_the_crs_of_an_e57_reaches_las(tmp_path, monkeypatch, text, code):
+    pye57 = pytest.importorskip("pye57")
     node = pye57.libe57.StringNode  # pye57 writes an empty coordinateMetadata, and has no way to set it.
     with monkeypatch.context() as patch:
         patch.setattr(pye57.libe57, "StringNode", lambda image, value: node(image, value or text))

@@ -6,13 +6,14 @@ import sys
 
 import lzf
 import numpy as np
-import pye57
 import pytest
-from pye57 import libe57
 from scipy.spatial.transform import Rotation
 
 from zs3d_jax.data.files import is_cloud_file, read_cloud
 from zs3d_jax.io.errors import InputError
+
+pye57 = pytest.importorskip("pye57")  # It has no wheel for Linux on Arm.
+libe57 = pye57.libe57
 
 RANDOM = np.random.default_rng(0)
 XYZ = RANDOM.uniform(-5, 5, (12, 3)).astype(np.float32).astype(float)

@@ -162,3 +162,16 @@ def test_a_part_number_can_be_a_class(tmp_path, text, names):
 def test_numbers_that_could_be_labels_or_names_are_refused(tmp_path, text, words):
     with pytest.raises(InputError, match=words):
         read_classes(put(tmp_path / "classes.txt", text))
+
+
+@pytest.mark.parametrize("text", ["107,0\n108,1\n109,2", "0,107\n1,108\n2,109"])
+def test_part_numbers_are_the_names_on_either_side_of_their_labels(text, tmp_path):
+    (path := tmp_path / "classes.txt").write_text(text)
+    assert read_names(path) == list(read_classes(path).values()) == ["107", "108", "109"]
+
+
+@pytest.mark.parametrize("read", [read_names, read_classes])
+def test_a_total_cannot_swap_the_labels_and_the_part_numbers(read, tmp_path):
+    (path := tmp_path / "classes.txt").write_text("0,107\n1,108\n2,109\nTotal,3")
+    with pytest.raises(InputError, match="first on some lines"):
+        read(path)

@@ -34,6 +34,8 @@ HOW_TO_WRITE = "Write one name a line, or on every line a label and a name, as i
 def read_names(path: str | Path) -> list[str]:
     """Class names in the file's order, without any numbers that the list gives them."""
     rows = _class_rows(_read_lines(path), path)
+    if len(rows) > 1 and _are_number_pairs(rows):
+        return [name for _, name in _counted(rows, path)]
     # `floor 0` begins a numbering, and `boeing 747` does not.
     numbered = _numbered(rows, path, may_end_in_label=bool(re.search(r"[\s:=][01]$", rows[0][-1])))
     return [name for _, name in numbered] if numbered else [cell for row in rows for cell in row]
@@ -47,8 +49,9 @@ def read_classes(path: str | Path) -> dict[int, str]:
     numbers = [row for row in rows if all(map(_is_number, row))]
     if bare := [row[0] for row in numbers if len(row) > 2 or (len(row) == 1 and float(row[0]) <= len(rows))]:
         raise InputError(f"{path} has no name for the label {bare[0]}. {HOW_TO_WRITE}")
-    is_all_numbers = numbers == rows and all(len(row) == 2 for row in rows)
-    numbered = _counted(rows, path) if is_all_numbers else _numbered(rows, path, may_end_in_label=True)
+    numbered = (
+        _counted(rows, path) if _are_number_pairs(rows) else _numbered(rows, path, may_end_in_label=True)
+    )
     if not numbered:
         if len(rows) > 1 and (crowded := [row for row in rows if len(row) > 1]):
             raise InputError(
@@ -180,8 +183,19 @@ def _numbered(rows: Rows, path: str | Path, may_end_in_label: bool) -> list[tupl
         if mixed or len({name for _, name in numbered}) > max(1, len(rows) / 2):
             if odd := [line for line in lines if not pattern.fullmatch(line)]:
                 raise InputError(f"{path} numbers some lines, but not {odd[0]!r}. {HOW_TO_WRITE}")
+            if [name for _, name in numbered[:2]] == [
+                "0",
+                "1",
+            ]:  # A row such as `Total,3` has swapped the columns.
+                raise InputError(
+                    f"{path} has its labels first on some lines, and last on others. {HOW_TO_WRITE}"
+                )
             return numbered
     return []
+
+
+def _are_number_pairs(rows: Rows) -> bool:
+    return all(len(row) == 2 and all(map(_is_number, row)) for row in rows)
 
 
 def _counted(pairs: Rows, path: str | Path) -> list[tuple[int, str]]:
