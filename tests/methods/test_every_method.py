@@ -54,7 +54,9 @@ class Pretrained:
 
     def write(self, task):
         if task == "scenes":
-            generated.write_rooms(self.data, count=2, size=(4, 3.4, 2.6), spacing=0.06)
+            about = store.About("scans", None, True, generated.GEOMETRY_CLASSES)
+            scans = (generated.make_scanned_room(seed, "living room", False, 300) for seed in (0, 1))
+            store.save_rooms(self.data, about, zip("ab", (scan.cloud for scan in scans), strict=True), ["b"])
         else:
             random, names = np.random.default_rng(0), ("chair", "bottle", "sofa", "table", "cup")
             points = [generated.make_shape(name, random, 1024) for name in names * 2]

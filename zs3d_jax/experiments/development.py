@@ -1,4 +1,4 @@
-"""The real data on which the pretrained model is developed. docs/fitting.md has the layout of its folder."""
+"""The real data on which the pretrained model is developed. docs/scores.md has the layout of its folder."""
 
 import dataclasses
 import functools
@@ -54,7 +54,7 @@ class Development:
 
     def path(self, name: str) -> Path:
         if not (self.root / name).is_dir():
-            raise InputError(f"{self.root} has no folder {name}. See docs/fitting.md for what it must hold.")
+            raise InputError(f"{self.root} has no folder {name}. See docs/scores.md for what it must hold.")
         return self.root / name
 
     def shape_files(self, *folders: str) -> tuple[list[Path], np.ndarray]:
@@ -94,7 +94,7 @@ class Development:
             return
         data = load_dataset(self.path(folder))
         if not isinstance(data, Rooms):
-            raise InputError(f"{self.path(folder)} holds shapes. See docs/fitting.md for what it must hold.")
+            raise InputError(f"{self.path(folder)} holds shapes. See docs/scores.md for what it must hold.")
         scored = EvaluationSet.of(data, load_split(data))
         training = np.setdiff1d(np.arange(len(data.ids)), scored.items)[:: ROOM_STRIDES.get(folder, 1)]
         for index in scored.items if test else training:
