@@ -1,4 +1,4 @@
-"""Sets a run's weights on rehearsals: backbones that were trained without some of its seen classes."""
+"""Sets a run's weights on validation folds, whose backbones were trained without some of its seen classes."""
 
 from collections.abc import Callable, Sequence
 from typing import NamedTuple
@@ -43,7 +43,7 @@ class ValidationFold(NamedTuple):
 
 
 class Outcomes(NamedTuple):
-    """All rehearsals' items, end to end."""
+    """All folds' items, end to end."""
 
     new: np.ndarray  # Whether the item's class was held out.
     right: np.ndarray  # Whether it is labelled correctly, given its own side's names.
@@ -54,49 +54,49 @@ Objective = Callable[[Outcomes, np.ndarray], float]  # Of the items that the gat
 
 
 def calibrate(
-    rehearsals: Sequence[ValidationFold],
+    folds: Sequence[ValidationFold],
     vectors: np.ndarray,
     negatives: np.ndarray,
     prior: Calibration,
     objective: Objective,
 ) -> Calibration:
     """The most probable weights under `prior`, and the gate's bias that does best on `objective`."""
-    rehearsals = [one for one in rehearsals if len(np.unique(one.is_new)) == 2]
-    if not rehearsals:
+    folds = [one for one in folds if len(np.unique(one.is_new)) == 2]
+    if not folds:
         return prior
-    new = np.concatenate([one.is_new for one in rehearsals])
-    weights = np.concatenate([1 / np.bincount(one.truth)[one.truth] for one in rehearsals])
+    new = np.concatenate([one.is_new for one in folds])
+    weights = np.concatenate([1 / np.bincount(one.truth)[one.truth] for one in folds])
     strength = ITEMS_PER_CLASS * weights[new].sum()
     weights /= np.where(new, weights[new].sum(), weights[~new].sum())
     fitted = prior
     for hinted in (False, True):
-        offered = [one.evidence(vectors, negatives, hinted) for one in rehearsals]
-        fitted = _with_naming(fitted, rehearsals, offered, strength * weights[new], hinted)
-        own = [one.evidence(vectors, negatives[:0], hinted) for one in rehearsals]
-        inputs = [fitted.gate_inputs(one.novelty, e) for one, e in zip(rehearsals, own, strict=True)]
+        offered = [one.evidence(vectors, negatives, hinted) for one in folds]
+        fitted = _with_naming(fitted, folds, offered, strength * weights[new], hinted)
+        own = [one.evidence(vectors, negatives[:0], hinted) for one in folds]
+        inputs = [fitted.gate_inputs(one.novelty, e) for one, e in zip(folds, own, strict=True)]
         right = [
             np.where(one.is_new, fitted.named(e).argmax(1) == one.targets, one.right)
-            for one, e in zip(rehearsals, own, strict=True)
+            for one, e in zip(folds, own, strict=True)
         ]
         outcomes = Outcomes(new, np.concatenate(right), weights)
         fitted = _with_gate(fitted, inputs, outcomes, strength, objective, hinted)
-    own_name = [_of_truth(one, e["words"].scores) for one, e in zip(rehearsals, own, strict=True)]
+    own_name = [_of_truth(one, e["words"].scores) for one, e in zip(folds, own, strict=True)]
     least_words = min(0.0, float(np.percentile(np.concatenate(own_name), MISFITS)))
     return fitted._replace(least=prior.least | {"words": least_words})
 
 
 def _with_naming(
     prior: Calibration,
-    rehearsals: Sequence[ValidationFold],
+    folds: Sequence[ValidationFold],
     evidence: Sequence[dict[str, Evidence]],
     weights: np.ndarray,
     hinted: bool,
 ) -> Calibration:
     def loss(naming: Weights) -> float:
         logs = [special.log_softmax(fuse(one, naming).astype(float), axis=1) for one in evidence]
-        return -weights @ np.concatenate(list(map(_of_truth, rehearsals, logs)))
+        return -weights @ np.concatenate(list(map(_of_truth, folds, logs)))
 
-    # Each weight keeps at least a tenth of its prior: a rehearsal that goes badly must not silence its evidence.
+    # Each weight keeps at least a tenth of its prior: a fold that goes badly must not silence its evidence.
     free = {name: value for name, value in prior.naming.items() if ("hints" in name) == hinted}
     spreads, lowest = ({name: share * value for name, value in free.items()} for share in (0.5, 0.1))
     return prior._replace(naming=most_probable(loss, prior.naming, spreads, lowest))
@@ -123,9 +123,9 @@ def _with_gate(
     return prior._replace(gate=gate | {bias: gate[bias] - _threshold(novelty(gate), outcomes, objective)})
 
 
-def _of_truth(rehearsal: ValidationFold, scores: np.ndarray) -> np.ndarray:
+def _of_truth(fold: ValidationFold, scores: np.ndarray) -> np.ndarray:
     """Each held-out item's score for its own name."""
-    return scores[rehearsal.is_new, rehearsal.targets[rehearsal.is_new]]
+    return scores[fold.is_new, fold.targets[fold.is_new]]
 
 
 def _threshold(novelty: np.ndarray, outcomes: Outcomes, objective: Objective) -> float:

@@ -17,9 +17,8 @@ from zs3d_jax.live.finished import Change, Labels, Record
 from zs3d_jax.semantics.vocabulary import OTHER
 
 MAX_ROUNDING = 1e-3  # Of a scan's length: how far writing a point may move it.
-MAX_LABEL_DISTANCE = (
-    0.1  # Metres. A point sampled on a mesh's face takes the nearest saved label within this.
-)
+# Metres. A point sampled on a mesh's face takes the nearest saved label within this.
+MAX_LABEL_DISTANCE = 0.1
 
 
 @dataclasses.dataclass(frozen=True, eq=False)

@@ -13,7 +13,7 @@ POINTS = 1024
 
 
 def keep_held_out(stages: Stages, number: int, scored: TrainingShapes, held: np.ndarray) -> None:
-    """`scored` are the shapes of that rehearsal's evidence, in its order. The classes take turns."""
+    """`scored` are the shapes of that validation fold's evidence, in its order. The classes take turns."""
     turn = np.zeros(len(scored.labels), int)
     for label in np.unique(scored.labels):
         turn[scored.labels == label] = np.arange(np.sum(scored.labels == label))
@@ -25,6 +25,6 @@ def keep_held_out(stages: Stages, number: int, scored: TrainingShapes, held: np.
 
 
 def held_out(stages: Stages) -> list[tuple[dict[str, Any], dict[str, Any]]]:
-    """Each rehearsal's kept shapes and its evidence. A run of another method, or of format 1, has none."""
+    """Each validation fold's kept shapes and its evidence. A run of another method, or of format 1, has none."""
     numbers = itertools.takewhile(lambda number: stages.has(f"rehearsal{number}_shapes"), itertools.count(1))
     return [(stages.final(f"rehearsal{n}_shapes"), stages.final(f"rehearsal{n}_evidence")) for n in numbers]

@@ -21,9 +21,8 @@ AXIS_ODDS = {"y": 6, "z": 3, "x": 1, "-z": 1, "-y": 0.7, "-x": 0.7}
 # The odds for a file that names an axis: of that one, of y or z, and of any other. Chosen on the development shapes,
 # as the lowest with which no file that names the right axis lost its answer.
 STATED_ODDS, USUAL_ODDS, OTHER_ODDS = 12, 3, 0.2
-LATER_SIDE = (
-    0.12  # Views are ranked by probability, times this for each earlier view of the same up direction.
-)
+# Views are ranked by probability, times this for each earlier view of the same up direction.
+LATER_SIDE = 0.12
 
 
 class View(NamedTuple):

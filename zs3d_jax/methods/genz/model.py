@@ -19,7 +19,7 @@ from zs3d_jax.runtime.loop import Resident, Stages
 
 VARIANCE = 80.0  # Features are scaled to this total, so that their distances suit the bandwidths.
 CLASSIFIER = Schedule(steps=300, batch_size=256, learning_rate=0.01)
-# The constants that a rehearsal tries, as log odds: a classifier can be so sure that only one near 1 matters.
+# The constants that a validation fold tries, as log odds: a classifier can be so sure that only one near 1 matters.
 CONSTANT_ODDS = np.linspace(-6, 12, 37)
 
 

@@ -25,9 +25,9 @@ from zs3d_jax.runtime.loop import Resident, Stages
 from zs3d_jax.semantics.vocabulary import Vocabulary
 
 LAYERS = {"edges": ("edges",), "last": ("last",), "both": ("edges", "last")}
-# Features of an unseen class for each one of a seen class: those that a rehearsal tries,
+# Features of an unseen class for each one of a seen class: those that a validation fold tries,
 LOG_RATIOS = np.linspace(0, 12, 49)
-USUAL_RATIO = 10  # and that of a run with no rehearsal, from held-out classes of S3DIS.
+USUAL_RATIO = 10  # and that of a run with no validation fold, from held-out classes of S3DIS.
 
 
 @dataclasses.dataclass(frozen=True)
