@@ -30,7 +30,7 @@ SHAPES: dict[str, Callable[[Dice], Item]] = {
     "monitor": lambda dice: things.screen(dice, dice(0.2, 0.32)),
     "sofa": furniture.sofa,
     "stool": furniture.stool,
-    "table": furniture.plain_table,
+    "table": lambda dice: furniture.plain_table(dice, dice(0.45, 0.75), dice(0.35, 0.48)),
     "wardrobe": lambda dice: fittings.cabinet(dice, "tall")[0],
 }
 SHAPE_CLASSES = tuple(SHAPES)

@@ -63,18 +63,20 @@ def plain_seat(dice: Dice, x: float, top: float) -> Item:
     return Item("chair", parts + round_legs(dice, x, y, seat) + arms * dice.chance(0.4))
 
 
-def plain_table(dice: Dice) -> Item:
-    x, y, height = dice(0.45, 0.8), dice(0.32, 0.48), dice(0.68, 0.78)
+def plain_table(dice: Dice, x: float, y: float) -> Item:
+    height = dice(0.68, 0.78)
     return Item(
         "table", [Part(around(x), around(y), (height - 0.04, height)), *round_legs(dice, x, y, height)]
     )
 
 
 def drawer_desk(dice: Dice) -> Item:
-    """A table with a block of drawers under one end."""
-    parts = plain_table(dice).parts
-    (_, x), y, (under, _) = parts[0][:3]
-    return Item("desk", [*parts, Part(dice.pick(*both_sides(x, 0.36)), y, (dice(0.05, 0.45), under))])
+    """A shallow table with a block of drawers under one end, and a panel at the back."""
+    x, y = dice(0.55, 0.8), dice(0.28, 0.36)
+    parts = plain_table(dice, x, y).parts
+    z = (dice(0.05, 0.35), parts[0].z[0])
+    drawers, panel = Part(dice.pick(*both_sides(x, 0.36)), around(y), z), Part(around(x), (-y, 0.02 - y), z)
+    return Item("desk", [*parts, drawers, panel])
 
 
 def stool(dice: Dice) -> Item:
