@@ -3,14 +3,14 @@ import pytest
 
 import zs3d_jax
 from tests import buildings
-from zs3d_jax.methods.room_methods import RoomPredictor
+from zs3d_jax.methods.room_methods import NetworkRoomPredictor
 
 
 @pytest.fixture
 def described(monkeypatch):
-    rooms, describe = [], RoomPredictor.describe
+    rooms, describe = [], NetworkRoomPredictor.describe
     monkeypatch.setattr(
-        RoomPredictor, "describe", lambda self, room: rooms.append(room) or describe(self, room)
+        NetworkRoomPredictor, "describe", lambda self, room: rooms.append(room) or describe(self, room)
     )
     return rooms
 

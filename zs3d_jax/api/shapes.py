@@ -91,7 +91,8 @@ class ShapeModel:
             of_names = self.name_probabilities(self.describe(samples), asking(worded), joint=False)
             own = of_names * (np.array(columns)[:, None] == np.arange(len(names) + 1))
             worded -= {key for key in unasked if own[:, places[key]].max() <= 0.5}
-        self._report(question := asking(worded))
+        question = asking(worded)
+        self._report(question.vocabulary, is_typed=classes is not None)
         return question
 
     def samples(self, shapes: Sequence[Any], up_axis: str | None, title: str = "Shapes") -> list[Any]:
@@ -145,11 +146,10 @@ class ShapeModel:
         probabilities[:, -1] = 1 - fit
         return probabilities
 
-    def _report(self, question: Question) -> None:
-        vocabulary = question.vocabulary
+    def _report(self, vocabulary: Vocabulary, is_typed: bool) -> None:
         for label in vocabulary[vocabulary.is_new & (np.isfinite(vocabulary.hints).sum(1) == 1)].labels:
             log.warning("The hint for %r gives one side, and only proportions count. Add another.", label)
-        if explained := self.predictor.explain(vocabulary):
+        if is_typed and (explained := self.predictor.explain(vocabulary)):
             log.info(explained)
 
     def _negatives(self, names: list[ClassName]) -> Vocabulary:
