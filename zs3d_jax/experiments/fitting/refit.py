@@ -4,6 +4,8 @@ import itertools
 import json
 from collections.abc import Iterator
 
+from threadpoolctl import threadpool_limits
+
 from zs3d_jax.api.examples import example_shapes
 from zs3d_jax.api.functions import load, pretrained
 from zs3d_jax.data.cloud import Cloud
@@ -53,13 +55,13 @@ def _shapes(data: Development, workdir: str) -> Iterator[tuple[str, Weights]]:
 
 
 def _rooms(data: Development) -> Iterator[tuple[str, Weights]]:
-    model, offices = pretrained().rooms, list(data.rooms("s3dis_rooms"))
-    colourless = (room._replace(cloud=Cloud(room.cloud.xyz)) for room in offices)
-    sets = [
-        RoomSet(asked_rooms(model, offices), is_pooled=True),
-        RoomSet(asked_rooms(model, offices, hints="s3dis"), is_pooled=True),
-        RoomSet(asked_rooms(model, colourless), is_pooled=True),
-        RoomSet(asked_rooms(model, data.rooms("scannet")), is_pooled=True),
-        RoomSet(asked_rooms(model, data.rooms("named_rooms")), is_pooled=False),
+    model, offices, homes = pretrained().rooms, list(data.rooms("s3dis_rooms")), list(data.rooms("scannet"))
+    colourless = [
+        [room._replace(cloud=Cloud(room.cloud.xyz)) for room in rooms] for rooms in (offices, homes)
     ]
-    yield "rooms", fit_rooms(sets)
+    sets = [RoomSet(asked_rooms(model, rooms), is_pooled=True) for rooms in (offices, homes, *colourless)]
+    sets.append(RoomSet(asked_rooms(model, offices, hints="s3dis"), is_pooled=True))
+    sets.append(RoomSet(asked_rooms(model, data.rooms("named_rooms")), is_pooled=False))
+    with threadpool_limits(1):  # The products are small, and threads would mostly wait for each other.
+        weights = fit_rooms(sets)
+    yield "rooms", weights

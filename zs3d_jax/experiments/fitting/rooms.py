@@ -31,7 +31,7 @@ PRIOR = {
 ABSENT = ("piano", "car", "horse", "tent", "marble floor", "brick wall", "vaulted ceiling")
 SHARPNESS = 4.0  # Probabilities to this power stand in for hard labels, so that the IoU has a slope.
 CALIBRATION_SHARE = 0.3  # The weight of the points' cross-entropy, beside the mean IoU.
-NEW_NAME_WEIGHT = 3.0  # Of the IoU of a name that the network lacks. They are few, and would be given up.
+NEW_NAME_WEIGHT = 5.0  # Of the IoU of a name that the network lacks. They are few, and would be given up.
 STRENGTH = 300.0  # Of the data against the prior.
 
 
