@@ -30,8 +30,8 @@ PRIOR = {
 # Users ask about things that are not there, too. No development room has these.
 ABSENT = ("piano", "car", "horse", "tent", "marble floor", "brick wall", "vaulted ceiling")
 SHARPNESS = 4.0  # Probabilities to this power stand in for hard labels, so that the IoU has a slope.
-CALIBRATION_SHARE = 0.3  # The weight of the points' cross-entropy, beside the mean IoU.
-NEW_NAME_WEIGHT = 5.0  # Of the IoU of a name that the network lacks. They are few, and would be given up.
+CALIBRATION_SHARE = 0.05  # The weight of the cross-entropy beside the mean IoU. More gives IoU up to `other`.
+NEW_NAME_WEIGHT = 3.5  # Of the IoU of a name that the network lacks. They are few, and would be given up.
 STRENGTH = 300.0  # Of the data against the prior.
 
 
