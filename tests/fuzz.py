@@ -125,7 +125,7 @@ def run_case(seed, folder, rng):
         cloud = read_cloud(files[0])
         labels = np.arange(len(cloud.xyz)) % 2
         keep = rng.choice([None, labels == 0])
-        write_labelled(out, cloud, labels, labels / 2, ["a", "b"], np.eye(2, 3), files[0], keep=keep)
+        write_labelled(out, cloud, labels, labels / 2, ["a", "b"], np.eye(2, 3), keep=keep)
     except InputError as error:
         assert "this machine's memory" not in str(error), "a small file ran out of memory"
         return cloud is not None
