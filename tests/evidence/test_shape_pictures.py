@@ -39,7 +39,7 @@ def test_a_name_fits_less_when_an_everyday_thing_fits_better():
 def test_a_broad_name_has_its_best_kind_unless_that_is_asked_for_or_something_else_fits_better(real_pictures):
     things = name_vectors(real_pictures, ["sofa", "armchair", "shark", "guitar"])
     shapes = things - reference_for(real_pictures).vectors.mean(axis=0)
-    cosines, _ = name_cosines(real_pictures, shapes, ["Furniture", "chairs", "animals"])
+    cosines = name_cosines(real_pictures, shapes, ["Furniture", "chairs", "animals"])
     plain = shapes @ name_vectors(real_pictures, ["furniture", "chair", "animal"]).T
     gains = cosines - plain
     assert cosines[:3].argmax(1).tolist() == [0, 1, 2] and min(gains[0, 0], gains[2, 2]) > 0.02

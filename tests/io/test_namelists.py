@@ -27,6 +27,7 @@ def test_class_lists_as_people_save_them(tmp_path, text):
         ("floor\nwall\n7,door", "but not 'floor'"),
         ("0,floor\n1,", "no name for the label 1"),
         ("1 floor\n1 wall", "'1' twice"),
+        ("id,name\n0,\n1,\n2,", "nothing in its column 'name'"),
         ("\n", "lists no names"),
     ],
 )

@@ -3,7 +3,7 @@
 import dataclasses
 import functools
 import os
-from collections.abc import Callable, Mapping, Sized
+from collections.abc import Callable, Mapping
 from pathlib import Path
 from typing import Any
 
@@ -54,16 +54,15 @@ class Model:
 
     def for_names(self, classes: NameSource | None) -> "Model":
         """The model that answers for these names: a run with the pretrained model, if it did not learn them all."""
-        if not self.for_new_names or classes is None or (isinstance(classes, Sized) and not len(classes)):
+        if not self.for_new_names or classes is None:
             return self
-        naming = next(iter(self.parts.values()))()[1]
-        if not (new := [name.label for name in naming.typed(classes) if naming.is_new(name.label)]):
+        if not (new := (self.shapes if "objects" in self.parts else self.rooms).naming.new_names(classes)):
             return self
         try:
             load_siglip().file(FILES[0])
         except DownloadError as error:
             raise DownloadError(
-                f"The run did not learn {new[0]!r}, so it needs the pretrained model. {error} "
+                f"The run did not learn {new[0].label!r}, so it needs the pretrained model. {error} "
                 "To go without it, give --use_pictures=false."
             ) from None
         return self.for_new_names
@@ -121,11 +120,11 @@ class Model:
         """
         if task not in ("", "objects", "scenes"):
             raise InputError(f"The task is {task!r}. Give `objects` for shapes, or `scenes` for a scan.")
-        tasks = [task] if task else list(self.parts)
-        if tasks == ["scenes"] or ("scenes" in tasks and not is_many(points)):
+        task = task or (next(iter(self.parts)) if len(self.parts) == 1 else "")
+        if task == "scenes" or not (task or is_many(points)):
             is_path = isinstance(points, str | os.PathLike)
             points = read_cloud(Path(points).expanduser()) if is_path else as_cloud(points)
-            if tasks == ["scenes"] or looks_like_rooms(points, up_axis, units):
+            if task or looks_like_rooms(points, up_axis, units):
                 return self.rooms.features(upright_scan(points, up_axis, units))
         features = self.shapes.describe(self._samples(points, up_axis)).features
         return features if is_many(points) else features[0]

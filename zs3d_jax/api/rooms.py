@@ -1,7 +1,7 @@
 """Labels every point of a scan, room by room, with any predictor."""
 
 import dataclasses
-from collections.abc import Iterator, Sequence, Sized
+from collections.abc import Iterator, Sequence
 
 import numpy as np
 
@@ -25,9 +25,8 @@ class RoomModel:
         self, classes: NameSource | None, hints: HintSource = None, vectors: str = ""
     ) -> Vocabulary:
         """The seen classes, and then those of `classes` that are new."""
-        typed = [] if isinstance(classes, Sized) and not len(classes) else self.naming.typed(classes)
-        new = [name for name in typed if self.naming.is_new(name.label)]
-        vocabulary = self.naming.vocabulary([*self.naming.seen, *new], hints, vectors)
+        names = [*self.naming.seen, *self.naming.new_names(classes)]
+        vocabulary = self.naming.vocabulary(names, hints, vectors)
         if explained := self.predictor.explain(vocabulary.new):
             log.info(explained)
         return vocabulary

@@ -2,6 +2,7 @@
 
 import dataclasses
 import functools
+import itertools
 import os
 import re
 from collections.abc import Collection, Sequence
@@ -42,8 +43,8 @@ class Question:
     labels: list[str]
     vocabulary: Vocabulary  # Those of the labels that the model has words for. The rest have only examples.
     negatives: Vocabulary  # The model's own classes that were not offered.
-    examples: list[Any]  # Samples, and for each its index in `labels`; one more is `other`.
-    example_labels: np.ndarray
+    examples: ShapeDescription | None
+    example_labels: np.ndarray  # Indices of `labels`; one more is `other`.
     allow_other: bool
 
 
@@ -65,35 +66,42 @@ class ShapeModel:
         shown, is_trained = example_shapes(examples), bool(self.naming.seen)
         allow_other = not is_trained if allow_other is None else allow_other
         given = [] if classes is None and shown and not is_trained else self.naming.typed(classes)
+        names, column_of = self._with_folders(given, shown, allow_other)
+        columns = np.array([column_of[label] for label, shapes in shown.items() for _ in shapes], int)
+        samples = self.samples([shape for shapes in shown.values() for shape in shapes], up_axis, "Examples")
+        described = self.describe(samples) if samples else None
+
+        def asking(is_worded: np.ndarray) -> Question:
+            chosen = list(itertools.compress(names, is_worded))
+            vocabulary = self.naming.vocabulary(chosen, hints, vectors) if chosen else self._negatives([])[:0]
+            labels = [name.label for name in names]
+            return Question(labels, vocabulary, self._negatives(chosen), described, columns, allow_other)
+
+        is_worded = np.array(
+            [column not in columns or self._has_words(name, vectors) for column, name in enumerate(names)]
+        )
+        if described and (is_unasked := is_worded & [name not in given for name in names]).any():
+            # A folder's name may be anything. It counts only if it is the answer for one of its own examples.
+            is_answer = self.name_probabilities(described, asking(is_worded), joint=False)[:, :-1] > 0.5
+            is_worded &= ~is_unasked | (is_answer & (columns[:, None] == np.arange(len(names)))).any(axis=0)
+        question = asking(is_worded)
+        self._report(question.vocabulary, is_typed=classes is not None)
+        return question
+
+    def _with_folders(
+        self, given: list[ClassName], folders: Collection[str], allow_other: bool
+    ) -> tuple[list[ClassName], dict[str, int]]:
+        """The names with those that only examples have, and each folder's place among them; one more is `other`."""
         names = {name_key(name.label): name for name in given}
-        keys = {label: same_thing(label, names) or name_key(label) for label in shown}
-        added = {keys[label]: self.naming.typed([label])[0] for label in shown if keys[label] not in names}
-        names = {key: name for key, name in (names | added).items() if key != OTHER or not allow_other}
+        keys = {label: same_thing(label, names) or name_key(label) for label in folders}
+        names |= {key: self.naming.typed([label])[0] for label, key in keys.items() if key not in names}
+        if allow_other:
+            names.pop(OTHER, None)
         if not names:
             raise InputError(
                 f"`{OTHER}` is the answer where no name fits. Give a name too, as in --classes=chair."
             )
-        places = {key: column for column, key in enumerate(names)}
-        columns = [places.get(keys[label], len(names)) for label, shapes in shown.items() for _ in shapes]
-        samples = self.samples([shape for shapes in shown.values() for shape in shapes], up_axis, "Examples")
-
-        def asking(worded: Collection[str]) -> Question:
-            chosen = [name for key, name in names.items() if key in worded]
-            vocabulary = self.naming.vocabulary(chosen, hints, vectors) if chosen else self._negatives([])[:0]
-            labels = [name.label for name in names.values()]
-            return Question(
-                labels, vocabulary, self._negatives(chosen), samples, np.array(columns, int), allow_other
-            )
-
-        worded = {key for key in names if key not in keys.values() or self._has_words(names[key], vectors)}
-        if unasked := worded.intersection(added):
-            # A folder's name may be anything. It counts only if it is the answer for one of its own examples.
-            of_names = self.name_probabilities(self.describe(samples), asking(worded), joint=False)
-            own = of_names * (np.array(columns)[:, None] == np.arange(len(names) + 1))
-            worded -= {key for key in unasked if own[:, places[key]].max() <= 0.5}
-        question = asking(worded)
-        self._report(question.vocabulary, is_typed=classes is not None)
-        return question
+        return list(names.values()), {label: [*names, OTHER].index(key) for label, key in keys.items()}
 
     def samples(self, shapes: Sequence[Any], up_axis: str | None, title: str = "Shapes") -> list[Any]:
         """Each shape is a Cloud, an array or a file's path."""
@@ -115,9 +123,8 @@ class ShapeModel:
     def answer(self, samples: Sequence[Any], question: Question, joint: bool = False) -> list[Classification]:
         description = self.describe(samples)
         probabilities = self.name_probabilities(description, question, joint)
-        if not question.examples:
+        if not (of_examples := question.examples):
             return [self._classification(row, row, question) for row in probabilities]
-        of_examples = self.describe(question.examples)
         probabilities = np.vstack(
             [probabilities, self.name_probabilities(of_examples, question, joint=False)]
         )

@@ -18,17 +18,22 @@ KIND_HANDICAP = 0.01  # The best of many kinds is higher than one name by chance
 CLUSTER_ROUNDS = 6
 
 
-def name_cosines(
-    model: Siglip, embeddings: np.ndarray, names: Sequence[str]
-) -> tuple[np.ndarray, np.ndarray]:
-    """(M, D) of shapes -> (M, Q) cosines with the names, and (M,) the best with an everyday thing.
+def everyday_cosines(model: Siglip, embeddings: np.ndarray) -> np.ndarray:
+    """(M, D) of shapes -> (M,): the best cosine with an everyday thing."""
+    return (embeddings.astype(np.float64) @ reference_for(model).vectors.T).max(axis=1)
+
+
+def name_cosines(model: Siglip, embeddings: np.ndarray, names: Sequence[str]) -> np.ndarray:
+    """(M, D) of shapes -> (M, Q) cosines with the names.
 
     No picture looks like `furniture`, so a broad name has the cosine of its best kind.
     """
     # In double precision, a shape's scores do not show how many others were in the product.
     embeddings, meant = embeddings.astype(np.float64), meanings(model, tuple(names))
     cosines = embeddings @ name_vectors(model, [meaning.words for meaning in meant]).T
-    everyday = (embeddings @ reference_for(model).vectors.T).max(axis=1)
+    if not any(thing.is_broad for meaning in meant for thing in meaning.things):
+        return cosines
+    everyday = everyday_cosines(model, embeddings)
     for column, kinds in enumerate(covered([meaning.things for meaning in meant])):
         if kinds and (broad := [thing.name for thing in meant[column].things if thing.is_broad]):
             plain = (embeddings @ name_vectors(model, broad).T).max(axis=1)
@@ -36,7 +41,7 @@ def name_cosines(
             # A modifier, as in `wild animal`, adds what it adds to the plain name.
             of_kinds = best - KIND_HANDICAP - (everyday - best).clip(0) + cosines[:, column] - plain
             cosines[:, column] = np.maximum(cosines[:, column], of_kinds)
-    return cosines, everyday
+    return cosines
 
 
 def fit_evidence(cosines: np.ndarray, everyday: np.ndarray) -> dict[str, Evidence]:

@@ -18,9 +18,7 @@ MAX_EXPLAINED = 12  # Names in the log's line.
 
 class Meaning(NamedTuple):
     words: str
-    things: tuple[
-        Thing, ...
-    ]  # Empty for a name that the catalogue lacks, which the pictures alone then find.
+    things: tuple[Thing, ...]  # Empty for a name that the catalogue lacks. Only the pictures find that.
 
 
 @functools.lru_cache(maxsize=16)  # Every room of a building asks for the same names.

@@ -38,9 +38,9 @@ def reference_for(model: Siglip) -> Reference:
 
 def name_vectors(model: Siglip, names: Sequence[str]) -> np.ndarray:
     """(C, D). The catalogue's names need no text tower, which saves loading it."""
-    known, plain = dict(_shipped_vectors() if model.is_published else ()), list(map(plain_name, names))
+    known, plain = _shipped_vectors() if model.is_published else {}, list(map(plain_name, names))
     if new := [name for name in plain if name not in known]:
-        known |= zip(new, model.embed_names(new, PROMPTS), strict=True)
+        known = known | dict(zip(new, model.embed_names(new, PROMPTS), strict=True))
     return np.reshape([known[name] for name in plain], (len(names), model.image_config.hidden_size))
 
 

@@ -63,9 +63,8 @@ def _imports(module: str) -> set[str]:
     for parent, members, plain in IMPORT.findall("\n" + _source(_paths()[module])):
         names |= {parent or plain, *(f"{parent}.{member}" for member in re.findall(r"\w+", members))}
     libraries = {name.partition(".")[0] for name in names} - {"zs3d_jax"}
-    return libraries | (names & _paths().keys()) - {
-        __name__
-    }  # This module reads weights, but makes no entry.
+    # This module reads weights, but makes no entry.
+    return libraries | (names & _paths().keys()) - {__name__}
 
 
 @functools.cache

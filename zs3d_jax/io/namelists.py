@@ -165,6 +165,8 @@ def _label_and_name(header: list[str], columns: list[int], rows: Rows, path: str
         if any(table[i] != table[candidates[0]] for i in candidates):
             listed = " and ".join(repr(header[i]) for i in candidates)
             raise InputError(f"{path} has the columns {listed}, and either could be meant. Keep one of them.")
+    if rows and not any(table[texts[0]]):
+        raise InputError(f"{path} has nothing in its column {header[texts[0]]!r}. Write the names there.")
     return [list(cells) for cells in zip(*(table[i] for i in labels[:1] + texts[:1]), strict=True)]
 
 
@@ -183,10 +185,8 @@ def _numbered(rows: Rows, path: str | Path, may_end_in_label: bool) -> list[tupl
         if mixed or len({name for _, name in numbered}) > max(1, len(rows) / 2):
             if odd := [line for line in lines if not pattern.fullmatch(line)]:
                 raise InputError(f"{path} numbers some lines, but not {odd[0]!r}. {HOW_TO_WRITE}")
-            if [name for _, name in numbered[:2]] == [
-                "0",
-                "1",
-            ]:  # A row such as `Total,3` has swapped the columns.
+            # A row such as `Total,3` has swapped the columns.
+            if [name for _, name in numbered[:2]] == ["0", "1"]:
                 raise InputError(
                     f"{path} has its labels first on some lines, and last on others. {HOW_TO_WRITE}"
                 )

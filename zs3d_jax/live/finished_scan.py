@@ -6,11 +6,11 @@ from pathlib import Path
 from typing import Any
 
 import numpy as np
-from scipy import spatial
 
 from zs3d_jax.api.segmentation import Segmentation
 from zs3d_jax.data.files import read_cloud
 from zs3d_jax.data.upright import Building
+from zs3d_jax.geometry.neighbours import closest
 from zs3d_jax.io.errors import InputError
 from zs3d_jax.io.names import name_key
 from zs3d_jax.live.finished import Change, Labels, Record
@@ -69,9 +69,7 @@ class SavedScan:
         rows[building.index[own]] = own
         if len(rest := np.flatnonzero(rows < 0)) and len(known):
             xyz = building.to_upright(np.vstack([building.source.xyz, self.samples])[known])
-            tree = spatial.KDTree(xyz, balanced_tree=False)
-            nearest = tree.query(_points(building)[rest], distance_upper_bound=MAX_LABEL_DISTANCE)[1]
-            rows[rest] = np.append(known, -1)[nearest]
+            rows[rest] = np.append(known, -1)[closest(xyz, _points(building)[rest], MAX_LABEL_DISTANCE)[1]]
         every = _union(classes, before.classes)
         shown = Labels(
             every,
@@ -131,14 +129,12 @@ def _rows_in(written: np.ndarray, is_labelled: np.ndarray, xyz: np.ndarray, out:
     if len(written) == len(xyz) and (np.abs(written[finite] - xyz[finite]) <= rounding).all():
         return np.arange(len(xyz))
     own = np.flatnonzero(np.isfinite(written).all(axis=1))
-    labelled = written[
-        own[is_labelled[own]]
-    ]  # LAS has no NaN, and moves such a point, unlabelled, to a corner.
-    moved = spatial.KDTree(xyz[finite], balanced_tree=False).query(labelled)[0].max(initial=0)
+    # LAS has no NaN, and moves such a point, unlabelled, to a corner.
+    moved = closest(xyz[finite], written[own[is_labelled[own]]])[0].max(initial=0)
     if moved > rounding:
         raise InputError(f"{out} holds the labels of another input.")
-    tree, rows = spatial.KDTree(written[own], balanced_tree=False), np.full(len(xyz), -1)
-    rows[finite] = np.append(own, -1)[tree.query(xyz[finite], distance_upper_bound=1.01 * moved + 1e-9)[1]]
+    rows = np.full(len(xyz), -1)
+    rows[finite] = np.append(own, -1)[closest(written[own], xyz[finite], 1.01 * moved + 1e-9)[1]]
     return rows
 
 

@@ -52,9 +52,8 @@ class Clicked:
         for number in track(numbers, "rooms with clicks") if len(numbers) > 1 else numbers:
             room, own = rooms[number], self.spreads & (self.rooms == number)
             if held > POINTS_AT_ONCE.total and not room.is_described:
-                room = dataclasses.replace(
-                    room
-                )  # A copy, whose description is not held until the room's turn.
+                # A copy, whose description is not held until the room's turn.
+                room = dataclasses.replace(room)
             held += len(room.room.cloud.xyz)
             table, points = self._probabilities(room)[0], self.rows[own]
             rows = room.description.index[points]

@@ -4,11 +4,8 @@ import numpy as np
 from scipy import special
 from scipy.spatial import distance
 
-STEPS, STEP_SIZE, MOMENTUM = (
-    1000,
-    2.0,
-    0.8,
-)  # The step is small, because the gradients are large when there are few points.
+# The step is small, because the gradients are large when there are few points.
+STEPS, STEP_SIZE, MOMENTUM = 1000, 2.0, 0.8
 # For the first steps neighbours attract harder, so that clusters form before they spread.
 EARLY_STEPS, EXAGGERATION = 250, 4.0
 

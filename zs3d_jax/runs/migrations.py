@@ -39,9 +39,8 @@ def record(saved: Tree) -> Tree:
     # Format 1 stored every method's settings; a method reads only its own.
     config = saved.get("config", {}) | {"task": saved.get("task")}
     if config.get("method") == "pfnet":
-        config.pop(
-            "rehearsal_steps", None
-        )  # It had no validation folds, and a preset may now set their length.
+        # It had no validation folds, and a preset may now set their length.
+        config.pop("rehearsal_steps", None)
     # `m` was the default, and said nothing of the data.
     return saved | {"config": config | {"units": "" if config.get("units", "m") == "m" else config["units"]}}
 

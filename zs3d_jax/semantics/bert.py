@@ -14,9 +14,8 @@ class Architecture(NamedTuple):
     layers: int
     first_position: int
     epsilon: float  # of its layer norms
-    attention: tuple[
-        str, ...
-    ]  # Its names for the queries, keys, values and output, and for the norm after them.
+    # Its names for the queries, keys, values and output, and for the norm after them.
+    attention: tuple[str, ...]
 
 
 MPNET = Architecture(12, 2, 1e-5, ("attn.q", "attn.k", "attn.v", "attn.o", "LayerNorm"))

@@ -44,9 +44,8 @@ class Thing:
     kinds: tuple[str, ...]  # The broader things that it is a kind of.
     part_of: str
     size: tuple[float, ...]  # Its usual length, width and height in metres; empty for a broad name.
-    stands: tuple[
-        str, ...
-    ]  # On `floor`, `furniture`, `wall` or `ceiling`, or `outside`; the most usual first.
+    # On `floor`, `furniture`, `wall` or `ceiling`, or `outside`; the most usual first.
+    stands: tuple[str, ...]
     elevation: float | None  # The usual height of its middle above the floor.
     built_in: bool
     network_class: str  # The class of the geometry network that takes it in, if any.

@@ -3,7 +3,7 @@
 import dataclasses
 import functools
 import os
-from collections.abc import Mapping, Sequence
+from collections.abc import Mapping, Sequence, Sized
 from typing import Any
 
 import numpy as np
@@ -106,6 +106,11 @@ class Naming:
             key = same_thing(name, self._words) or name_key(name)
             names.setdefault(key, ClassName(name, self._words.get(key, name)))
         return list(names.values())
+
+    def new_names(self, classes: NameSource | None) -> list[ClassName]:
+        """Those of `typed` that were not learnt. An empty list has none."""
+        typed = [] if isinstance(classes, Sized) and not len(classes) else self.typed(classes)
+        return [name for name in typed if self.is_new(name.label)]
 
     def seen_index(self, name: str) -> int:
         """The training label of the class of that name, singular or plural; -1 for a name that was not learnt."""

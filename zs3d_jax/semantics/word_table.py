@@ -40,9 +40,8 @@ class WordTable:
     label: str
     spellings: list[str]
     vectors: np.ndarray  # (len(spellings), D), unit length
-    omitted: (
-        np.ndarray
-    )  # digests of the keys left out; a collision refuses a name, and never gives a wrong vector
+    # Digests of the keys left out; a collision refuses a name, and never gives a wrong vector.
+    omitted: np.ndarray
     # Classes that a run learnt from labels, and that the file has no word for, such as the part number `107`.
     wordless: Sequence[str] = ()
 

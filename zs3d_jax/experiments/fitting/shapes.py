@@ -9,7 +9,7 @@ from scipy import special
 from zs3d_jax.api.shapes import ShapeModel
 from zs3d_jax.evidence.fitting import cross_entropy, most_probable
 from zs3d_jax.evidence.fusion import fuse
-from zs3d_jax.evidence.shape_pictures import fit_evidence, name_cosines
+from zs3d_jax.evidence.shape_pictures import everyday_cosines, fit_evidence, name_cosines
 from zs3d_jax.experiments.development import NamedShapes
 from zs3d_jax.io.errors import InputError
 from zs3d_jax.io.weights import Weights
@@ -72,7 +72,8 @@ def _fit_other(pictures: PicturePredictor, collections: Sequence[NamedShapes]) -
     for description, names in collections:
         assert isinstance(description, PicturedShapes)
         classes, truth = np.unique(names, return_inverse=True)
-        cosines, everyday = name_cosines(pictures.model, description.embeddings, classes.tolist())
+        cosines = name_cosines(pictures.model, description.embeddings, classes.tolist())
+        everyday = everyday_cosines(pictures.model, description.embeddings)
         for share in LISTED_SHARES * DRAWS:
             listed = random.permutation(len(classes))[: max(1, round(share * len(classes)))]
             trials.append(

@@ -134,9 +134,8 @@ def _settings(scans: Sequence[Scan], title: str, split: str, hints: str = "") ->
     given = f"{BOTH}, hints" if hints else BOTH
     if hints:
         found[given] = [scan.label(hints=hints) for scan in scans]
-    randoms = [
-        np.random.default_rng(0) for _ in scans
-    ]  # So a room's clicks do not depend on the other rooms.
+    # So a room's clicks do not depend on the other rooms.
+    randoms = [np.random.default_rng(0) for _ in scans]
     for count in CLICKS_PER_CLASS * CLICK_DRAWS:
         found.setdefault(f"{given}, {count} click{'s' * (count > 1)} a class", []).extend(
             scan.label(hints=hints, clicks=scan.random_clicks(count, random))

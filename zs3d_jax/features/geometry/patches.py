@@ -12,9 +12,8 @@ from zs3d_jax.regions.regions import Points, Regions, outer
 VOXEL = 0.05  # Points are merged to this grid. A room of 50,000 points still fills most of it.
 NORMAL_NEIGHBOURS = 10  # The points that give each one its normal.
 CELL = 0.18  # The side of a patch: a third of a chair. Flat patches are twice as wide.
-CORNER = np.array(
-    [0, 0, -CELL / 3]
-)  # Of every grid. The floor lies inside a layer of cells, not between two.
+# Of every grid. The floor lies inside a layer of cells, not between two.
+CORNER = np.array([0, 0, -CELL / 3])
 FLAT = 0.006  # The most that the points of a wide patch stray from its plane, as a root mean square.
 MAX_BEND = 0.3  # The farthest that a floor is taken to stray from z = 0.
 MIN_POINTS = 3  # A smaller patch joins the nearest one.

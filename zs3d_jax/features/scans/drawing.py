@@ -7,9 +7,8 @@ from scipy import ndimage
 
 from zs3d_jax.regions.regions import Points
 
-FIELD_OF_VIEW = np.radians(
-    75
-)  # At 55 degrees objects are seen without their surroundings, and are named worse.
+# At 55 degrees objects are seen without their surroundings, and are named worse.
+FIELD_OF_VIEW = np.radians(75)
 NEAR, FAR = 0.4, 9.0  # Metres. Nothing outside these depths is drawn.
 DISC = 1.15  # A disc's radius, in point spacings: enough to close the gaps between random samples.
 MIN_DISC = 0.8  # In pixels, so that a disc seen from its edge, or from far away, still shows.

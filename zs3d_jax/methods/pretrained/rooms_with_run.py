@@ -16,10 +16,8 @@ from zs3d_jax.runtime.chunks import Lazy
 from zs3d_jax.semantics.vocabulary import Vocabulary
 
 # Not fitted: a run has learnt its training rooms, so they cannot show how far to trust it.
-VOTES = {
-    "run": 0.3,
-    "pretrained": 0.7,
-}  # Between a seen class and each new name. A run knows little of new names.
+# Between a seen class and each new name. A run knows little of new names.
+VOTES = {"run": 0.3, "pretrained": 0.7}
 DOUBT = 0.05  # Added to the pretrained model's probability of a seen class, so that a sure run overrules it.
 
 

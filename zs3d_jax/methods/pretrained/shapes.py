@@ -13,7 +13,7 @@ from zs3d_jax.data.figures import figures_of
 from zs3d_jax.data.splits import ClassName
 from zs3d_jax.data.store import Shapes
 from zs3d_jax.evidence.fusion import Evidence, fuse
-from zs3d_jax.evidence.shape_pictures import clustered, fit_evidence, name_cosines
+from zs3d_jax.evidence.shape_pictures import clustered, everyday_cosines, fit_evidence, name_cosines
 from zs3d_jax.evidence.sizes import size_evidence
 from zs3d_jax.features.descriptions import ShapeDescription
 from zs3d_jax.features.meanings import explanation
@@ -37,7 +37,7 @@ def search_scores(shapes: Sequence[PicturedShape], query: str | PicturedShape) -
     """(M,) from -1 to 1: how well each shape fits a phrase, or its cosine with another shape."""
     embeddings = np.array([shape.embedding for shape in shapes], np.float64)
     if isinstance(query, str):
-        return name_cosines(load_siglip(), embeddings, [query])[0][:, 0]
+        return name_cosines(load_siglip(), embeddings, [query])[:, 0]
     return (unit(embeddings) @ unit(query.embedding.astype(np.float64))).clip(-1, 1)
 
 
@@ -64,7 +64,7 @@ class PicturePredictor(ShapePredictor):
         return PicturedShapes(unit(embeddings), sides, embeddings)
 
     def score(self, description: PicturedShapes, vocabulary: Vocabulary) -> np.ndarray:
-        cosines, _ = name_cosines(self.model, description.embeddings, vocabulary.words)
+        cosines = name_cosines(self.model, description.embeddings, vocabulary.words)
         evidence = {
             "pictures": Evidence(cosines),
             "hints": size_evidence(description.sides, vocabulary.hints),
@@ -77,7 +77,8 @@ class PicturePredictor(ShapePredictor):
     def fit_probabilities(
         self, description: PicturedShapes, vocabulary: Vocabulary, negatives: Vocabulary
     ) -> np.ndarray:
-        evidence = fit_evidence(*name_cosines(self.model, description.embeddings, vocabulary.words))
+        cosines = name_cosines(self.model, description.embeddings, vocabulary.words)
+        evidence = fit_evidence(cosines, everyday_cosines(self.model, description.embeddings))
         return special.expit(fuse(evidence, self.weights))
 
     def explain(self, vocabulary: Vocabulary) -> str:
