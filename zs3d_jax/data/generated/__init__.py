@@ -1,5 +1,6 @@
 """Data made from nothing: varied scans that train the geometry network, and clean shapes and rooms for the demo."""
 
+from zs3d_jax.data.generated.buildings import BUILDING_CLASSES, make_outdoor_scan, make_scanned_building
 from zs3d_jax.data.generated.demo import (
     ROOM_CLASSES,
     SHAPE_CLASSES,
@@ -13,13 +14,16 @@ from zs3d_jax.data.generated.scenes import Scene, make_building, make_scanned_ro
 from zs3d_jax.data.indoor import GEOMETRY_CLASSES
 
 __all__ = [
+    "BUILDING_CLASSES",
     "GEOMETRY_CLASSES",
     "ROOM_CLASSES",
     "ROOM_KINDS",
     "SHAPE_CLASSES",
     "Scene",
     "make_building",
+    "make_outdoor_scan",
     "make_room",
+    "make_scanned_building",
     "make_scanned_room",
     "make_shape",
     "write_rooms",

@@ -98,6 +98,9 @@ class Samples(NamedTuple):
     item: np.ndarray  # (N,) which of the items
     part: np.ndarray  # (N,) which of all their parts
 
+    def only(self, rows: np.ndarray) -> "Samples":
+        return Samples(*(column[rows] for column in self))
+
 
 def sample_surfaces(items: list[Item], density: float, rng: np.random.Generator | None = None) -> Samples:
     """Points on every face of every part, `density` to the square metre: random ones, or without `rng` a grid."""

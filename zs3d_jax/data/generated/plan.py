@@ -4,12 +4,20 @@ import dataclasses
 import itertools
 import math
 from collections.abc import Iterator
+from typing import NamedTuple
 
 import shapely
 
 from zs3d_jax.data.generated.parts import Dice, Item, Part, Span, moved
 
 ATTEMPTS = 24  # to find a free place, before an item is left out
+
+
+class Hole(NamedTuple):
+    """A clear opening in a wall."""
+
+    along: Span
+    up: Span
 
 
 @dataclasses.dataclass

@@ -75,7 +75,7 @@ def _scan(plan: Plan, items: list[Item], handheld: bool, density: float, roughne
     count = 2 + int(plan.outline.area * dice(0.05, 0.25)) + 4 * handheld
     stations = scanner.choose_stations(plan, count, (0.9, 1.8) if handheld else (1.3, 1.7))
     kept = scanner.visible(samples, stations, rng) & scanner.covered(samples.xyz, plan, handheld)
-    samples = Samples(*(column[kept] for column in samples))
+    samples = samples.only(kept)
     is_shell = np.array([item.name in SHELL for item in items])[samples.item]
     xyz = scanner.disturb(samples.xyz, is_shell, dice, handheld, roughness)
     labels = np.array([GEOMETRY_CLASSES.index(item.name) for item in items], np.int32)[samples.item]

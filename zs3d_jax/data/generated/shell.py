@@ -5,7 +5,7 @@ import math
 
 from zs3d_jax.data.generated import things
 from zs3d_jax.data.generated.parts import Dice, Item, Part, Span, around, both_sides, post
-from zs3d_jax.data.generated.plan import Plan, Wall, uncut
+from zs3d_jax.data.generated.plan import Hole, Plan, Wall, uncut
 
 
 def lining(half: float, up: Span, y: Span, width: float) -> list[Part]:
@@ -26,7 +26,7 @@ def _open(wall: Wall, along: float, half: float, up: Span, border: float = 0) ->
         spans.append((around(half + border, along), (up[0], up[1] + border)))
 
 
-def add_door(plan: Plan, place: tuple[Wall, float] | None = None, state: str | None = None) -> None:
+def add_door(plan: Plan, place: tuple[Wall, float] | None = None, state: str | None = None) -> Hole | None:
     """A door that is shut, open into the room, or swung out of sight; `place` is a wall and a distance along it."""
     dice = plan.dice
     half, top, frame = dice(0.38, 0.52), min(dice(1.98, 2.25), plan.height - 0.12), dice(0.04, 0.1)
@@ -34,7 +34,7 @@ def add_door(plan: Plan, place: tuple[Wall, float] | None = None, state: str | N
     half *= 1.8 if state == "shut" and not place and dice.chance(0.15) else 1
     place = place or plan.find_wall(half + frame + dice(0, 0.2), (0, top))
     if not place:
-        return
+        return None
     wall, along = place
     depth, recess = dice(0.06, 0.2), dice.pick(dice(0, 0.03), dice(0.03, 0.15))
     parts = lining(half, (0, top), (-max(depth, recess), dice(0.005, 0.03)), frame)
@@ -61,17 +61,24 @@ def add_door(plan: Plan, place: tuple[Wall, float] | None = None, state: str | N
         ]
         plan.beyond += wall.to_room(outside[: dice.count(0, 2)], along)
     plan.keep_clear(wall, along, half, 2 * half if state == "open" else 0.5)
+    return Hole(around(half, along), (0, top))
 
 
-def add_window(plan: Plan, curtains: float, wall: Wall | None = None) -> None:
-    """A window whose glass a scanner sees whole, in part or not at all. `curtains` is their probability."""
+def add_window(
+    plan: Plan, curtains: float, wall: Wall | None = None, span: Span | None = None, is_clear: bool = False
+) -> Hole | None:
+    """A window whose glass a scanner sees whole, in part or not at all. `curtains` is their probability.
+
+    On a given `wall`, it is in the middle of `span`, by default the whole wall. Glass that `is_clear` is a hole.
+    """
     dice = plan.dice
     half = dice.pick(dice(0.35, 0.8), dice(0.6, 1.5), dice(0.8, 2.2))
     up = (dice.pick(dice(0.7, 1.2), dice(0.7, 1.0), dice(0.1, 0.9)), plan.height - dice(0.1, 0.6))
-    half = min(half, (wall or plan.some_wall()).length / 2 - dice(0.12, 0.4))
-    place = (wall, wall.length / 2) if wall else plan.find_wall(half + 0.05, up)
+    start, end = span or (0, (wall or plan.some_wall()).length)
+    half = min(half, (end - start) / 2 - dice(0.12, 0.4))
+    place = (wall, (start + end) / 2) if wall else plan.find_wall(half + 0.05, up)
     if not place or half < 0.25:
-        return
+        return None
     wall, along = place
     depth, bar = dice.pick(dice(0.04, 0.12), dice(0.06, 0.3)), dice(0.02, 0.04)
     parts = [*lining(half, up, (-depth, dice(0, 0.02)), 0.03)]
@@ -84,6 +91,7 @@ def add_window(plan: Plan, curtains: float, wall: Wall | None = None) -> None:
         parts.append(Part(around(half), (-depth, 0.04 - depth), around(bar, dice(up[0] + 0.3, up[1] - 0.2))))
     # How far down the glass or a blind is seen.
     drawn = dice.pick(up[0], up[0], up[0], dice(*up), up[1] - 0.1)
+    drawn = up[1] if is_clear else drawn
     if dice.chance(0.3):
         slant, slats = dice(0, 0.6), range(int((up[1] - drawn) / 0.07))
         parts += [
@@ -113,6 +121,7 @@ def add_window(plan: Plan, curtains: float, wall: Wall | None = None) -> None:
         plan.keep_clear(wall, along, half, 0.2)
     _open(wall, along, half, up)
     plan.items += wall.to_room(group, along)
+    return Hole(around(half, along), up)
 
 
 def add_column(plan: Plan) -> None:
