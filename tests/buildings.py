@@ -5,7 +5,7 @@ from scipy.spatial.transform import Rotation
 
 from zs3d_jax.data.axes import to_z_up
 from zs3d_jax.data.cloud import Cloud
-from zs3d_jax.data.generated import make_room
+from zs3d_jax.data.generated import ROOM_CLASSES, make_room
 
 
 def furnished(seed, spacing=0.08):
@@ -57,8 +57,24 @@ def outdoors(spacing=0.3):
     random = np.random.default_rng(0)
     ground = sheet((0, 0, 0), (40, 0, 0), (0, 30, 0), spacing)
     ground[:, 2] += 0.5 * np.sin(ground[:, 0] / 7) + 0.02 * ground[:, 1]
+    ground = ground[
+        ((ground[:, :2] < (30, 5)) | (ground[:, :2] > (38, 14))).any(1)
+    ]  # None shows in the house.
     trees = [random.normal((*random.uniform(3, 27, 2), 6), 1.1, (600, 3)) for _ in range(6)]
     return np.vstack([ground, *trees, box((30, 5, 0), (38, 14, 7), spacing, ["-z"])])
+
+
+def with_ground(room, level, chair=False, spacing=0.08):
+    """With unlabelled ground for 3 m around it, and perhaps a copy of its chairs out there."""
+    low, high = room.xyz.min(0), room.xyz.max(0)
+    ground = sheet((*low[:2] - 3, level), (high[0] - low[0] + 6, 0, 0), (0, high[1] - low[1] + 6, 0), spacing)
+    scan = plus(room, ground[((ground[:, :2] < low[:2] - 0.2) | (ground[:, :2] > high[:2] + 0.2)).any(1)])
+    if not chair:
+        return scan
+    rows = room.labels == ROOM_CLASSES.index("chair")
+    xyz = room.xyz[rows] - room.xyz[rows][0] * (1, 1, 0)
+    near = np.hypot(*xyz.T[:2]) < 0.6
+    return joined(scan, Cloud(xyz[near] + (-2, -2, level), room.rgb[rows][near], room.labels[rows][near]))
 
 
 def moved(cloud, xyz):

@@ -22,7 +22,7 @@ if TYPE_CHECKING:
     from zs3d_jax.data.files import read_cloud
     from zs3d_jax.data.training import TrainingRooms, TrainingShapes
     from zs3d_jax.methods.method import Method, Predictor
-    from zs3d_jax.reporting.inventories import write_objects
+    from zs3d_jax.reporting.inventories import write_objects, write_rooms
     from zs3d_jax.reporting.point_files import write_points
     from zs3d_jax.semantics.vocabulary import Vocabulary
 
@@ -46,6 +46,7 @@ __all__ = [
     "tune_process",
     "write_objects",
     "write_points",
+    "write_rooms",
 ]
 
 _MODULES = {
@@ -63,7 +64,7 @@ _MODULES = {
     "data.files": ("read_cloud",),
     "data.training": ("TrainingRooms", "TrainingShapes"),
     "methods.method": ("Method", "Predictor"),
-    "reporting.inventories": ("write_objects",),
+    "reporting.inventories": ("write_objects", "write_rooms"),
     "reporting.point_files": ("write_points",),
     "semantics.vocabulary": ("Vocabulary",),
 }

@@ -170,7 +170,7 @@ def test_every_finite_point_gets_a_label_however_few(label):
 @pytest.mark.parametrize(
     ("xyz", "colour", "message"),
     [
-        (ROOM.xyz * 1e6, True, r"measures.*--units"),
+        (ROOM.xyz * 1e6, True, "--units"),
         (np.ones((9, 3)), True, "measures 0.00"),
         (ROOM.xyz, False, "--colour=false"),
     ],

@@ -3,16 +3,20 @@
 import csv
 import dataclasses
 import json
+import re
 import shutil
 
 import numpy as np
 import pytest
+import shapely
 
+from tests.buildings import furnished, outdoors, with_ground
+from tests.faults import failing
 from tests.reporting.test_viewer import OFFLINE
 from tests.tiny import refused, zs3d
-from zs3d_jax import Model, Predictor, read_cloud
+from zs3d_jax import Cloud, InputError, Model, Predictor, read_cloud, write_rooms
 from zs3d_jax.api import functions
-from zs3d_jax.data.generated import GEOMETRY_CLASSES, make_building
+from zs3d_jax.data.generated import GEOMETRY_CLASSES, ROOM_CLASSES, make_building
 from zs3d_jax.methods.predictors import for_task
 from zs3d_jax.reporting import viewer
 from zs3d_jax.semantics.vocabulary import Naming
@@ -90,6 +94,73 @@ def test_objects_and_storeys_are_those_of_the_building(building, scan, tmp_path)
         )
 
 
+def test_rooms_are_listed_and_points_and_objects_name_theirs(model, building, scan, tmp_path):
+    flags = {"rooms": tmp_path / "r.json", "objects": tmp_path / "o.json", "out": tmp_path / "out.las"}
+    answer, rooms = predict(scan, "--json", **flags).json(), json.loads(flags["rooms"].read_text())
+    assert answer["rooms"] == rooms and [room["storey"] for room in rooms] == [0, 0, 0, 1, 1]
+    written = read_cloud(flags["out"])
+    for room in rooms:
+        # The file has y up and millimetres, so its plan is in x and z.
+        outline, own = (
+            shapely.Polygon(room["outline"]),
+            written.xyz[written.attributes["room"] == room["room"]],
+        )
+        assert outline.area / 1e6 == pytest.approx(room["area"], abs=0.01)
+        assert shapely.contains_xy(outline.buffer(200), *own.T[::2]).mean() > 0.97
+        assert room["room_height"] == pytest.approx(2.8, abs=0.03)
+        assert room["floor_height"] - ORIGIN[1] / 1000 == pytest.approx(3.1 * room["storey"], abs=0.03)
+    for row in json.loads(flags["objects"].read_text()):
+        assert (
+            row["room"]
+            == np.bincount(
+                written.attributes["room"][written.attributes["instance"] == row["instance"]]
+            ).argmax()
+        )
+    predict(scan, rooms=tmp_path / "r.csv")
+    write_rooms(
+        tmp_path / "python.csv", model.segment(read_cloud(scan), CLASSES, units="mm", up_axis="y").rooms
+    )
+    assert (tmp_path / "r.csv").read_text() == (tmp_path / "python.csv").read_text()
+    assert (tmp_path / "r.csv").read_text().startswith("room,storey,area,floor_height,room_height\n1,0,")
+
+
+def test_the_log_tells_of_the_building_and_the_time_before_any_labelling(scan, monkeypatch):
+    monkeypatch.setattr(ColourReader, "describe", failing(InputError("Labelling began.")))
+    reply = predict(scan)
+    assert re.search(
+        r"y up, in mm; 2 storeys.*5 rooms.*should take .*second.*Labelling began", reply.err, re.S
+    )
+
+
+def test_floors_override_the_storeys(scan):
+    floor = ORIGIN[1] / 1000
+    assert [storey["floor_height"] for storey in predict(scan, "--json", floors=floor).json()["storeys"]] == [
+        floor
+    ]
+    refused(predict(scan, floors="30,33,64"), "--floors has 64")
+    refused(predict(scan, floors="ground"), "--floors=ground", "0,3.64")
+    refused(predict(scan, floors="30,30.2"), "apart")
+
+
+def test_an_outdoor_scan_is_refused_unless_its_floor_is_given(model):
+    xyz = outdoors()
+    cloud = Cloud(xyz, np.zeros(xyz.shape, np.uint8))
+    with pytest.raises(InputError, match=r"plainly outdoors.*--floors"):
+        model.segment(cloud, CLASSES)
+    assert (model.segment(cloud, CLASSES, floors=[0]).labels == 0).mean() > 0.95
+
+
+def test_what_stands_outside_is_labelled_but_in_no_room_and_not_counted(model):
+    room, garden = furnished(0), with_ground(furnished(0), -1, chair=True)
+    chair, found = ROOM_CLASSES.index("chair"), []
+    for cloud in (room, garden):
+        rgb = np.outer(cloud.labels == chair, [1, 0, 0]).astype(np.uint8)
+        found.append(model.segment(Cloud(cloud.xyz, rgb), CLASSES))
+    outside = slice(len(room.xyz), None)
+    assert len(found[0].objects) == len(found[1].objects) > 0
+    assert (found[1].labels[outside] == 1).any() and (found[1].point_rooms[outside] > 0).mean() < 0.05
+
+
 def test_python_gives_the_same_objects_as_the_table(model, scan, tmp_path):
     reply = predict(scan, objects=tmp_path / "o.csv")
     found = model.segment(read_cloud(scan), CLASSES, units="mm", up_axis="y")
@@ -120,6 +191,8 @@ def test_a_slip_is_refused_before_anything_is_written(scan, tmp_path):
     refused(predict(scan, out=out, keep="chair", drop="floor"), "only one")
     refused(predict(scan, drop="floor"), "--out")
     refused(predict(scan, out=out, objects=tmp_path / "o.xlsx"), ".csv or .json")
+    refused(predict(scan, out=out, rooms=tmp_path / "r.xlsx"), "the rooms", ".csv or .json")
+    refused(predict(scan, objects=tmp_path / "t.csv", rooms=tmp_path / "t.csv"), "Two outputs")
     assert not list(tmp_path.iterdir())
 
 
@@ -127,8 +200,13 @@ def test_a_folder_gets_a_table_a_scan_and_does_not_read_them_back(scan, tmp_path
     for name in ("a.npy", "b.npy"):
         np.save(tmp_path / name, np.load(scan)[:9000])
     for _ in range(2):
-        assert len(predict(tmp_path, "--json", objects=tmp_path).json()) == 2
-    assert sorted(path.name for path in tmp_path.glob("*.csv")) == ["a.csv", "b.csv"]
+        assert len(predict(tmp_path, "--json", objects=tmp_path, rooms=tmp_path).json()) == 2
+    assert sorted(path.name for path in tmp_path.glob("*.csv")) == [
+        "a.csv",
+        "a.rooms.csv",
+        "b.csv",
+        "b.rooms.csv",
+    ]
 
 
 def test_the_page_has_a_plan_storeys_boxes_and_the_table(scan, tmp_path, monkeypatch):
@@ -156,6 +234,7 @@ def test_the_page_has_a_plan_storeys_boxes_and_the_table(scan, tmp_path, monkeyp
             listed = page.locator("#objects .name").all_inner_texts()
             assert listed == [row["name"] for row in rows if row["storey"] == storey]
             assert f"{answer['storeys'][storey]['floor_area']:.1f} m²" in page.inner_text("#measures")
+            assert page.get_attribute("#plan", "data-rooms") == str(3 - storey)
         # A click where the scale says that a chair is selects that chair.
         scale, area = page.evaluate("({...plan.dataset})"), page.locator("#plan").bounding_box()
         x, y = (

@@ -3,7 +3,7 @@
 import dataclasses
 import functools
 import os
-from collections.abc import Callable, Mapping
+from collections.abc import Callable, Mapping, Sequence
 from pathlib import Path
 from typing import Any
 
@@ -20,6 +20,7 @@ from zs3d_jax.data.upright.task import looks_like_rooms
 from zs3d_jax.features.siglip import FILES, load_siglip
 from zs3d_jax.io.cache import content_key
 from zs3d_jax.io.errors import DownloadError, InputError
+from zs3d_jax.io.settings import parse_floors
 from zs3d_jax.methods.labelling import DescribedRoom
 from zs3d_jax.runtime.startup import library_call
 from zs3d_jax.semantics.clicks import ClickSource, read_clicks
@@ -100,14 +101,16 @@ class Model:
         vectors: str = "",
         up_axis: str | None = None,
         units: str | None = None,
+        floors: Sequence[float] | None = None,
     ) -> Segmentation:
         """A Cloud, or an (N, 3) or (N, 6) array. `classes` add to a run's seen ones; the default is the model's own.
 
         `examples` are clicks: a CSV file, or rows of (x, y, z, name) or (x, y, z, name, spread).
+        `floors` are the storeys' floor heights in metres, in place of those that are found.
         """
         model = self.for_names(classes)
         vocabulary, clicks = model.rooms.vocabulary(classes, hints, vectors), read_clicks(examples)
-        building, rooms = model._scan(as_cloud(points), up_axis, units)
+        building, rooms = model._scan(as_cloud(points), up_axis, units, parse_floors(floors))
         return model.rooms.label(building, vocabulary, clicks, rooms)
 
     @library_call()
@@ -130,21 +133,15 @@ class Model:
         return features if is_many(points) else features[0]
 
     def _scan(
-        self, cloud: Cloud, up_axis: str | None, units: str | None
+        self, cloud: Cloud, up_axis: str | None, units: str | None, floors: list[float]
     ) -> tuple[Building, list[DescribedRoom]]:
         """The last small scan is kept, with its rooms' descriptions, so that other names or clicks are quick."""
         if len(cloud.xyz) > MAX_KEPT_POINTS or cloud.faces is not None:
-            return upright_scan(cloud, up_axis, units), []
-        key = content_key(
-            cloud.xyz,
-            cloud.rgb,
-            cloud.withheld,
-            cloud.height_scale,
-            up_axis or cloud.up_axis,
-            units or cloud.units,
-        )
+            return upright_scan(cloud, up_axis, units, floors=floors), []
+        stated = cloud.height_scale, cloud.up_axis, cloud.units, cloud.crs
+        key = content_key(cloud.xyz, cloud.rgb, cloud.withheld, *stated, up_axis, units, *floors)
         if not (kept := self._last_scan.get(key)):
-            building = upright_scan(cloud, up_axis, units)
+            building = upright_scan(cloud, up_axis, units, floors=floors)
             kept = building, self.rooms.rooms_of(building)
             self._last_scan = {key: kept}
         return dataclasses.replace(kept[0], source=cloud), kept[1]

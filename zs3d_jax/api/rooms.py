@@ -7,8 +7,10 @@ import numpy as np
 
 from zs3d_jax.api.segmentation import Segmentation
 from zs3d_jax.data.upright import Building
+from zs3d_jax.io.errors import InputError
 from zs3d_jax.io.progress import log
 from zs3d_jax.methods.clicking import Clicked
+from zs3d_jax.methods.duration import duration_text
 from zs3d_jax.methods.labelling import DescribedRoom, label_building, through_rooms
 from zs3d_jax.methods.method import protocol_of
 from zs3d_jax.methods.predictors import RoomPredictor
@@ -65,4 +67,13 @@ class RoomModel:
 
     def rooms_of(self, building: Building) -> list[DescribedRoom]:
         """Each is described when it is first used."""
+        if building.is_outdoors and not self.naming.seen:
+            raise InputError(
+                "The scan is plainly outdoors, and the pretrained model is for the insides of buildings. "
+                "To label it anyway, give the ground's height as --floors."
+            )
+        expected = duration_text(building.surface, protocol_of(self.predictor)["pictures"])
+        log.info(
+            "Labelling should take %s on this processor, or less if it has been labelled before.", expected
+        )
         return [DescribedRoom(self.predictor, room) for room in building.rooms]

@@ -1,4 +1,4 @@
-"""The answer for one scan: a label for every point, and the objects and storeys that they make up."""
+"""The answer for one scan: a label for every point, and the objects, rooms and storeys that they make up."""
 
 import dataclasses
 import functools
@@ -7,19 +7,19 @@ from typing import Any
 
 import numpy as np
 
-from zs3d_jax.data.upright import Building
+from zs3d_jax.data.upright import Building, Storey
 from zs3d_jax.io.errors import InputError
 from zs3d_jax.io.names import name_key, same_thing, suggestion
 from zs3d_jax.io.settings import listed
 from zs3d_jax.methods.labelling import PointLabels
-from zs3d_jax.regions.inventory import FoundObject, Inventory, MeasuredStorey, take_inventory
+from zs3d_jax.regions.inventory import FoundObject, FoundRoom, Inventory, found_rooms, take_inventory
 
 Names = str | Sequence[str]  # A list, or one text with commas.
 
 
 @dataclasses.dataclass(frozen=True, eq=False)
 class Segmentation:
-    """Arrays follow the input's N points. Objects and storeys are worked out when they are first asked for."""
+    """Arrays follow the input's N points. Objects are worked out when they are first asked for."""
 
     labels: np.ndarray  # (N,) indices of `classes`; -1 for a point that is left out
     confidence: np.ndarray  # (N,) from 0 to 1
@@ -27,13 +27,13 @@ class Segmentation:
     unseen: list[str]  # The new names.
     protocol: dict[str, Any]  # The side information of the model, such as `pictures`.
     building: Building = dataclasses.field(repr=False)
-    # A mesh's rooms hold points sampled from its faces, which show an object better than its corners do.
-    rooms: Sequence[PointLabels] = dataclasses.field(repr=False)
+    # Of the building's rooms. A mesh's hold points sampled from its faces, which show more than its corners do.
+    parts: Sequence[PointLabels] = dataclasses.field(repr=False)
 
     @functools.cached_property
     def inventory(self) -> Inventory:
-        labels = np.concatenate([room.labels for room in self.rooms])
-        confidence = np.concatenate([room.confidence for room in self.rooms])
+        labels = np.concatenate([room.labels for room in self.parts])
+        confidence = np.concatenate([room.confidence for room in self.parts])
         return take_inventory(self.building, labels, confidence, self.classes)
 
     @property
@@ -46,8 +46,17 @@ class Segmentation:
         return self.inventory.objects
 
     @property
-    def storeys(self) -> list[MeasuredStorey]:
-        return self.inventory.storeys
+    def storeys(self) -> list[Storey]:
+        return self.building.storeys
+
+    @property
+    def rooms(self) -> list[FoundRoom]:
+        return found_rooms(self.building)
+
+    @property
+    def point_rooms(self) -> np.ndarray:
+        """(N,): each point's room, from 1; 0 for a point in none, such as one outside."""
+        return self.building.of_rooms(lambda room: room.space)
 
     def keep(self, names: Names) -> np.ndarray:
         """(N,) bool: the points of these classes."""

@@ -4,11 +4,19 @@ import dataclasses
 from typing import Any
 
 from zs3d_jax.evaluation.settings import hints_setting
-from zs3d_jax.io.settings import PAINTS, POINT_FORMATS, Settings, setting, units_setting, up_axis_setting
+from zs3d_jax.io.settings import (
+    PAINTS,
+    POINT_FORMATS,
+    Settings,
+    parse_floors,
+    setting,
+    units_setting,
+    up_axis_setting,
+)
 
 ONLY_FOR_TASK = {
     "objects": ("joint", "allow_other"),
-    "scenes": ("objects", "keep", "drop", "paint", "format"),
+    "scenes": ("objects", "rooms", "floors", "keep", "drop", "paint", "format"),
 }
 
 
@@ -52,6 +60,11 @@ class PredictSettings(Settings):
     )
     up_axis: str = up_axis_setting()
     units: str = units_setting()
+    floors: str = setting(
+        "",
+        "A scan: its storeys' floor heights in metres, comma-separated. Default: as the scan shows them.",
+        check=parse_floors,
+    )
     out: str = setting(
         "", "Shapes: a .csv or .json file. A scan: a .ply, .las, .laz or .npy file. Scans: a folder."
     )
@@ -64,6 +77,7 @@ class PredictSettings(Settings):
         "", "The colours of the points in --out. Default: class for PLY, else input.", choices=("", *PAINTS)
     )
     objects: str = setting("", "A scan: a .csv or .json file with a row for each object. Scans: a folder.")
+    rooms: str = setting("", "A scan: a .csv or .json file with a row for each room. Scans: a folder.")
     keep: str = setting("", "A scan: --out gets only the points of these classes, comma-separated.")
     drop: str = setting("", "A scan: --out gets all but the points of these classes.")
     html: str = setting("", "A page with a 3D view. For several scans, a folder.")

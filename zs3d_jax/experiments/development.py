@@ -84,10 +84,12 @@ class Development:
         )
         return data, rows, np.array([words[data.classes[label]] for label in data.labels[rows]])
 
-    def rooms(self, folder: str, test: bool = False, outside: str = "") -> Iterator[NamedRoom]:
+    def rooms(
+        self, folder: str, test: bool = False, outside: str = "", every: bool = False
+    ) -> Iterator[NamedRoom]:
         """The development rooms of one of `ROOM_FOLDERS`, or its test rooms. `named_rooms` has none of those.
 
-        A room whose id starts with `outside` is left out.
+        A room whose id starts with `outside` is left out. Unless `every` is asked for, `ROOM_STRIDES` thins them.
         """
         if folder == "named_rooms":
             yield from map(_named_room, [] if test else sorted(self.path(folder).glob("*.npz")))
@@ -96,7 +98,9 @@ class Development:
         if not isinstance(data, Rooms):
             raise InputError(f"{self.path(folder)} holds shapes. See docs/scores.md for what it must hold.")
         scored = EvaluationSet.of(data, load_split(data))
-        training = np.setdiff1d(np.arange(len(data.ids)), scored.items)[:: ROOM_STRIDES.get(folder, 1)]
+        training = np.setdiff1d(np.arange(len(data.ids)), scored.items)[
+            :: 1 if every else ROOM_STRIDES.get(folder, 1)
+        ]
         for index in scored.items if test else training:
             if outside and data.ids[index].startswith(outside):
                 continue

@@ -2,6 +2,7 @@
 
 import contextlib
 import dataclasses
+import itertools
 import math
 from collections.abc import Callable, Mapping, Sequence
 from typing import Any, Self
@@ -12,6 +13,7 @@ AXES = ("x", "y", "z", "-x", "-y", "-z")
 UNIT_NAMES = ("m", "cm", "mm", "in", "ft")
 POINT_FORMATS = ("ply", "las", "laz", "npy")
 PAINTS = ("class", "input")
+MIN_STOREY = 1.5  # Metres from one floor to the next.
 MIN_UNIT, MAX_UNIT = 1e-12, 1e12  # In metres. Far beyond any scan's, and squares of lengths stay finite.
 
 
@@ -58,6 +60,24 @@ def units_setting() -> Any:
         check=parse_units,
         role="input",
     )
+
+
+def parse_floors(floors: str | Sequence[float] | None) -> list[float]:
+    """Heights in metres, the lowest first."""
+    fix = "Give each storey's floor height in metres, with points for decimals, as in --floors=0,3.64."
+    try:
+        heights = sorted(
+            map(float, listed(floors) if isinstance(floors, str) else () if floors is None else floors)
+        )
+    except (TypeError, ValueError):
+        raise InputError(f"--floors={floors} is not a list of numbers. {fix}") from None
+    if not all(map(math.isfinite, heights)) or any(
+        b - a < MIN_STOREY for a, b in itertools.pairwise(heights)
+    ):
+        raise InputError(
+            f"--floors={floors} needs finite heights that are at least {MIN_STOREY:g} m apart. {fix}"
+        )
+    return heights
 
 
 def parse_units(units: str | float | None) -> str | float | None:

@@ -99,14 +99,14 @@ class FinishedScan:
             classes, labels = kept, Labels(classes, labels, confidence).among(kept)
         of_input = self.saved.among(classes)
         follows = (index >= 0) & (self.saved.labels >= 0) & (edited[index] | (of_input < 0))
-        ends = np.cumsum([len(room.labels) for room in found.rooms])[:-1]
-        rooms = zip(found.rooms, np.split(labels, ends), np.split(confidence, ends), strict=True)
+        ends = np.cumsum([len(room.labels) for room in found.parts])[:-1]
+        rooms = zip(found.parts, np.split(labels, ends), np.split(confidence, ends), strict=True)
         return dataclasses.replace(
             found,
             labels=np.where(follows, labels[index], of_input),
             confidence=np.where(follows, confidence[index], self.saved.confidence),
             classes=classes,
-            rooms=[room._replace(labels=own, confidence=sure) for room, own, sure in rooms],
+            parts=[room._replace(labels=own, confidence=sure) for room, own, sure in rooms],
         )
 
 
@@ -139,8 +139,8 @@ def _rows_in(written: np.ndarray, is_labelled: np.ndarray, xyz: np.ndarray, out:
 
 
 def _in_rooms(found: Segmentation) -> Labels:
-    labels = np.concatenate([room.labels for room in found.rooms])
-    return Labels(found.classes, labels, np.concatenate([room.confidence for room in found.rooms]))
+    labels = np.concatenate([room.labels for room in found.parts])
+    return Labels(found.classes, labels, np.concatenate([room.confidence for room in found.parts]))
 
 
 def _points(building: Building) -> np.ndarray:

@@ -107,7 +107,7 @@ class ScanSession(Session):
         vocabulary = self._vocabulary(tuple(self.known_names(change.now)))
         clicked = Clicked.of(self.building, self.described, vocabulary, clicks)
         pointed_at = []
-        for number, (room, answer) in enumerate(zip(self.described, found.rooms, strict=True)):
+        for number, (room, answer) in enumerate(zip(self.described, found.parts, strict=True)):
             surface, of_point = room.regions.surface, room.regions.of_point
             is_clicked = np.isin(surface, surface[of_point[clicked.rows[clicked.rooms == number]]])
             # Two clicks may divide a surface. The part that a click took has confidence 1.

@@ -1,4 +1,4 @@
-"""A scan's objects and storeys as plain rows: for `--objects`, for `--json` and for the page."""
+"""A scan's objects, rooms and storeys as plain rows: for `--objects` and `--rooms`, for `--json` and for the page."""
 
 import json
 from collections.abc import Sequence
@@ -8,18 +8,20 @@ from typing import Any
 import numpy as np
 import shapely
 
+from zs3d_jax.data.upright import Storey
 from zs3d_jax.geometry.boxes import plan_axes
 from zs3d_jax.io import outputs
 from zs3d_jax.io.errors import InputError
-from zs3d_jax.regions.inventory import FoundObject, MeasuredStorey
+from zs3d_jax.regions.inventory import FoundObject, FoundRoom
 from zs3d_jax.reporting.cutaway import FLOOR_MARGIN
 from zs3d_jax.reporting.escapes import csv_lines, printable, spreadsheet
 
 Row = dict[str, Any]
 CSV_COLUMNS = (
     *("instance", "name", "points", "centre_x", "centre_y", "centre_z"),
-    *("size_length", "size_width", "size_height", "heading", "storey", "confidence"),
+    *("size_length", "size_width", "size_height", "heading", "storey", "confidence", "room"),
 )
+ROOM_COLUMNS = ("room", "storey", "area", "floor_height", "room_height")
 STOREY_COLUMNS = ("floor_height", "ceiling_height", "room_height", "floor_area")
 CORNERS = np.array([(-1, -1), (1, -1), (1, 1), (-1, 1)])
 HEADROOM = 0.2  # The page opens a storey this far under its ceiling, in metres, which clears most lights.
@@ -35,30 +37,50 @@ def object_row(found: FoundObject) -> Row:
         "heading": round(found.heading, 1),
         "storey": found.storey,
         "confidence": round(found.confidence, 3),
+        "room": found.room,
     }
 
 
-def storey_row(storey: MeasuredStorey) -> Row:
-    values = {name: getattr(storey, name) for name in STOREY_COLUMNS}
-    return {name: None if value is None else round(value, 3) + 0.0 for name, value in values.items()}
+def storey_row(storey: Storey) -> Row:
+    return _measures(storey, STOREY_COLUMNS)
 
 
-def check_objects_output(path: str | Path) -> None:
+def room_row(room: FoundRoom) -> Row:
+    outline, *holes = (np.round(ring, 4).tolist() for ring in (room.outline, *room.holes))
+    return _measures(room, ROOM_COLUMNS) | {"outline": outline, "holes": holes}
+
+
+def _measures(thing: Storey | FoundRoom, names: Sequence[str]) -> Row:
+    values = {name: getattr(thing, name) for name in names}
+    return {
+        name: round(value, 3) + 0.0 if isinstance(value, float) else value for name, value in values.items()
+    }
+
+
+def check_table_output(path: str | Path, things: str) -> None:
     if Path(path).suffix.lower() not in (".csv", ".json"):
-        raise InputError(f"Cannot write the objects to {path}. Give a name that ends in .csv or .json.")
+        raise InputError(f"Cannot write the {things} to {path}. Give a name that ends in .csv or .json.")
     outputs.check_output(path)
 
 
 def write_objects(path: str | Path, objects: Sequence[FoundObject]) -> None:
     """A row an object, as CSV or as a JSON list, by the file's ending."""
-    check_objects_output(path)
     rows = [object_row(found) for found in objects]
-    if Path(path).suffix.lower() == ".json":
-        outputs.write_text(path, json.dumps(rows, indent=1) + "\n")
-        return
     cells = ((row | {"name": spreadsheet(row["name"])}).values() for row in rows)
     lines = ([part for cell in row for part in (cell if isinstance(cell, list) else [cell])] for row in cells)
-    outputs.write_text(path, csv_lines([CSV_COLUMNS, *lines]))
+    _write_table(path, "objects", rows, [CSV_COLUMNS, *lines])
+
+
+def write_rooms(path: str | Path, rooms: Sequence[FoundRoom]) -> None:
+    """A row a room, as CSV or as a JSON list, by the file's ending. Only JSON has the outlines."""
+    rows = [room_row(room) for room in rooms]
+    _write_table(path, "rooms", rows, [ROOM_COLUMNS, *([row[name] for name in ROOM_COLUMNS] for row in rows)])
+
+
+def _write_table(path: str | Path, things: str, rows: list[Row], lines: list[Sequence[Any]]) -> None:
+    check_table_output(path, things)
+    is_json = Path(path).suffix.lower() == ".json"
+    outputs.write_text(path, json.dumps(rows, indent=1) + "\n" if is_json else csv_lines(lines))
 
 
 def object_view(found: FoundObject, classes: Sequence[str], origin: np.ndarray) -> Row:
@@ -70,11 +92,23 @@ def object_view(found: FoundObject, classes: Sequence[str], origin: np.ndarray) 
     return object_row(found) | box | {"name": printable(found.name), "label": classes.index(found.name)}
 
 
-def storey_view(storey: MeasuredStorey, origin: np.ndarray, top: float) -> Row:
-    """A row, with its outline and the heights at which the page cuts it, relative to `origin`."""
-    rings = shapely.get_rings(shapely.get_parts(storey.outline))
+def storey_view(storey: Storey, rooms: Sequence[FoundRoom], origin: np.ndarray, top: float) -> Row:
+    """A row, with its outline, its rooms and the heights at which the page cuts it, relative to `origin`."""
+
+    def rings(outline: shapely.Geometry) -> list[Any]:
+        found = shapely.get_rings(shapely.get_parts(outline))
+        return [(shapely.get_coordinates(ring) - origin[:2]).round(3).tolist() for ring in found]
+
+    def room_view(room: FoundRoom) -> Row:
+        middle = shapely.get_coordinates(shapely.maximum_inscribed_circle(room.polygon))[0] - origin[:2]
+        return _measures(room, ROOM_COLUMNS) | {
+            "outline": rings(room.polygon),
+            "at": middle.round(3).tolist(),
+        }
+
     return storey_row(storey) | {
-        "outline": [(shapely.get_coordinates(ring) - origin[:2]).round(3).tolist() for ring in rings],
+        "outline": rings(storey.outline),
+        "rooms": list(map(room_view, rooms)),
         "floor": storey.floor_height + FLOOR_MARGIN - origin[2],
         "cut": top if storey.ceiling_height is None else storey.ceiling_height - HEADROOM - origin[2],
     }

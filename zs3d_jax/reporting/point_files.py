@@ -26,7 +26,7 @@ def write_points(
         path,
         found.building.source,
         *answers,
-        extra={"instance": found.instances},
+        extra={"instance": found.instances, "room": found.point_rooms},
         keep=keep,
         paint=paint,
         codes=las_codes(found.classes),

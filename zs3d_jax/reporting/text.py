@@ -51,15 +51,18 @@ def segmentation_text(scan: Mapping[str, Any]) -> str:
         lines.append([str(label), name, f"{count:,}", share, str(objects), "new" * is_new])
     written = f" -> {scan['out']}" if scan["out"] else ""
     title = printable(f"{scan['file']}: {scan['points']:,} points{written}")
-    storeys = [_storey_text(number, storey) for number, storey in enumerate(scan["storeys"])]
+    rooms = [room["storey"] for room in scan["rooms"]]
+    storeys = [
+        _storey_text(number, storey, rooms.count(number)) for number, storey in enumerate(scan["storeys"])
+    ]
     return "\n".join([title, _aligned(lines, [0, 2, 3, 4]), *storeys])
 
 
-def _storey_text(number: int, storey: Mapping[str, Any]) -> str:
+def _storey_text(number: int, storey: Mapping[str, Any], rooms: int) -> str:
     height = storey["room_height"]
     ceiling = "no ceiling" if height is None else f"ceiling {height:.2f} m above it"
     floor = f"{storey['floor_area']:,.1f} square metres, floor at {storey['floor_height']:.2f} m"
-    return f"storey {number}: {floor}, {ceiling}"
+    return f"storey {number}: {floor}, {ceiling}, {rooms} room{'s' * (rooms != 1)}"
 
 
 def predictions_csv(rows: Sequence[Prediction], with_match: bool = False) -> str:

@@ -86,7 +86,12 @@ def labels_view(
 
 def storeys_view(inventory: Inventory, numbers: np.ndarray, points: np.ndarray, origin: np.ndarray) -> View:
     """`numbers` (D,) are the storeys of the drawn `points`, which are measured from `origin` (3,)."""
-    storeys = [storey_view(storey, origin, float(points[:, 2].max())) for storey in inventory.storeys]
+    storeys = [
+        storey_view(
+            storey, [r for r in inventory.rooms if r.storey == number], origin, float(points[:, 2].max())
+        )
+        for number, storey in enumerate(inventory.storeys)
+    ]
     return {"storey": packed(numbers, "<u2"), "storeys": storeys}
 
 

@@ -5,13 +5,11 @@ import itertools
 
 import numpy as np
 import pytest
-from scipy import ndimage, signal
 
 from tests.buildings import box, furnished, heights, joined, moved, plus, ramp, sheet, sphere, stored_as
 from zs3d_jax.data.cloud import Cloud
 from zs3d_jax.data.scans import Scan
 from zs3d_jax.data.upright import split, split_scan, upright_scan
-from zs3d_jax.data.upright.storeys import find_peaks
 
 ROOMS = [furnished(seed) for seed in range(4)]
 ROOM, COUNT = ROOMS[0], len(ROOMS[0].xyz)
@@ -63,7 +61,7 @@ def test_each_storey_has_its_own_floor_and_ceiling(slab):
     building = upright_scan(
         joined(*(moved(r, r.xyz + np.array([0, 0, z])) for r, z in zip(ROOMS, floors, strict=False)))
     )
-    found = [dataclasses.astuple(storey) for storey in building.storeys]
+    found = [(storey.floor_height, storey.ceiling_height) for storey in building.storeys]
     np.testing.assert_allclose(found, np.c_[floors, floors + tops], atol=0.02)
     np.testing.assert_allclose(heights(building), joined(*ROOMS[:3]).xyz[:, 2], atol=0.02)
     assert [room.storey for room in building.rooms] == [0, 1, 2]
@@ -95,10 +93,13 @@ def test_joined_rooms_are_parted_and_keep_their_walls(wall, heading):
     np.testing.assert_allclose(back, building.xyz, atol=1e-9)
 
 
-@pytest.mark.parametrize(("top", "door", "rooms"), [(2.7, 0.9, 2), (2.7, 2.6, 1), (1.8, 0.9, 1)])
-def test_only_a_full_and_mostly_shut_wall_parts_two_rooms(top, door, rooms):
+@pytest.mark.parametrize(
+    ("top", "door", "lintel", "rooms"),
+    [(2.7, 0.9, 2.1, 2), (2.7, 2.6, 2.1, 2), (2.7, 3.4, 3, 1), (1.2, 1.8, 3, 1)],
+)
+def test_a_door_or_an_arch_parts_two_rooms_and_a_stub_or_a_low_wall_does_not(top, door, lintel, rooms):
     wall = sheet((4, 0, 0), (0, 4, 0), (0, 0, top), 0.07)
-    wall = wall[(np.abs(wall[:, 1] - 2) > door / 2) | (wall[:, 2] > 2.1)]
+    wall = wall[(np.abs(wall[:, 1] - 2) > door / 2) | (wall[:, 2] > lintel)]
     assert len(split_scan(Cloud(np.vstack([box((0, 0, 0), (8, 4, 2.7), 0.07), wall]))).rooms) == rooms
 
 
@@ -130,7 +131,7 @@ def test_a_huge_hall_is_tiled(monkeypatch):
     monkeypatch.setattr(split, "TILE_POINTS", 1000)
     hall = box((0, 0, 0), (70, 20, 6), 0.5)
     building = split_scan(Cloud(hall))
-    assert [round(np.ptp(room.cloud.xyz[:, 0])) for room in building.rooms] == [23, 23, 23]
+    assert [round(np.ptp(room.cloud.xyz[:, 0])) for room in building.rooms] == [17] * 4
     np.testing.assert_allclose(heights(building), hall[:, 2], atol=0.02)
 
 
@@ -139,9 +140,3 @@ def test_a_huge_hall_is_tiled(monkeypatch):
 def test_a_line_a_plane_or_a_fog_is_still_a_building(count, sides):
     building = upright_scan(Cloud(1 + np.random.default_rng(count).random((count, 3)) * sides))
     assert building.rooms and np.isfinite(heights(building)).mean() > 0.9
-
-
-def test_peaks_are_those_of_scipy():
-    for seed in range(200):
-        values = ndimage.gaussian_filter1d(np.random.default_rng(seed).poisson(0.5, 80).astype(float), 1)
-        np.testing.assert_array_equal(find_peaks(values, 4), signal.find_peaks(values, distance=4)[0])

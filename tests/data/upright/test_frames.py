@@ -11,7 +11,8 @@ from zs3d_jax.data.axes import TURNS, UNITS
 from zs3d_jax.data.cloud import Cloud
 from zs3d_jax.data.datasets import open_dataset
 from zs3d_jax.data.files import read_cloud
-from zs3d_jax.data.upright import split_scan, upright_scan
+from zs3d_jax.data.generated import make_scanned_room
+from zs3d_jax.data.upright import pose, split_scan, upright_scan
 from zs3d_jax.io.errors import InputError
 
 ROOM = furnished(0)
@@ -87,18 +88,34 @@ def test_the_argument_overrides_the_file_which_overrides_the_evidence(axis):
     assert decided(upright_scan(stated, "x", "ft")) == ("x", "ft", 0)
 
 
-def test_nothing_that_is_stated_or_prepared_is_guessed():
-    lying = moved(ROOM, stored_as(ROOM.xyz, "y"))
-    assert decided(upright_scan(dataclasses.replace(lying, up_axis="z"))) == ("z", "m", 0)
-    assert decided(split_scan(lying)) == ("z", "m", 0)
+def test_only_strong_evidence_overrules_a_file_and_none_overrules_a_flag_a_crs_or_prepared_data():
+    lying = dataclasses.replace(moved(ROOM, stored_as(ROOM.xyz, "y")), up_axis="z", units="m")
+    assert decided(upright_scan(lying)) == ("y", "m", 0)
+    assert decided(upright_scan(dataclasses.replace(ROOM, up_axis="y", units="m"))) == ("z", "m", 0)
+    for building in (
+        upright_scan(lying, "z"),
+        upright_scan(dataclasses.replace(lying, crs="WKT")),
+        split_scan(lying),
+    ):
+        assert decided(building) == ("z", "m", 0)
     with pytest.raises(InputError, match=r"read in m, measures \d,\d{3}.*--units"):
-        upright_scan(Cloud(EMPTY * 1000, units="m"))
+        upright_scan(Cloud(EMPTY * 1000), units="m")
 
 
-def test_a_scan_that_is_as_likely_either_way_up_names_the_flag():
-    corridor = box((0, 0, 0), (2.2, 200, 2.7), 0.25)
-    with pytest.raises(InputError, match="--up_axis=y or --up_axis=-y"):
-        upright_scan(Cloud(stored_as(corridor, "y")))
+def test_colour_never_decides():
+    z = ROOM.xyz[:, 2:]
+    for brightness in (255 * z / z.max(), 255 - 255 * z / z.max()):
+        assert decided(
+            upright_scan(Cloud(ROOM.xyz, np.tile(brightness.clip(0, 255), 3).astype(np.uint8)))
+        ) == ("z", "m", 0)
+
+
+def test_a_scan_of_no_true_scale_is_measured_or_names_the_flag(monkeypatch):
+    scan = make_scanned_room(5, "office", handheld=False).cloud.xyz
+    assert upright_scan(Cloud(scan / 5.5)).frame.units == pytest.approx(5.5, rel=0.15)
+    monkeypatch.setattr(pose, "MAX_SCALE_ERROR", 0.01)
+    with pytest.raises(InputError, match="--units=NUMBER"):
+        upright_scan(Cloud(scan / 5.5))
 
 
 @pytest.mark.parametrize(

@@ -1,5 +1,6 @@
 """The files that `predict` reads, and those that it may write. A folder is treated alike for shapes and scans."""
 
+import collections
 from collections.abc import Callable, Iterable, Mapping, Sequence
 from pathlib import Path
 from typing import Any
@@ -75,5 +76,9 @@ def check_outputs(outputs: Sequence[Path], inputs: Iterable[Path], options: Pred
     protected: list[str | Path] = [*inputs, *run_files, *others]
     for path in outputs:
         check_output(path, protected)
+    if twice := [
+        path for path, count in collections.Counter(map(Path.resolve, outputs)).items() if count > 1
+    ]:
+        raise InputError(f"Two outputs would go to {twice[0]}. Give each its own name.")
     if options.html and Path(options.html).suffix.lower() not in (".html", ".htm", ""):
         raise InputError(f"--html={options.html} would hold a web page. End its name in .html.")

@@ -15,6 +15,7 @@ from zs3d_jax.live.saving import EDITS_ENDING
 from zs3d_jax.reporting.escapes import printable
 
 COMPANIONS = (".mtl", ".bin", ".png", ".jpg", ".jpeg", ".webp", ".wdp", ".html")
+OUR_HEADINGS = ("file,label,", "instance,name,points,", "room,storey,area,")
 MAX_NAMED = 3  # Files in one line of the log.
 # The reasons to skip a file.
 UNKNOWN, HIDDEN = "not in a known format", "in a hidden folder"
@@ -96,7 +97,7 @@ def _reason(path: Path) -> str:
             return "a pipe or a device"
         if path.suffix.lower() == ".csv":
             with open(path, encoding="utf-8-sig", errors="replace") as file:
-                return ANSWERS * file.read(21).startswith(("file,label,", "instance,name,points,"))
+                return ANSWERS * file.read(21).startswith(OUR_HEADINGS)
     return ""
 
 

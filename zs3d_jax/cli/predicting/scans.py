@@ -25,8 +25,15 @@ from zs3d_jax.data.upright import Building, split_scan, upright_scan
 from zs3d_jax.io.errors import InputError
 from zs3d_jax.io.names import name_key
 from zs3d_jax.io.progress import log
+from zs3d_jax.io.settings import parse_floors
 from zs3d_jax.reporting import pages, text, viewer
-from zs3d_jax.reporting.inventories import check_objects_output, storey_row, write_objects
+from zs3d_jax.reporting.inventories import (
+    check_table_output,
+    room_row,
+    storey_row,
+    write_objects,
+    write_rooms,
+)
 from zs3d_jax.reporting.model_card import model_card
 from zs3d_jax.reporting.point_files import write_points
 from zs3d_jax.runtime.devices import is_leader, on_leader, share_among_hosts
@@ -42,7 +49,7 @@ class Source(NamedTuple):
     stem: Path  # Its outputs' path inside a folder of outputs, with no ending.
 
 
-Outputs = tuple[Path | None, ...]  # Where one scan's points, objects and page go.
+Outputs = tuple[Path | None, ...]  # Where one scan's points, objects, rooms and page go.
 
 
 def predict(model: RoomModel, options: PredictSettings) -> None:
@@ -84,15 +91,15 @@ def read_building(source: Source, outputs: Outputs, options: PredictSettings) ->
     if out := outputs[0]:
         check_cloud_output(out, source.file, cloud, options.paint)
     if _is_prepared(Path(options.input).expanduser()):
-        return split_scan(cloud)
-    return upright_scan(cloud, options.up_axis, options.units, source.name)
+        return split_scan(cloud, parse_floors(options.floors))
+    return upright_scan(cloud, options.up_axis, options.units, source.name, options.floors)
 
 
 def write_outputs(
     source: Source, found: Segmentation, outputs: Outputs, options: PredictSettings
 ) -> dict[str, Any]:
     """Returns the summary that is printed."""
-    out, objects, page = outputs
+    out, objects, rooms, page = outputs
     if out:
         keep = found.keep(options.keep) if options.keep else found.drop(options.drop)
         if not keep.any():
@@ -100,6 +107,8 @@ def write_outputs(
         write_points(out, found, paint=options.paint, keep=keep)
     if objects:
         write_objects(objects, found.objects)
+    if rooms:
+        write_rooms(rooms, found.rooms)
     if page:
         _draw(page, source, found, model_card(options.workdir, found.protocol))
     return _summary(source, found, out)
@@ -124,7 +133,8 @@ def sources_of(model: RoomModel, options: PredictSettings) -> tuple[list[Source]
     if _is_prepared(root := Path(options.input).expanduser()):
         return _prepared_rooms(root), {}
     given = options.hints, options.classes, options.examples
-    files = input_files(options.input, given, [options.out, options.objects, options.html], whole_rooms=True)
+    written = [options.out, options.objects, options.rooms, options.html]
+    files = input_files(options.input, given, written, whole_rooms=True)
     classes, in_folder = model.naming.data_classes, root.is_dir()
     return [
         Source(str(path), path, functools.partial(read_input, path, in_folder), classes, _stem(path, root))
@@ -146,21 +156,24 @@ def outputs_of(sources: Sequence[Source], options: PredictSettings) -> list[Outp
     if (options.paint or options.format) and not options.out:
         raise InputError("--paint and --format are for the points that go to --out. Add --out.")
     ending = options.format and f".{options.format}"
-    flags = ((options.out, ending), (options.objects, ".csv"), (options.html, ".html"))
-    outs, tables, htmls = (_targets(flag, sources, ending) for flag, ending in flags)
-    for out, table in zip(outs, tables, strict=True):
-        if out:
-            if ending and out.suffix.lower() != ending:
-                raise InputError(
-                    f"--format={options.format} contradicts --out={out}. Remove it, or name a folder."
-                )
-            check_cloud_output(out)
-        if table:
-            check_objects_output(table)
-    check_outputs(
-        [path for path in outs + tables + htmls if path], [source.file for source in sources], options
+    outs, htmls = _targets(options.out, sources, ending), _targets(options.html, sources, ".html")
+    # Both tables may go to one folder.
+    objects, rooms = (
+        _targets(options.objects, sources, ".csv"),
+        _targets(options.rooms, sources, ".rooms.csv"),
     )
-    return list(zip(outs, tables, htmls, strict=True))
+    for out in filter(None, outs):
+        if ending and out.suffix.lower() != ending:
+            raise InputError(
+                f"--format={options.format} contradicts --out={out}. Remove it, or name a folder."
+            )
+        check_cloud_output(out)
+    for things, tables in (("objects", objects), ("rooms", rooms)):
+        for table in filter(None, tables):
+            check_table_output(table, things)
+    written = [path for path in outs + objects + rooms + htmls if path]
+    check_outputs(written, [source.file for source in sources], options)
+    return list(zip(outs, objects, rooms, htmls, strict=True))
 
 
 def _targets(flag: str, sources: Sequence[Source], ending: str) -> list[Path | None]:
@@ -210,6 +223,7 @@ def _summary(source: Source, found: Segmentation, out: Path | None) -> dict[str,
         "counts": dict(zip(found.classes, counts.tolist(), strict=True)),
         "object_counts": dict(collections.Counter(thing.name for thing in found.objects)),
         "storeys": [storey_row(storey) for storey in found.storeys],
+        "rooms": [room_row(room) for room in found.rooms],
         "out": out and str(out),
         "status": OK,
         "protocol": found.protocol,

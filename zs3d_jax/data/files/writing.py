@@ -21,7 +21,7 @@ from zs3d_jax.io.settings import PAINTS, POINT_FORMATS
 
 OUTPUT_ENDINGS = tuple(f".{name}" for name in POINT_FORMATS)
 LAS_ENDINGS = (".las", ".laz")
-RESULTS = ("label", "confidence", "instance")
+RESULTS = ("label", "confidence", "instance", "room")
 UNLABELLED_COLOUR = (128, 128, 128)
 
 

@@ -10,7 +10,7 @@ import shapely
 
 from zs3d_jax.data.cloud import Cloud
 from zs3d_jax.data.generated import outdoors, scanner, shell, structure
-from zs3d_jax.data.generated.furnishing import ROOM_KINDS, furnish
+from zs3d_jax.data.generated.furnishing import PLACERS, ROOM_KINDS, furnish
 from zs3d_jax.data.generated.layout import STYLES, Bay, Rectangle, lay_out
 from zs3d_jax.data.generated.openings import Fabric, Opening
 from zs3d_jax.data.generated.parts import Dice, Item, Part, Samples, around, sample_surfaces
@@ -29,7 +29,8 @@ class TrueRoom(NamedTuple):
     storey: int
     outline: shapely.Geometry  # At the faces of its walls.
     floor_height: float
-    clear_height: float | None  # None under a ceiling that is not flat.
+    clear_height: float  # To the top of a ceiling that is not flat.
+    is_flat: bool
     is_mezzanine: bool
 
 
@@ -79,17 +80,18 @@ def make_scanned_building(
     for room in {bay.room: None for bay in bays[1:] if bay.room is not bays[0].room}:
         room.is_visited = dice.chance(0.93)
     area = sum(2.8 * bay.plan.outline.area + bay.plan.outline.length * bay.plan.height for bay in bays)
-    density = density or min(USUAL_POINTS / area, 900) * dice.pick(1, 1, dice(0.2, 1))
+    density = density or min(USUAL_POINTS / area, 900) * dice.pick(1, 1, dice(0.2, 1), dice(1, 2.2))
 
     stations = {bay: np.zeros((0, 3)) for bay in bays}
-    pieces = [_scan_bay(bay, STYLES[style].open_ceiling, scanned_by, density, stations) for bay in bays]
+    pieces = [_scan_bay(bay, scanned_by, density, stations) for bay in bays]
     for number, bay in enumerate(bays):
         if not bay.room.is_visited:
             pieces[number] = _glimpsed(pieces[number], fabric.openings, bay, stations)
     pieces.append(Piece(fabric.items, sample_surfaces(fabric.items or [_NOTHING], density, dice.arrays)))
     pieces += _scan_outside(fabric, outer, density, stations)
     warp = _warp(dice, bays)
-    return ScannedBuilding(*_cloud(dice, pieces, scanned_by, warp), *_truth(fabric, bays, warp))
+    cloud, instances, heights = _cloud(dice, pieces, scanned_by, warp)
+    return ScannedBuilding(cloud, instances, heights, *_truth(fabric, bays, warp))
 
 
 def make_outdoor_scan(seed: int) -> ScannedBuilding:
@@ -120,12 +122,15 @@ def _add_stairs(fabric: Fabric, bays: list[Bay]) -> None:
             fabric.items += items
 
 
-def _contents(bay: Bay, open_ceiling: float) -> list[Item]:
+def _contents(bay: Bay) -> list[Item]:
     plan, dice = bay.plan, bay.plan.dice
     if min(plan.width, plan.depth) > 6 and not bay.is_mezzanine and dice.chance(0.6):
         structure.columns(plan)
     if bay.use in ROOM_KINDS:
         furnish(plan, bay.use)
+        extra = min(plan.outline.area, 60) * dice.pick(0, 0, dice(0, 0.6))  # Real rooms are fuller.
+        for _ in range(int(extra)):
+            PLACERS[dice.pick("heap", "heap", "odd", "hanging", "plant", "chair")](plan, dice)
     elif bay.use == "hall":
         structure.stock(plan)
     elif bay.use == "empty":
@@ -133,21 +138,20 @@ def _contents(bay: Bay, open_ceiling: float) -> list[Item]:
         shell.add_services(plan)
     if bay.is_mezzanine:
         return [structure.floor_of(bay), *(item for item in plan.items if item.name not in SHELL)]
-    if bay.use != "stairs" and dice.chance(open_ceiling):
+    if bay.is_open:
         plan.items += structure.open_ceiling(plan)
     elif bay.use != "stairs" and plan.height > 2.3 and dice.chance(0.2):
         plan.items.append(structure.bulkhead(plan))
     return [structure.floor_of(bay), *shell.enclosure(plan)[1:], *plan.items]
 
 
-def _scan_bay(
-    bay: Bay, open_ceiling: float, scanned_by: str, density: float, stations: dict[Bay, np.ndarray]
-) -> Piece:
+def _scan_bay(bay: Bay, scanned_by: str, density: float, stations: dict[Bay, np.ndarray]) -> Piece:
     """Notes in `stations` where the scanner stood."""
-    plan, dice, items = bay.plan, bay.plan.dice, _contents(bay, open_ceiling)
+    plan, dice, items = bay.plan, bay.plan.dice, _contents(bay)
     samples = sample_surfaces(items, density, dice.arrays)
     count = 1 + int(min(plan.outline.area * dice(0.03, 0.15), 8)) + 2 * (scanned_by != "tripod")
     places = scanner.choose_stations(plan, count, (1.1, 1.7))
+    places = places if len(places) else np.array([[plan.width / 2, plan.depth / 2, 1.4]], np.float32)
     xyz, kept = samples.xyz, scanner.visible(samples, places, dice.arrays)
     if scanned_by == "tripod":
         # It cannot see under itself, and what is far from it gets few points.
@@ -163,7 +167,9 @@ def _scan_bay(
     return Piece(items, samples._replace(xyz=xyz + corner).only(kept), bay.floor)
 
 
-def _glimpsed(piece: Piece, openings: list[Opening], bay: Bay | None, stations: dict[Bay, np.ndarray]) -> Piece:
+def _glimpsed(
+    piece: Piece, openings: list[Opening], bay: Bay | None, stations: dict[Bay, np.ndarray]
+) -> Piece:
     """What shows of a bay, or of the outside, through the clear openings that lead to it."""
     xyz, seen = piece.samples.xyz, np.zeros(len(piece.samples.xyz), bool)
     for opening in (one for one in openings if one.is_clear and bay in (one.bay, one.beyond)):
@@ -187,7 +193,9 @@ def _scan_outside(
         return
     built = shapely.union_all([bay.outline.buffer(thickness + 0.2, join_style="mitre") for bay in bays])
     built = built.buffer(-0.2 - thickness * (mode == "ground"), join_style="mitre")
-    level = dice.pick(dice(-0.2, 0), dice(-1.5, 0), dice(-1.5, 0), dice(0, 1.8), dice(-9, -2) * (mode == "glass"))
+    level = dice.pick(
+        dice(-0.2, 0), dice(-1.5, 0), dice(-1.5, 0), dice(0, 1.8), dice(-9, -2) * (mode == "glass")
+    )
     reach = dice(4, 14) if mode == "glass" else dice(1, 7)
     thinner = min(density * dice(0.15, 1), USUAL_POINTS / 3 / built.buffer(reach).area)
     around_it = Piece(*outdoors.surroundings(dice, built, level, reach, thinner))
@@ -225,11 +233,15 @@ def _warp(dice: Dice, bays: list[Bay]) -> Warp:
     return warp
 
 
-def _cloud(dice: Dice, pieces: list[Piece], scanned_by: str, warp: Warp) -> tuple[Cloud, np.ndarray, np.ndarray]:
+def _cloud(
+    dice: Dice, pieces: list[Piece], scanned_by: str, warp: Warp
+) -> tuple[Cloud, np.ndarray, np.ndarray]:
     firsts, items = np.cumsum([0, *(len(piece.items) for piece in pieces)]), []
     for piece in pieces:
         items += piece.items
-    numbered = (p.samples._replace(item=p.samples.item + first) for p, first in zip(pieces, firsts, strict=False))
+    numbered = (
+        p.samples._replace(item=p.samples.item + first) for p, first in zip(pieces, firsts, strict=False)
+    )
     samples = Samples(*map(np.concatenate, zip(*numbered, strict=True)))
     heights = np.concatenate([piece.samples.xyz[:, 2] - piece.floor for piece in pieces])
     is_walked = scanned_by == "walking"
@@ -264,13 +276,13 @@ def _truth(
         links = [shapely.box(x[0], y[0], x[1], y[1]) for bay, (x, y) in fabric.links if bay.room is room]
         # Closing it fills the crossings of walls that were left out.
         whole = shapely.union_all([bay.outline for bay in members] + links).buffer(0.2, join_style="mitre")
-        clear = commonest(members, lambda bay: bay.plan.height)
         rooms.append(
             TrueRoom(
                 room.storey,
                 warped(whole.buffer(-0.2, join_style="mitre")),
                 commonest(members, lambda bay: bay.floor),
-                clear if all(bay.ceiling == "flat" for bay in members) else None,
+                commonest(members, lambda bay: bay.plan.height),
+                all(bay.ceiling == "flat" for bay in members),
                 room.is_mezzanine,
             )
         )

@@ -23,7 +23,7 @@ class Style(NamedTuple):
     storeys: tuple[int, ...]  # To draw from.
     bay: Span  # A longer bay is divided.
     merging: float  # The probability that two neighbours are one room.
-    open_ceiling: float  # That beams and ducts show.
+    open_ceiling: float  # That a storey's beams and ducts show.
     uses: tuple[str, ...]
 
 
@@ -34,7 +34,8 @@ STYLES = {
     "office": Style((10, 22), (6, 14), (2.5, 4.2), (1, 1, 2), (4.5, 9), 0.12, 0.3, OFFICES),
     "shell": Style((12, 34), (9, 24), (2.8, 5), (1, 1, 1, 2), (7, 16), 0.7, 0.8, ("empty", "empty", *OFFICES[2:3])),
     "hall": Style((12, 36), (8, 22), (5.5, 13), (1, 1, 1, 2), (22, 50), 0.3, 0.85, ("hall", "hall", "empty")),
-    "core": Style((3, 7), (4.5, 8), (2.4, 3.8), (2, 3, 4), (3, 6), 0.3, 0.05, ("empty", "corridor")),
+    "works": Style((35, 75), (22, 55), (3, 10), (1, 1, 2), (16, 45), 0.5, 0.9, ("hall", "empty")),
+    "core": Style((3, 7), (4.5, 8), (2.4, 3.8), (2, 3, 4, 6), (3, 6), 0.3, 0.05, ("empty", "corridor")),
     "suite": Style((3, 9), (2.6, 6), (2.2, 4), (1,), (4, 9), 0.2, 0.15, tuple(ROOM_KINDS)),
 }  # fmt: skip
 
@@ -52,6 +53,7 @@ class Bay:
     is_mezzanine: bool = False
     is_visited: bool = True  # Otherwise it is seen only through its doors.
     ceiling: str = "flat"
+    is_open: bool = False  # Whether its beams and ducts show.
     spring: float = 0  # The height at which a ceiling that is not flat starts.
     joined_to: "Bay | None" = None
     floor_holes: list[Rectangle] = dataclasses.field(default_factory=list)  # In its plan's frame.
@@ -130,29 +132,41 @@ def lay_out(dice: Dice, style: Style, use: str | None = None) -> list[Bay]:
         blocks = [((0, start - usual), (0, depth)), ((start + across + usual, width), (0, depth))]
         blocks.append(((start, start + across), (length + usual, depth)))
 
-    bays, floor, longest = [], 0.0, dice(*style.bay)
+    bays, floor, longest = list[Bay](), 0.0, dice(*style.bay)
     for storey in range(count):
-        height = dice(*style.height)
+        height, is_open = dice(*style.height), dice.chance(style.open_ceiling)
+        # Over open joists there may be nothing but the boards of the next floor.
+        is_boarded = storey < count - 1 and height < 3.4 and dice.chance(0.2)
+        slab = dice(0.02, 0.1) if is_boarded else dice.pick(dice(0.15, 0.45), dice(0.3, 1.1))
         has_attic = storey == count - 1 and style.uses != OFFICES and dice.chance(0.2)
         kept = [block for block in blocks if storey == count // 2 or dice.chance(0.85)]
-        for x, y in [*stairs, *(part for block in kept for part in _divided(dice, block, longest, thickness))]:
+        for x, y in [
+            *stairs,
+            *(part for block in kept for part in _divided(dice, block, longest, thickness)),
+        ]:
             is_stairs = (x, y) in stairs
             if not is_stairs and len(bays) > 1 and dice.chance(0.1):  # A shaft, a locked room or a yard.
                 continue
             sides = x[1] - x[0], y[1] - y[0]
-            step = 0 if is_stairs or dice.chance(0.92) else dice(0.12, 0.5) * (1 if storey else dice.pick(1, -1))
-            drop = 0 if is_stairs or dice.chance(0.7) else dice(0, 0.3) * height
+            step = (
+                0 if is_stairs or dice.chance(0.92) else dice(0.12, 0.5) * (1 if storey else dice.pick(1, -1))
+            )
+            drop = 0 if is_stairs or is_boarded or dice.chance(0.7) else dice(0, 0.3) * height
             clear = max(height - step - drop, 2.1)
             if count == 1 and not stairs and bays and dice.chance(0.06):  # A split level.
                 step, clear = dice(0.6, 1.5), height
             kind = "stairs" if is_stairs else use or _use(dice, style, *sorted(sides))
             bays.append(Bay(x, y, storey, floor + step, kind, Plan(dice, *sides, clear)))
-            _shape_ceiling(dice, bays[-1], has_attic)
-        floor = max([floor + height, *(bay.top for bay in bays)]) + dice.pick(dice(0.15, 0.45), dice(0.3, 1.1))
+            bays[-1].is_open = not is_stairs and (is_boarded or (is_open and dice.chance(0.8)))
+            if not is_boarded:
+                _shape_ceiling(dice, bays[-1], has_attic)
+        floor = max([floor + height, *(bay.top for bay in bays)]) + slab
     return bays
 
 
-def _divided(dice: Dice, block: Rectangle, longest: float, thickness: Callable[[], float]) -> Iterator[Rectangle]:
+def _divided(
+    dice: Dice, block: Rectangle, longest: float, thickness: Callable[[], float]
+) -> Iterator[Rectangle]:
     """Halves a block until its parts are room-sized. Some cuts leave a corridor or a closet."""
     sides = [high - low for low, high in block]
     if min(sides) < MIN_BAY:

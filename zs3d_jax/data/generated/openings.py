@@ -89,7 +89,10 @@ class Fabric:
         room, headroom = end - start, min(bay.top, other.top) - bay.floor
         if room < 0.95 or headroom < DOOR_HEIGHT:
             return False
-        kind, state = dice.pick(*["door"] * 6, "arch", "arch", "glass"), dice.pick("open", "open", "away", "shut")
+        kind, state = (
+            dice.pick(*["door"] * 6, "arch", "arch", "glass"),
+            dice.pick("open", "open", "away", "shut"),
+        )
         if kind == "door" and room > DOOR_WIDTH:
             middle = dice.pick(start + 0.63, end - 0.63, dice(start + 0.63, end - 0.63))
             hole = shell.add_door(bay.plan, (bay.plan.walls[side], bay.along(side, middle)), state)

@@ -8,6 +8,7 @@ import shapely
 from zs3d_jax.data.generated import scanner, structure
 from zs3d_jax.data.generated.layout import Bay
 from zs3d_jax.data.generated.parts import Dice, Item, Part, Samples, around, post, sample_surfaces
+from zs3d_jax.data.generated.plan import footprint
 
 
 def surroundings(
@@ -25,9 +26,14 @@ def surroundings(
     samples = sample_surfaces(items, density, dice.arrays)
     xyz, is_tree = samples.xyz, np.array([item.name == "tree" for item in items])[samples.item]
     xyz[is_tree] += dice.arrays.normal(0, 0.25, (is_tree.sum(), 3)) * (xyz[is_tree, 2:] > 1)
-    relief = dice.pick(0, dice(0, 0.05), dice(0, 0.4)) * scanner.waves(xyz * (1, 1, 0), dice(4, 20), dice.arrays)
+    relief = dice.pick(0, dice(0, 0.05), dice(0, 0.4)) * scanner.waves(
+        xyz * (1, 1, 0), dice(4, 20), dice.arrays
+    )
     xyz[:, 2] += level + relief + dice.pick(0, dice(-0.08, 0.08)) * (xyz[:, 0] - sum(x) / 2)
-    return items, samples.only(~shapely.contains_xy(built, *xyz.T[:2]))
+    # Ground that showed inside another building would make a room of it.
+    houses = shapely.union_all([footprint(item, 0) for item in items if item.name == "facade"])
+    is_hidden = (samples.item == 0) & shapely.contains_xy(houses, *xyz.T[:2])
+    return items, samples.only(~is_hidden & ~shapely.contains_xy(built, *xyz.T[:2]))
 
 
 def terrace(dice: Dice, bay: Bay, side: int, thickness: float) -> list[Item]:
@@ -39,7 +45,9 @@ def terrace(dice: Dice, bay: Bay, side: int, thickness: float) -> list[Item]:
     items = [Item("ground", [Part(along, out, (0, 0))]), *dice.pick([], [parapet], [rail])]
     items = [Item("facade", item.parts, item.x, item.y, -drop, item.heading) for item in items]
     if dice.chance(0.25):
-        items.append(Item("roof", [Part(along, (-thickness - dice(0.4, 1.2), -thickness), around(0.05, 2.6))]))
+        items.append(
+            Item("roof", [Part(along, (-thickness - dice(0.4, 1.2), -thickness), around(0.05, 2.6))])
+        )
     return bay.placed(wall.to_room(items, 0))
 
 

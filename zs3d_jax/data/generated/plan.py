@@ -98,10 +98,10 @@ class Plan:
 
     def put(self, group: list[Item], margin: float = 0) -> bool:
         """Adds items where they are, if the first is inside the room and meets nothing."""
-        footprint = _footprint(group[0], margin)
-        if not self.outline.contains(footprint) or shapely.intersects(footprint, self.footprints).any():
+        wanted = footprint(group[0], margin)
+        if not self.outline.contains(wanted) or shapely.intersects(wanted, self.footprints).any():
             return False
-        self.footprints.append(_footprint(group[0], margin / 2))
+        self.footprints.append(footprint(group[0], margin / 2))
         # A chair that is pushed out from a desk may end up beyond a wall.
         self.items += [item for item in group if shapely.intersects_xy(self.outline, item.x, item.y)]
         return True
@@ -140,10 +140,10 @@ class Plan:
 
     def keep_clear(self, wall: Wall, along: float, half: float, out: float) -> None:
         space = Item("floor", [Part((-half, half), (0, out), (0, 0))])
-        self.footprints.append(_footprint(wall.to_room([space], along)[0], 0))
+        self.footprints.append(footprint(wall.to_room([space], along)[0], 0))
 
 
-def _footprint(item: Item, margin: float) -> shapely.Polygon:
+def footprint(item: Item, margin: float) -> shapely.Polygon:
     (left, right), (back, front), _ = item.bounds
     margin -= 0.005  # so that things may touch
     left, right, back, front = left - margin, right + margin, back - margin, front + margin

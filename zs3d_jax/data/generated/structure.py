@@ -24,7 +24,10 @@ def flight(dice: Dice, width: float, rise: float, run: float, is_solid: bool) ->
 def railing(dice: Dice, run: float, rise: float = 0) -> Item:
     """Along y from the origin: a handrail on balusters, or on a few posts."""
     height, count = dice(0.85, 1.1), math.ceil(run / dice.pick(0.12, dice(0.6, 1.4)))
-    posts = [post(0.015, (rise * i / count, rise * i / count + height), y=run * i / count) for i in range(count + 1)]
+    posts = [
+        post(0.015, (rise * i / count, rise * i / count + height), y=run * i / count)
+        for i in range(count + 1)
+    ]
     along, slope = around(math.hypot(run, rise) / 2, run / 2), math.atan2(rise, run)
     levels = dice.pick((1,), (1, 0.5))
     rails = [Part(around(0.025), along, around(0.025, rise / 2 + height * at), tilt=slope) for at in levels]
@@ -47,7 +50,9 @@ def stairwell(dice: Dice, lower: Bay, upper: Bay | None) -> list[Item]:
         void, run, half = ((0, width), (LANDING, depth)), depth - 2 * LANDING, width / 2 - dice(0.02, 0.15)
         items = moved(railed(half, rise / 2, run), half / 2, LANDING)
         items += moved(railed(half, rise / 2, run), width - half / 2, depth - LANDING, rise / 2, math.pi)
-        items.append(Item("stairs", [Part((0, width), (depth - LANDING, depth), (rise / 2 - 0.18, rise / 2))]))
+        items.append(
+            Item("stairs", [Part((0, width), (depth - LANDING, depth), (rise / 2 - 0.18, rise / 2))])
+        )
     plan.ceiling_cuts.append(void)
     if upper:
         upper.floor_holes.append(void)
@@ -59,7 +64,7 @@ def stairwell(dice: Dice, lower: Bay, upper: Bay | None) -> list[Item]:
 
 def mezzanine(dice: Dice, hall: Bay) -> tuple[Bay, list[Item]]:
     """A deck across one end of a hall, on posts, with a railing and a stair."""
-    plan, slab = hall.plan, dice(0.1, 0.45)
+    plan, slab = hall.plan, dice.pick(0.04, dice(0.1, 0.45))
     rise = dice(2.4, min(5, plan.height - 2.3))
     width, depth = plan.width * dice(0.15, 0.42), plan.depth * dice.pick(1, dice(0.5, 1))
     x, y = (hall.x[0], hall.x[0] + width), (hall.y[0], hall.y[0] + depth)
@@ -79,8 +84,8 @@ def mezzanine(dice: Dice, hall: Bay) -> tuple[Bay, list[Item]]:
 def open_ceiling(plan: Plan) -> list[Item]:
     """Joists, steel beams or trusses, with ducts and pipes under them."""
     dice, top, items = plan.dice, plan.height, []
-    deepest = max(0.15, min(top - 2.2, 0.25 * top))
-    is_joisted = top < 3.4 and dice.chance(0.5)
+    deepest = max(0.3, min(top - 2.2, 0.25 * top))
+    is_joisted = top < 3.4 and dice.chance(0.7)
     depth, gap = dice(0.12, deepest), dice(0.35, 0.7) if is_joisted else dice(1.5, 6)
     for x in np.arange(dice(0.2, 1) * gap, plan.width, gap).tolist():
         web = [Part(around(0.02, x), (0, plan.depth), (top - depth, top))]
@@ -109,7 +114,7 @@ def columns(plan: Plan) -> None:
 
 
 def stock(plan: Plan) -> None:
-    """A hall's racks, crates, machines and benches."""
+    """A hall's racks, crates, machines, pipes and trays."""
     dice = plan.dice
     if dice.chance(0.6):
         top, gap, half = plan.height * dice(0.3, 0.85), dice(0.8, 2.4), dice(0.4, 1.2)
@@ -118,12 +123,23 @@ def stock(plan: Plan) -> None:
         parts = [Part(around(length), around(half), around(0.04, level)) for level in levels]
         parts += [post(0.04, (0, top), x, side * half) for x in stands for side in (-1, 1)]
         for x, level in ((x, level) for x in stands[:-1] for level in levels if dice.chance(0.35)):
-            parts.append(Part((x + 0.2, x + dice(1, 2.5)), around(half), (level, level + gap * dice(0.3, 0.8))))
+            parts.append(
+                Part((x + 0.2, x + dice(1, 2.5)), around(half), (level, level + gap * dice(0.3, 0.8)))
+            )
         for y in np.arange(dice(1.5, 4), plan.depth * dice(0.4, 1), 2 * half + dice(2, 4)).tolist():
             plan.put([Item("bookcase", parts, plan.width / 2, y)])
     for _ in range(int(plan.outline.area * dice(0, 0.06))):
         crate = Item("clutter", [Part(around(dice(0.4, 2)), around(dice(0.4, 1.2)), (0, dice(0.7, 2.8)))])
-        plan.anywhere([dice.pick(crate, things.clutter(dice, dice(0.6, 2.2)), things.odd_furniture(dice))], 0.2)
+        plan.anywhere(
+            [dice.pick(crate, things.clutter(dice, dice(0.6, 2.2)), things.odd_furniture(dice))], 0.2
+        )
+    for _ in range(int(plan.outline.area * dice.pick(0, 0.03, dice(0, 0.12)))):
+        sides = [dice(0.04, 0.5), dice(0.04, 0.5), dice(0.03, 0.3)]
+        sides[dice.pick(0, 0, 1, 1, 2)] = dice(1, 6)
+        middle = dice(0, plan.width), dice(0, plan.depth), dice(2.2, plan.height)
+        ends = zip(sides, middle, (plan.width, plan.depth, plan.height), strict=True)
+        x, y, z = ((max(at - half, 0), min(at + half, most)) for half, at, most in ends)
+        plan.items.append(Item("duct", [Part(x, y, z)]))
 
 
 def bulkhead(plan: Plan) -> Item:
@@ -159,4 +175,4 @@ def skin(bay: Bay, side: int, span: Span, thickness: float, base: float) -> Item
     wall = bay.plan.walls[side]
     pieces = uncut((-thickness, span[1] - span[0] + thickness), (base, bay.plan.height + 0.3), wall.cut)
     parts = [Part(along, (-thickness, -thickness), up, turn=math.pi) for along, up in pieces]
-    return bay.placed(wall.to_room([Item("facade", parts)], 0))[0]
+    return bay.placed(wall.to_room([Item("wall", parts)], 0))[0]

@@ -2,10 +2,11 @@
 
 import dataclasses
 import functools
-from collections.abc import Iterable
-from typing import Any
+from collections.abc import Callable, Iterable
+from typing import Any, NamedTuple
 
 import numpy as np
+import shapely
 
 from zs3d_jax.data.cloud import Cloud
 from zs3d_jax.data.upright.frame import Frame
@@ -17,15 +18,38 @@ class Storey:
     """Heights are z in the upright frame, in metres."""
 
     floor_height: float
+    ceiling_height: float | None  # None if the scan shows none.
+    # Inside the outer walls, in the upright frame.
+    outline: shapely.Geometry = dataclasses.field(default_factory=shapely.Polygon, repr=False)
+
+    @property
+    def room_height(self) -> float | None:
+        return None if self.ceiling_height is None else self.ceiling_height - self.floor_height
+
+    @property
+    def floor_area(self) -> float:
+        return self.outline.area
+
+
+class Space(NamedTuple):
+    """A room as a surveyor counts it. Heights and the outline are in the upright frame, in metres."""
+
+    storey: int
+    outline: shapely.Polygon  # At the faces of its walls.
+    floor_height: float
     ceiling_height: float | None
 
 
 @dataclasses.dataclass(frozen=True, eq=False)
 class Room:
+    """What a model sees at once: a room with its walls, a part of a huge one, or the outside."""
+
     cloud: Cloud  # M finite points in metres, z up, with the floor at z = 0
     storey: int  # An index of the building's storeys.
     offset: np.ndarray  # (3,): from the room's frame to the upright one
     slope: Raster | None = None  # How far a ramp or a warped floor rises above the offset.
+    space: int = 0  # Its number among the building's spaces, from 1; 0 for none.
+    is_outside: bool = False
 
     def to_upright(self, xyz: np.ndarray) -> np.ndarray:
         """(N, 3) points of the room -> the upright frame. On a level floor, that is `xyz + offset`."""
@@ -42,6 +66,9 @@ class Building:
     storeys: list[Storey]  # The lowest first.
     rooms: list[Room]  # At least one.
     index: np.ndarray  # (N,): each point's row among all the rooms' points laid end to end, or -1
+    spaces: list[Space] = dataclasses.field(default_factory=list)
+    is_outdoors: bool = False  # Whether it plainly shows no inside.
+    surface: float = 0  # Square metres of all but floors and ceilings, which is what takes time to label.
 
     @functools.cached_property
     def xyz(self) -> np.ndarray:
@@ -53,6 +80,10 @@ class Building:
 
     def to_input(self, xyz: np.ndarray) -> np.ndarray:
         return self.frame.to_input(xyz)
+
+    def of_rooms(self, number: Callable[[Room], int]) -> np.ndarray:
+        """(N,): a number of each point's room; 0 for a point in none."""
+        return self.gather((np.full(len(room.cloud.xyz), number(room), np.int32) for room in self.rooms), 0)
 
     def gather(self, values: Iterable[np.ndarray], missing: Any) -> np.ndarray:
         """An (M, ...) array for each room -> (N, ...) in the source's order; `missing` for points in no room."""

@@ -7,8 +7,9 @@ import numpy as np
 
 from zs3d_jax.data.cloud import Cloud
 from zs3d_jax.data.upright.frame import Frame, fits_limits
-from zs3d_jax.data.upright.scan import checked_rows, common_frame, find_frame
+from zs3d_jax.data.upright.scan import checked_rows, common_frame, find_frame, scan_surfels
 from zs3d_jax.data.upright.split import measure, upright_points
+from zs3d_jax.data.upright.strays import usable_rows
 from zs3d_jax.geometry.rows import in_chunks, some_rows
 from zs3d_jax.io.progress import log
 from zs3d_jax.io.settings import parse_units
@@ -20,24 +21,27 @@ Scans = Mapping[str, Callable[[], Cloud]]
 
 def own_scans(scans: Scans, up_axis: str | None, units: str | None, name: str) -> Iterator[tuple[str, Cloud]]:
     """Each scan's usable points: level, z up and in metres. What a file states holds for that file."""
-
-    def known(cloud: Cloud) -> tuple[str | None, str | float | None]:
-        return up_axis or cloud.up_axis, parse_units(units) or cloud.units
-
     readers, frames = list(scans.values()), {}
     for number, (room, read) in enumerate(scans.items()):
-        cloud = read()
-        if (stated := known(cloud)) not in frames:
+        cloud, notes = read(), list[str]()
+        if (stated := _stated(cloud)) not in frames:
             later = (
                 readers[row]() for row in number + 1 + some_rows(len(readers) - number - 1, WITNESSES - 1)
             )
-            alike = (other for other in itertools.chain([cloud], later) if known(other) == stated)
-            frames[stated] = common_frame([] if all(stated) else alike, *stated, name)
+            alike = (other for other in itertools.chain([cloud], later) if _stated(other) == stated)
+            surveyed = filter(None, (scan_surfels(other, usable_rows(other)) for other in alike))
+            frames[stated], notes = common_frame(surveyed, cloud, up_axis, parse_units(units), name)
+        if notes:
+            log.warning("%s: %s.", name, "; ".join(notes))
         usable = checked_rows(cloud, room)
         frame, notes = find_frame(cloud, usable, frames[stated].up_axis, frames[stated].units, room)
         for note in notes:
             log.warning("%s: %s.", room, note)
         yield room, _within_limits(upright_points(cloud, usable, frame), frame, room)
+
+
+def _stated(cloud: Cloud) -> tuple[object, ...]:
+    return cloud.up_axis, cloud.units, bool(cloud.crs)
 
 
 def published_scans(scans: Scans, up_axis: str | None, units: str | None) -> Iterator[tuple[str, Cloud]]:

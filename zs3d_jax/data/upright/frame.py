@@ -29,6 +29,10 @@ class Frame:
         """The angle that levelling takes out, in degrees."""
         return float(np.degrees(np.arccos(min(self.levelling[2, 2], 1))))
 
+    @property
+    def unit_name(self) -> str:
+        return self.units if isinstance(self.units, str) else f"units of {self.units:g} m"
+
     @functools.cached_property
     def rotation(self) -> np.ndarray:
         """(3, 3): a direction in the input, as a row, times this is that direction upright."""

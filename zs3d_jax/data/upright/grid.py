@@ -3,6 +3,7 @@
 from typing import NamedTuple
 
 import numpy as np
+from scipy import ndimage
 
 from zs3d_jax.geometry.groups import group_means, renumber
 from zs3d_jax.geometry.rows import some_rows
@@ -18,13 +19,6 @@ class Raster(NamedTuple):
     side: float
     values: np.ndarray  # (X, Y)
 
-    @classmethod
-    def over(cls, xyz: np.ndarray, min_side: float, max_cells: int) -> "Raster":
-        """Zeros, with a margin of one cell around the points."""
-        low, high = np.array([(axis.min(), axis.max()) for axis in xyz.T[:2]]).T
-        side = max(min_side, float(np.sqrt(np.prod(high - low) / max_cells)))
-        return cls(low - side, side, np.zeros(((high - low) / side).astype(int) + 3, np.int32))
-
     def cells(self, xyz: np.ndarray) -> tuple[np.ndarray, ...]:
         """Each point's cell, along x and along y. Points outside take the nearest one."""
         return tuple(
@@ -34,6 +28,19 @@ class Raster(NamedTuple):
 
     def at(self, xyz: np.ndarray) -> np.ndarray:
         return self.values[self.cells(xyz)]
+
+    def marking(self, xyz: np.ndarray) -> np.ndarray:
+        """(X, Y): the cells that hold one of these points."""
+        marks = np.zeros(self.values.shape, bool)
+        marks[self.cells(xyz)] = True
+        return marks
+
+    def nearest(self, xyz: np.ndarray) -> "Raster":
+        """The same cells, each with the z of the nearest of these points. Of several in a cell, the lowest counts."""
+        z = np.full(self.values.shape, np.inf)
+        np.minimum.at(z, self.cells(xyz), xyz[:, 2])
+        source = ndimage.distance_transform_edt(np.isinf(z), return_distances=False, return_indices=True)
+        return self._replace(values=z[tuple(source)])
 
 
 def middle(xyz: np.ndarray) -> np.ndarray:
@@ -60,8 +67,8 @@ def cell_indices(keys: np.ndarray) -> np.ndarray:
 
 
 def thinned(points: np.ndarray, side: float) -> tuple[np.ndarray, np.ndarray]:
-    """(N, 3 or more) -> the mean in each occupied cell, and the count, in an order that is not the input's."""
-    cell = renumber(cell_keys(points[:, :3], middle(points[:, :3]), side))
+    """(N, 3) -> the mean in each occupied cell, and the count, in an order that is not the input's."""
+    cell = renumber(cell_keys(points, middle(points), side))
     return group_means(points, cell), np.bincount(cell)
 
 

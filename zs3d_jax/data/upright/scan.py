@@ -1,7 +1,7 @@
 """From a scan as it was saved to a building."""
 
 import dataclasses
-from collections.abc import Iterable
+from collections.abc import Iterable, Sequence
 
 import numpy as np
 
@@ -11,41 +11,52 @@ from zs3d_jax.data.faces import sample_faces
 from zs3d_jax.data.precision import check_precision
 from zs3d_jax.data.upright import grid
 from zs3d_jax.data.upright.building import Building
-from zs3d_jax.data.upright.cues import Pose, is_inside
 from zs3d_jax.data.upright.frame import Frame
-from zs3d_jax.data.upright.guess import choose
+from zs3d_jax.data.upright.pose import Reading, Units, choose
 from zs3d_jax.data.upright.split import measure, split, upright_points
 from zs3d_jax.data.upright.strays import FEW_POINTS, usable_rows
-from zs3d_jax.data.upright.surfels import Surfels
-from zs3d_jax.data.upright.survey import survey, voxel_in_any_unit
+from zs3d_jax.data.upright.surfels import Surfels, survey, voxel_in_any_unit
 from zs3d_jax.data.upright.tilt import find_levelling
-from zs3d_jax.data.upright.trials import pooled, try_poses
 from zs3d_jax.geometry.rows import some_rows
 from zs3d_jax.io.errors import InputError
 from zs3d_jax.io.progress import log
-from zs3d_jax.io.settings import parse_units
+from zs3d_jax.io.settings import parse_floors, parse_units
 
-MAX_POINTS, MAX_SURFELS = 600_000, 30_000  # That the choice of a frame rests on.
+MAX_POINTS = 600_000  # That the choice of a frame rests on.
+COARSER = 1.5  # The middle of the voxel sizes that the network learnt from.
 REACH = 0.5  # Metres. A stray any further from the rooms is left without a value.
+MAX_UNSEEN = 3.0  # Metres. A floor that the user gives may lie this far under the scan.
 MAX_STEP = 0.02  # Metres. Coordinates in coarser steps blur what stands out from a wall.
 
 
 def upright_scan(
-    cloud: Cloud, up_axis: str | None = None, units: str | float | None = None, name: str = ""
+    cloud: Cloud,
+    up_axis: str | None = None,
+    units: Units | None = None,
+    name: str = "",
+    floors: str | Sequence[float] | None = None,
 ) -> Building:
-    """The axis and the unit are those given, else those that the cloud states, else what its shape shows."""
-    name, usable = name or "The scan", checked_rows(cloud, name)
-    frame, notes = find_frame(
-        cloud, usable, up_axis or cloud.up_axis, parse_units(units) or cloud.units, name
-    )
+    """The axis and the unit are those given, else those that the cloud states, unless its shape plainly differs.
+
+    `floors` are the heights of the storeys' floors, in metres up from the origin. By default they are found.
+    """
+    name, floors, usable = name or "The scan", parse_floors(floors), checked_rows(cloud, name)
+    frame, notes = find_frame(cloud, usable, up_axis, parse_units(units), name)
     points = upright_points(cloud, usable, frame)
     found = measure(points, frame, name)
-    building = split(cloud, usable, frame, points, found, REACH)
+    low, high = np.percentile(found.surfels.xyz[:, 2], [0, 100])
+    if beyond := [floor for floor in floors if not low - MAX_UNSEEN < floor < high]:
+        raise InputError(
+            f"--floors has {beyond[0]:g}, but {name} runs from {low:.2f} to {high:.2f}. "
+            "Give heights in metres up from its origin."
+        )
+    building = split(cloud, usable, frame, points, found, REACH, floors)
     if strays := np.sum(usable & (building.index < 0)):
         notes.append(f"left out {strays:,} stray point{'s' * int(strays > 1)}")
     if notes:
         log.warning("%s: %s.", name, "; ".join(notes))
-    if len(found.surfels.z) >= FEW_POINTS and not is_inside(Pose.of(found.surfels)):
+    log.info("%s: %s.", name, _summary(building))
+    if len(found.surfels.xyz) >= FEW_POINTS and not floors and (building.is_outdoors or not building.spaces):
         log.warning(
             "%s does not look like the inside of a building, and these models are for rooms. "
             "If it is one, check --up_axis and --units.",
@@ -54,43 +65,53 @@ def upright_scan(
     return building
 
 
-def split_scan(cloud: Cloud) -> Building:
+def _summary(building: Building) -> str:
+    storeys, rooms = len(building.storeys), len(building.spaces)
+    floors = ", ".join(f"{round(storey.floor_height, 2) + 0.0:.2f}" for storey in building.storeys)
+    return (
+        f"{building.frame.up_axis} up, in {building.frame.unit_name}; {storeys} storey{'s' * (storeys != 1)}, "
+        f"with floors at {floors} m (--floors overrides this); {rooms} room{'s' * (rooms != 1)}"
+    )
+
+
+def split_scan(cloud: Cloud, floors: Sequence[float] = ()) -> Building:
     """For a cloud known to be level, z up and in metres. Strays take the values of the nearest room point."""
     usable, frame = checked_rows(cloud, ""), Frame()
     points = upright_points(cloud, usable, frame)
-    return split(cloud, usable, frame, points, measure(points, frame, "The scan"), np.inf)
+    return split(cloud, usable, frame, points, measure(points, frame, "The scan"), np.inf, floors)
 
 
 def find_frame(
-    cloud: Cloud, usable: np.ndarray, up_axis: str | None, units: str | float | None, name: str
+    cloud: Cloud, usable: np.ndarray, up_axis: str | None, units: Units | None, name: str
 ) -> tuple[Frame, list[str]]:
-    """The frame, with whichever of the axis and the unit is None guessed, and notes of what was decided."""
-    frame, surfels = Frame(up_axis or "z", units or "m"), _surfels(cloud, usable)
-    if surfels is not None and not (up_axis and units):
-        frame = Frame(*choose(try_poses(surfels, up_axis, units), units, name))
+    """The frame, with whichever of the axis and the unit is None chosen, and notes of what was decided."""
+    surfels = scan_surfels(cloud, usable)
+    frame, notes = common_frame(filter(None, [surfels]), cloud, up_axis, units, name)
     check_precision(cloud.xyz, name, MAX_STEP / metres_in(frame.units))
+    frame = dataclasses.replace(frame, height_scale=cloud.height_scale)
     if surfels is None:
-        return dataclasses.replace(frame, height_scale=cloud.height_scale), []
+        return frame, notes
     levelling = find_levelling(surfels.moved(frame.rotation.T))
-    pivot = frame.to_upright(grid.middle(surfels.xyz))
-    frame = dataclasses.replace(frame, levelling=levelling, pivot=pivot, height_scale=cloud.height_scale)
-    levelled = [f"levelled by {frame.tilt:.1f} degrees"] if frame.tilt else []
-    return frame, _guesses(frame, up_axis, units) + levelled
+    pivot = Frame(frame.up_axis, frame.units).to_upright(grid.middle(surfels.xyz))
+    frame = dataclasses.replace(frame, levelling=levelling, pivot=pivot)
+    return frame, notes + [f"levelled by {frame.tilt:.1f} degrees"] * bool(frame.tilt)
 
 
-def common_frame(clouds: Iterable[Cloud], up_axis: str | None, units: str | float | None, name: str) -> Frame:
-    """One axis and one unit for several scans: those given, else what the scans show together."""
-    trials = []
-    for cloud in clouds:
-        usable = usable_rows(cloud)
-        if usable.any() and (surfels := _surfels(cloud, usable)):
-            trials.append(try_poses(surfels, up_axis, units))
-    if not trials:
-        return Frame(up_axis or "z", units or "m")
-    frame = Frame(*choose(pooled(trials), units, name))
-    if notes := _guesses(frame, up_axis, units):
-        log.warning("%s: %s.", name, "; ".join(notes))
-    return frame
+def common_frame(
+    scans: Iterable[Surfels], stating: Cloud, up_axis: str | None, units: Units | None, name: str
+) -> tuple[Frame, list[str]]:
+    """One axis and one unit for scans whose files state the same, with notes. A coordinate system is final."""
+    default = Frame(up_axis or stating.up_axis or "z", units or stating.units or "m")
+    if stating.crs:
+        up_axis, units = up_axis or stating.up_axis, units or stating.units
+    if (up_axis and units) or not (readings := list(map(Reading.of, scans))):
+        return default, []
+    frame, notes = Frame(*choose(readings, default, up_axis, units, bool(stating.units), name)), []
+    if frame.up_axis != default.up_axis:
+        notes.append(f"looks {frame.up_axis} up, so it was turned (--up_axis overrides this)")
+    if frame.units != default.units:
+        notes.append(f"looks measured in {frame.unit_name}, so it was rescaled (--units overrides this)")
+    return frame, notes
 
 
 def checked_rows(cloud: Cloud, name: str) -> np.ndarray:
@@ -109,25 +130,14 @@ def checked_rows(cloud: Cloud, name: str) -> np.ndarray:
     return usable
 
 
-def _surfels(cloud: Cloud, usable: np.ndarray) -> Surfels | None:
+def scan_surfels(cloud: Cloud, usable: np.ndarray) -> Surfels | None:
     """In the cloud's own axes, and the unit of its x. None if it has too few points to show a surface."""
     rows = np.flatnonzero(usable)
-    rows = rows[some_rows(len(rows), MAX_POINTS)]
-    xyz, rgb = cloud.xyz[rows], None if cloud.rgb is None else cloud.rgb[rows]
+    xyz = cloud.xyz[rows[some_rows(len(rows), MAX_POINTS)]]
     if samples := sample_faces(cloud, MAX_POINTS // 3, np.random.default_rng(0)):
-        xyz, rgb = samples.xyz, samples.rgb
+        xyz = samples.xyz
     if len(xyz) < FEW_POINTS:
         return None
     xyz = with_z_scaled(xyz, cloud.height_scale)
-    surfels = survey(xyz, rgb, voxel_in_any_unit(xyz), MAX_SURFELS).surfels
-    return surfels if len(surfels.z) >= FEW_POINTS else None
-
-
-def _guesses(frame: Frame, up_axis: str | None, units: str | float | None) -> list[str]:
-    """What was taken from the evidence, with the flag that overrides it."""
-    notes = []
-    if not up_axis and frame.up_axis != "z":
-        notes.append(f"looks {frame.up_axis} up, so it was turned (--up_axis overrides this)")
-    if not units and frame.units != "m":
-        notes.append(f"looks measured in {frame.units}, so it was rescaled (--units overrides this)")
-    return notes
+    surfels = survey(xyz, COARSER * voxel_in_any_unit(xyz)).surfels
+    return surfels if len(surfels.xyz) >= FEW_POINTS else None

@@ -1,7 +1,7 @@
-"""Cuts a scan whose frame is known into storeys and rooms, and leaves its strays out."""
+"""Cuts a scan whose frame is known into the parts that models see: each room, and the outside."""
 
 import dataclasses
-from collections.abc import Iterator
+from collections.abc import Iterator, Sequence
 
 import numpy as np
 
@@ -11,19 +11,18 @@ from zs3d_jax.data.upright import grid
 from zs3d_jax.data.upright.building import Building, Room
 from zs3d_jax.data.upright.frame import MAX_EXTENT, MAX_HEIGHT, MIN_EXTENT, Frame, fits_limits
 from zs3d_jax.data.upright.meshes import face_points
-from zs3d_jax.data.upright.rooms import find_rooms
-from zs3d_jax.data.upright.slopes import find_slope
-from zs3d_jax.data.upright.storeys import find_floor, find_storeys, floor_depth, floor_or_foot, storey_of
+from zs3d_jax.data.upright.pose import Reading
+from zs3d_jax.data.upright.spaces import Part, lay_out
 from zs3d_jax.data.upright.strays import FEW_POINTS, usable_rows
-from zs3d_jax.data.upright.surfels import Surfels
-from zs3d_jax.data.upright.survey import Survey, survey
-from zs3d_jax.geometry.groups import group_rows
+from zs3d_jax.data.upright.surfels import Survey, survey
+from zs3d_jax.geometry.grid import tiles
 from zs3d_jax.geometry.neighbours import kd_tree
 from zs3d_jax.geometry.rows import in_chunks, some_rows
 from zs3d_jax.io.errors import InputError
 
 VOXEL = 0.05  # Metres.
-MAX_POINTS, MAX_SURFELS = 1_500_000, 120_000  # That the decisions rest on.
+MAX_POINTS = 1_500_000  # That the choice of strays rests on.
+MIN_OUTDOORS = 10.0  # Metres. A shorter scan is never taken for a landscape.
 TILE_POINTS, TILE_SIDE = 1_000_000, 30.0  # A hall with more points is cut into tiles no wider, in metres.
 
 
@@ -41,12 +40,11 @@ def upright_points(cloud: Cloud, usable: np.ndarray, frame: Frame) -> Cloud:
 
 def measure(points: Cloud, frame: Frame, name: str) -> Survey:
     """Surveys upright points, and refuses a scan of an impossible size."""
-    found = survey(points.xyz[some_rows(len(points.xyz), MAX_POINTS)], None, VOXEL, MAX_SURFELS)
+    found = survey(points.xyz[some_rows(len(points.xyz), MAX_POINTS)], VOXEL)
     extent = np.ptp(found.surfels.xyz, axis=0)
     if not fits_limits(extent):
-        unit = frame.units if isinstance(frame.units, str) else f"units of {frame.units:g} m"
         raise InputError(
-            f"{name}, read in {unit}, measures {' x '.join(f'{side:,.2f}' for side in extent)} m; "
+            f"{name}, read in {frame.unit_name}, measures {' x '.join(f'{side:,.2f}' for side in extent)} m; "
             f"a scan may be {MIN_EXTENT} to {MAX_EXTENT:,.0f} m across and {MAX_HEIGHT:.0f} m high. "
             f"Set --units to one of {', '.join(UNITS)} or to the metres in one unit, or remove stray far points."
         )
@@ -54,65 +52,53 @@ def measure(points: Cloud, frame: Frame, name: str) -> Survey:
 
 
 def split(
-    cloud: Cloud, usable: np.ndarray, frame: Frame, points: Cloud, found: Survey, reach: float
+    cloud: Cloud,
+    usable: np.ndarray,
+    frame: Frame,
+    points: Cloud,
+    found: Survey,
+    reach: float,
+    floors: Sequence[float] = (),
 ) -> Building:
     """A stray or withheld point within `reach` of a room takes the values of the nearest point there."""
-    (body, surfels), xyz = found, points.xyz
-    storeys, held = find_storeys(surfels), in_chunks(body.holds, xyz)
-    storey = np.where(held, storey_of(xyz[:, 2], storeys), -1).astype(np.int16)
-    rooms, index, taken = [], np.full(len(xyz), -1, np.int64), 0
-    for number, level in enumerate(storeys):
-        own = surfels.part(storey_of(surfels.z, storeys) == number)
-        floor, in_storey = level.floor_height, np.flatnonzero(storey == number)
-        for rows, inside in _rooms(xyz, in_storey, own, floor, body.spacing):
-            for members, room in _on_its_floor(points, rows, inside, number, floor, body.spacing):
-                index[members] = np.arange(taken, taken + len(members))
-                taken += len(members)
-                rooms.append(room)
+    xyz, rooms, taken = points.xyz, [], 0
+    held, index = np.flatnonzero(in_chunks(found.body.holds, xyz)), np.full(len(xyz), -1, np.int64)
+    layout = lay_out(xyz if len(held) == len(xyz) else xyz[held], found.surfels.heading, floors)
+    for part in layout.parts:
+        for members, room in _on_its_floor(points, held[part.rows], part, found.body.spacing):
+            index[members] = np.arange(taken, taken + len(members))
+            taken += len(members)
+            rooms.append(room)
     source_index = np.full(len(usable), -1, np.int64)
     source_index[usable] = index[: usable.sum()]
     real = usable if cloud.withheld is None else usable_rows(dataclasses.replace(cloud, withheld=None))
     loose = np.flatnonzero(real & (source_index < 0))
     source_index[loose] = _nearest(xyz, index, frame.to_upright(cloud.xyz[loose]), reach)
-    return Building(cloud, frame, storeys, rooms, source_index)
-
-
-def _rooms(
-    xyz: np.ndarray, rows: np.ndarray, surfels: Surfels, floor: float, spacing: float
-) -> Iterator[tuple[np.ndarray, Surfels]]:
-    """The rows and the surfels of each room of one storey."""
-    own = xyz if len(rows) == len(xyz) else xyz[rows]
-    plan = find_rooms(own, floor, spacing)
-    room, surfel_room = in_chunks(plan.at, own), plan.at(surfels.xyz)
-    del own
-    for members in group_rows(room):
-        yield rows[members], surfels.part(surfel_room == room[members[0]])
+    is_open = not floors and layout.outside > 0.5 and np.ptp(found.surfels.xyz, axis=0).max() > MIN_OUTDOORS
+    is_outdoors = bool(is_open and Reading.of(found.surfels).inside < 0.5)  # Two networks must agree.
+    return Building(
+        cloud, frame, layout.storeys, rooms, source_index, layout.spaces, is_outdoors, layout.surface
+    )
 
 
 def _on_its_floor(
-    points: Cloud, rows: np.ndarray, surfels: Surfels, storey: int, floor: float, spacing: float
+    points: Cloud, rows: np.ndarray, part: Part, spacing: float
 ) -> Iterator[tuple[np.ndarray, Room]]:
-    """One room's rows and the room itself; in several pieces if it is huge, or has stairs going down."""
-    slope, is_surveyed = None, len(surfels.z) >= FEW_POINTS / 4
-    if is_surveyed:
-        # A room may lie higher than its storey. One with no floor in the scan is taken not to.
-        own = floor_or_foot(surfels)
-        floor = own if find_floor(surfels) is not None or not 0 < own - floor < 1 else floor
-        slope = find_slope(surfels, floor)
-    height = points.xyz[rows, 2] - floor
-    if slope is not None:
-        height -= in_chunks(slope.at, points.xyz[rows])
-    beneath = (height < -floor_depth(surfels, floor)) & is_surveyed
-    pieces = [(tile, floor, slope) for tile in _tiles(points.xyz, rows[~beneath])]
-    if _is_dense(points.xyz[rows[beneath]], spacing):
-        pieces.append((rows[beneath], float(np.percentile(points.xyz[rows[beneath], 2], 1)), None))
-    for members, base, rise in pieces:
+    """One part's rows and its room; in several pieces if it is huge, or has stairs going down."""
+    is_beneath = points.xyz[rows, 2] < part.bottom
+    beneath, above = rows[is_beneath], rows[~is_beneath]
+    cuts = tiles(points.xyz[above], TILE_SIDE, 0) if len(above) > TILE_POINTS else ()
+    groups = [above[tile[is_own]] for tile, is_own in cuts] or [above]
+    pieces = [(own, part.floor, part.slope) for own in groups]
+    if len(beneath) and (not len(above) or _is_dense(points.xyz[beneath], spacing)):
+        pieces.append((beneath, float(np.percentile(points.xyz[beneath, 2], 1)), None))
+    for members, base, rise in (piece for piece in pieces if len(piece[0])):
         cloud = _rows(points, members)
         if rise is not None:
             cloud.xyz[:, 2] -= in_chunks(rise.at, cloud.xyz)
         offset = np.array([*(np.floor(axis.min()) for axis in cloud.xyz.T[:2]), base])
         np.subtract(cloud.xyz, offset, out=cloud.xyz)
-        yield members, Room(cloud, storey, offset, rise)
+        yield members, Room(cloud, part.storey, offset, rise, part.space, part.is_outside)
 
 
 def _is_dense(xyz: np.ndarray, spacing: float) -> bool:
@@ -121,17 +107,6 @@ def _is_dense(xyz: np.ndarray, spacing: float) -> bool:
         return False
     points = grid.thinned(xyz[some_rows(len(xyz), MAX_POINTS)], VOXEL)[0]
     return grid.full_cells(points, 3.5 * VOXEL)[1] < 2.2 * spacing
-
-
-def _tiles(xyz: np.ndarray, rows: np.ndarray) -> list[np.ndarray]:
-    if len(rows) <= TILE_POINTS:
-        return [rows] if len(rows) else []
-    tile = np.zeros(len(rows), np.int16)
-    for axis in (xyz[rows, 0], xyz[rows, 1]):
-        length = np.ptp(axis) + 1e-6
-        count = int(np.ceil(length / TILE_SIDE))
-        tile = tile * count + ((axis - axis.min()) * (count / length)).astype(np.int16)
-    return [rows[members] for members in group_rows(tile)]
 
 
 def _nearest(xyz: np.ndarray, index: np.ndarray, strays: np.ndarray, reach: float) -> np.ndarray:

@@ -23,12 +23,12 @@ function addObjectRow(body, object, colour, onclick) {
   addName(title, object.name, false);
   const fixed = (values, between) => values.map((value) => value.toFixed(2)).join(between);
   for (const textContent of [
-    object.instance, object.storey, fixed(object.size, " × "), fixed(object.centre, ", "),
+    object.instance, object.storey, object.room || "", fixed(object.size, " × "), fixed(object.centre, ", "),
     `${Math.round(object.heading)}°`, object.points.toLocaleString("en"), `${Math.round(100 * object.confidence)}%`,
   ]) add(line, "td", { className: "number", textContent });
 }
 
-function describeStorey({ floor_area, floor_height, room_height }) {
+function describeStorey({ floor_area, floor_height, room_height, rooms }) {
   const ceiling = room_height === null ? "no ceiling scanned" : `ceiling ${room_height.toFixed(2)} m above it`;
-  return `${floor_area.toFixed(1)} m². Floor at ${(Math.round(100 * floor_height) / 100).toFixed(2)} m, ${ceiling}.`;
+  return `${floor_area.toFixed(1)} m² in ${rooms.length} room${rooms.length === 1 ? "" : "s"}. Floor at ${(Math.round(100 * floor_height) / 100).toFixed(2)} m, ${ceiling}.`;
 }

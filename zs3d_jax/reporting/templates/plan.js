@@ -1,6 +1,6 @@
 // A scan from above, on a canvas that can be dragged and zoomed. It knows nothing of the rest of the page.
-// `show` takes { xyz, rows, colourOf(row), size, outlines, boxes }, in metres. A box has `corners`, `colour`,
-// `name` and `selected`. `onPick(x, y, event)` is told where a click fell.
+// `show` takes { xyz, rows, colourOf(row), size, outlines, rooms, boxes }, in metres. A box has `corners`, `colour`,
+// `name` and `selected`, and a room has `room`, `area`, `outline` and `at`. `onPick(x, y, event)` is told where a click fell.
 function planView(canvas, halfSides, onPick) {
   const context = canvas.getContext("2d");
   let scene, waiting, dragged = 0, zoom = 1, centre = [0, 0];
@@ -38,6 +38,8 @@ function planView(canvas, halfSides, onPick) {
     }
     Object.assign(context, { strokeStyle: "#1f2933", lineWidth: 1, font: "12px system-ui, sans-serif", textAlign: "center" });
     context.stroke();
+    path(scene.rooms.flatMap(({ outline }) => outline));
+    context.stroke();
     for (const { corners, colour, selected } of scene.boxes) {
       path([corners]);
       for (const [strokeStyle, lineWidth] of selected ? [["#fff", 6], ["#000", 3]] : [["#1f2933", 3], [colour, 1.5]]) {
@@ -48,6 +50,13 @@ function planView(canvas, halfSides, onPick) {
       const fits = context.measureText(name).width < scale * Math.hypot(a[0] - b[0], a[1] - b[1]);
       if (fits || selected) write(name, across((a[0] + c[0]) / 2), down((a[1] + c[1]) / 2) + 4);
     }
+    context.font = "bold 12px system-ui, sans-serif";
+    for (const { room, area, at: [x, y] } of scene.rooms) {
+      const fits = Math.sqrt(area) * scale > 60;  // In pixels: two short lines.
+      write(fits ? `Room ${room}` : room, across(x), down(y) + (fits ? -3 : 4));
+      if (fits) write(`${area.toFixed(1)} m²`, across(x), down(y) + 12);
+    }
+    canvas.dataset.rooms = scene.rooms.length;
     paintScale(scale, height);
   }
 

@@ -90,7 +90,8 @@ function showScan(view, { onPick, onHover, onLegend } = {}) {
       const colourOf = (row) => `rgb(${colours[row] & 255},${colours[row] >> 8 & 255},${colours[row] >> 16})`;
       const pixelsAMetre = Math.min(byId("plan").clientWidth / long, byId("plan").clientHeight / wide) / 2;
       const side = size * Math.min(8, Math.max(1.5, 1.5 * spacing * pixelsAMetre));
-      return plan.show({ xyz, rows: kept, colourOf, size: side, outlines: storeys.at(storey)?.outline ?? [], boxes });
+      const { outline = [], rooms = [] } = storeys.at(storey) ?? {};
+      return plan.show({ xyz, rows: kept, colourOf, size: side, outlines: outline, rooms, boxes });
     }
     const lowest = Number(byId("cut").min);
     return cloud.show({

@@ -1,0 +1,85 @@
+"""Generated scans as people hand them in: of a room or a building, whole, cropped or cut, thinned, with reflections."""
+
+import dataclasses
+import math
+
+import numpy as np
+import shapely
+
+from zs3d_jax.data.cloud import Cloud
+from zs3d_jax.data.generated.buildings import BUILDING_CLASSES, ScannedBuilding, make_scanned_building
+from zs3d_jax.data.generated.parts import Dice
+from zs3d_jax.data.generated.plain import make_plain_model
+from zs3d_jax.data.generated.scenes import make_scanned_room
+
+CUTS = ("half", "floor", "ceiling", "lower part", "one room", "crop")
+MIN_POINTS = 3000  # A cut that would leave fewer is not made.
+
+
+def make_any_scan(seed: int) -> ScannedBuilding:
+    """A building, a bare model, or a single furnished room, whose outline is then not known."""
+    if seed % 5 < 3:
+        return make_scanned_building(seed)
+    if seed % 15 == 14:
+        return make_plain_model(seed)
+    scene = make_scanned_room(seed)
+    return ScannedBuilding(scene.cloud, scene.instances, scene.cloud.xyz[:, 2], [0], [], [], [])
+
+
+def cut(scan: ScannedBuilding, how: str, dice: Dice) -> ScannedBuilding:
+    """One of `CUTS`. The rooms' outlines are cut too; walls and openings stay as they were built."""
+    xyz, labels, rooms = scan.cloud.xyz, np.asarray(scan.cloud.labels), scan.rooms
+    if how == "floor":
+        kept = labels != BUILDING_CLASSES.index("floor")
+    elif how == "ceiling":
+        kept = ~(scan.heights > dice(1.5, 2.4)) & (labels != BUILDING_CLASSES.index("ceiling"))
+    elif how == "lower part":
+        kept = xyz[:, 2] > scan.floors[0] + dice(0.5, 1.3)
+    elif how == "one room" and rooms:
+        rooms = [dice.pick(*rooms)]
+        rise = xyz[:, 2] - rooms[0].floor_height
+        kept = shapely.contains_xy(rooms[0].outline.buffer(dice(0.04, 0.3)), *xyz.T[:2])
+        kept &= (rise > -0.1) & (rise < rooms[0].clear_height + 0.1)
+    else:
+        window = _window(xyz[np.isfinite(scan.heights), :2], how == "half", dice)
+        kept = shapely.contains_xy(window, *xyz.T[:2])
+        rooms = [
+            room._replace(outline=room.outline & window) for room in rooms if room.outline.intersects(window)
+        ]
+    is_enough = np.sum(kept & np.isfinite(scan.heights)) > MIN_POINTS
+    return dataclasses.replace(only(scan, kept), rooms=rooms) if is_enough else scan
+
+
+def only(scan: ScannedBuilding, rows: np.ndarray) -> ScannedBuilding:
+    cloud = Cloud(*(np.asarray(field)[rows] for field in (scan.cloud.xyz, scan.cloud.rgb, scan.cloud.labels)))
+    return dataclasses.replace(scan, cloud=cloud, instances=scan.instances[rows], heights=scan.heights[rows])
+
+
+def handed_in(scan: ScannedBuilding, dice: Dice, cuts: int) -> ScannedBuilding:
+    """With that many random cuts. Some scans are also thinned, or mirrored in a shiny floor."""
+    for _ in range(cuts):
+        scan = cut(scan, dice.pick(*CUTS, "one room", "crop"), dice)
+    count = len(scan.heights)
+    if dice.chance(0.25):
+        scan = only(scan, dice.arrays.random(count) < max(dice(0.1, 0.6), 2 * MIN_POINTS / count))
+    if dice.chance(0.08):
+        count = len(scan.heights)
+        images = np.flatnonzero((dice.arrays.random(count) < dice(0.01, 0.12)) & (scan.heights > 0.2))
+        scan = only(scan, np.append(np.arange(count), images))
+        scan.cloud.xyz[count:, 2] = 2 * scan.floors[0] - scan.cloud.xyz[count:, 2]
+        scan.heights[count:], np.asarray(scan.cloud.labels)[count:] = np.nan, BUILDING_CLASSES.index("facade")
+    return scan
+
+
+def _window(plan: np.ndarray, is_half: bool, dice: Dice) -> shapely.Geometry:
+    """A half plane, or a ragged or square patch, through the middle of (N, 2) places."""
+    low, high = np.percentile(plan, [2, 98], axis=0)
+    reach, turn = math.dist(low, high), dice(0, 2 * math.pi)
+    if is_half:
+        ring = reach * np.array([-1j, 1 - 1j, 1 + 1j, 1j]) + dice(-0.2, 0.05) * reach
+    else:
+        sides = dice.pick(4, 24)
+        radii = reach * dice(0.25, 0.5) * (1 + (sides > 4) * dice.arrays.uniform(-0.12, 0.12, sides))
+        ring = radii * np.exp(2j * np.pi * np.arange(sides) / sides) + dice(0, 0.25) * reach
+    ring = ring * np.exp(1j * turn)
+    return shapely.Polygon(np.column_stack([ring.real, ring.imag]) + (low + high) / 2)

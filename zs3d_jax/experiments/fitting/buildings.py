@@ -1,0 +1,187 @@
+"""Trains the networks of `data/upright`, on generated scans alone."""
+
+import functools
+import multiprocessing
+import os
+from collections.abc import Callable
+from concurrent.futures import ProcessPoolExecutor
+from pathlib import Path
+from typing import Any, NamedTuple
+
+import flax.linen as nn
+import jax
+import jax.numpy as jnp
+import numpy as np
+import optax
+from flax.training.train_state import TrainState
+from jax import Array
+from threadpoolctl import threadpool_limits
+
+from zs3d_jax.data.upright import networks
+from zs3d_jax.data.upright.plans import WALL_BANDS, mirrored
+from zs3d_jax.data.upright.pose import both_ways_up, scale_density
+from zs3d_jax.experiments.fitting import building_examples
+from zs3d_jax.experiments.fitting.building_examples import Example
+from zs3d_jax.experiments.geometry_training import FIRST_SEED
+from zs3d_jax.features.geometry.labelling import weights_file
+from zs3d_jax.features.geometry.network import Linear
+from zs3d_jax.io.code_digest import code_digest
+from zs3d_jax.io.outputs import atomic_path
+from zs3d_jax.io.progress import track
+from zs3d_jax.runtime.devices import split_cpu
+from zs3d_jax.runtime.loop import Metrics, Stages, Streamed
+from zs3d_jax.runtime.threads import usable_cores
+from zs3d_jax.runtime.workdir import Workdir
+
+SEEDS_PER_STAGE = 200  # Examples are saved in stages, so that an interrupted fit keeps them.
+LEARNING_RATE, WEIGHT_DECAY = 0.006, 0.05
+
+Loss = Callable[[Callable[[Array], Array], Example, Array], Metrics]  # (the network, a batch, a key)
+
+
+class Network(nn.Module):
+    function: Callable[..., Array]
+
+    @nn.compact
+    def __call__(self, x: Array) -> Array:
+        return self.function(lambda name, inputs, width: Linear(width, name=name)(inputs), x)
+
+
+def _pose_loss(network: Callable[[Array], Array], batch: Any, key: Array) -> Metrics:
+    noise, dropout = jax.random.split(key)
+    probes = batch["probes"].astype(jnp.float32)
+    # Noise that a whole scan shares keeps the network from counting on the generator's exact habits.
+    shape = len(probes), 1, 1, probes.shape[-1]
+    probes = both_ways_up(probes) + 0.03 * jax.random.normal(noise, shape)
+    outputs, inside = network(probes * jax.random.bernoulli(dropout, 0.97, shape)), batch["inside"]
+    axis = -jnp.mean(inside * jax.nn.log_softmax(outputs[..., 0])[:, 0])
+    scale = -jnp.mean(inside * scale_density(outputs[:, 0, 2:], batch["spacing"]))
+    kind = optax.sigmoid_binary_cross_entropy(outputs[..., 1], inside[:, None]).mean()
+    return {"loss": axis + 0.3 * (scale + kind), "axis": axis, "scale": scale}
+
+
+def _surface_loss(network: Callable[[Array], Array], batch: Any, key: Array) -> Metrics:
+    logits = network(batch["features"].astype(jnp.float32))
+    loss = optax.softmax_cross_entropy_with_integer_labels(logits, batch["surfaces"]).mean()
+    return {"loss": loss, "accuracy": jnp.mean(logits.argmax(-1) == batch["surfaces"])}
+
+
+def _plan_loss(network: Callable[[Array], Array], batch: Any, key: Array) -> Metrics:
+    found, (depth, weights) = (
+        network(batch["plan"] / 127),
+        jnp.unstack(batch["targets"].astype(jnp.float32), axis=-1),
+    )
+    # Beyond the clipped depths, further is no worse. An absolute error makes a doubtful doorway open or shut.
+    found = jnp.where(jnp.abs(depth) < 1, found, depth * jnp.minimum(depth * found, 1))
+    return {"loss": jnp.mean(weights * optax.huber_loss(found, depth, delta=0.05)) / 0.05}
+
+
+def _some_probes(batch: Example, rng: np.random.Generator) -> Example:
+    return batch | {"probes": batch["probes"][:, :, rng.permutation(building_examples.PROBES)[:192]]}
+
+
+def _some_voxels(batch: Example, rng: np.random.Generator) -> Example:
+    first = rng.integers(10)
+    return {name: array[:, first::10] for name, array in batch.items()}
+
+
+def _flipped(batch: Example, rng: np.random.Generator) -> Example:
+    """One of a square's eight symmetries."""
+    axes, first = tuple((1 + np.flatnonzero(rng.random(2) < 0.5)).tolist()), -2 * len(WALL_BANDS)
+    plan, targets = mirrored(batch["plan"], axes), np.flip(batch["targets"], axes)
+    if rng.random() < 0.5:
+        plan, targets = plan.swapaxes(1, 2), targets.swapaxes(1, 2)
+        plan[..., first:] = plan[..., first:][..., np.arange(-first) ^ 1]
+    return {"plan": np.ascontiguousarray(plan), "targets": np.ascontiguousarray(targets)}
+
+
+class Recipe(NamedTuple):
+    network: Callable[..., Array]
+    examples: Callable[[int], list[Example]]
+    augment: Callable[[Example, np.random.Generator], Example]
+    loss: Loss
+    scans: int
+    steps: int
+    batch_size: int
+
+
+_POSE = Recipe(
+    networks.pose_network, building_examples.pose_examples, _some_probes, _pose_loss, 2600, 3000, 32
+)
+RECIPES = {
+    "surfaces": Recipe(
+        networks.surface_network,
+        building_examples.surface_examples,
+        _some_voxels,
+        _surface_loss,
+        1600,
+        10_000,
+        64,
+    ),
+    "plans": Recipe(
+        networks.plan_network, building_examples.plan_examples, _flipped, _plan_loss, 1800, 12_000, 8
+    ),
+    **{f"pose{member}": _POSE for member in range(networks.POSE_MEMBERS)},
+}
+
+
+def refit_buildings(folder: str) -> Path:
+    """Writes the shipped weights. Checkpoints are kept by the code's digest, so a changed generator starts anew."""
+    split_cpu()
+    workdir = Workdir.at(os.path.join(folder, code_digest(__name__)[:12]))
+    with workdir.locked():
+        content = fit_buildings(Stages(workdir))
+    with atomic_path(networks.WEIGHTS) as temporary:
+        temporary.write_bytes(content)
+    return networks.WEIGHTS
+
+
+def fit_buildings(stages: Stages, recipes: dict[str, Recipe] = RECIPES) -> bytes:
+    """The content of the weights file."""
+    return weights_file({name: _train(stages, name, recipe) for name, recipe in recipes.items()})
+
+
+def _train(stages: Stages, name: str, recipe: Recipe) -> dict[str, Any]:
+    network, examples = Network(recipe.network), _examples(stages, recipe.examples, recipe.scans)
+    count = len(next(iter(examples.values())))
+
+    def rows(step: int, own: range) -> Example:
+        rng = np.random.default_rng([step, *name.encode()])
+        chosen = rng.integers(count, size=recipe.batch_size)[own]
+        return recipe.augment({key: array[chosen] for key, array in examples.items()}, rng)
+
+    def init(key: Array) -> TrainState:
+        schedule = optax.linear_onecycle_schedule(recipe.steps, LEARNING_RATE, 0.03, 0.99, 50, 1000)
+        muon = optax.contrib.muon(schedule, weight_decay=WEIGHT_DECAY, consistent_rms=0.2)
+        inputs = next(examples[key] for key in ("probes", "features", "plan") if key in examples)
+        params = network.init(key, jnp.zeros(inputs[:1].shape))["params"]
+        return TrainState.create(apply_fn=network.apply, params=params, tx=muon)
+
+    def step(state: TrainState, batch: Example, key: Array) -> tuple[TrainState, Metrics]:
+        def objective(params: Any) -> tuple[Array, Metrics]:
+            metrics = recipe.loss(functools.partial(state.apply_fn, {"params": params}), batch, key)
+            return metrics["loss"], metrics
+
+        grads, metrics = jax.grad(objective, has_aux=True)(state.params)
+        return state.apply_gradients(grads=grads), metrics
+
+    return stages.fit(name, init, step, recipe.steps, Streamed(rows, recipe.batch_size))["params"]
+
+
+def _examples(stages: Stages, make: Callable[[int], list[Example]], scans: int) -> Example:
+    def stacked(seeds: range) -> Example:
+        # Generating is mostly Python, which threads would not share.
+        with ProcessPoolExecutor(
+            usable_cores(), multiprocessing.get_context("spawn"), threadpool_limits, (1,)
+        ) as pool:
+            made = [example for examples in pool.map(make, seeds) for example in examples]
+        return jax.tree.map(lambda *arrays: np.stack(arrays), *made)
+
+    seeds = range(FIRST_SEED, FIRST_SEED + scans)
+    parts = [
+        stages.once(
+            f"{make.__name__}_{first}", functools.partial(stacked, seeds[first : first + SEEDS_PER_STAGE])
+        )
+        for first in track(range(0, scans, SEEDS_PER_STAGE), make.__name__.replace("_", " "))
+    ]
+    return jax.tree.map(lambda *arrays: np.concatenate(arrays), *parts)
