@@ -73,10 +73,14 @@ def newer_model(monkeypatch):
         return scores
 
     def answer(self, samples, question, joint, answer=RememberingModel.answer):
-        examples = set(map(id, question.examples))
+        shown = question.examples.features if question.examples else []
         return [
-            found if id(sample) in examples else dataclasses.replace(found, label="teapot", match=0.5)
-            for sample, found in zip(samples, answer(self, samples, question, joint), strict=True)
+            found
+            if any(np.allclose(row, one, atol=1e-5) for one in shown)
+            else dataclasses.replace(found, label="teapot", match=0.5)
+            for row, found in zip(
+                self.describe(samples).features, answer(self, samples, question, joint), strict=True
+            )
         ]
 
     monkeypatch.setattr(RememberingPredictor, "score", score)
