@@ -41,8 +41,8 @@ def pose_examples(seed: int) -> list[Example]:
         clouds = [generated.make_outdoor_scan(seed + offset).cloud.xyz for offset in (0, FAR_SEED)]
     elif dice.chance(0.2):  # A line, a plane or a fog.
         sides = [1, dice.pick(0, dice(0.2, 1)), dice.pick(0, dice(0.2, 1))]
-        is_even, shape = dice.chance(0.5), (dice.count(300, 20_000), 3)
-        clouds = [(rng.random(shape) if is_even else rng.standard_normal(shape)) * sides]
+        is_even, size = dice.chance(0.5), (dice.count(300, 20_000), 3)
+        clouds = [(rng.random(size) if is_even else rng.standard_normal(size)) * sides]
     else:
         solid = sample_faces(make_solid(rng), dice.count(3000, 30_000), rng)
         shape = generated.make_shape(dice.pick(*generated.SHAPE_CLASSES), rng, dice.count(3000, 30_000))
