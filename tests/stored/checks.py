@@ -37,11 +37,11 @@ def assert_same_scores(results, expected):
     assert results["protocol"].items() >= expected["protocol"].items() and results.keys() >= expected.keys()
 
 
-def assert_answers_as_it_did(name, scratch):
+def assert_answers_as_it_did(name, scratch, **data):
     run, before = Path(name), tiny.snapshot(Path(name))
     for hints, answers in recorded(name)["answers"].items():
         given = {"workdir": run, "hints": hints, "use_pictures": "false"}
-        assert_same_scores(zs3d("evaluate", "--json", **given).json(), answers["evaluate"])
+        assert_same_scores(zs3d("evaluate", "--json", **given, **data).json(), answers["evaluate"])
         if name.startswith("objects"):
             rows = zs3d("predict", "--json", input="shapes", **given).json()
             for row, expected in zip(rows, answers["predict"], strict=True):
@@ -63,9 +63,9 @@ def interrupted(name, copy):
     return last.name
 
 
-def assert_resumes(name, copy):
+def assert_resumes(name, copy, **data):
     stage, stored = interrupted(name, copy), recipe(name)
-    resumed = stored.train(copy).json()
+    resumed = stored.train(copy, **data).json()
     assert resumed["seen"]["top1"] == pytest.approx(stored.results["seen"]["top1"], abs=6)
     if stage == "calibration":  # Fitted again, from the stored rehearsals.
         assert_same_scores(resumed, stored.results)

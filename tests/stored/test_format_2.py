@@ -9,8 +9,10 @@ import pytest
 from tests import serving
 from tests.stored import checks
 from tests.stored.write_format_2 import RUNS
+from tests.tiny import zs3d
 from zs3d_jax import read_cloud
 from zs3d_jax.data import store
+from zs3d_jax.data.datasets import open_dataset
 
 
 @pytest.fixture(scope="module")
@@ -36,8 +38,21 @@ def edits(unpacked, monkeypatch, tmp_path):
 
 @pytest.mark.parametrize("name", RUNS)
 def test_a_stored_run_predicts_scores_reports_and_resumes(name, tmp_path):
-    checks.assert_answers_as_it_did(name, tmp_path)
-    checks.assert_resumes(name, tmp_path / "copy")
+    data = (
+        {"data": "prepared_scans.h5"} if name == "scenes_raw" else {}
+    )  # Its folder, as the release read it.
+    checks.assert_answers_as_it_did(name, tmp_path, **data)
+    checks.assert_resumes(name, tmp_path / "copy", **data)
+
+
+def test_a_run_on_raw_scans_evaluates_and_resumes_on_its_folder(tmp_path):
+    """Its test room is levelled again. The least move deals the points into other blocks, which small classes feel."""
+    now, then = open_dataset("raw_scans"), store.load("prepared_scans.h5")
+    np.testing.assert_allclose(now.read(3).xyz, then.read(3).xyz, atol=0.005)
+    checks.interrupted("scenes_raw", tmp_path / "copy")
+    stored = checks.recipe("scenes_raw")
+    for results in (zs3d("evaluate", "--json", workdir=stored.path), stored.train(tmp_path / "copy")):
+        assert results.json()["all"] == pytest.approx(stored.results["all"], abs=1.5)
 
 
 def test_prepared_scans_open_whole():
