@@ -13,6 +13,8 @@ from zs3d_jax.data.datasets import open_dataset
 from zs3d_jax.data.files import read_cloud
 from zs3d_jax.data.generated import make_scanned_room
 from zs3d_jax.data.upright import pose, split_scan, upright_scan
+from zs3d_jax.data.upright.frame import Frame
+from zs3d_jax.data.upright.scan import scan_surfels
 from zs3d_jax.io.errors import InputError
 
 ROOM = furnished(0)
@@ -49,6 +51,19 @@ def test_any_mix_of_disturbances_leaves_every_height_as_it_was(seed):
     np.testing.assert_allclose(heights(building)[: -2 * count], room.xyz[:, 2], atol=0.03)
     assert np.isnan(heights(building)[-2 * count :]).all()
     np.testing.assert_allclose(building.to_input(building.xyz), stored, atol=1e-5, rtol=0)
+
+
+@pytest.mark.parametrize("default", ["z", "y"])
+@pytest.mark.parametrize("axis", ["x", "y", "z"])
+def test_a_ceiling_that_looks_like_a_floor_turns_no_scan_upside_down(axis, default):
+    read = pose.Reading.of(scan_surfels(ROOM, np.ones(len(ROOM.xyz), bool)))
+
+    def chosen(lead):
+        logits = np.array([{axis: -lead, f"-{axis}": 0}.get(one, -40) for one in TURNS])
+        reading = read._replace(axes=0 * read.axes + logits, scales=read.scales[:, [0] * 6])
+        return pose.choose([reading], Frame(default), None, None, False, "")[0]
+
+    assert (chosen(5.5), chosen(13)) == (axis, f"-{axis}")
 
 
 CORRECT = {

@@ -79,6 +79,8 @@ def check_outputs(outputs: Sequence[Path], inputs: Iterable[Path], options: Pred
     if twice := [
         path for path, count in collections.Counter(map(Path.resolve, outputs)).items() if count > 1
     ]:
-        raise InputError(f"Two outputs would go to {twice[0]}. Give each its own name.")
+        raise InputError(
+            f"Two outputs would go to {twice[0]}. Give each output, and each input but for its ending, its own name."
+        )
     if options.html and Path(options.html).suffix.lower() not in (".html", ".htm", ""):
         raise InputError(f"--html={options.html} would hold a web page. End its name in .html.")

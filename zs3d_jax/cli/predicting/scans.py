@@ -91,7 +91,9 @@ def read_building(source: Source, outputs: Outputs, options: PredictSettings) ->
     if out := outputs[0]:
         check_cloud_output(out, source.file, cloud, options.paint)
     if _is_prepared(Path(options.input).expanduser()):
-        return split_scan(cloud, parse_floors(options.floors))
+        building = split_scan(cloud, parse_floors(options.floors))
+        log.info("%s: %s.", source.name, building.summary)
+        return building
     return upright_scan(cloud, options.up_axis, options.units, source.name, options.floors)
 
 
@@ -185,12 +187,7 @@ def _targets(flag: str, sources: Sequence[Source], ending: str) -> list[Path | N
         raise InputError(
             f"The input holds {len(sources)} files, which {flag} cannot. Name a folder for them."
         )
-    targets: list[Path | None] = [
-        path / f"{source.stem}{ending or _own_ending(source)}" for source in sources
-    ]
-    if len(set(targets)) < len(targets):
-        raise InputError("Two scans differ only in their ending, so their outputs would collide. Rename one.")
-    return targets
+    return [path / f"{source.stem}{ending or _own_ending(source)}" for source in sources]
 
 
 def _own_ending(source: Source) -> str:

@@ -75,6 +75,15 @@ class Building:
         """(N, 3): every point of the source, in the upright frame."""
         return self.to_upright(self.source.xyz)
 
+    @property
+    def summary(self) -> str:
+        storeys, rooms = len(self.storeys), len(self.spaces)
+        floors = ", ".join(f"{round(storey.floor_height, 2) + 0.0:.2f}" for storey in self.storeys)
+        return (
+            f"{self.frame.up_axis} up, in {self.frame.unit_name}; {storeys} storey{'s' * (storeys != 1)}, "
+            f"with floors at {floors} m (--floors overrides this); {rooms} room{'s' * (rooms != 1)}"
+        )
+
     def to_upright(self, xyz: np.ndarray) -> np.ndarray:
         return self.frame.to_upright(xyz)
 

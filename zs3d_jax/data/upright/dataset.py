@@ -34,7 +34,8 @@ def own_scans(scans: Scans, up_axis: str | None, units: str | None, name: str) -
         if notes:
             log.warning("%s: %s.", name, "; ".join(notes))
         usable = checked_rows(cloud, room)
-        frame, notes = find_frame(cloud, usable, frames[stated].up_axis, frames[stated].units, room)
+        shared = frames[stated]
+        frame, notes = find_frame(cloud, scan_surfels(cloud, usable), shared.up_axis, shared.units, room)
         for note in notes:
             log.warning("%s: %s.", room, note)
         yield room, _within_limits(upright_points(cloud, usable, frame), frame, room)

@@ -92,9 +92,12 @@ def _cut_at_necks(depth: np.ndarray) -> np.ndarray:
     """A watershed: the wide parts grow back, and the depth is 0 where two of them meet."""
     rooms, _ = ndimage.label(ndimage.distance_transform_edt(depth > 2 * INSET) * PIXEL > NECK / 2 - 2 * INSET)
     rooms[(np.bincount(rooms.ravel()) * PIXEL**2 < MIN_CORE)[rooms]] = 0
+    rooms = np.pad(rooms, 1)
+    x, y = np.argwhere(np.pad(depth > INSET, 1) & (rooms == 0)).T
     for _ in range(REGROWTH):
-        grown = ndimage.grey_dilation(rooms, footprint=ndimage.generate_binary_structure(2, 1))
-        rooms = np.where((rooms == 0) & (depth > INSET), grown, rooms)
+        grown = rooms[x, y] = np.max([rooms[x + i, y + j] for i, j in ((1, 0), (-1, 0), (0, 1), (0, -1))], 0)
+        x, y = x[grown == 0], y[grown == 0]
+    rooms = rooms[1:-1, 1:-1]
     return np.where((rooms > 0) & (ndimage.maximum_filter(rooms, 3) > rooms), 0, depth)
 
 

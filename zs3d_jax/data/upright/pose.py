@@ -24,11 +24,10 @@ USUAL_SPACING, TAILS = 0.08, 5  # The scale's prior mean, in metres, and its Stu
 # The evidence, in nats, that each choice needs against the default. Each is a little more than any
 # development scan, whole or cut, gives wrongly. The axes that files seldom have need more.
 AXIS_COSTS = {"z": 4.5, "y": 4.5, "-y": 6.0, "-z": 12.0, "x": 9.0, "-x": 9.0}
-UNIT_COST, SCALE_COST = (
-    2.0,
-    6.0,
-)  # For a named unit; and for a scale with no name, or against a file's own unit.
-IMPOSSIBLE = 100.0  # The same, for a size that no scan may have.
+FLIP_COST = 6.0  # A negative axis needs this against its opposite too, since a ceiling can look like a floor.
+UNIT_COST = 2.0  # For a named unit.
+SCALE_COST = 6.0  # For a scale with no name, or against a file's own unit.
+IMPOSSIBLE = 100.0  # For a size that no scan may have.
 SCALES = np.geomspace(1e-4, 1e2, 1400)  # Metres to a unit, 1% apart.
 MAX_SCALE_ERROR = 0.15  # A scale that is known less well is not used.
 
@@ -138,8 +137,7 @@ def choose(
     unnamed = special.logsumexp(of_scales, axis=1, b=1 / len(SCALES)) - (np.inf if units else SCALE_COST)
     cost = SCALE_COST if is_stated else UNIT_COST
     scores = np.column_stack([of_named - cost * (np.arange(len(named)) > 0), unnamed])
-    for row, axis in enumerate(TURNS):
-        scores[row] -= 0 if axis == (up_axis or default.up_axis) else np.inf if up_axis else AXIS_COSTS[axis]
+    scores -= _axis_costs(scores.max(1), default.up_axis, up_axis)[:, None]
     extent = np.max([reading.extent for reading in readings], axis=0)
     extents = [np.abs(to_z_up(extent, axis)) for axis in TURNS]
     is_possible = np.array([[fits_limits(sides * metres_in(unit)) for unit in named] for sides in extents])
@@ -154,3 +152,13 @@ def choose(
             "the metres to one of its units: a known length over that length in the file."
         )
     return list(TURNS)[row], float(f"{middle:.3g}")
+
+
+def _axis_costs(evidence: np.ndarray, default: str, given: str | None) -> np.ndarray:
+    """(6,) for `TURNS`, from the evidence for each."""
+    axes = np.array(list(TURNS))
+    if given:
+        return np.where(axes == given, 0, np.inf)
+    costs = np.array([AXIS_COSTS["-z" if axis == f"-{default}" else axis] for axis in TURNS])
+    costs[3:][evidence[3:] < evidence[:3] + FLIP_COST] = np.inf
+    return np.where(axes == default, 0, costs)

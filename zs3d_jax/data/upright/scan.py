@@ -13,7 +13,7 @@ from zs3d_jax.data.upright import grid
 from zs3d_jax.data.upright.building import Building
 from zs3d_jax.data.upright.frame import Frame
 from zs3d_jax.data.upright.pose import Reading, Units, choose
-from zs3d_jax.data.upright.split import measure, split, upright_points
+from zs3d_jax.data.upright.split import split
 from zs3d_jax.data.upright.strays import FEW_POINTS, usable_rows
 from zs3d_jax.data.upright.surfels import Surfels, survey, voxel_in_any_unit
 from zs3d_jax.data.upright.tilt import find_levelling
@@ -25,7 +25,6 @@ from zs3d_jax.io.settings import parse_floors, parse_units
 MAX_POINTS = 600_000  # That the choice of a frame rests on.
 COARSER = 1.5  # The middle of the voxel sizes that the network learnt from.
 REACH = 0.5  # Metres. A stray any further from the rooms is left without a value.
-MAX_UNSEEN = 3.0  # Metres. A floor that the user gives may lie this far under the scan.
 MAX_STEP = 0.02  # Metres. Coordinates in coarser steps blur what stands out from a wall.
 
 
@@ -41,22 +40,15 @@ def upright_scan(
     `floors` are the heights of the storeys' floors, in metres up from the origin. By default they are found.
     """
     name, floors, usable = name or "The scan", parse_floors(floors), checked_rows(cloud, name)
-    frame, notes = find_frame(cloud, usable, up_axis, parse_units(units), name)
-    points = upright_points(cloud, usable, frame)
-    found = measure(points, frame, name)
-    low, high = np.percentile(found.surfels.xyz[:, 2], [0, 100])
-    if beyond := [floor for floor in floors if not low - MAX_UNSEEN < floor < high]:
-        raise InputError(
-            f"--floors has {beyond[0]:g}, but {name} runs from {low:.2f} to {high:.2f}. "
-            "Give heights in metres up from its origin."
-        )
-    building = split(cloud, usable, frame, points, found, REACH, floors)
+    surfels = scan_surfels(cloud, usable)
+    frame, notes = find_frame(cloud, surfels, up_axis, parse_units(units), name)
+    building = split(cloud, usable, frame, REACH, floors, name)
     if strays := np.sum(usable & (building.index < 0)):
         notes.append(f"left out {strays:,} stray point{'s' * int(strays > 1)}")
     if notes:
         log.warning("%s: %s.", name, "; ".join(notes))
-    log.info("%s: %s.", name, _summary(building))
-    if len(found.surfels.xyz) >= FEW_POINTS and not floors and (building.is_outdoors or not building.spaces):
+    log.info("%s: %s.", name, building.summary)
+    if surfels and not floors and (building.is_outdoors or not building.spaces):
         log.warning(
             "%s does not look like the inside of a building, and these models are for rooms. "
             "If it is one, check --up_axis and --units.",
@@ -65,27 +57,15 @@ def upright_scan(
     return building
 
 
-def _summary(building: Building) -> str:
-    storeys, rooms = len(building.storeys), len(building.spaces)
-    floors = ", ".join(f"{round(storey.floor_height, 2) + 0.0:.2f}" for storey in building.storeys)
-    return (
-        f"{building.frame.up_axis} up, in {building.frame.unit_name}; {storeys} storey{'s' * (storeys != 1)}, "
-        f"with floors at {floors} m (--floors overrides this); {rooms} room{'s' * (rooms != 1)}"
-    )
-
-
 def split_scan(cloud: Cloud, floors: Sequence[float] = ()) -> Building:
     """For a cloud known to be level, z up and in metres. Strays take the values of the nearest room point."""
-    usable, frame = checked_rows(cloud, ""), Frame()
-    points = upright_points(cloud, usable, frame)
-    return split(cloud, usable, frame, points, measure(points, frame, "The scan"), np.inf, floors)
+    return split(cloud, checked_rows(cloud, ""), Frame(), np.inf, floors, "The scan")
 
 
 def find_frame(
-    cloud: Cloud, usable: np.ndarray, up_axis: str | None, units: Units | None, name: str
+    cloud: Cloud, surfels: Surfels | None, up_axis: str | None, units: Units | None, name: str
 ) -> tuple[Frame, list[str]]:
     """The frame, with whichever of the axis and the unit is None chosen, and notes of what was decided."""
-    surfels = scan_surfels(cloud, usable)
     frame, notes = common_frame(filter(None, [surfels]), cloud, up_axis, units, name)
     check_precision(cloud.xyz, name, MAX_STEP / metres_in(frame.units))
     frame = dataclasses.replace(frame, height_scale=cloud.height_scale)

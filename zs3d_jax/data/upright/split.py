@@ -16,12 +16,13 @@ from zs3d_jax.data.upright.spaces import Part, lay_out
 from zs3d_jax.data.upright.strays import FEW_POINTS, usable_rows
 from zs3d_jax.data.upright.surfels import Survey, survey
 from zs3d_jax.geometry.grid import tiles
-from zs3d_jax.geometry.neighbours import kd_tree
+from zs3d_jax.geometry.neighbours import closest
 from zs3d_jax.geometry.rows import in_chunks, some_rows
 from zs3d_jax.io.errors import InputError
 
 VOXEL = 0.05  # Metres.
 MAX_POINTS = 1_500_000  # That the choice of strays rests on.
+MAX_UNSEEN = 3.0  # Metres. A floor that the user gives may lie this far under the scan.
 MIN_OUTDOORS = 10.0  # Metres. A shorter scan is never taken for a landscape.
 TILE_POINTS, TILE_SIDE = 1_000_000, 30.0  # A hall with more points is cut into tiles no wider, in metres.
 
@@ -52,15 +53,17 @@ def measure(points: Cloud, frame: Frame, name: str) -> Survey:
 
 
 def split(
-    cloud: Cloud,
-    usable: np.ndarray,
-    frame: Frame,
-    points: Cloud,
-    found: Survey,
-    reach: float,
-    floors: Sequence[float] = (),
+    cloud: Cloud, usable: np.ndarray, frame: Frame, reach: float, floors: Sequence[float], name: str
 ) -> Building:
     """A stray or withheld point within `reach` of a room takes the values of the nearest point there."""
+    points = upright_points(cloud, usable, frame)
+    found = measure(points, frame, name)
+    low, high = np.percentile(found.surfels.xyz[:, 2], [0, 100])
+    if beyond := [floor for floor in floors if not low - MAX_UNSEEN < floor < high]:
+        raise InputError(
+            f"--floors has {beyond[0]:g}, but {name} runs from {low:.2f} to {high:.2f}. "
+            "Give heights in metres up from its origin."
+        )
     xyz, rooms, taken = points.xyz, [], 0
     held, index = np.flatnonzero(in_chunks(found.body.holds, xyz)), np.full(len(xyz), -1, np.int64)
     layout = lay_out(xyz if len(held) == len(xyz) else xyz[held], found.surfels.heading, floors)
@@ -115,8 +118,7 @@ def _nearest(xyz: np.ndarray, index: np.ndarray, strays: np.ndarray, reach: floa
         return index[:0]
     kept = np.flatnonzero(index >= 0)
     kept = kept[some_rows(len(kept), MAX_POINTS // 3)]
-    tree = kd_tree(xyz[kept])
-    return np.append(index[kept], -1)[tree.query(strays, eps=0.2, distance_upper_bound=reach)[1]]
+    return np.append(index[kept], -1)[closest(xyz[kept], strays, reach)[1]]
 
 
 def _rows(cloud: Cloud, rows: np.ndarray | slice) -> Cloud:

@@ -21,7 +21,7 @@ def looks_like_rooms(cloud: Cloud, up_axis: str | None, units: str | None) -> bo
     if (usable := usable_rows(cloud)).sum() < MIN_POINTS or not (surfels := scan_surfels(cloud, usable)):
         return False
     try:
-        frame, _ = find_frame(cloud, usable, up_axis, parse_units(units), "The scan")
+        frame, _ = find_frame(cloud, surfels, up_axis, parse_units(units), "The scan")
     except InputError:
         return False
     extent, may_be_hall = (

@@ -18,7 +18,7 @@ from zs3d_jax.data.generated.partial import handed_in, make_any_scan
 from zs3d_jax.data.generated.parts import Dice
 from zs3d_jax.data.upright import Building, split_scan
 from zs3d_jax.data.upright.levels import commonest_height
-from zs3d_jax.data.upright.scan import find_frame
+from zs3d_jax.data.upright.scan import find_frame, scan_surfels
 from zs3d_jax.experiments.development import Development
 from zs3d_jax.experiments.scores.tables import Row, Table
 from zs3d_jax.io.errors import InputError
@@ -33,16 +33,21 @@ Outcomes = dict[str, list[bool]]
 
 
 def upright(data: Development, test: bool = False) -> Table:
-    sets: dict[str, list[Cloud]] = {
-        title: [room.cloud for room in data.rooms(folder, test, every=True)]
-        for title, folder in (("S3DIS subset", "s3dis_rooms"), ("ScanNet subset", "scannet"))
-    }
-    table = Table()
+    table, sets = (
+        Table(),
+        {
+            (title, "test" if test else "training"): [
+                room.cloud for room in data.rooms(folder, test, every=True)
+            ]
+            for title, folder in (("S3DIS subset", "s3dis_rooms"), ("ScanNet subset", "scannet"))
+        },
+    )
     if not test:
-        sets["`named_rooms`"] = [room.cloud for room in data.rooms("named_rooms")]
-        sets["`buildings`"] = list(map(read_cloud, sorted(data.path("buildings").glob("*.laz"))))
-    for title, clouds in sets.items():
-        split = "test" if test else "development" if "`" in title else "training"
+        sets["`named_rooms`", "development"] = [room.cloud for room in data.rooms("named_rooms")]
+        sets["`buildings`", "development"] = list(
+            map(read_cloud, sorted(data.path("buildings").glob("*.laz")))
+        )
+    for (title, split), clouds in sets.items():
         outcomes = in_threads(lambda cloud: _poses(cloud.xyz, _cuts(cloud.xyz)), clouds, title)
         table[Row(f"{title}, {len(clouds)} scans", split, "", "")] = _shares(outcomes)
     return table
@@ -79,7 +84,7 @@ def _is_right(xyz: np.ndarray, up_axis: str = "z", units: str = "m") -> bool:
     """Whether upright points in metres are recognised, in a file with that axis and unit that states neither."""
     cloud = Cloud(xyz @ to_z_up(np.eye(3), up_axis).T / UNITS[units])
     try:
-        frame, _ = find_frame(cloud, np.ones(len(xyz), bool), None, None, "The scan")
+        frame, _ = find_frame(cloud, scan_surfels(cloud, np.ones(len(xyz), bool)), None, None, "The scan")
     except InputError:
         return False
     return (frame.up_axis, frame.units) == (up_axis, units)
