@@ -38,13 +38,13 @@ def reference_for(model: Siglip) -> Reference:
 
 def name_vectors(model: Siglip, names: Sequence[str]) -> np.ndarray:
     """(C, D). The catalogue's names need no text tower, which saves loading it."""
-    known, plain = _shipped_vectors() if model.is_published else {}, list(map(plain_name, names))
+    known, plain = shipped_vectors() if model.is_published else {}, list(map(plain_name, names))
     if new := [name for name in plain if name not in known]:
         known = known | dict(zip(new, model.embed_names(new, PROMPTS), strict=True))
     return np.reshape([known[name] for name in plain], (len(names), model.image_config.hidden_size))
 
 
 @functools.cache
-def _shipped_vectors() -> dict[str, np.ndarray]:
+def shipped_vectors() -> dict[str, np.ndarray]:
     stored = np.load(REFERENCE_FILE)
     return dict(zip(stored["names"].tolist(), stored["vectors"].astype(np.float32), strict=True))

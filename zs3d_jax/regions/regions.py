@@ -10,6 +10,7 @@ from zs3d_jax.geometry.groups import group_means, membership
 from zs3d_jax.geometry.neighbours import fit_planes, kd_tree, nearest, spacing_from
 from zs3d_jax.geometry.rows import CHUNK, chunked
 
+VOXEL = 0.03  # Metres. A room is thinned to this grid before it is cut into regions.
 NEIGHBOURS = 12  # The points that give each one its normal and its area, itself among them.
 LINKS = 6  # The nearest of them, which a point may merge with.
 MIN_SPACING, MAX_SPACING = 0.005, 0.15  # Metres: bounds for duplicates and for lone points.

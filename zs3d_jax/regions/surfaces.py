@@ -35,11 +35,15 @@ def cut_regions(points: Points) -> Regions:
     # About four links cross a border for each point along it, counting both directions.
     borders = sparse.csr_array((points.spacing[rows] / 4 * touching, (rows, near)), (count, count))
     rgb = np.zeros((count, 3), np.uint8) if points.rgb is None else points.rgb
-    colours = np.sqrt(rgb / np.float32(255)) @ OPPONENT_COLOURS.T
+    colours = opponent_colours(rgb)
     alone = Regions(
         np.arange(count), points.spacing**2, points.xyz, outer(points.normals), colours, borders + borders.T
     )
     return _merge(alone, np.geomspace(REGION_PRICE / 100, REGION_PRICE, ROUNDS), REACH)
+
+
+def opponent_colours(rgb: np.ndarray) -> np.ndarray:
+    return np.sqrt(rgb / np.float32(255)) @ OPPONENT_COLOURS.T
 
 
 def find_surfaces(regions: Regions, classes: np.ndarray) -> np.ndarray:

@@ -11,7 +11,6 @@ import unicodedata
 from collections.abc import Sequence
 from pathlib import Path
 
-from zs3d_jax.data.indoor import GEOMETRY_CLASSES
 from zs3d_jax.io.names import name_key, plain_name, same_thing
 
 CATALOGUE_FILE = Path(__file__).with_name("catalogue.csv")

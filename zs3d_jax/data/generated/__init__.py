@@ -10,8 +10,7 @@ from zs3d_jax.data.generated.demo import (
     write_shapes,
 )
 from zs3d_jax.data.generated.furnishing import ROOM_KINDS
-from zs3d_jax.data.generated.scenes import Scene, make_building, make_scanned_room
-from zs3d_jax.data.indoor import GEOMETRY_CLASSES
+from zs3d_jax.data.generated.scenes import GEOMETRY_CLASSES, Scene, make_scanned_room
 
 __all__ = [
     "BUILDING_CLASSES",
@@ -20,7 +19,6 @@ __all__ = [
     "ROOM_KINDS",
     "SHAPE_CLASSES",
     "Scene",
-    "make_building",
     "make_outdoor_scan",
     "make_room",
     "make_scanned_building",

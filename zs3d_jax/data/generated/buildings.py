@@ -10,15 +10,15 @@ import shapely
 
 from zs3d_jax.data.cloud import Cloud
 from zs3d_jax.data.generated import outdoors, scanner, shell, structure
-from zs3d_jax.data.generated.furnishing import PLACERS, ROOM_KINDS, furnish
-from zs3d_jax.data.generated.layout import STYLES, Bay, Rectangle, lay_out
+from zs3d_jax.data.generated.furnishing import ROOM_KINDS, furnish
+from zs3d_jax.data.generated.layout import STYLES, Bay, Rectangle, make_bays
 from zs3d_jax.data.generated.openings import Fabric, Opening
-from zs3d_jax.data.generated.parts import Dice, Item, Part, Samples, around, sample_surfaces
-from zs3d_jax.data.generated.scenes import SHELL, shaded_colours
-from zs3d_jax.data.indoor import GEOMETRY_CLASSES
+from zs3d_jax.data.generated.parts import Dice, Item, Part, around
+from zs3d_jax.data.generated.scenes import FABRIC, GEOMETRY_CLASSES, class_numbers
+from zs3d_jax.data.generated.surfaces import Samples, outer_surfaces, sample_surfaces
 
 OUTSIDE_CLASSES = ("ground", "tree", "facade", "roof")
-BUILDING_CLASSES = (*GEOMETRY_CLASSES, "stairs", "railing", "duct", *OUTSIDE_CLASSES)
+BUILDING_CLASSES = (*GEOMETRY_CLASSES, *OUTSIDE_CLASSES)
 SCANNERS = ("tripod", "walking", "mesh")
 USUAL_POINTS = 160_000  # Before the hidden ones go. A larger building is scanned more coarsely.
 
@@ -51,6 +51,7 @@ class TrueOpening(NamedTuple):
 class ScannedBuilding:
     cloud: Cloud  # Metres, z up, with labels into BUILDING_CLASSES.
     instances: np.ndarray  # (N,)
+    hosts: np.ndarray  # (N,) as in a `Scene`
     heights: np.ndarray  # (N,) above the floor of each point's own room; NaN for a point in none
     floors: list[float]  # Of the storeys.
     rooms: list[TrueRoom]  # Those that were entered.
@@ -71,7 +72,7 @@ def make_scanned_building(
     dice = Dice(seed)
     style = style or dice.pick("home", "home", "home", "office", "office", "suite", *STYLES)
     scanned_by = scanned_by or dice.pick("tripod", *SCANNERS)
-    bays = lay_out(dice, STYLES[style], "empty" if dice.chance(0.15) else None)
+    bays = make_bays(dice, STYLES[style], "empty" if dice.chance(0.15) else None)
     fabric, outer = Fabric(dice, list(bays)), dice(0.15, 0.5)
     fabric.connect(STYLES[style])
     clear = 0.15 if scanned_by == "mesh" else 0.8
@@ -90,8 +91,7 @@ def make_scanned_building(
     pieces.append(Piece(fabric.items, sample_surfaces(fabric.items or [_NOTHING], density, dice.arrays)))
     pieces += _scan_outside(fabric, outer, density, stations)
     warp = _warp(dice, bays)
-    cloud, instances, heights = _cloud(dice, pieces, scanned_by, warp)
-    return ScannedBuilding(cloud, instances, heights, *_truth(fabric, bays, warp))
+    return ScannedBuilding(*_cloud(dice, pieces, scanned_by, warp), *_truth(fabric, bays, warp))
 
 
 def make_outdoor_scan(seed: int) -> ScannedBuilding:
@@ -128,16 +128,13 @@ def _contents(bay: Bay) -> list[Item]:
         structure.columns(plan)
     if bay.use in ROOM_KINDS:
         furnish(plan, bay.use)
-        extra = min(plan.outline.area, 60) * dice.pick(0, 0, dice(0, 0.6))  # Real rooms are fuller.
-        for _ in range(int(extra)):
-            PLACERS[dice.pick("heap", "heap", "odd", "hanging", "plant", "chair")](plan, dice)
     elif bay.use == "hall":
         structure.stock(plan)
     elif bay.use == "empty":
         shell.add_relief(plan)
-        shell.add_services(plan)
+        shell.add_lights(plan)
     if bay.is_mezzanine:
-        return [structure.floor_of(bay), *(item for item in plan.items if item.name not in SHELL)]
+        return [structure.floor_of(bay), *(item for item in plan.items if item.name not in FABRIC and item.z < 0.5)]
     if bay.is_open:
         plan.items += structure.open_ceiling(plan)
     elif bay.use != "stairs" and plan.height > 2.3 and dice.chance(0.2):
@@ -148,10 +145,9 @@ def _contents(bay: Bay) -> list[Item]:
 def _scan_bay(bay: Bay, scanned_by: str, density: float, stations: dict[Bay, np.ndarray]) -> Piece:
     """Notes in `stations` where the scanner stood."""
     plan, dice, items = bay.plan, bay.plan.dice, _contents(bay)
-    samples = sample_surfaces(items, density, dice.arrays)
+    samples = outer_surfaces(items, density, dice.arrays)
     count = 1 + int(min(plan.outline.area * dice(0.03, 0.15), 8)) + 2 * (scanned_by != "tripod")
     places = scanner.choose_stations(plan, count, (1.1, 1.7))
-    places = places if len(places) else np.array([[plan.width / 2, plan.depth / 2, 1.4]], np.float32)
     xyz, kept = samples.xyz, scanner.visible(samples, places, dice.arrays)
     if scanned_by == "tripod":
         # It cannot see under itself, and what is far from it gets few points.
@@ -201,7 +197,7 @@ def _scan_outside(
     around_it = Piece(*outdoors.surroundings(dice, built, level, reach, thinner))
     yield _glimpsed(around_it, fabric.openings, None, stations) if mode == "glass" else around_it
     items = [_NOTHING]
-    for bay, side, span, _ in (wall for wall in fabric.walls if wall[3] == thickness):
+    for bay, side, span, _ in fabric.outer_walls:
         if dice.chance(0.07):
             items += outdoors.terrace(dice, bay, side, thickness)
         if mode == "around":
@@ -235,13 +231,11 @@ def _warp(dice: Dice, bays: list[Bay]) -> Warp:
 
 def _cloud(
     dice: Dice, pieces: list[Piece], scanned_by: str, warp: Warp
-) -> tuple[Cloud, np.ndarray, np.ndarray]:
-    firsts, items = np.cumsum([0, *(len(piece.items) for piece in pieces)]), []
-    for piece in pieces:
-        items += piece.items
-    numbered = (
-        p.samples._replace(item=p.samples.item + first) for p, first in zip(pieces, firsts, strict=False)
-    )
+) -> tuple[Cloud, np.ndarray, np.ndarray, np.ndarray]:
+    items, numbered = list[Item](), []
+    for own, (xyz, normals, item, part), _ in pieces:
+        numbered.append((xyz, normals, item + len(items), part + sum(len(one.parts) for one in items)))
+        items += own
     samples = Samples(*map(np.concatenate, zip(*numbered, strict=True)))
     heights = np.concatenate([piece.samples.xyz[:, 2] - piece.floor for piece in pieces])
     is_walked = scanned_by == "walking"
@@ -249,12 +243,11 @@ def _cloud(
     if is_walked and dice.chance(0.35):  # Nobody pointed the scanner up.
         kept &= ~(heights > dice(1.7, 2.6) + 0.25 * scanner.waves(samples.xyz, 2, dice.arrays))
     samples = samples.only(kept)
-    is_shell = np.array([item.name in SHELL for item in items])[samples.item]
     roughness = dice(0.2, 0.7) if is_walked else dice(0.05, 0.5)
-    xyz = scanner.disturb(samples.xyz, is_shell, dice, is_walked, roughness)
-    xyz = np.column_stack([warp(xyz[:, :2]), xyz[:, 2]])
-    labels = np.array([BUILDING_CLASSES.index(item.name) for item in items], np.int32)[samples.item]
-    return Cloud(xyz, shaded_colours(dice, items, samples), labels), samples.item, heights[kept]
+    rows, xyz, rgb = scanner.measured(dice, items, samples, is_walked, roughness)
+    labels, hosts = class_numbers(items, BUILDING_CLASSES)[:, samples.item[rows]]
+    cloud = Cloud(np.column_stack([warp(xyz[:, :2]), xyz[:, 2]]), rgb, labels)
+    return cloud, samples.item[rows], hosts, heights[kept][rows]
 
 
 def _truth(
@@ -291,7 +284,7 @@ def _truth(
     rooms = [room._replace(storey=storeys.index(room.storey)) for room in rooms]
     walls = [
         TrueWall(storeys.index(bay.storey), line(bay.strip(side, span, (thickness / 2,) * 2)), thickness)
-        for bay, side, span, thickness in fabric.walls
+        for bay, side, span, thickness in fabric.walls + fabric.outer_walls
         if bay.storey in storeys
     ]
     openings = [

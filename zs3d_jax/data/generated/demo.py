@@ -7,9 +7,9 @@ import numpy as np
 
 from zs3d_jax.data.cloud import Cloud
 from zs3d_jax.data.generated import fittings, furniture, shell, things
-from zs3d_jax.data.generated.parts import Dice, Item, Part, around, sample_surfaces
+from zs3d_jax.data.generated.parts import Dice, Item, Part, around
 from zs3d_jax.data.generated.plan import Plan
-from zs3d_jax.data.generated.scenes import shaded_colours
+from zs3d_jax.data.generated.surfaces import Samples, sample_surfaces
 from zs3d_jax.data.geometry import normalise_shape
 from zs3d_jax.data.store import About, save_rooms, save_shapes
 from zs3d_jax.geometry.grid import voxels
@@ -41,6 +41,18 @@ ROOM_CLASSES = (
 )
 MIN_SIZE = (4.6, 3.8, 2.4)  # Of a room that holds all the furniture, in metres.
 NOISE = 0.003  # Of a room's points, in metres.
+WOOD, CLOTH = ((150, 105, 62), (186, 146, 98), (205, 176, 132)), ((62, 96, 150), (168, 66, 60), (74, 126, 98))
+COLOURS = {
+    "floor": ((176, 150, 116), (140, 140, 146)),
+    "window": ((150, 196, 232),),
+    "screen": ((40, 42, 48),),
+    "plant": ((70, 130, 64),),
+    **dict.fromkeys(("wall", "beam", "column"), ((224, 220, 208),)),
+    **dict.fromkeys(("door", "table", "desk", "bookcase", "cabinet"), WOOD),
+    **dict.fromkeys(("chair", "sofa", "bed", "curtain", "picture", "bin"), CLOTH),
+    "clutter": (*WOOD, *CLOTH),
+}
+WHITE = ((242, 242, 238),)
 
 
 def make_shape(name: str, rng: np.random.Generator, points: int = 512) -> np.ndarray:
@@ -69,8 +81,15 @@ def make_room(
     kept = order[first_rows(voxels(xyz[order], spacing, [-spacing / 4] * 3))]
     names = [item.name.replace("bookcase", "bookshelf") for item in items]
     labels = np.array([ROOM_CLASSES.index(n if n in ROOM_CLASSES else "clutter") for n in names], np.int32)
-    rgb = shaded_colours(dice, items, samples)[kept]
+    rgb = _colours(dice, items, samples)[kept]
     return Cloud(xyz[kept] + rng.normal(0, NOISE, (len(kept), 3)), rgb, labels[samples.item[kept]])
+
+
+def _colours(dice: Dice, items: list[Item], samples: Samples) -> np.ndarray:
+    """(N, 3) uint8: a colour for each item, lit from above, and a little different on each part."""
+    colours = np.array([dice.pick(*COLOURS.get(item.name, WHITE)) for item in items])[samples.item]
+    light = 0.86 + samples.normals @ (0.06, 0.03, 0.08) + 0.04 * np.sin(samples.part)
+    return (colours * light[:, None]).clip(0, 255).astype(np.uint8)
 
 
 def _furnish(plan: Plan) -> bool:

@@ -27,7 +27,7 @@ class Style(NamedTuple):
     uses: tuple[str, ...]
 
 
-HOMES = ("living room", "bedroom", "bedroom", "kitchen", "office")
+HOMES = ("living room", "bedroom", "bedroom", "kitchen", "office", "dining room")
 OFFICES = ("office", "office", "open office", "meeting room", "lounge", "store")
 STYLES = {
     "home": Style((6, 15), (5, 11), (2.15, 3.3), (1, 1, 2, 2, 3), (3.5, 6.5), 0.15, 0.1, HOMES),
@@ -116,7 +116,7 @@ def borders(bays: list[Bay]) -> Iterator[Border]:
                 yield Border(bay, side, other, span, gap)
 
 
-def lay_out(dice: Dice, style: Style, use: str | None = None) -> list[Bay]:
+def make_bays(dice: Dice, style: Style, use: str | None = None) -> list[Bay]:
     """Every storey has a block on each side of one stairwell. A `use` that is given is that of all rooms."""
     width, depth, count = dice(*style.width), dice(*style.depth), dice.pick(*style.storeys)
     usual = dice.pick(dice(0.07, 0.16), dice(0.07, 0.16), dice(0.15, 0.35))

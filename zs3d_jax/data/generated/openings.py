@@ -31,6 +31,7 @@ class Fabric:
     items: list[Item] = dataclasses.field(default_factory=list)
     openings: list[Opening] = dataclasses.field(default_factory=list)
     walls: list[tuple[Bay, int, Span, float]] = dataclasses.field(default_factory=list)  # With thicknesses.
+    outer_walls: list[tuple[Bay, int, Span, float]] = dataclasses.field(default_factory=list)
     links: list[tuple[Bay, Rectangle]] = dataclasses.field(default_factory=list)  # Where a wall is left out.
 
     def connect(self, style: Style) -> None:
@@ -54,7 +55,7 @@ class Fabric:
         dice, inner = self.dice, {(b.bay, b.side) for a in borders(self.bays) for b in (a, a.reverse)}
         for bay, side in ((bay, side) for bay in self.bays for side in range(4) if (bay, side) not in inner):
             wall = bay.plan.walls[side]
-            self.walls.append((bay, side, (bay.x, bay.y)[side % 2], thickness))
+            self.outer_walls.append((bay, side, (bay.x, bay.y)[side % 2], thickness))
             if curtain_wall and dice.chance(0.8):
                 self._curtain_wall(bay, side, (0.05, wall.length - 0.05), None)
                 continue
@@ -160,7 +161,6 @@ def _is_corridor(border: Border) -> bool:
 def _cut(bay: Bay, side: int, span: Span, z: Span, out: float = 0.6) -> None:
     """Opens a wall, and keeps furniture `out` from the hole."""
     wall, (start, end) = bay.plan.walls[side], sorted(bay.along(side, place) for place in span)
-    for spans in (wall.cut, wall.taken):
-        spans.append(((start, end), (z[0] - bay.floor, z[1] - bay.floor)))
+    shell.cut_open(wall, (start + end) / 2, (end - start) / 2, (z[0] - bay.floor, z[1] - bay.floor))
     if out:
         bay.plan.keep_clear(wall, (start + end) / 2, (end - start) / 2, out)

@@ -7,8 +7,9 @@ import shapely
 
 from zs3d_jax.data.generated import scanner, structure
 from zs3d_jax.data.generated.layout import Bay
-from zs3d_jax.data.generated.parts import Dice, Item, Part, Samples, around, post, sample_surfaces
+from zs3d_jax.data.generated.parts import Dice, Item, Part, around, moved, post
 from zs3d_jax.data.generated.plan import footprint
+from zs3d_jax.data.generated.surfaces import Samples, sample_surfaces
 
 
 def surroundings(
@@ -41,9 +42,8 @@ def terrace(dice: Dice, bay: Bay, side: int, thickness: float) -> list[Item]:
     wall, depth, drop = bay.plan.walls[side], dice(1, 4), dice(0, 0.2)
     along, out = (0, wall.length), (-thickness - depth, -thickness)
     parapet = Item("facade", [Part(along, around(0.06, out[0]), (0, dice(0.5, 1.2)))])
-    rail = structure.railing(dice, wall.length).moved(0, out[0], 0, -math.pi / 2)
-    items = [Item("ground", [Part(along, out, (0, 0))]), *dice.pick([], [parapet], [rail])]
-    items = [Item("facade", item.parts, item.x, item.y, -drop, item.heading) for item in items]
+    rail = Item("facade", structure.railing(dice, wall.length).parts).moved(0, out[0], 0, -math.pi / 2)
+    items = moved([Item("facade", [Part(along, out, (0, 0))]), *dice.pick([], [parapet], [rail])], z=-drop)
     if dice.chance(0.25):
         items.append(
             Item("roof", [Part(along, (-thickness - dice(0.4, 1.2), -thickness), around(0.05, 2.6))])

@@ -23,7 +23,7 @@ def make_any_scan(seed: int) -> ScannedBuilding:
     if seed % 15 == 14:
         return make_plain_model(seed)
     scene = make_scanned_room(seed)
-    return ScannedBuilding(scene.cloud, scene.instances, scene.cloud.xyz[:, 2], [0], [], [], [])
+    return ScannedBuilding(scene.cloud, scene.instances, scene.hosts, scene.cloud.xyz[:, 2], [0], [], [], [])
 
 
 def cut(scan: ScannedBuilding, how: str, dice: Dice) -> ScannedBuilding:
@@ -52,7 +52,8 @@ def cut(scan: ScannedBuilding, how: str, dice: Dice) -> ScannedBuilding:
 
 def only(scan: ScannedBuilding, rows: np.ndarray) -> ScannedBuilding:
     cloud = Cloud(*(np.asarray(field)[rows] for field in (scan.cloud.xyz, scan.cloud.rgb, scan.cloud.labels)))
-    return dataclasses.replace(scan, cloud=cloud, instances=scan.instances[rows], heights=scan.heights[rows])
+    columns = {name: getattr(scan, name)[rows] for name in ("instances", "hosts", "heights")}
+    return dataclasses.replace(scan, cloud=cloud, **columns)
 
 
 def handed_in(scan: ScannedBuilding, dice: Dice, cuts: int) -> ScannedBuilding:

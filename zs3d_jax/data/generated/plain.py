@@ -7,8 +7,9 @@ from zs3d_jax.data.generated import shell, structure
 from zs3d_jax.data.generated.buildings import BUILDING_CLASSES, ScannedBuilding, TrueRoom
 from zs3d_jax.data.generated.demo import make_room
 from zs3d_jax.data.generated.furnishing import ROOM_KINDS, add_openings, furnish
-from zs3d_jax.data.generated.parts import Dice, sample_surfaces
+from zs3d_jax.data.generated.parts import Dice
 from zs3d_jax.data.generated.plan import Plan
+from zs3d_jax.data.generated.surfaces import sample_surfaces
 
 # Each side's range, in metres: a room, a corridor, a shaft and a hall.
 SIZES = (
@@ -38,7 +39,8 @@ def make_plain_model(seed: int) -> ScannedBuilding:
     labels = np.array([BUILDING_CLASSES.index(item.name) for item in items], np.int32)[samples.item[kept]]
     cloud = Cloud(xyz[kept], np.full((kept.sum(), 3), 200, np.uint8), labels)
     room = TrueRoom(0, plan.outline, 0, height, True, False)
-    return ScannedBuilding(cloud, samples.item[kept], (xyz[:, 2] - ground)[kept], [0], [room], [], [])
+    hosts, heights = np.full(kept.sum(), -1), (xyz[:, 2] - ground)[kept]
+    return ScannedBuilding(cloud, samples.item[kept], hosts, heights, [0], [room], [], [])
 
 
 def make_furnished_model(seed: int) -> np.ndarray:

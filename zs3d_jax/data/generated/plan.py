@@ -8,9 +8,10 @@ from typing import NamedTuple
 
 import shapely
 
-from zs3d_jax.data.generated.parts import Dice, Item, Part, Span, moved
+from zs3d_jax.data.generated.parts import Dice, Item, Part, Span, around, moved
 
 ATTEMPTS = 24  # to find a free place, before an item is left out
+HUNG_ABOVE = ("wall cabinet", "range hood", "mirror", "television", "shower curtain")  # over what they come with
 
 
 class Hole(NamedTuple):
@@ -97,36 +98,51 @@ class Plan:
         return None
 
     def put(self, group: list[Item], margin: float = 0) -> bool:
-        """Adds items where they are, if the first is inside the room and meets nothing."""
+        """Adds items where they are, if the first is inside the room and meets nothing. It may be a nameless outline."""
         wanted = footprint(group[0], margin)
         if not self.outline.contains(wanted) or shapely.intersects(wanted, self.footprints).any():
             return False
+        # A chair that is pushed out from a desk may end up beyond a wall, or in a cupboard.
+        clear = [item for item in group if not shapely.intersects_xy(self.footprints, item.x, item.y).any()]
+        self.items += [item for item in clear if item.name and shapely.intersects_xy(self.outline, item.x, item.y)]
         self.footprints.append(footprint(group[0], margin / 2))
-        # A chair that is pushed out from a desk may end up beyond a wall.
-        self.items += [item for item in group if shapely.intersects_xy(self.outline, item.x, item.y)]
+        self.footprints += [footprint(item, -0.03) for item in clear[2:] if not (item.z or group[0].name)]
         return True
 
-    def against_wall(self, group: list[Item]) -> bool:
+    def against_wall(self, group: list[Item], count: int = 1) -> bool:
+        """Stands up to `count` copies in a row."""
         (_, half), (back, _), up = group[0].bounds
+        above = [(item.z, item.z + item.bounds[2][1]) for item in group if item.name in HUNG_ABOVE]
         for _ in range(ATTEMPTS // 3):
             if place := self.find_wall(half, up):
-                wall, along = place
-                if self.put(wall.to_room(group, along, self.dice.pick(0.01, self.dice(0.01, 0.15)) - back)):
-                    above = [
-                        item.bounds[2] for item in group[1:] if item.name in ("cabinet", "shower curtain")
-                    ]
-                    wall.taken += [((along - half, along + half), span) for span in (up, *above)]
+                wall, start = place
+                out, placed = self.dice.pick(0.01, self.dice(0.01, 0.15)) - back, False
+                for along in self._row(wall, start, half, up, count):
+                    if not self.put(wall.to_room(group, along, out)):
+                        break
+                    wall.taken += [(around(half, along), span) for span in (up, *above)]
+                    placed = True
+                if placed:
                     return True
         return False
 
-    def on_wall(self, group: list[Item], covers: bool = False) -> None:
-        """Hangs items at their own height. One that `covers` the wall hides the part behind it."""
+    def on_wall(self, group: list[Item], covers: bool = False, count: int = 1) -> bool:
+        """Hangs items at their own height. One that `covers` the wall takes the place of the part behind it."""
         (_, half), (back, _), up = group[0].bounds
-        if up[1] < self.height and (place := self.find_wall(half + 0.03, up)):
-            wall, along = place
-            self.items += wall.to_room(group, along, -back)
+        if up[1] >= self.height or not (place := self.find_wall(half + 0.03, up)):
+            return False
+        wall, start = place
+        for along in self._row(wall, start, half + 0.02, up, count):
+            self.items += [item for item in wall.to_room(group, along, -back) if item.name]
             for spans in (wall.taken, wall.cut) if covers else (wall.taken,):
-                spans.append(((along - half, along + half), up))
+                spans.append((around(half, along), up))
+        return True
+
+    def _row(self, wall: Wall, start: float, half: float, up: Span, count: int) -> Iterator[float]:
+        """Places side by side, towards the wall's middle, for as long as it is free."""
+        gap = self.dice.pick(0.002, self.dice(0.002, 0.2)) if count > 1 else 0
+        places = (start + math.copysign(i * (2 * half + gap), wall.length / 2 - start) for i in range(count))
+        return itertools.takewhile(lambda along: wall.is_free(around(half, along), up), places)
 
     def anywhere(self, group: list[Item], margin: float = 0) -> bool:
         dice = self.dice

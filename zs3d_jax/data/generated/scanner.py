@@ -3,13 +3,19 @@
 import numpy as np
 import shapely
 
-from zs3d_jax.data.generated.parts import Dice, Samples
+from zs3d_jax.data.generated.materials import albedo, finishes
+from zs3d_jax.data.generated.parts import Dice, Item
 from zs3d_jax.data.generated.plan import Plan
+from zs3d_jax.data.generated.surfaces import Samples, Solids
+from zs3d_jax.geometry.grid import voxels
+from zs3d_jax.geometry.groups import group_means
 
 VOXEL = 0.07  # of the grid in which sight lines are traced
 # Distances along a sight line at which it is tested. What hides a point from a raised scanner is near it.
 STEPS = np.arange(0, 1.9, 0.05, dtype=np.float32)
 CLEARANCE = 0.1  # a sight line starts this far off its surface, so that the surface does not block it
+FLAT = ("ceiling", "floor", "wall", "beam", "column", "whiteboard", "picture", "door")  # Meshing leaves them smooth.
+THIN = 0.022  # Metres. A handheld scanner may miss a bar that is no further from its middle to its side.
 
 
 def choose_stations(plan: Plan, count: int, heights: tuple[float, float]) -> np.ndarray:
@@ -19,6 +25,7 @@ def choose_stations(plan: Plan, count: int, heights: tuple[float, float]) -> np.
     places = places[shapely.contains_xy(plan.outline.buffer(-0.35), *places.T)]
     blocked = shapely.intersects(shapely.points(places)[:, None], plan.footprints).any(1)
     places = places[np.argsort(blocked, kind="stable")[:count]]
+    places = places if len(places) else np.array([[plan.width / 2, plan.depth / 2]])
     return np.column_stack([places, rng.uniform(*heights, len(places))]).astype(np.float32)
 
 
@@ -51,8 +58,8 @@ def visible(samples: Samples, stations: np.ndarray, rng: np.random.Generator) ->
 
 def waves(xyz: np.ndarray, length: float, rng: np.random.Generator) -> np.ndarray:
     """(N,): a smooth random field of unit variance, whose features are about `length` across."""
-    directions = rng.normal(0, 2 / length, (3, 6)).astype(np.float32)
-    return np.sin(xyz @ directions + rng.uniform(0, 2 * np.pi, 6).astype(np.float32)).sum(1) / np.sqrt(3)
+    directions, phases = rng.normal(0, 2 / length, (6, 3)), rng.uniform(0, 2 * np.pi, (6, 1))
+    return np.sin(np.float32(directions) @ xyz.T.astype(np.float32) + np.float32(phases)).sum(0) / 3**0.5
 
 
 def covered(xyz: np.ndarray, plan: Plan, handheld: bool) -> np.ndarray:
@@ -69,21 +76,63 @@ def covered(xyz: np.ndarray, plan: Plan, handheld: bool) -> np.ndarray:
     return kept
 
 
-def disturb(
-    xyz: np.ndarray, is_shell: np.ndarray, dice: Dice, handheld: bool, roughness: float
-) -> np.ndarray:
-    """(N, 3): the points with drift, ripples and noise. A `roughness` of 0.1 is a laser, and 1 a poor phone."""
+def measured(
+    dice: Dice, items: list[Item], samples: Samples, handheld: bool, roughness: float
+) -> tuple[np.ndarray, np.ndarray, np.ndarray]:
+    """The (M,) rows of the samples that a scanner records, and their places and colours.
+
+    A `roughness` of 0.1 is a laser, and 1 a poor phone.
+    """
+    rng, solids, looks = dice.arrays, Solids.of(items), finishes(dice, items)
+    is_thin = (np.sort(solids.halves)[:, 1] < THIN) & (rng.random(len(items)) < 0.7 * roughness)[solids.item]
+    holes = np.array([dice(-1, 1.2) if dice.chance(look.material.gloss * (0.3 + roughness)) else 9 for look in looks])
+    rows = np.flatnonzero(~is_thin[samples.part] & (waves(samples.xyz, 0.3, rng) < holes[samples.item]))
+    xyz, normals, item, _ = samples = samples.only(rows)
+    grains = np.column_stack([waves(xyz, length, rng) for length in (0.07, 0.17, 0.45)])
+    rgb = albedo(dice, looks, solids.tones, samples, grains)
+    is_flat = np.array([one.name in FLAT for one in items])[item]
+    crumple = np.array([look.material.crumple for look in looks], np.float32)[item]
+    ripples = roughness * np.where(is_flat, dice(0.0005, 0.003), dice(0.003, 0.011))
+    swelling = roughness * dice(0, 0.012) * ~is_flat
+    bumps = (crumple + ripples) * waves(xyz, 0.14, rng) + ripples * dice(0, 1.2) * waves(xyz, 0.35, rng)
+    xyz = xyz + normals * (bumps + swelling)[:, None]
+    xyz, rgb = _fused(dice, xyz, normals, rgb, roughness)
+    return rows, _drifted(dice, xyz, handheld, roughness), _lit(dice, xyz, normals, rgb, roughness)
+
+
+def _fused(
+    dice: Dice, xyz: np.ndarray, normals: np.ndarray, rgb: np.ndarray, roughness: float
+) -> tuple[np.ndarray, np.ndarray]:
+    """Meshing rounds edges, fills corners and gaps, and smears colours. Corners are also darker."""
+    side, table = 0.05 + 0.08 * roughness, np.hstack([xyz, rgb])
+    cells = (voxels(xyz, side, xyz.min(0) - side * (shift + dice.arrays.random(3)) / 3) for shift in range(3))
+    means = sum(group_means(table, cell)[cell] for cell in cells) / np.float32(3)
+    hollow = np.einsum("ni,ni->n", means[:, :3] - xyz, normals)[:, None]
+    rgb = rgb + min(roughness * dice(0.3, 1), 0.9) * (means[:, 3:] - rgb)
+    shade = 1 - dice(0, 0.5) * (8 * hollow / side).clip(0, 1)
+    return xyz + min(roughness * dice(0.5, 1.5), 1) * hollow * normals, rgb * shade
+
+
+def _lit(dice: Dice, xyz: np.ndarray, normals: np.ndarray, rgb: np.ndarray, roughness: float) -> np.ndarray:
+    """(N, 3) uint8, with uneven light, shadows, seams between exposures, and noise."""
+    rng, lamp = dice.arrays, (dice(-0.1, 0.1), dice(-0.1, 0.1), dice(0, 0.2))
+    light = normals @ lamp + dice(0.03, 0.2) * waves(xyz, 2, rng) + dice(0, 0.08) * waves(xyz, 0.5, rng)
+    light += dice(0, 0.2) * roughness * (waves(xyz, 1, rng) > 0.5) - dice(0, 0.3) * (1 - xyz[:, 2] / 0.7).clip(0, 1)
+    tint = np.exp(rng.normal(0, 0.04, 3) + np.outer(waves(xyz, 1.5, rng), rng.normal(0, 0.03, 3)))
+    noise = 1 + dice(0.005, 0.06) * rng.standard_normal((len(xyz), 1), np.float32)
+    return (255 * dice(0.7, 1.05) * rgb * np.exp(light)[:, None] * tint * noise).clip(0, 255).astype(np.uint8)
+
+
+def _drifted(dice: Dice, xyz: np.ndarray, handheld: bool, roughness: float) -> np.ndarray:
     rng = dice.arrays
 
     def field(length: float) -> np.ndarray:
         return np.stack([waves(xyz, length, rng) for _ in range(3)], 1)
 
-    # Meshing rounds off and smears furniture far more than it does walls and floors.
-    errors = field(0.18) * np.where(is_shell, 0.003, 0.014)[:, None] + field(2.5) * (0.012, 0.012, 0.006)
-    errors += rng.normal(0, dice(0.001, 0.007), xyz.shape)
+    errors = field(2.5) * (0.012, 0.012, 0.006) + dice(0.0005, 0.006) * rng.standard_normal(xyz.shape, np.float32)
     if handheld:
         # Its track drifts, so walls bend and lean, and what it passes twice is there twice.
-        errors += field(5) * (0.06, 0.06, 0.025) + field(0.6) * (0.008, 0.008, 0.004)
-        is_second_pass = (waves(xyz, 1.2, rng) > dice(0.6, 2)) & (rng.random(len(xyz)) < dice(0.4, 1.3))
-        errors[is_second_pass] += rng.normal(0, (0.04, 0.04, 0.01))
+        errors += field(5) * (0.05, 0.05, 0.02) + field(0.6) * (0.006, 0.006, 0.003)
+        is_second_pass = (waves(xyz, 1.2, rng) > dice(0.8, 3)) & (rng.random(len(xyz)) < dice(0.6, 2))
+        errors[is_second_pass] += rng.normal(0, (0.03, 0.03, 0.01))
     return xyz + roughness * errors

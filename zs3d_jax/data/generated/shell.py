@@ -3,9 +3,11 @@
 import itertools
 import math
 
-from zs3d_jax.data.generated import things
-from zs3d_jax.data.generated.parts import Dice, Item, Part, Span, around, both_sides, post
+from zs3d_jax.data.generated.kinds import make_thing
+from zs3d_jax.data.generated.parts import Dice, Item, Part, Span, Top, around, both_sides, post
 from zs3d_jax.data.generated.plan import Hole, Plan, Wall, uncut
+
+RUNS = ("skirting board", "pipe", "duct", "cable tray", "beam", "rug", "mat")  # Other things may cross them.
 
 
 def lining(half: float, up: Span, y: Span, width: float) -> list[Part]:
@@ -21,7 +23,7 @@ def flush_door(dice: Dice) -> Item:
     return Item("door", [Part(around(half), (0, 0.04), up), *lining(half, up, (0, 0.06), 0.05), handle])
 
 
-def _open(wall: Wall, along: float, half: float, up: Span, border: float = 0) -> None:
+def cut_open(wall: Wall, along: float, half: float, up: Span, border: float = 0) -> None:
     for spans in (wall.cut, wall.taken):
         spans.append((around(half + border, along), (up[0], up[1] + border)))
 
@@ -47,11 +49,11 @@ def add_door(plan: Plan, place: tuple[Wall, float] | None = None, state: str | N
         x, y = side * half * (1 - math.cos(angle)), half * math.sin(angle)
         parts.append(Part(around(half, x), around(0.022, y), (0.01, top), turn=-side * angle))
         parts.append(Part(around(0.06, 2 * x - side * half), around(0.06, 1.85 * y), around(0.02, 1)))
-    _open(wall, along, half, (0, top), frame)
+    cut_open(wall, along, half, (0, top), frame)
     panel = around(dice(0.1, 0.3), -side * (half + frame))
     if dice.chance(0.15) and wall.is_free(around(0.15, along - side * (half + frame + 0.16)), (0, top)):
         parts.append(Part(panel, (-0.03, -0.03), (0, top)))  # a fixed panel beside the door
-        _open(wall, along + sum(panel) / 2, (panel[1] - panel[0]) / 2, (0, top))
+        cut_open(wall, along + sum(panel) / 2, (panel[1] - panel[0]) / 2, (0, top))
     plan.items += wall.to_room([Item("door", parts)], along)
     if state != "shut":
         far = -dice(1.1, 1.8)
@@ -92,14 +94,12 @@ def add_window(
     # How far down the glass or a blind is seen.
     drawn = dice.pick(up[0], up[0], up[0], dice(*up), up[1] - 0.1)
     drawn = up[1] if is_clear else drawn
+    blinds = []
     if dice.chance(0.3):
         slant, slats = dice(0, 0.6), range(int((up[1] - drawn) / 0.07))
-        parts += [
-            Part(around(half), around(0, -depth / 2), around(0.04, drawn + 0.07 * i), tilt=slant)
-            for i in slats
-        ]
+        blinds = [Part(around(half), around(0, -depth / 2), around(0.04, drawn + 0.07 * i), tilt=slant) for i in slats]
     else:
-        parts.append(Part(around(half), (-depth, -depth), (drawn, up[1]), tilt=dice(-0.015, 0.015)))
+        parts.append(Part(around(half), (-depth, -depth), (drawn, up[1]), tilt=dice(-0.015, 0.015), tone=2))
     if dice.chance(0.3):  # glass that gives only scraps of wrong depth
         for _ in range(int(12 * half)):
             spans = (
@@ -107,19 +107,20 @@ def add_window(
                 around(0, dice(-0.06, 0.03) - depth),
                 around(0.2, dice(up[0] + 0.2, up[1] - 0.2)),
             )
-            parts.append(Part(*spans, tilt=dice(-0.2, 0.2), turn=dice(-0.2, 0.2)))
-    group = [Item("window", parts)]
+            parts.append(Part(*spans, tilt=dice(-0.2, 0.2), turn=dice(-0.2, 0.2), tone=2))
+    tops = Top("sill", around(half), (-depth, 0.06), up[0]), Top("window", around(half), (0.03, 0.2), 0.12, up[0] - 0.16)
+    group = [Item("window", parts, tops=tops), *[Item("blinds", blinds, host="window")] * bool(blinds)]
     if dice.chance(curtains):
         z = dice.pick(0.05, up[0] - 0.1), min(up[1] + 0.15, plan.height)
         gap = half * dice.pick(0, dice(0.2, 0.9))
         ends = max(-half - 0.25, 0.05 - along), min(half + 0.25, wall.length - along - 0.1)
         group += [
-            things.curtain(dice, "curtain", x, z).moved(y=0.13)
+            make_thing(dice, "curtain", x=(x[1] - x[0]) / 2, h=z[1] - z[0]).items[0].moved(sum(x) / 2, 0.13, z[0])
             for x in ((ends[0], -gap), (gap, ends[1]))
             if x[0] < x[1]
         ]
         plan.keep_clear(wall, along, half, 0.2)
-    _open(wall, along, half, up)
+    cut_open(wall, along, half, up)
     plan.items += wall.to_room(group, along)
     return Hole(around(half, along), up)
 
@@ -134,7 +135,7 @@ def add_column(plan: Plan) -> None:
     elif place := plan.find_wall(x, z):
         wall, along = place
         if plan.put(wall.to_room([Item("column", [Part(around(x), around(y), z)])], along, y)):
-            _open(wall, along, x, z)
+            cut_open(wall, along, x, z)
 
 
 def add_beams(plan: Plan) -> None:
@@ -163,11 +164,11 @@ def add_relief(plan: Plan) -> None:
         skirting = (0, dice(0.012, 0.03)), (0, dice(0.06, 0.16))
         for wall in plan.walls:
             runs = [along for along, _ in uncut((0, wall.length), skirting[1], wall.cut)]
-            plan.items += wall.to_room([Item("wall", [Part(run, *skirting) for run in runs])], 0)
+            plan.items += wall.to_room([Item("skirting board", [Part(run, *skirting) for run in runs])] * bool(runs), 0)
 
 
-def add_services(plan: Plan) -> None:
-    """Lights that hang from the ceiling or are sunk into it, and sometimes a duct or a cable tray."""
+def add_lights(plan: Plan) -> None:
+    """Lights that hang from the ceiling or are sunk into it."""
     dice, top = plan.dice, plan.height
     x, y, drop = dice(0.15, 0.65), dice(0.08, 0.32), dice.pick(0, dice(0.1, 0.7) * (top > 2.7))
     body = Part(around(x), around(y), (top - drop - dice(0.04, 0.14), top - drop), round=dice.pick(0, 0, 1))
@@ -176,41 +177,15 @@ def add_services(plan: Plan) -> None:
     if is_sunk:
         parts = [
             Part(around(x), around(y), (hollow[1], hollow[1]), tilt=math.pi),
-            *things.basin(x, y, hollow, 0.02)[:4],
+            *(Part(side, around(y), hollow) for side in both_sides(x, 0.02)),
+            *(Part(around(x), side, hollow) for side in both_sides(y, 0.02)),
         ]
     (_, width), (_, depth) = plan.rectangles[0]
     columns, rows = (max(1, round(side / dice(1.6, 3))) for side in (width, depth))
-    for column, row in itertools.product(range(columns * dice.chance(0.7)), range(rows)):
+    for column, row in itertools.product(range(columns), range(rows)):
         at = width * (column + 0.5) / columns, depth * (row + 0.5) / rows
-        plan.items.append(Item("lamp", parts, *at))
+        plan.items.append(Item("ceiling light", parts, *at))
         plan.ceiling_cuts += [(around(x, at[0]), around(y, at[1]))] * is_sunk
-    if top > 2.6 and dice.chance(0.3):
-        wall, out = plan.some_wall(), dice.pick(0.08, dice(0.1, 0.6))
-        duct = Part(
-            (0, wall.length), around(dice(0.04, 0.12), out), around(dice(0.03, 0.12), top - dice(0.15, 0.4))
-        )
-        plan.items += wall.to_room([Item("clutter", [duct])], 0)
-
-
-def add_hanging(plan: Plan, name: str) -> None:
-    """A board, a picture, a screen or clutter on a wall."""
-    dice: Dice = plan.dice
-    if name == "board":
-        x, low, y = dice(0.45, 1.5), dice(0.8, 1.15), dice(0.006, 0.03)
-        parts = [Part(around(x), (0, y), (low, low + dice(0.85, 1.25)))]
-        parts += [Part(around(x * dice(0.3, 1)), (0, y + 0.05), (low, low + 0.02))] * dice.chance(0.6)
-    elif name == "clutter":
-        z = around(dice(0.08, 0.4), dice(0.9, 1.9))
-        parts = [Part(around(dice(0.08, 0.3)), (0, dice(0.05, 0.25)), z, soft=dice.pick(0, 0.6))]
-    else:
-        x, y = (
-            (dice(0.15, 0.55), dice(0.015, 0.045))
-            if name == "picture"
-            else (dice(0.45, 0.8), dice(0.07, 0.16))
-        )
-        z = around(x * 0.58 if name == "screen" else dice(0.15, 0.42), dice(1.35, 1.75))
-        parts = [Part(around(x), (0, y), z)]
-    plan.on_wall([Item(name, parts)], covers=name != "clutter")
 
 
 def enclosure(plan: Plan) -> list[Item]:

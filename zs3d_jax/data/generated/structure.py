@@ -4,7 +4,8 @@ import math
 
 import numpy as np
 
-from zs3d_jax.data.generated import things
+from zs3d_jax.data.generated.furnishing import add_things
+from zs3d_jax.data.generated.kinds import make_thing
 from zs3d_jax.data.generated.layout import Bay
 from zs3d_jax.data.generated.parts import Dice, Item, Part, Span, around, moved, post
 from zs3d_jax.data.generated.plan import Plan, uncut
@@ -127,17 +128,17 @@ def stock(plan: Plan) -> None:
                 Part((x + 0.2, x + dice(1, 2.5)), around(half), (level, level + gap * dice(0.3, 0.8)))
             )
         for y in np.arange(dice(1.5, 4), plan.depth * dice(0.4, 1), 2 * half + dice(2, 4)).tolist():
-            plan.put([Item("bookcase", parts, plan.width / 2, y)])
+            plan.put([Item("rack", parts, plan.width / 2, y)])
     for _ in range(int(plan.outline.area * dice(0, 0.06))):
-        crate = Item("clutter", [Part(around(dice(0.4, 2)), around(dice(0.4, 1.2)), (0, dice(0.7, 2.8)))])
-        plan.anywhere(
-            [dice.pick(crate, things.clutter(dice, dice(0.6, 2.2)), things.odd_furniture(dice))], 0.2
-        )
+        sides = {"x": dice(0.3, 2), "y": dice(0.3, 1.2), "h": dice(0.6, 2.8)}
+        plan.anywhere(make_thing(dice, "clutter", **sides).items, 0.2)
+    stored = ("pallet", "barrel", "workbench", "cart", "locker", "ladder", "electrical panel", "pipe", "box")
+    add_things(plan, [dice.pick(*stored) for _ in range(int(min(plan.outline.area, 400) * dice(0, 0.1)))])
     for _ in range(int(plan.outline.area * dice.pick(0, 0.03, dice(0, 0.12)))):
-        sides = [dice(0.04, 0.5), dice(0.04, 0.5), dice(0.03, 0.3)]
-        sides[dice.pick(0, 0, 1, 1, 2)] = dice(1, 6)
+        halves = [dice(0.04, 0.5), dice(0.04, 0.5), dice(0.03, 0.3)]
+        halves[dice.pick(0, 0, 1, 1, 2)] = dice(1, 6)
         middle = dice(0, plan.width), dice(0, plan.depth), dice(2.2, plan.height)
-        ends = zip(sides, middle, (plan.width, plan.depth, plan.height), strict=True)
+        ends = zip(halves, middle, (plan.width, plan.depth, plan.height), strict=True)
         x, y, z = ((max(at - half, 0), min(at + half, most)) for half, at, most in ends)
         plan.items.append(Item("duct", [Part(x, y, z)]))
 

@@ -1,10 +1,8 @@
 """Trains the networks of `data/upright`, on generated scans alone."""
 
 import functools
-import multiprocessing
 import os
 from collections.abc import Callable
-from concurrent.futures import ProcessPoolExecutor
 from pathlib import Path
 from typing import Any, NamedTuple
 
@@ -13,28 +11,23 @@ import jax
 import jax.numpy as jnp
 import numpy as np
 import optax
-from flax.training.train_state import TrainState
 from jax import Array
-from threadpoolctl import threadpool_limits
 
 from zs3d_jax.data.upright import networks
 from zs3d_jax.data.upright.plans import WALL_BANDS, mirrored
 from zs3d_jax.data.upright.pose import both_ways_up, scale_density
 from zs3d_jax.experiments.fitting import building_examples
 from zs3d_jax.experiments.fitting.building_examples import Example
-from zs3d_jax.experiments.geometry_training import FIRST_SEED
-from zs3d_jax.features.geometry.labelling import weights_file
+from zs3d_jax.experiments.fitting.training import FIRST_SEED, generated_examples, train
 from zs3d_jax.features.geometry.network import Linear
 from zs3d_jax.io.code_digest import code_digest
 from zs3d_jax.io.outputs import atomic_path
-from zs3d_jax.io.progress import track
+from zs3d_jax.io.weights import weights_file
 from zs3d_jax.runtime.devices import split_cpu
 from zs3d_jax.runtime.loop import Metrics, Stages, Streamed
-from zs3d_jax.runtime.threads import usable_cores
 from zs3d_jax.runtime.workdir import Workdir
 
-SEEDS_PER_STAGE = 200  # Examples are saved in stages, so that an interrupted fit keeps them.
-LEARNING_RATE, WEIGHT_DECAY = 0.006, 0.05
+LEARNING_RATE = 0.006
 
 Loss = Callable[[Callable[[Array], Array], Example, Array], Metrics]  # (the network, a batch, a key)
 
@@ -100,13 +93,14 @@ class Recipe(NamedTuple):
     examples: Callable[[int], list[Example]]
     augment: Callable[[Example, np.random.Generator], Example]
     loss: Loss
+    inputs: str  # The key of its input among the examples.
     scans: int
     steps: int
     batch_size: int
 
 
 _POSE = Recipe(
-    networks.pose_network, building_examples.pose_examples, _some_probes, _pose_loss, 2600, 3000, 32
+    networks.pose_network, building_examples.pose_examples, _some_probes, _pose_loss, "probes", 2600, 3000, 32
 )
 RECIPES = {
     "surfaces": Recipe(
@@ -114,12 +108,13 @@ RECIPES = {
         building_examples.surface_examples,
         _some_voxels,
         _surface_loss,
+        "features",
         1600,
         10_000,
         64,
     ),
     "plans": Recipe(
-        networks.plan_network, building_examples.plan_examples, _flipped, _plan_loss, 1800, 12_000, 8
+        networks.plan_network, building_examples.plan_examples, _flipped, _plan_loss, "plan", 1800, 12_000, 8
     ),
     **{f"pose{member}": _POSE for member in range(networks.POSE_MEMBERS)},
 }
@@ -138,50 +133,30 @@ def refit_buildings(folder: str) -> Path:
 
 def fit_buildings(stages: Stages, recipes: dict[str, Recipe] = RECIPES) -> bytes:
     """The content of the weights file."""
-    return weights_file({name: _train(stages, name, recipe) for name, recipe in recipes.items()})
+
+    @functools.lru_cache(maxsize=1)  # The pose networks share theirs.
+    def examples(make: Callable[[int], list[Example]], scans: int) -> Example:
+        return generated_examples(stages, make.__name__, functools.partial(_stacked, make), FIRST_SEED, scans)
+
+    return weights_file({name: _train(stages, name, one, examples(one.examples, one.scans)) for name, one in recipes.items()})
 
 
-def _train(stages: Stages, name: str, recipe: Recipe) -> dict[str, Any]:
-    network, examples = Network(recipe.network), _examples(stages, recipe.examples, recipe.scans)
-    count = len(next(iter(examples.values())))
+def _stacked(make: Callable[[int], list[Example]], seeds: range) -> Example:
+    return jax.tree.map(lambda *arrays: np.stack(arrays), *(example for seed in seeds for example in make(seed)))
+
+
+def _train(stages: Stages, name: str, recipe: Recipe, examples: Example) -> dict[str, Any]:
+    network, inputs = Network(recipe.network), examples[recipe.inputs]
 
     def rows(step: int, own: range) -> Example:
         rng = np.random.default_rng([step, *name.encode()])
-        chosen = rng.integers(count, size=recipe.batch_size)[own]
+        chosen = rng.integers(len(inputs), size=recipe.batch_size)[own]
         return recipe.augment({key: array[chosen] for key, array in examples.items()}, rng)
 
-    def init(key: Array) -> TrainState:
-        schedule = optax.linear_onecycle_schedule(recipe.steps, LEARNING_RATE, 0.03, 0.99, 50, 1000)
-        muon = optax.contrib.muon(schedule, weight_decay=WEIGHT_DECAY, consistent_rms=0.2)
-        inputs = next(examples[key] for key in ("probes", "features", "plan") if key in examples)
-        params = network.init(key, jnp.zeros(inputs[:1].shape))["params"]
-        return TrainState.create(apply_fn=network.apply, params=params, tx=muon)
+    def init(key: Array) -> Any:
+        return network.init(key, jnp.zeros(inputs[:1].shape))["params"]
 
-    def step(state: TrainState, batch: Example, key: Array) -> tuple[TrainState, Metrics]:
-        def objective(params: Any) -> tuple[Array, Metrics]:
-            metrics = recipe.loss(functools.partial(state.apply_fn, {"params": params}), batch, key)
-            return metrics["loss"], metrics
+    def loss(params: Any, batch: Example, key: Array) -> Metrics:
+        return recipe.loss(functools.partial(network.apply, {"params": params}), batch, key)
 
-        grads, metrics = jax.grad(objective, has_aux=True)(state.params)
-        return state.apply_gradients(grads=grads), metrics
-
-    return stages.fit(name, init, step, recipe.steps, Streamed(rows, recipe.batch_size))["params"]
-
-
-def _examples(stages: Stages, make: Callable[[int], list[Example]], scans: int) -> Example:
-    def stacked(seeds: range) -> Example:
-        # Generating is mostly Python, which threads would not share.
-        with ProcessPoolExecutor(
-            usable_cores(), multiprocessing.get_context("spawn"), threadpool_limits, (1,)
-        ) as pool:
-            made = [example for examples in pool.map(make, seeds) for example in examples]
-        return jax.tree.map(lambda *arrays: np.stack(arrays), *made)
-
-    seeds = range(FIRST_SEED, FIRST_SEED + scans)
-    parts = [
-        stages.once(
-            f"{make.__name__}_{first}", functools.partial(stacked, seeds[first : first + SEEDS_PER_STAGE])
-        )
-        for first in track(range(0, scans, SEEDS_PER_STAGE), make.__name__.replace("_", " "))
-    ]
-    return jax.tree.map(lambda *arrays: np.concatenate(arrays), *parts)
+    return train(stages, name, init, loss, Streamed(rows, recipe.batch_size), recipe.steps, LEARNING_RATE)

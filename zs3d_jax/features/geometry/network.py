@@ -1,15 +1,17 @@
-"""A small graph network: messages pass between patches, then between blocks, then between patches again."""
+"""A graph network that says which regions belong together, and places each in the space of the names."""
+
+from typing import NamedTuple
 
 import flax.linen as nn
 import jax
 import jax.numpy as jnp
 from jax import Array
 
-from zs3d_jax.features.geometry.graph import Graph, Level
+from zs3d_jax.features.geometry.graph import Graph
 from zs3d_jax.nn.clouds import take
 from zs3d_jax.nn.products import project
 
-PATCH_REACH, BLOCK_REACH = 0.2, 0.6  # Metres: the unit of distances between patches, and between blocks.
+NEAR_REACH, FAR_REACH = 0.25, 0.7  # Metres: the unit of distances to near regions, and to far ones.
 
 
 class Linear(nn.Module):
@@ -25,23 +27,18 @@ class Linear(nn.Module):
         return project(x, kernel) + self.param("bias", nn.initializers.zeros, (self.width,))
 
 
-def edge_features(level: Level, reach: float) -> Array:
-    """(P, K, 16): where each neighbour lies and how it faces. Turning the room changes none of it."""
-    centres, normals, neighbours = map(jnp.asarray, level)
-    offsets = take(centres, neighbours) - centres[:, None]
-    own, other = normals[:, None], take(normals, neighbours)
-    rise, run = offsets[..., 2] / reach, jnp.hypot(offsets[..., 0], offsets[..., 1]) / reach
-    before, behind, alignment = (offsets * own).sum(-1), (offsets * other).sum(-1), (own * other).sum(-1)
+def edge_features(graph: Graph, neighbours: Array, reach: float) -> Array:
+    """(R, K, E): where each neighbour lies, how it faces and how it looks. Turning the room changes none of it."""
+    own = jnp.column_stack([graph.centres, graph.normals, graph.colours, jnp.log(graph.areas + 1e-3)]).T
+    own, other = own[..., None], jnp.moveaxis(take(own.T, neighbours), -1, 0)
+    offsets, (lighter, *tints, larger) = other[:3] - own[:3], other[6:] - own[6:]
+    rise, run = offsets[2] / reach, jnp.hypot(offsets[0], offsets[1]) / reach
+    before, behind, alignment = ((a * b).sum(0) for a, b in ((offsets, own[3:6]), (offsets, other[3:6]), (own[3:6], other[3:6])))
     columns = [jnp.tanh(step / scale) for step in (before, behind) for scale in (0.025, reach)]
-    columns += [jnp.exp(-jnp.abs(step) / 0.04) for step in (before, behind)]
+    columns += [jnp.exp(-jnp.abs(step) / 0.03) for step in (before, behind)]
     columns += [jnp.tanh(rise), jnp.tanh(4 * rise), jnp.tanh(jnp.abs(rise)), jnp.tanh(run), jnp.exp(-3 * run)]
-    columns += [
-        jnp.exp(-(rise**2) - run**2),
-        alignment,
-        jnp.abs(alignment),
-        other[..., 2],
-        jnp.ones_like(run),
-    ]
+    columns += [jnp.exp(-(rise**2) - run**2), alignment, jnp.abs(alignment), other[5], jnp.tanh(larger / 2)]
+    columns += [jnp.tanh(5 * lighter), jnp.tanh(7 * jnp.abs(lighter)), jnp.tanh(7 * jnp.hypot(*tints))]
     return jnp.stack(columns, -1)
 
 
@@ -49,48 +46,82 @@ def normalise(x: Array) -> Array:
     return x * jax.lax.rsqrt(jnp.square(x).mean(-1, keepdims=True) + 1e-5)
 
 
+def pooled(x: Array, group: Array, weights: Array) -> Array:
+    """(R, C) -> (R, C): the weighted mean of each row's group."""
+    totals = jax.ops.segment_sum(weights, group, len(x))
+    return take(jax.ops.segment_sum(x * weights[:, None], group, len(x)) / (totals[:, None] + 1e-6), group)
+
+
 class Exchange(nn.Module):
     """Adds to each node the mean of its neighbours' messages, each gated by where that neighbour lies."""
 
-    message_width: int
+    @nn.compact
+    def __call__(self, x: Array, neighbours: Array, edges: Array, shares: Array | None = None) -> Array:
+        """With (R, K) `shares`, the messages are weighted by those, and not gated."""
+        width, own = x.shape[-1], normalise(x)
+        sent = take(Linear(width // 2)(own), neighbours)
+        if shares is None:
+            messages = 2 * (sent * nn.relu(Linear(width // 2, 2.0)(edges))).mean(1)
+        else:
+            messages = jnp.concatenate([(one * shares[..., None]).sum(1) for one in (sent, edges)], -1)
+        return x + Linear(width, 0.2)(nn.relu(Linear(width * 3 // 2, 2.0)(jnp.concatenate([own, messages], -1))))
+
+
+class Pairs(nn.Module):
+    """(R, K) logits that each region and each of its neighbours are one object."""
+
+    width: int = 32
 
     @nn.compact
     def __call__(self, x: Array, neighbours: Array, edges: Array) -> Array:
-        width, own = x.shape[-1], normalise(x)
-        gates = nn.relu(Linear(self.message_width, 2.0)(edges))
-        messages = (take(Linear(self.message_width)(own), neighbours) * gates).mean(1)
-        hidden = nn.relu(Linear(width * 3 // 2, 2.0)(jnp.concatenate([own, 2 * messages], -1)))
-        return x + Linear(width, 0.3)(hidden)
+        own, other, places = jnp.split(Linear(3 * self.width)(normalise(x)), 3, -1)
+        other, other_places = jnp.split(take(jnp.concatenate([other, places], -1), neighbours), 2, -1)
+        hidden = nn.relu(own[:, None] + other + Linear(self.width, 2.0)(edges))
+        kernel = self.param("out", nn.initializers.normal(0.1), (self.width,))
+        return (hidden * kernel - jnp.square(places[:, None] - other_places) / self.width).sum(-1) + 1
 
 
-def pool(x: Array, group: Array, areas: Array, count: int) -> Array:
-    """(P, C) -> (count, C): each group's mean by area."""
-    totals = jax.ops.segment_sum(areas, group, count)
-    return jax.ops.segment_sum(x * areas[:, None], group, count) / (totals[:, None] + 1e-6)
+class Reading(NamedTuple):
+    features: Array  # (R, W)
+    hosts: Array  # (R, W): the same, for what each region passes as a part of
+    together: Array  # (R, NEAR) logits
+    first_guess: Array  # The same, from halfway through.
 
 
 class GeometryNetwork(nn.Module):
-    """Graph -> logits (P, classes) and features (P, width)."""
+    """A region's logit for a name is the product of its features and the name's `name_weights`."""
 
-    classes: int
-    width: int = 64
-    block_width: int = 96
-    block_layers: int = 3
+    width: int = 128
 
     @nn.compact
-    def __call__(self, graph: Graph) -> tuple[Array, Array]:
-        areas, block, plane = map(jnp.asarray, (graph.areas, graph.block, graph.plane))
-        near = jnp.asarray(graph.patches.neighbours), edge_features(graph.patches, PATCH_REACH)
-        far = jnp.asarray(graph.blocks.neighbours), edge_features(graph.blocks, BLOCK_REACH)
+    def __call__(self, graph: Graph) -> Reading:
+        graph = jax.tree.map(jnp.asarray, graph)
+        length, sharpness = jnp.unstack(graph.borders, axis=-1)
+        touching = jnp.stack([length > 0, jnp.tanh(3 * length), 2 * sharpness], -1)
+        near = graph.near, jnp.concatenate([edge_features(graph, graph.near, NEAR_REACH), touching], -1)
+        far, weights = (graph.far, edge_features(graph, graph.far, FAR_REACH)), jnp.sqrt(graph.areas)
         x = Linear(self.width)(nn.relu(Linear(2 * self.width, 4.0)(graph.features - 0.25)))
-        x = Exchange(self.width // 2)(x, *near)
+        for links in (near, far, near):
+            x = Exchange()(x, *links)
+        plane, room = jnp.split(nn.relu(Linear(self.width)(normalise(x))), 2, -1)
+        context = jnp.concatenate([pooled(plane, graph.plane, weights), pooled(room, graph.room, weights)], -1)
+        x += Linear(self.width, 0.2)(context)
 
-        blocks = pool(nn.relu(Linear(self.block_width, 2.0)(normalise(x))), block, areas, len(far[0]))
-        for _ in range(self.block_layers):
-            blocks = Exchange(self.block_width // 2)(blocks, *far)
-        x += take(Linear(self.width)(normalise(blocks)), block)
+        # From here on, messages pass mostly within what looks like one object.
+        first_guess = Pairs()(x, *near)
+        shares = nn.sigmoid(first_guess)
+        shares /= 1 + shares.sum(1, keepdims=True)
+        x = Exchange()(Exchange()(x, *near, shares), *near, shares)
+        x = Exchange()(Exchange()(x, *far), *near)
+        x = normalise(Exchange()(x, *near, shares))
+        return Reading(x, Linear(self.width)(x), Pairs()(x, *near), first_guess)
 
-        x = Exchange(self.width // 2)(x, *near)
-        x += take(pool(Linear(self.width, 0.3)(normalise(x)), plane, areas, len(x)), plane)
-        x = normalise(Exchange(self.width // 2)(x, *near))
-        return Linear(self.classes, 0.1)(x), x
+
+class NameWeights(nn.Module):
+    """(Q, D) centred text vectors -> (Q, W)."""
+
+    width: int = 128
+
+    @nn.compact
+    def __call__(self, vectors: Array) -> Array:
+        return Linear(self.width, 8.0)(vectors)

@@ -1,4 +1,4 @@
-"""What lies above, below, before and behind a patch, read from a coarse grid of occupied cells."""
+"""What lies above, below, before and behind a region, read from a coarse grid of occupied cells."""
 
 import numpy as np
 from scipy import ndimage
@@ -13,7 +13,7 @@ TOP = 6.0  # higher points count as this high
 LAYERS = np.array([0.1, 0.3, 0.6, 0.8, 1.0, 1.3, 1.6, 1.9, 2.2, 2.6])
 RAY = np.arange(0.15, 2.1, SIDE)  # the distances at which a ray is tested
 PROFILE_CELLS = (3, 9)  # the sides of the squares that a profile is averaged over
-BESIDE = 0.3  # metres before and behind an upright patch, where two more profiles are taken
+BESIDE = 0.3  # metres before and behind an upright region, where two more profiles are taken
 HEADROOM_CELLS = (1, 5, 21)  # the sides of the squares in which the highest surface is found
 LENGTH_SCALES = (0.3, 1.5)  # metres: each length is given twice, to tell short ones apart and long ones
 UP = np.array([0.0, 0, 1])
@@ -63,7 +63,7 @@ class Surroundings:
             [self._ray_features(centres, way) for way in (UP, -UP, front, -front, along, -along)], 1
         )
         is_level = np.abs(normals[:, 2, None]) > LEVEL
-        # Left and right mean nothing, and neither do a level patch's front and back.
+        # Left and right mean nothing, and neither do a level region's front and back.
         depth = np.where(is_level[..., None], np.sort(rays[:, 2:4], axis=1), rays[:, 2:4])
         rays = np.concatenate([rays[:, :2], depth, np.sort(rays[:, 4:], axis=1)], 1)
 
