@@ -132,9 +132,13 @@ def _contents(bay: Bay) -> list[Item]:
         structure.stock(plan)
     elif bay.use == "empty":
         shell.add_relief(plan)
+        shell.add_trim(plan)
         shell.add_lights(plan)
     if bay.is_mezzanine:
-        return [structure.floor_of(bay), *(item for item in plan.items if item.name not in FABRIC and item.z < 0.5)]
+        return [
+            structure.floor_of(bay),
+            *(item for item in plan.items if item.name not in FABRIC and item.z < 0.5),
+        ]
     if bay.is_open:
         plan.items += structure.open_ceiling(plan)
     elif bay.use != "stairs" and plan.height > 2.3 and dice.chance(0.2):

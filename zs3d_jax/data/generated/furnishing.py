@@ -11,7 +11,9 @@ from zs3d_jax.data.generated.kinds import Thing, kinds, make_thing
 from zs3d_jax.data.generated.parts import Item, Part, Span, around, moved
 from zs3d_jax.data.generated.plan import ATTEMPTS, Plan, footprint
 
-ANYWHERE = 0.012  # The mean number of each kind in a room where it does not belong.
+# The mean number of each kind in a room where it does not belong, if it is fixed or large, and if it is loose.
+ANYWHERE, LOOSE_ANYWHERE = 0.009, 0.045
+MISPLACED = 0.25  # The share of loose things that stand on any top, and not on their usual ones.
 MIXED_USE = 0.3  # The share of rooms that also hold half of another kind of room's things.
 FIRST = ("along", "beneath", "ceiling", "against", "floor", "wall")  # Then come things that stand on others.
 
@@ -64,7 +66,9 @@ def furnish(plan: Plan, kind: str) -> list[Item]:
         shell.add_column(plan)
     if plan.height > 2.4 and dice.chance(0.12 if is_home(kind) else 0.5):
         shell.add_beams(plan)
-    shell.add_relief(plan)
+    for _ in range(dice.count(1, 2)):
+        shell.add_relief(plan)
+    shell.add_trim(plan)
     if dice.chance(0.25 if is_home(kind) else 0.8):
         shell.add_lights(plan)
     shares = dict.fromkeys(("any", *tags), 1.0)
@@ -73,9 +77,9 @@ def furnish(plan: Plan, kind: str) -> list[Item]:
     crowding = dice(0.8, 1.9) * min(4 * plan.outline.area / (sum(width) * sum(depth)), 6) ** 0.6
     mess, names = dice.pick(dice(0.1, 1.2), dice(0.8, 2), dice(1.2, 3.5)), []
     for name, one in kinds().items():
-        mean = ANYWHERE + sum(share * one.counts.get(tag, 0) for tag, share in shares.items())
-        is_loose = bool(set(one.on) - {*FIRST, "window"})
-        names += [name] * int(mean * crowding * (mess if is_loose else 1) + dice(0, 1)) * bool(one.on)
+        mean = sum(share * one.counts.get(tag, 0) for tag, share in shares.items())
+        mean = (mean + LOOSE_ANYWHERE) * mess if set(one.on) - {*FIRST, "window"} else mean + ANYWHERE
+        names += [name] * int(mean * crowding + dice(0, 1)) * bool(one.on)
     add_things(plan, names)
     return shell.enclosure(plan) + plan.items
 
@@ -91,6 +95,11 @@ def add_things(plan: Plan, names: list[str]) -> None:
     boxes = [_box(item) for item in plan.items]
     for on, thing in made:
         if on not in FIRST:
+            on = (
+                dice.pick("table", "desk", "top", "shelf")
+                if on != "window" and dice.chance(MISPLACED)
+                else on
+            )
             boxes += map(_box, _stand(plan, on, thing, np.reshape(boxes, (-1, 2, 3))))
 
 
@@ -103,7 +112,10 @@ def _place(plan: Plan, on: str, thing: Thing) -> bool:
         out = variables["y"] + variables["stands_off"]
         plan.items += wall.to_room(moved(items, z=variables["z"]), wall.length / 2, out)
     elif on in ("ceiling", "beneath"):
-        places = (dice(half, side - half) if 2 * half < side else side / 2 for half, side in ((x, plan.width), (y, plan.depth)))
+        places = (
+            dice(half, side - half) if 2 * half < side else side / 2
+            for half, side in ((x, plan.width), (y, plan.depth))
+        )
         items = moved(items, *places, plan.height - height if on == "ceiling" else 0)
         if not plan.outline.contains(footprint(items[0], -0.02)):
             return False
@@ -138,7 +150,10 @@ def _stand(plan: Plan, tag: str, thing: Thing, boxes: np.ndarray) -> list[Item]:
     for _ in range(ATTEMPTS // 4 * bool(tops)):
         number, host, top = dice.pick(*tops)
         is_aligned = variables.get("is_aligned") or tag in ("shelf", "sill", "basin")
-        along, out = (dice(min(low + half, (low + high) / 2), max(high - half, (low + high) / 2)) for half, (low, high) in ((x, top.x), (y, top.y)))
+        along, out = (
+            dice(min(low + half, (low + high) / 2), max(high - half, (low + high) / 2))
+            for half, (low, high) in ((x, top.x), (y, top.y))
+        )
         out = min(out, top.y[0] + y) if dice.chance(0.5) else out
         turn = 0 if is_aligned else dice.pick(dice(-0.15, 0.15), dice(-0.6, 0.6), dice(-3, 3))
         group = moved(moved(items, along, out, top.z, turn), host.x, host.y, host.z, host.heading)
@@ -155,4 +170,6 @@ def _box(item: Item) -> np.ndarray:
     """(2, 3): the lowest and the highest corner of its bounds in the room. Walls and runs of pipe have none."""
     left, front, right, back = footprint(item, 0).bounds
     low, high = item.bounds[2]
-    return np.array([(left, front, item.z + low), (right, back, item.z + high)]) * (item.name not in shell.RUNS)
+    return np.array([(left, front, item.z + low), (right, back, item.z + high)]) * (
+        item.name not in shell.RUNS
+    )

@@ -20,7 +20,7 @@ class Material(NamedTuple):
 
 
 MATERIALS = {
-    "paint": Material((0, 0.6), (0, 0.14), (0.7, 0.95), 0.08, matching=0.85),
+    "paint": Material((0, 0.6), (0, 0.2), (0.6, 0.95), 0.2, matching=0.75),
     "white": Material((0.05, 0.15), (0, 0.1), (0.78, 0.97), 0.05, gloss=0.06),
     "wood": Material((0.05, 0.11), (0.25, 0.7), (0.25, 0.85), 0.15),
     "stone": Material((0.05, 0.15), (0, 0.25), (0.15, 0.85), 0.4),
@@ -63,24 +63,39 @@ def finishes(dice: Dice, items: list[Item]) -> list[Finish]:
     found = []
     for item in items:
         name = item.material or dice.pick(*BUILT_OF.get(item.name, ("paint",)))
-        kind, material = "wall" if name == "paint" else item.name, MATERIALS[name]
+        kind, material = (
+            name if name == "paint" else f"{name} wall" if item.name == "wall" else item.name,
+            MATERIALS[name],
+        )
         key = kind if is_matching.setdefault(kind, dice.chance(material.matching)) else id(item.parts)
         if key not in shared:
-            main, *trims = (_colour(dice, MATERIALS[one]) for one in (name, *(dice.pick(*TRIMS) for _ in range(3))))
-            pattern = dice(0.15, 1) * dice.chance(material.pattern) * (0.4 if name in ("paint", "wood") else 1)
-            shared[key] = Finish(material, [main, dice.pick(main, trims[0], trims[0]), *trims[1:]], pattern, dice.count(0, 2))
+            main, *trims = (
+                _colour(dice, MATERIALS[one]) for one in (name, *(dice.pick(*TRIMS) for _ in range(3)))
+            )
+            pattern = (
+                dice(0.15, 1) * dice.chance(material.pattern) * (0.4 if name in ("paint", "wood") else 1)
+            )
+            shared[key] = Finish(
+                material, [main, dice.pick(main, trims[0], trims[0]), *trims[1:]], pattern, dice.count(0, 2)
+            )
         found.append(shared[key])
     return found
 
 
-def albedo(dice: Dice, looks: list[Finish], tones: np.ndarray, samples: Samples, grains: np.ndarray) -> np.ndarray:
+def albedo(
+    dice: Dice, looks: list[Finish], tones: np.ndarray, samples: Samples, grains: np.ndarray
+) -> np.ndarray:
     """(N, 3) from 0 to 1. `tones` (P,) are those of the parts, and `grains` (N, 3) fields of three sizes."""
     palettes = np.array([look.colours for look in looks], np.float32)
     own = dice.arrays.random((len(tones), 1)) * dice.arrays.uniform(0.55, 1, (len(tones), 3)) * 1.1
     tone = tones[samples.part, None]
     colours = np.where(tone < 0, own.astype(np.float32)[samples.part], palettes[samples.item, tone[:, 0]])
-    strength, grain = (np.array([getattr(look, field) for look in looks])[samples.item] for field in ("pattern", "grain"))
-    mixed = (strength * (3 * grains[np.arange(len(grain)), grain] - 0.6).clip(0, 1))[:, None].astype(np.float32)
+    strength, grain = (
+        np.array([getattr(look, field) for look in looks])[samples.item] for field in ("pattern", "grain")
+    )
+    mixed = (strength * (3 * grains[np.arange(len(grain)), grain] - 0.6).clip(0, 1))[:, None].astype(
+        np.float32
+    )
     return colours + mixed * (palettes[samples.item, 3] - colours)
 
 

@@ -11,7 +11,13 @@ import shapely
 from zs3d_jax.data.generated.parts import Dice, Item, Part, Span, around, moved
 
 ATTEMPTS = 24  # to find a free place, before an item is left out
-HUNG_ABOVE = ("wall cabinet", "range hood", "mirror", "television", "shower curtain")  # over what they come with
+HUNG_ABOVE = (
+    "wall cabinet",
+    "range hood",
+    "mirror",
+    "television",
+    "shower curtain",
+)  # over what they come with
 
 
 class Hole(NamedTuple):
@@ -104,7 +110,9 @@ class Plan:
             return False
         # A chair that is pushed out from a desk may end up beyond a wall, or in a cupboard.
         clear = [item for item in group if not shapely.intersects_xy(self.footprints, item.x, item.y).any()]
-        self.items += [item for item in clear if item.name and shapely.intersects_xy(self.outline, item.x, item.y)]
+        self.items += [
+            item for item in clear if item.name and shapely.intersects_xy(self.outline, item.x, item.y)
+        ]
         self.footprints.append(footprint(group[0], margin / 2))
         self.footprints += [footprint(item, -0.03) for item in clear[2:] if not (item.z or group[0].name)]
         return True

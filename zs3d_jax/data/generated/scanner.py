@@ -14,7 +14,16 @@ VOXEL = 0.07  # of the grid in which sight lines are traced
 # Distances along a sight line at which it is tested. What hides a point from a raised scanner is near it.
 STEPS = np.arange(0, 1.9, 0.05, dtype=np.float32)
 CLEARANCE = 0.1  # a sight line starts this far off its surface, so that the surface does not block it
-FLAT = ("ceiling", "floor", "wall", "beam", "column", "whiteboard", "picture", "door")  # Meshing leaves them smooth.
+FLAT = (
+    "ceiling",
+    "floor",
+    "wall",
+    "beam",
+    "column",
+    "whiteboard",
+    "picture",
+    "door",
+)  # Meshing leaves them smooth.
 THIN = 0.022  # Metres. A handheld scanner may miss a bar that is no further from its middle to its side.
 
 
@@ -85,14 +94,16 @@ def measured(
     """
     rng, solids, looks = dice.arrays, Solids.of(items), finishes(dice, items)
     is_thin = (np.sort(solids.halves)[:, 1] < THIN) & (rng.random(len(items)) < 0.7 * roughness)[solids.item]
-    holes = np.array([dice(-1, 1.2) if dice.chance(look.material.gloss * (0.3 + roughness)) else 9 for look in looks])
+    holes = np.array(
+        [dice(-1, 1.2) if dice.chance(look.material.gloss * (0.3 + roughness)) else 9 for look in looks]
+    )
     rows = np.flatnonzero(~is_thin[samples.part] & (waves(samples.xyz, 0.3, rng) < holes[samples.item]))
     xyz, normals, item, _ = samples = samples.only(rows)
     grains = np.column_stack([waves(xyz, length, rng) for length in (0.07, 0.17, 0.45)])
     rgb = albedo(dice, looks, solids.tones, samples, grains)
     is_flat = np.array([one.name in FLAT for one in items])[item]
     crumple = np.array([look.material.crumple for look in looks], np.float32)[item]
-    ripples = roughness * np.where(is_flat, dice(0.0005, 0.003), dice(0.003, 0.011))
+    ripples = roughness * np.where(is_flat, dice(0.0005, 0.005), dice(0.003, 0.013))
     swelling = roughness * dice(0, 0.012) * ~is_flat
     bumps = (crumple + ripples) * waves(xyz, 0.14, rng) + ripples * dice(0, 1.2) * waves(xyz, 0.35, rng)
     xyz = xyz + normals * (bumps + swelling)[:, None]
@@ -116,11 +127,20 @@ def _fused(
 def _lit(dice: Dice, xyz: np.ndarray, normals: np.ndarray, rgb: np.ndarray, roughness: float) -> np.ndarray:
     """(N, 3) uint8, with uneven light, shadows, seams between exposures, and noise."""
     rng, lamp = dice.arrays, (dice(-0.1, 0.1), dice(-0.1, 0.1), dice(0, 0.2))
-    light = normals @ lamp + dice(0.03, 0.2) * waves(xyz, 2, rng) + dice(0, 0.08) * waves(xyz, 0.5, rng)
-    light += dice(0, 0.2) * roughness * (waves(xyz, 1, rng) > 0.5) - dice(0, 0.3) * (1 - xyz[:, 2] / 0.7).clip(0, 1)
-    tint = np.exp(rng.normal(0, 0.04, 3) + np.outer(waves(xyz, 1.5, rng), rng.normal(0, 0.03, 3)))
+    light = (
+        normals @ lamp
+        + dice(0.03, 0.35) * waves(xyz, 2, rng)
+        + dice(0, 0.2) * roughness * waves(xyz, 0.5, rng)
+    )
+    light += (
+        dice(0, 0.1) * roughness * waves(xyz, 0.15, rng)
+        + dice(0, 0.35) * roughness * (waves(xyz, 1, rng) > 0.5)
+        - dice(0, 0.3) * (1 - xyz[:, 2] / 0.7).clip(0, 1)
+    )
+    tint = np.exp(rng.normal(0, 0.06, 3) + np.outer(waves(xyz, 1.5, rng), rng.normal(0, 0.04, 3)))
     noise = 1 + dice(0.005, 0.06) * rng.standard_normal((len(xyz), 1), np.float32)
-    return (255 * dice(0.7, 1.05) * rgb * np.exp(light)[:, None] * tint * noise).clip(0, 255).astype(np.uint8)
+    rgb = dice(0.6, 1.1) * rgb.clip(0) * np.exp(light)[:, None] * tint * noise
+    return (255 * rgb ** dice(0.8, 1.5)).clip(0, 255).astype(np.uint8)
 
 
 def _drifted(dice: Dice, xyz: np.ndarray, handheld: bool, roughness: float) -> np.ndarray:
@@ -129,10 +149,12 @@ def _drifted(dice: Dice, xyz: np.ndarray, handheld: bool, roughness: float) -> n
     def field(length: float) -> np.ndarray:
         return np.stack([waves(xyz, length, rng) for _ in range(3)], 1)
 
-    errors = field(2.5) * (0.012, 0.012, 0.006) + dice(0.0005, 0.006) * rng.standard_normal(xyz.shape, np.float32)
+    errors = field(2.5) * (0.012, 0.012, 0.006) + dice(0.0005, 0.006) * rng.standard_normal(
+        xyz.shape, np.float32
+    )
     if handheld:
         # Its track drifts, so walls bend and lean, and what it passes twice is there twice.
         errors += field(5) * (0.05, 0.05, 0.02) + field(0.6) * (0.006, 0.006, 0.003)
-        is_second_pass = (waves(xyz, 1.2, rng) > dice(0.8, 3)) & (rng.random(len(xyz)) < dice(0.6, 2))
+        is_second_pass = (waves(xyz, 1.2, rng) > dice(0.5, 2.8)) & (rng.random(len(xyz)) < dice(0.6, 2))
         errors[is_second_pass] += rng.normal(0, (0.03, 0.03, 0.01))
     return xyz + roughness * errors

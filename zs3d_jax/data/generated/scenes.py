@@ -15,7 +15,15 @@ from zs3d_jax.data.generated.surfaces import outer_surfaces
 
 FABRIC = ("ceiling", "floor", "wall", "beam", "column", "window", "door", "blinds", "skirting board")
 GEOMETRY_CLASSES = (*FABRIC, *kinds())  # Each is a name of the catalogue.
-COMMON_ROOMS = ("office", "office", "living room", "bedroom", "bedroom", "kitchen", "bathroom")  # Drawn more often.
+COMMON_ROOMS = (
+    "office",
+    "office",
+    "living room",
+    "bedroom",
+    "bedroom",
+    "kitchen",
+    "bathroom",
+)  # Drawn more often.
 
 
 @dataclasses.dataclass(frozen=True, eq=False)
@@ -36,19 +44,23 @@ def make_scanned_room(
     """
     dice = Dice(seed)
     kind, rng = kind or dice.pick(*COMMON_ROOMS, *COMMON_ROOMS[1:], *ROOM_KINDS), dice.arrays
-    handheld = dice.chance(0.62) if handheld is None else handheld
+    handheld = dice.chance(0.66) if handheld is None else handheld
     width, depth = (dice(*side) for side in ROOM_KINDS[kind][:2])
     height = dice(2.3, 2.9) if is_home(kind) else dice.pick(dice(2.5, 3.1), dice(2.5, 3.1), dice(3, 4.2))
     notch = (width * dice(0.15, 0.55), depth * dice(0.15, 0.5)) if depth > 2.6 and dice.chance(0.35) else None
     plan = Plan(dice, width, depth, height, notch)
     add_openings(plan, kind)
     items = furnish(plan, kind) + plan.beyond * handheld
-    density = density or dice(250, min(1400, 400 + 9000 / plan.outline.area))
+    density = density or dice(170, min(1400, 400 + 9000 / plan.outline.area))
     samples = outer_surfaces(items, density, dice.pick(rng, rng, None))
     count = 2 + int(plan.outline.area * dice(0.05, 0.25)) + 4 * handheld
     stations = scanner.choose_stations(plan, count, (0.9, 1.8) if handheld else (1.3, 1.7))
-    samples = samples.only(scanner.visible(samples, stations, rng) & scanner.covered(samples.xyz, plan, handheld))
-    rows, xyz, rgb = scanner.measured(dice, items, samples, handheld, dice(0.35, 1.4) if handheld else dice(0.05, 0.7))
+    samples = samples.only(
+        scanner.visible(samples, stations, rng) & scanner.covered(samples.xyz, plan, handheld)
+    )
+    rows, xyz, rgb = scanner.measured(
+        dice, items, samples, handheld, dice(0.35, 1.55) if handheld else dice(0.05, 0.7)
+    )
     heading, instances = dice(0, 2 * math.pi), samples.item[rows]
     cos, sin = math.cos(heading), math.sin(heading)
     labels, hosts = class_numbers(items, GEOMETRY_CLASSES)[:, instances]

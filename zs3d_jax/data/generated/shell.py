@@ -7,7 +7,16 @@ from zs3d_jax.data.generated.kinds import make_thing
 from zs3d_jax.data.generated.parts import Dice, Item, Part, Span, Top, around, both_sides, post
 from zs3d_jax.data.generated.plan import Hole, Plan, Wall, uncut
 
-RUNS = ("skirting board", "pipe", "duct", "cable tray", "beam", "rug", "mat")  # Other things may cross them.
+RUNS = (
+    "wall",
+    "skirting board",
+    "pipe",
+    "duct",
+    "cable tray",
+    "beam",
+    "rug",
+    "mat",
+)  # Other things may cross them.
 
 
 def lining(half: float, up: Span, y: Span, width: float) -> list[Part]:
@@ -97,7 +106,10 @@ def add_window(
     blinds = []
     if dice.chance(0.3):
         slant, slats = dice(0, 0.6), range(int((up[1] - drawn) / 0.07))
-        blinds = [Part(around(half), around(0, -depth / 2), around(0.04, drawn + 0.07 * i), tilt=slant) for i in slats]
+        blinds = [
+            Part(around(half), around(0, -depth / 2), around(0.04, drawn + 0.07 * i), tilt=slant)
+            for i in slats
+        ]
     else:
         parts.append(Part(around(half), (-depth, -depth), (drawn, up[1]), tilt=dice(-0.015, 0.015), tone=2))
     if dice.chance(0.3):  # glass that gives only scraps of wrong depth
@@ -108,14 +120,19 @@ def add_window(
                 around(0.2, dice(up[0] + 0.2, up[1] - 0.2)),
             )
             parts.append(Part(*spans, tilt=dice(-0.2, 0.2), turn=dice(-0.2, 0.2), tone=2))
-    tops = Top("sill", around(half), (-depth, 0.06), up[0]), Top("window", around(half), (0.03, 0.2), 0.12, up[0] - 0.16)
+    tops = (
+        Top("sill", around(half), (-depth, 0.06), up[0]),
+        Top("window", around(half), (0.03, 0.2), 0.12, up[0] - 0.16),
+    )
     group = [Item("window", parts, tops=tops), *[Item("blinds", blinds, host="window")] * bool(blinds)]
     if dice.chance(curtains):
         z = dice.pick(0.05, up[0] - 0.1), min(up[1] + 0.15, plan.height)
         gap = half * dice.pick(0, dice(0.2, 0.9))
         ends = max(-half - 0.25, 0.05 - along), min(half + 0.25, wall.length - along - 0.1)
         group += [
-            make_thing(dice, "curtain", x=(x[1] - x[0]) / 2, h=z[1] - z[0]).items[0].moved(sum(x) / 2, 0.13, z[0])
+            make_thing(dice, "curtain", x=(x[1] - x[0]) / 2, h=z[1] - z[0])
+            .items[0]
+            .moved(sum(x) / 2, 0.13, z[0])
             for x in ((ends[0], -gap), (gap, ends[1]))
             if x[0] < x[1]
         ]
@@ -154,17 +171,25 @@ def add_beams(plan: Plan) -> None:
 
 
 def add_relief(plan: Plan) -> None:
-    """What belongs to a wall but stands out from it: a skirting board, a ledge or a chimney breast."""
+    """What belongs to a wall but stands out from it: a ledge, a boxed pipe or a chimney breast."""
     dice = plan.dice
-    out, half = dice(0.06, 0.45), dice(0.4, 1.2)
-    up = dice.pick((0, plan.height), (0, plan.height), (0, dice(0.5, 1.1)))
+    out, half = dice.pick(dice(0.02, 0.1), dice(0.06, 0.45), dice(0.3, 0.9)), dice(0.4, 1.2)
+    up = dice.pick((0, plan.height), (0, plan.height), (0, dice(0.5, 1.3)))
     if dice.chance(0.3):
         plan.against_wall([Item("wall", [Part(around(half), around(out / 2), up)])])
-    if dice.chance(0.4):
-        skirting = (0, dice(0.012, 0.03)), (0, dice(0.06, 0.16))
-        for wall in plan.walls:
-            runs = [along for along, _ in uncut((0, wall.length), skirting[1], wall.cut)]
-            plan.items += wall.to_room([Item("skirting board", [Part(run, *skirting) for run in runs])] * bool(runs), 0)
+
+
+def add_trim(plan: Plan) -> None:
+    """What runs along the walls: a skirting board, and tiles, panels, a rail or a cornice in another colour."""
+    dice = plan.dice
+    level = dice.pick(dice(0.7, 1.3), dice(1.3, 2.1), plan.height - 0.1)
+    bands = [("skirting board", dice(0.01, 0.03), (0, dice(0.06, 0.16)))] * dice.chance(0.45)
+    bands += [("wall", dice(0.003, 0.03), dice.pick((0, level), around(0.05, level)))] * dice.chance(0.25)
+    for name, out, up in bands:
+        material = dice.pick("wood", "stone", "white", "any") * (name == "wall")
+        for wall in (wall for wall in plan.walls if name != "wall" or dice.chance(0.7)):
+            parts = [Part(along, (0, out), z) for along, z in uncut((0, wall.length), up, wall.cut)]
+            plan.items += wall.to_room([Item(name, parts, material=material)] * bool(parts), 0)
 
 
 def add_lights(plan: Plan) -> None:

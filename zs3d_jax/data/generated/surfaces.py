@@ -96,7 +96,9 @@ def outer_surfaces(items: list[Item], density: float, rng: np.random.Generator |
     is_later = part > own[row]
     is_covered = by_some(~cuts & (is_later | ~by_some(cuts)[row]))
     normals[is_lining] *= -1
-    return samples.only(np.where(is_lining, by_some(~cuts & ~is_later), ~is_covered) & ~by_some(cuts & is_later))
+    return samples.only(
+        np.where(is_lining, by_some(~cuts & ~is_later), ~is_covered) & ~by_some(cuts & is_later)
+    )
 
 
 def _near_pairs(solids: Solids, xyz: np.ndarray) -> tuple[np.ndarray, np.ndarray]:

@@ -10,7 +10,8 @@ from pathlib import Path
 from typing import Any
 
 import numpy as np
-from safetensors.numpy import load_file
+
+from zs3d_jax.io.weights import read_weights
 
 Linear = Callable[[str, Any, int], Any]  # (the layer's name, (..., C), width) -> (..., width)
 
@@ -22,14 +23,12 @@ PLAN_WIDTHS = (24, 40, 64, 80)  # At each level of the U-Net.
 PLAN_STRIDE = 2 ** (len(PLAN_WIDTHS) - 1)  # A plan's sides are multiples of this.
 
 
-@functools.cache
-def _weights() -> dict[str, np.ndarray]:
-    return {name: array.astype(np.float32) for name, array in load_file(WEIGHTS).items()}
+_weights = functools.cache(read_weights)
 
 
 def shipped(network: str) -> Linear:
     def linear(name: str, x: np.ndarray, width: int) -> np.ndarray:
-        kernel, bias = (_weights()[f"{network}/{name}/{part}"] for part in ("kernel", "bias"))
+        kernel, bias = (_weights(WEIGHTS)[f"{network}/{name}/{part}"] for part in ("kernel", "bias"))
         return (x.reshape(-1, len(kernel)) @ kernel + bias).reshape(*x.shape[:-1], width)
 
     return linear

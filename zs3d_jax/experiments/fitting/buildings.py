@@ -138,11 +138,15 @@ def fit_buildings(stages: Stages, recipes: dict[str, Recipe] = RECIPES) -> bytes
     def examples(make: Callable[[int], list[Example]], scans: int) -> Example:
         return generated_examples(stages, make.__name__, functools.partial(_stacked, make), FIRST_SEED, scans)
 
-    return weights_file({name: _train(stages, name, one, examples(one.examples, one.scans)) for name, one in recipes.items()})
+    return weights_file(
+        {name: _train(stages, name, one, examples(one.examples, one.scans)) for name, one in recipes.items()}
+    )
 
 
 def _stacked(make: Callable[[int], list[Example]], seeds: range) -> Example:
-    return jax.tree.map(lambda *arrays: np.stack(arrays), *(example for seed in seeds for example in make(seed)))
+    return jax.tree.map(
+        lambda *arrays: np.stack(arrays), *(example for seed in seeds for example in make(seed))
+    )
 
 
 def _train(stages: Stages, name: str, recipe: Recipe, examples: Example) -> dict[str, Any]:

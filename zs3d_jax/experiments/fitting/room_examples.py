@@ -18,10 +18,10 @@ from zs3d_jax.regions.surfaces import cut_regions
 PACK = 2048  # Regions: about three rooms.
 BUILDING_EVERY = 16  # One seed in so many gives a building, with stairs, steel and shaped ceilings.
 ROOMS_PER_BUILDING = 5
-BUILDINGS = ("home", "home", "core", "core", "suite", "suite", "shell", "hall")
+BUILDINGS = ("home", "home", "home", "core", "suite", "suite", "shell", "hall")
 WINDOW = 4.5  # Metres. So much of a larger room is kept, each way from a point in it.
 GREY = 0.38  # The share of scans that lose their colour.
-MAX_STRETCH = 0.07  # Of a room along each axis: real furniture comes in more sizes than the generator's.
+MAX_STRETCH = 0.08  # Of a room along each axis: real furniture comes in more sizes than the generator's.
 MIN_POINTS = 1500
 UNCOUNTED = ("ceiling", "floor", "wall")  # All of a room's points of such a class are one object.
 
@@ -51,7 +51,9 @@ def packs(seeds: range) -> dict[str, Any]:
     groups: list[list[tuple[Graph, Truth]]] = []
     for example in sorted(examples, key=lambda example: -len(example[0].areas)):
         spare = PACK - len(example[0].areas)
-        group = next((group for group in groups if sum(len(graph.areas) for graph, _ in group) <= spare), None)
+        group = next(
+            (group for group in groups if sum(len(graph.areas) for graph, _ in group) <= spare), None
+        )
         if group:
             group.append(example)
         elif spare >= 0:
@@ -60,13 +62,19 @@ def packs(seeds: range) -> dict[str, Any]:
     for group in groups:
         graph = pack([graph for graph, _ in group], PACK)
         truth = np.hstack([truth for _, truth in group])
-        packed.append({"graph": graph._asdict(), "truth": np.pad(truth, ((0, 0), (0, PACK - truth.shape[1])))})
+        packed.append(
+            {"graph": graph._asdict(), "truth": np.pad(truth, ((0, 0), (0, PACK - truth.shape[1])))}
+        )
     return jax.tree.map(lambda *arrays: _halved(np.stack(arrays)), *packed)
 
 
 def _halved(array: np.ndarray) -> np.ndarray:
     """In 16 bits, but for the centres, whose small differences count."""
-    return array if array.shape[2:] == (3,) else array.astype(np.int16 if array.dtype.kind == "i" else np.float16)
+    return (
+        array
+        if array.shape[2:] == (3,)
+        else array.astype(np.int16 if array.dtype.kind == "i" else np.float16)
+    )
 
 
 def _rooms(seed: int, dice: Dice) -> Iterator[LabelledPoints]:
@@ -76,11 +84,15 @@ def _rooms(seed: int, dice: Dice) -> Iterator[LabelledPoints]:
         yield LabelledPoints(xyz, rgb, Truth(labels, scene.hosts, scene.instances))
         return
     style = dice.pick(*BUILDINGS)
-    scan = make_scanned_building(seed, style, density=dice(60, 200) if style in BUILDINGS[-2:] else dice(250, 600))
+    scan = make_scanned_building(
+        seed, style, density=dice(60, 200) if style in BUILDINGS[-2:] else dice(250, 600)
+    )
     xyz, rgb, labels = map(np.asarray, (scan.cloud.xyz, scan.cloud.rgb, scan.cloud.labels))
     labels = np.where(labels < len(GEOMETRY_CLASSES), labels, GEOMETRY_CLASSES.index("clutter"))
     stairs = xyz[labels == GEOMETRY_CLASSES.index("stairs")][::50, :2]
-    rooms = sorted(scan.rooms, key=lambda room: dice(0, 1) - shapely.contains_xy(room.outline, stairs).any() / 2)
+    rooms = sorted(
+        scan.rooms, key=lambda room: dice(0, 1) - shapely.contains_xy(room.outline, stairs).any() / 2
+    )
     for room in rooms[:ROOMS_PER_BUILDING]:
         rise = xyz[:, 2] - room.floor_height
         rows = np.flatnonzero((rise > -0.1) & (rise < room.clear_height + 0.25))
@@ -92,7 +104,11 @@ def _rooms(seed: int, dice: Dice) -> Iterator[LabelledPoints]:
 
 
 def _example(room: LabelledPoints, dice: Dice) -> tuple[Graph, Truth]:
-    xyz = room.xyz * dice.arrays.uniform(1 - MAX_STRETCH, 1 + MAX_STRETCH, 3) + (0, 0, dice(-0.02, 0.02))
+    xyz = room.xyz * dice.arrays.uniform(1 - MAX_STRETCH, 1 + MAX_STRETCH, 3)
+    # The floor that is found in a real scan may be a little off, or not quite level.
+    xyz[:, 2] += dice(-0.04, 0.04) + (xyz[:, :2] - xyz[:, :2].mean(0)) @ dice.arrays.normal(
+        0, dice.pick(0, 0.012), 2
+    )
     voxel = voxels(xyz, VOXEL)
     first = first_rows(voxel)
     # Scans that were thinned have one point a voxel, and others the mean of several.

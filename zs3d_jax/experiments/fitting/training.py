@@ -17,17 +17,24 @@ from zs3d_jax.runtime.loop import Metrics, Stages, Streamed
 from zs3d_jax.runtime.threads import usable_cores
 
 FIRST_SEED = 1_000_000  # Tests and scores use the seeds below it, so no network has trained on their scans.
-SEEDS_PER_TASK, SEEDS_PER_STAGE = 50, 400  # Examples are saved in stages, so that an interrupted fit keeps them.
+SEEDS_PER_TASK, SEEDS_PER_STAGE = (
+    50,
+    400,
+)  # Examples are saved in stages, so that an interrupted fit keeps them.
 WEIGHT_DECAY = 0.05
 
 
-def generated_examples(stages: Stages, name: str, make: Callable[[range], Any], first: int, count: int) -> Any:
+def generated_examples(
+    stages: Stages, name: str, make: Callable[[range], Any], first: int, count: int
+) -> Any:
     """What `make` gives for `count` seeds, as one tree of arrays with a row for each example."""
 
     def made(seeds: range) -> Any:
         tasks = [seeds[start : start + SEEDS_PER_TASK] for start in range(0, len(seeds), SEEDS_PER_TASK)]
         # Generating is mostly Python, which threads would not share.
-        with ProcessPoolExecutor(usable_cores(), multiprocessing.get_context("spawn"), threadpool_limits, (1,)) as pool:
+        with ProcessPoolExecutor(
+            usable_cores(), multiprocessing.get_context("spawn"), threadpool_limits, (1,)
+        ) as pool:
             return _joined(list(pool.map(make, tasks)))
 
     seeds, parts = range(first, first + count), []

@@ -17,7 +17,9 @@ from zs3d_jax.regions.regions import Points, Regions, outer
 from zs3d_jax.regions.surfaces import opponent_colours
 
 NEAR = 10  # The regions that each hears from: those that it touches, and then the nearest.
-FAR_RANKS = np.array([7, 11, 15, 20, 26, 34, 44, 58, 76, 99])  # Among the nearest, the others that it hears from.
+FAR_RANKS = np.array(
+    [7, 11, 15, 20, 26, 34, 44, 58, 76, 99]
+)  # Among the nearest, the others that it hears from.
 RELIEF_NEIGHBOURS = 40  # The regions that each is compared with, for its relief.
 PARALLEL = 0.95  # The least cosine between the normals of parallel regions.
 TIE_BREAK = 2e-4  # Square metres: how much its points' normals count beside a region's covariance.
@@ -55,7 +57,9 @@ def build_graph(points: Points, regions: Regions) -> Graph:
     normals = surroundings.face_the_room(centres, normals)
     x, y, z = points.xyz.T
     ways = (x, y, (x + y) / 2**0.5, (x - y) / 2**0.5, z)
-    bounds = np.array([[sign * group_min(sign * way, index) for way in ways] for sign in (1, -1)]).transpose(2, 0, 1)
+    bounds = np.array([[sign * group_min(sign * way, index) for way in ways] for sign in (1, -1)]).transpose(
+        2, 0, 1
+    )
     around = nearest(centres, centres, FAR_RANKS[-1] + 1)[1]
     near, borders = _borders(points, regions, around[:, 1 : NEAR + 1])
 
@@ -81,7 +85,9 @@ def pack(graphs: list[Graph], size: int) -> Graph:
 
     def joined(arrays: tuple[np.ndarray, ...]) -> np.ndarray:
         are_rows = arrays[0].dtype.kind == "i"
-        whole = np.concatenate([array + first * are_rows for array, first in zip(arrays, firsts, strict=False)])
+        whole = np.concatenate(
+            [array + first * are_rows for array, first in zip(arrays, firsts, strict=False)]
+        )
         return np.pad(whole, [(0, size - len(whole))] + [(0, 0)] * (whole.ndim - 1))
 
     return Graph(*map(joined, zip(*graphs, strict=True)))
@@ -122,7 +128,9 @@ def _borders(points: Points, regions: Regions, nearby: np.ndarray) -> tuple[np.n
     ranks = np.tile(1e-4 / np.arange(1, NEAR + 1), count)
     links = (regions.graph + sparse.csr_array((ranks, (own, nearby.ravel())), shape)).tocsr()
     order = np.lexsort((-links.data, np.repeat(np.arange(count), np.diff(links.indptr))))
-    near = links.indices[order[np.minimum(links.indptr[:-1, None] + np.arange(NEAR), links.indptr[1:, None] - 1)]]
+    near = links.indices[
+        order[np.minimum(links.indptr[:-1, None] + np.arange(NEAR), links.indptr[1:, None] - 1)]
+    ]
     sums = (crossing + crossing.T)[own, near.ravel()]
     borders = np.stack([regions.graph[own, near.ravel()], sums.imag / sums.real.clip(1)], -1)
     return near, borders.reshape(count, NEAR, 2)
@@ -139,7 +147,10 @@ def _steps(centres: np.ndarray, normals: np.ndarray, others: np.ndarray) -> tupl
 def _relief(centres: np.ndarray, normals: np.ndarray, areas: np.ndarray, around: np.ndarray) -> np.ndarray:
     """How much of the regions `around` lies in each bin of `RELIEF`."""
     steps, is_parallel = _steps(centres, normals, around)
-    weights, bins = areas[around] * is_parallel / areas[around].sum(1, keepdims=True), np.searchsorted(RELIEF, steps)
+    weights, bins = (
+        areas[around] * is_parallel / areas[around].sum(1, keepdims=True),
+        np.searchsorted(RELIEF, steps),
+    )
     return np.sqrt(np.column_stack([(weights * (bins == i)).sum(1) for i in range(1, len(RELIEF))]))
 
 
@@ -173,7 +184,9 @@ def _colours(points: Points, regions: Regions) -> np.ndarray:
         return np.zeros((len(regions), 8))
     variance = regions.means(np.square(opponent_colours(points.rgb) - regions.colours[regions.index]).sum(1))
     against = regions.colours - np.average(regions.colours, axis=0, weights=regions.areas)
-    return np.column_stack([np.ones(len(regions)), regions.colours, np.tanh(3 * against), np.tanh(5 * variance**0.5)])
+    return np.column_stack(
+        [np.ones(len(regions)), regions.colours, np.tanh(3 * against), np.tanh(5 * variance**0.5)]
+    )
 
 
 def _extents(

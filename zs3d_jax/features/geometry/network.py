@@ -1,5 +1,6 @@
 """A graph network that says which regions belong together, and places each in the space of the names."""
 
+import functools
 from typing import NamedTuple
 
 import flax.linen as nn
@@ -28,12 +29,14 @@ class Linear(nn.Module):
 
 
 def edge_features(graph: Graph, neighbours: Array, reach: float) -> Array:
-    """(R, K, E): where each neighbour lies, how it faces and how it looks. Turning the room changes none of it."""
+    """(K, R) neighbours -> (K, R, E): where each neighbour lies, how it faces and how it looks. Turning the room changes none of it."""
     own = jnp.column_stack([graph.centres, graph.normals, graph.colours, jnp.log(graph.areas + 1e-3)]).T
-    own, other = own[..., None], jnp.moveaxis(take(own.T, neighbours), -1, 0)
+    own, other = own[:, None], jnp.moveaxis(take(own.T, neighbours), -1, 0)
     offsets, (lighter, *tints, larger) = other[:3] - own[:3], other[6:] - own[6:]
     rise, run = offsets[2] / reach, jnp.hypot(offsets[0], offsets[1]) / reach
-    before, behind, alignment = ((a * b).sum(0) for a, b in ((offsets, own[3:6]), (offsets, other[3:6]), (own[3:6], other[3:6])))
+    before, behind, alignment = (
+        (a * b).sum(0) for a, b in ((offsets, own[3:6]), (offsets, other[3:6]), (own[3:6], other[3:6]))
+    )
     columns = [jnp.tanh(step / scale) for step in (before, behind) for scale in (0.025, reach)]
     columns += [jnp.exp(-jnp.abs(step) / 0.03) for step in (before, behind)]
     columns += [jnp.tanh(rise), jnp.tanh(4 * rise), jnp.tanh(jnp.abs(rise)), jnp.tanh(run), jnp.exp(-3 * run)]
@@ -44,6 +47,11 @@ def edge_features(graph: Graph, neighbours: Array, reach: float) -> Array:
 
 def normalise(x: Array) -> Array:
     return x * jax.lax.rsqrt(jnp.square(x).mean(-1, keepdims=True) + 1e-5)
+
+
+def _total(x: Array) -> Array:
+    """`x.sum(0)`, which XLA's CPU kernel takes ten times as long for."""
+    return functools.reduce(jnp.add, jnp.unstack(x))
 
 
 def pooled(x: Array, group: Array, weights: Array) -> Array:
@@ -57,28 +65,30 @@ class Exchange(nn.Module):
 
     @nn.compact
     def __call__(self, x: Array, neighbours: Array, edges: Array, shares: Array | None = None) -> Array:
-        """With (R, K) `shares`, the messages are weighted by those, and not gated."""
+        """With (K, R) `shares`, the messages are weighted by those, and not gated."""
         width, own = x.shape[-1], normalise(x)
         sent = take(Linear(width // 2)(own), neighbours)
         if shares is None:
-            messages = 2 * (sent * nn.relu(Linear(width // 2, 2.0)(edges))).mean(1)
+            messages = 2 / len(sent) * _total(sent * nn.relu(Linear(width // 2, 2.0)(edges)))
         else:
-            messages = jnp.concatenate([(one * shares[..., None]).sum(1) for one in (sent, edges)], -1)
-        return x + Linear(width, 0.2)(nn.relu(Linear(width * 3 // 2, 2.0)(jnp.concatenate([own, messages], -1))))
+            messages = jnp.concatenate([_total(one * shares[..., None]) for one in (sent, edges)], -1)
+        return x + Linear(width, 0.2)(
+            nn.relu(Linear(width * 3 // 2, 2.0)(jnp.concatenate([own, messages], -1)))
+        )
 
 
 class Pairs(nn.Module):
-    """(R, K) logits that each region and each of its neighbours are one object."""
+    """(K, R) logits that each region and each of its neighbours are one object."""
 
-    width: int = 32
+    width: int = 48
 
     @nn.compact
     def __call__(self, x: Array, neighbours: Array, edges: Array) -> Array:
-        own, other, places = jnp.split(Linear(3 * self.width)(normalise(x)), 3, -1)
-        other, other_places = jnp.split(take(jnp.concatenate([other, places], -1), neighbours), 2, -1)
-        hidden = nn.relu(own[:, None] + other + Linear(self.width, 2.0)(edges))
-        kernel = self.param("out", nn.initializers.normal(0.1), (self.width,))
-        return (hidden * kernel - jnp.square(places[:, None] - other_places) / self.width).sum(-1) + 1
+        own, other = jnp.split(Linear(2 * self.width, 0.5)(normalise(x)), 2, -1)
+        sums = jnp.stack([own] * len(edges)) + take(other, neighbours) + Linear(self.width, 2.0)(edges)
+        # Half are squared, so that they can measure how unlike the two regions are.
+        hidden = jnp.where(jnp.arange(self.width) % 2, nn.relu(sums), jnp.square(sums) / 4)
+        return Linear(1)(hidden)[..., 0] + 1
 
 
 class Reading(NamedTuple):
@@ -96,25 +106,27 @@ class GeometryNetwork(nn.Module):
     @nn.compact
     def __call__(self, graph: Graph) -> Reading:
         graph = jax.tree.map(jnp.asarray, graph)
-        length, sharpness = jnp.unstack(graph.borders, axis=-1)
+        length, sharpness = graph.borders.T
         touching = jnp.stack([length > 0, jnp.tanh(3 * length), 2 * sharpness], -1)
-        near = graph.near, jnp.concatenate([edge_features(graph, graph.near, NEAR_REACH), touching], -1)
-        far, weights = (graph.far, edge_features(graph, graph.far, FAR_REACH)), jnp.sqrt(graph.areas)
+        near = graph.near.T, jnp.concatenate([edge_features(graph, graph.near.T, NEAR_REACH), touching], -1)
+        far, weights = (graph.far.T, edge_features(graph, graph.far.T, FAR_REACH)), jnp.sqrt(graph.areas)
         x = Linear(self.width)(nn.relu(Linear(2 * self.width, 4.0)(graph.features - 0.25)))
         for links in (near, far, near):
             x = Exchange()(x, *links)
         plane, room = jnp.split(nn.relu(Linear(self.width)(normalise(x))), 2, -1)
-        context = jnp.concatenate([pooled(plane, graph.plane, weights), pooled(room, graph.room, weights)], -1)
+        context = jnp.concatenate(
+            [pooled(plane, graph.plane, weights), pooled(room, graph.room, weights)], -1
+        )
         x += Linear(self.width, 0.2)(context)
 
         # From here on, messages pass mostly within what looks like one object.
         first_guess = Pairs()(x, *near)
-        shares = nn.sigmoid(first_guess)
-        shares /= 1 + shares.sum(1, keepdims=True)
+        shares = nn.sigmoid(jax.lax.stop_gradient(first_guess))
+        shares /= 1 + _total(shares)
         x = Exchange()(Exchange()(x, *near, shares), *near, shares)
         x = Exchange()(Exchange()(x, *far), *near)
         x = normalise(Exchange()(x, *near, shares))
-        return Reading(x, Linear(self.width)(x), Pairs()(x, *near), first_guess)
+        return Reading(x, Linear(self.width)(x), Pairs()(x, *near).T, first_guess.T)
 
 
 class NameWeights(nn.Module):
@@ -125,3 +137,17 @@ class NameWeights(nn.Module):
     @nn.compact
     def __call__(self, vectors: Array) -> Array:
         return Linear(self.width, 8.0)(vectors)
+
+
+class ObjectNetwork(nn.Module):
+    """(K, F) `group_features` -> (K, W) features for the names, and (K,) logits of each one's IoU with a true object."""
+
+    width: int = 128
+
+    @nn.compact
+    def __call__(self, groups: Array) -> tuple[Array, Array]:
+        x = Linear(2 * self.width)(groups)
+        for _ in range(2):
+            x += Linear(2 * self.width, 0.2)(nn.relu(Linear(2 * self.width, 2.0)(normalise(x))))
+        x = nn.relu(normalise(x))
+        return groups[:, : self.width] + Linear(self.width, 0.01)(x), Linear(1)(x)[:, 0]

@@ -23,6 +23,7 @@ GREY = 0.8  # The colour of a scan that has none.
 class Camera(NamedTuple):
     position: np.ndarray  # (3,)
     axes: np.ndarray  # (3, 3): right, down and forward, as rows
+    field: float = FIELD_OF_VIEW
 
     @classmethod
     def of(cls, position: np.ndarray, heading: float, pitch: float) -> "Camera":
@@ -45,19 +46,19 @@ class Fragments(NamedTuple):
     weight: np.ndarray  # From 1 at the disc's centre to nearly 0 at its rim.
 
 
-def in_view(local: np.ndarray, margin: float = 1.0) -> np.ndarray:
+def in_view(local: np.ndarray, margin: float = 1.0, field: float = FIELD_OF_VIEW) -> np.ndarray:
     """(..., 3) points in a camera's axes -> whether it has them in its frame."""
     depth = local[..., 2]
-    half = depth * np.float32(margin * np.tan(FIELD_OF_VIEW / 2))
+    half = depth * np.float32(margin * np.tan(field / 2))
     return (depth > NEAR) & (depth < FAR) & (np.abs(local[..., 0]) < half) & (np.abs(local[..., 1]) < half)
 
 
 def draw(points: Points, camera: Camera, size: int) -> Picture:
     local = (points.xyz - camera.position.astype(np.float32)) @ camera.axes.T
-    rows = np.flatnonzero(in_view(local, 1.1))
+    rows = np.flatnonzero(in_view(local, 1.1, camera.field))
     local, normals, spacing = local[rows], points.normals[rows] @ camera.axes.T, points.spacing[rows]
     normals *= np.where((normals * local).sum(1, keepdims=True) > 0, -1, 1)
-    point, pixel, depth, weight = _fragments(local, normals, DISC * spacing, size)
+    point, pixel, depth, weight = _fragments(local, normals, DISC * spacing, size, camera.field)
 
     nearest = np.full(size * size, np.inf, np.float32)
     np.minimum.at(nearest, pixel, depth)
@@ -82,9 +83,11 @@ def draw(points: Points, camera: Camera, size: int) -> Picture:
     return Picture(_filled(colours, drawn).clip(0, 255).astype(np.uint8), shown.reshape(size, size))
 
 
-def _fragments(centres: np.ndarray, normals: np.ndarray, radii: np.ndarray, size: int) -> Fragments:
+def _fragments(
+    centres: np.ndarray, normals: np.ndarray, radii: np.ndarray, size: int, field: float
+) -> Fragments:
     """Meets each pixel's ray with the plane of each disc near it. All is in the camera's axes."""
-    focal = np.float32(size / 2 / np.tan(FIELD_OF_VIEW / 2))
+    focal = np.float32(size / 2 / np.tan(field / 2))
     middle = np.float32((size - 1) / 2)
     spots = centres[:, :2] / centres[:, 2:] * focal + middle
     batch = np.searchsorted(HALF_WIDTHS[:-1], radii * focal / centres[:, 2] - 0.3)

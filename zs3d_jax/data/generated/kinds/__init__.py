@@ -23,7 +23,9 @@ FILES = (
 RANGE = re.compile(r"((?:(?<![\w.)])-)?[\d.]+)~(min\([^()]*\)|-?[\d.]+)")
 WORD = re.compile(r"(?: (?:and|or|if|else) |not |\S)+")
 OPTION = re.compile(r"(\w+)=(?!=)(.+)")
-FUNCTIONS = {one.__name__: one for one in (min, max, int, round, abs, math.sin, math.cos, math.atan2, math.hypot)}
+FUNCTIONS = {
+    one.__name__: one for one in (min, max, int, round, abs, math.sin, math.cos, math.atan2, math.hypot)
+}
 USUAL_ROOM = {"H": 2.6, "W": 5.0, "L": 2.0}  # Its height, its length, and half the length of the chosen wall.
 
 Scope = dict[str, Any]
@@ -49,7 +51,9 @@ class Thing(NamedTuple):
 
 @functools.cache
 def kinds() -> dict[str, Kind]:
-    entries = {name: entry for file in FILES for name, entry in tomllib.loads(file.read_text("utf-8")).items()}
+    entries = {
+        name: entry for file in FILES for name, entry in tomllib.loads(file.read_text("utf-8")).items()
+    }
     return {
         name: Kind(
             entry["size"].split(),
@@ -97,7 +101,9 @@ class _Making:
                 if not _value(options.get("if", "1"), own):
                     continue
                 if words[0] in ("use", "top", "with"):
-                    values = {key: _value(text, own) for key, text in options.items() if key not in ("n", "if")}
+                    values = {
+                        key: _value(text, own) for key, text in options.items() if key not in ("n", "if")
+                    }
                     self._follow(words, values, own, is_first)
                 else:
                     self._add_parts(words, options, own)
@@ -113,7 +119,10 @@ class _Making:
         else:
             turn, host = values.pop("turn", 0), self.name * values.pop("part", 0)
             if (values.pop("fresh", 0) or is_first) and name != "same":
-                name, room = self.dice.pick(*name.split("|")).replace("_", " "), {key: scope[key] for key in USUAL_ROOM}
+                name, room = (
+                    self.dice.pick(*name.split("|")).replace("_", " "),
+                    {key: scope[key] for key in USUAL_ROOM},
+                )
                 self.last = make_thing(self.dice, name, **room, **values).items
             items = [dataclasses.replace(item, host=host or item.host) for item in self.last]
             self.companions += moved(items, *(_value(one, scope) for one in place), turn)

@@ -1,0 +1,171 @@
+"""Trains the geometry network. It reads no scan: every room is generated from the seed."""
+
+from typing import Any
+
+import jax
+import jax.numpy as jnp
+import numpy as np
+import optax
+from jax import Array
+from scipy import special
+
+from zs3d_jax.data.generated import GEOMETRY_CLASSES
+from zs3d_jax.experiments.fitting.training import train
+from zs3d_jax.features.geometry.graph import Graph
+from zs3d_jax.features.geometry.network import GeometryNetwork, NameWeights, ObjectNetwork
+from zs3d_jax.features.geometry.candidates import boxes, group_features, group_regions
+from zs3d_jax.geometry.groups import first_rows, membership, renumber
+from zs3d_jax.runtime.threads import in_threads
+from zs3d_jax.features.picture_reference import shipped_vectors
+from zs3d_jax.features.space import unit
+from zs3d_jax.nn.products import project
+from zs3d_jax.runtime.loop import Metrics, Stages, Streamed
+
+PACKS_PER_STEP, LEARNING_RATE = 2, 0.006
+# They keep the network from relying on the generator's exact sizes, and on the exact vectors of its names.
+FEATURE_NOISE, FEATURE_DROPOUT, NAME_NOISE = 0.06, 0.04, 0.004
+BALANCE = 0.5  # A class's loss is weighted by its share, to the power of minus this.
+PAIRS_SHARE, FIRST_GUESS_SHARE, HOST_SHARE = 2.0, 0.5, 0.3  # Of the other losses, beside that of the classes.
+GROUPS_PER_STEP, GROUP_NOISE, OVERLAP_SHARE = 512, 0.15, 6.0
+CLUTTER = GEOMETRY_CLASSES.index("clutter")  # It also stands for having no host.
+
+
+def class_vectors() -> np.ndarray:
+    known = shipped_vectors()
+    return unit(np.array([known[name] for name in GEOMETRY_CLASSES]) - np.mean(list(known.values()), axis=0))
+
+
+def class_weights(examples: Any) -> np.ndarray:
+    """(C,), with a mean of 1 over the regions."""
+    sizes = np.sqrt(examples["graph"]["areas"], dtype=np.float32).ravel()
+    shares = np.bincount(examples["truth"][:, 0].ravel(), sizes, len(GEOMETRY_CLASSES)) / sizes.sum()
+    weights = (shares + 2e-4) ** -BALANCE
+    return (weights / (weights @ shares)).astype(np.float32)
+
+
+def widened(graph: dict[str, Any]) -> Graph:
+    return Graph(
+        **{name: one.astype("int32" if one.dtype.kind == "i" else "float32") for name, one in graph.items()}
+    )
+
+
+def train_regions(stages: Stages, examples: Any, steps: int) -> dict[str, Any]:
+    """The weights of `GeometryNetwork` and of `NameWeights`."""
+    network, names, vectors, balance = (
+        GeometryNetwork(),
+        NameWeights(),
+        class_vectors(),
+        class_weights(examples),
+    )
+
+    def rows(step: int, own: range) -> Any:
+        chosen = np.random.default_rng([stages.seed, step]).integers(
+            len(examples["truth"]), size=PACKS_PER_STEP
+        )
+        return jax.tree.map(lambda array: array[chosen[own]], examples)
+
+    def init(key: Array) -> Any:
+        graph = widened({name: array[0] for name, array in examples["graph"].items()})
+        return {"regions": network.init(key, graph)["params"], "names": names.init(key, vectors)["params"]}
+
+    def loss(params: Any, batch: Any, key: Array) -> Metrics:
+        noisy = vectors + NAME_NOISE * jax.random.normal(key, vectors.shape)
+        of_names = names.apply({"params": params["names"]}, noisy)
+
+        def of_pack(pack: Any, key: Array) -> Metrics:
+            graph = _disturbed(widened(pack["graph"]), key)
+            reading = network.apply({"params": params["regions"]}, graph)
+            return _losses(reading, of_names, graph, pack["truth"].astype(jnp.int32), jnp.asarray(balance))
+
+        return jax.tree.map(jnp.mean, jax.vmap(of_pack)(batch, jax.random.split(key, PACKS_PER_STEP)))
+
+    return train(stages, "regions", init, loss, Streamed(rows, PACKS_PER_STEP), steps, LEARNING_RATE)
+
+
+def _disturbed(graph: Graph, key: Array) -> Graph:
+    """Each feature's noise is the same for the whole pack, as the bias of another scanner would be."""
+    (noise, dropout), shape = jax.random.split(key), graph.features.shape[1:]
+    features = graph.features + FEATURE_NOISE * jax.random.normal(noise, shape)
+    is_dropped = jax.random.bernoulli(dropout, FEATURE_DROPOUT, shape)
+    return graph._replace(features=jnp.where(is_dropped, features.mean(0), features))
+
+
+def _losses(reading: Any, of_names: Any, graph: Graph, truth: Array, balance: Array) -> Metrics:
+    (label, host, instance), sizes = truth, jnp.sqrt(graph.areas)
+    logits, weights = project(reading.features, of_names.T), sizes * balance[label]
+    classes = jnp.sum(weights * optax.softmax_cross_entropy_with_integer_labels(logits, label)) / sizes.sum()
+    host = jnp.where(host < 0, CLUTTER, host)
+    hosts = optax.softmax_cross_entropy_with_integer_labels(project(reading.hosts, of_names.T), host)
+    is_together = instance[graph.near] == instance[:, None]
+    # The borders of small objects count for more, and those that a region touches for more than those across a gap.
+    whole = jax.ops.segment_sum(graph.areas, graph.room + instance, len(sizes))[graph.room + instance]
+    stakes = sizes * (whole + 0.1) ** -0.35
+    stakes = (
+        (stakes[:, None] + stakes[graph.near])
+        * jnp.where(graph.borders[..., 0] > 0, 1, 0.4)
+        * (sizes > 0)[:, None]
+    )
+    pairs, first_guess = (
+        jnp.average(optax.sigmoid_binary_cross_entropy(one, is_together), weights=stakes)
+        for one in (reading.together, reading.first_guess)
+    )
+    others = (
+        PAIRS_SHARE * pairs + FIRST_GUESS_SHARE * first_guess + HOST_SHARE * jnp.average(hosts, weights=sizes)
+    )
+    return {"loss": classes + others, "classes": classes, "pairs": pairs}
+
+
+def group_examples(examples: Any, params: dict[str, Any], packs: int) -> dict[str, np.ndarray]:
+    """The candidate objects that the trained network finds in the first packs, each with its best true object."""
+    read = jax.jit(lambda graph: GeometryNetwork().apply({"params": params["regions"]}, graph))
+
+    def of_pack(number: int) -> dict[str, np.ndarray]:
+        graph = widened({name: array[number] for name, array in examples["graph"].items()})
+        # The network has learnt these rooms, so without the noise it would be surer than it is of real ones.
+        reading = read(_disturbed(graph, jax.random.key(number)))
+        count, (label, _, instance) = np.count_nonzero(graph.areas), examples["truth"][number].astype(int)
+        graph = Graph(*(array[:count] for array in graph))
+        groups = group_regions(graph, special.expit(np.asarray(reading.together)[:count]))
+        features = group_features(graph, np.asarray(reading.features)[:count], groups, boxes(graph, groups))
+        instance, members = renumber(graph.room + instance[:count]), groups.members(graph.areas)
+        shared = (members @ membership(instance, np.ones(count, np.float32)).T).toarray()
+        areas, best = members.sum(1), shared.argmax(1)
+        overlap = shared.max(1) / (areas + np.bincount(instance, graph.areas)[best] - shared.max(1))
+        truth = {
+            "label": label[first_rows(instance)][best],
+            "overlap": overlap,
+            "purity": shared.max(1) / areas,
+        }
+        return truth | {"features": features.astype(np.float16), "areas": areas}
+
+    found = in_threads(of_pack, range(min(packs, len(examples["truth"]))), "candidate objects")
+    return jax.tree.map(lambda *arrays: np.concatenate(arrays), *found)
+
+
+def train_objects(
+    stages: Stages, groups: Any, of_names: np.ndarray, balance: np.ndarray, steps: int
+) -> dict[str, Any]:
+    """The weights of `ObjectNetwork`."""
+    network = ObjectNetwork()
+
+    def rows(step: int, own: range) -> Any:
+        chosen = np.random.default_rng([stages.seed, step]).integers(
+            len(groups["label"]), size=GROUPS_PER_STEP
+        )
+        return jax.tree.map(lambda array: array[chosen[own]], groups)
+
+    def loss(params: Any, batch: Any, key: Array) -> Metrics:
+        features = batch["features"] + GROUP_NOISE * jax.random.normal(key, batch["features"].shape)
+        named, quality = network.apply({"params": params}, features)
+        sizes = batch["areas"].clip(max=1) ** 0.5
+        errors = optax.softmax_cross_entropy_with_integer_labels(project(named, of_names.T), batch["label"])
+        classes = (
+            jnp.sum(sizes * batch["purity"] * jnp.asarray(balance)[batch["label"]] * errors) / sizes.sum()
+        )
+        overlap = jnp.average(optax.sigmoid_binary_cross_entropy(quality, batch["overlap"]), weights=sizes)
+        return {"loss": classes + OVERLAP_SHARE * overlap, "classes": classes, "overlap": overlap}
+
+    def init(key: Array) -> Any:
+        return network.init(key, groups["features"][:1].astype(np.float32))["params"]
+
+    return train(stages, "objects", init, loss, Streamed(rows, GROUPS_PER_STEP), steps, LEARNING_RATE / 2)
