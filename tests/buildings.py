@@ -5,7 +5,13 @@ from scipy.spatial.transform import Rotation
 
 from zs3d_jax.data.axes import to_z_up
 from zs3d_jax.data.cloud import Cloud
-from zs3d_jax.data.generated import ROOM_CLASSES, make_room
+from zs3d_jax.data.generated import GEOMETRY_CLASSES, ROOM_CLASSES, Scene, make_room, shell
+from zs3d_jax.data.generated.furnishing import furnish
+from zs3d_jax.data.generated.parts import Dice
+from zs3d_jax.data.generated.plan import Plan
+from zs3d_jax.data.generated.scenes import TrueStorey, scan_room
+from zs3d_jax.geometry.groups import renumber
+from zs3d_jax.semantics.catalogue import catalogue
 
 
 def furnished(seed, spacing=0.08):
@@ -104,3 +110,34 @@ def sphere(random, count, radius):
 def heights(building):
     """(N,): each point's height above its room's floor, or NaN."""
     return building.gather([room.cloud.xyz[:, 2] for room in building.rooms], np.nan)
+
+
+def two_storeys(seed, density):
+    """A corridor on each, with two rooms off it downstairs and one upstairs."""
+    dice, (depth, corridor, height, wall) = Dice(seed), (4.2, 1.8, 2.8, 0.14)
+    width, xyz, scenes, storeys = dice(3.8, 5.4), [], [], []
+    for storey, kinds in enumerate((("office", "meeting room"), ("office",))):
+        level, hall, placed = storey * (height + 0.3), Plan(dice, width, corridor, height), []
+        # A room on the near side is turned half round, so that every door is on the corridor.
+        for kind, (sign, x, y) in zip(kinds, ((-1, width, -wall), (1, 0, corridor + wall)), strict=False):
+            plan, door = Plan(dice, width, depth, height), dice.pick(0.8, width - 0.8)
+            shell.add_door(plan, (plan.walls[0], door), "open")
+            shell.add_window(plan, 0, plan.walls[2])
+            shell.add_door(hall, (hall.walls[1 + sign], width - door), "away")
+            placed.append((plan, kind, sign, x, y))
+        for plan, kind, sign, x, y in [*placed, (hall, "corridor", 1, 0, 0)]:
+            scenes.append(scan_room(plan, furnish(plan, kind), False, density))
+            xyz.append(scenes[-1].cloud.xyz * (sign, sign, 1) + (x, y, level))
+        storeys.append(TrueStorey(level, level + height, width * (corridor + len(kinds) * (depth + wall))))
+    instances = np.concatenate([scene.instances + 10_000 * number for number, scene in enumerate(scenes)])
+    rgb, labels = (
+        np.concatenate([getattr(scene.cloud, field) for scene in scenes]) for field in ("rgb", "labels")
+    )
+    hosts = np.concatenate([scene.hosts for scene in scenes])
+    return Scene(Cloud(np.concatenate(xyz), rgb, labels), renumber(instances), hosts, tuple(storeys))
+
+
+def labels_among(scene, names):
+    """Each point's place in `names`, where a kind counts as its broader one; past their end for the rest."""
+    things = [catalogue()[name] for name in GEOMETRY_CLASSES]
+    return np.array([[*map(thing.is_a, names), True].index(True) for thing in things])[scene.cloud.labels]

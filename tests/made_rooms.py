@@ -3,8 +3,10 @@
 import numpy as np
 
 from zs3d_jax.data.cloud import Cloud
-from zs3d_jax.data.indoor import GEOMETRY_CLASSES
+from zs3d_jax.features.geometry.labelling import GEOMETRY_CLASSES, Candidates
 from zs3d_jax.features.scans.describing import RegionFeatures
+from zs3d_jax.regions.plausibility import usual_boxes
+from zs3d_jax.semantics.catalogue import catalogue
 
 GREY, RED, BLUE = (170, 170, 170), (200, 30, 30), (30, 30, 200)
 # name: corner, two edges, colour. The poster lies in the wall's plane, so only its colour sets it apart.
@@ -40,20 +42,29 @@ def on(cloud, panel):
     return cloud.labels == list(PANELS).index(panel)
 
 
-def regions_of(classes, image_features, heights=1.0):
-    """A point and a region for each of `classes`: a geometry class, or a list of equally likely ones."""
-    count = len(classes)
-    sure = np.array([np.isin(GEOMETRY_CLASSES, name) for name in classes], np.float32)
-    sure /= sure.sum(1, keepdims=True)
+def regions_of(classes, image_features, heights=1.0, hosts=None):
+    """A point, a region and an object for each of `classes`: a geometry class, or a list of equally likely ones.
+
+    The features are logits, for a network whose class weights are the identity. An object has its class's usual box.
+    """
+    count, rows = len(classes), np.arange(len(classes))
+    sure, host = (
+        12.0 * np.array([np.isin(GEOMETRY_CLASSES, name) for name in one])
+        for one in (classes, hosts or ["clutter"] * count)
+    )
+    boxes = usual_boxes([catalogue()[np.ravel(name)[0]] for name in classes])
     return RegionFeatures(
-        of_point=np.arange(count),
-        surface=np.arange(count),
+        of_point=rows,
+        surface=rows,
+        areas=np.ones(count),
         centres=np.zeros((count, 3)),
         heights=np.ones((count, 3)) * np.reshape(heights, (-1, 1)),
         slope=np.zeros(count),
-        colours=np.zeros((count, 3)),
-        classes=sure,
-        classes_around=sure,
-        network_features=np.zeros((count, 4)),
+        colours=np.ones((count, 3)),
+        network_features=sure,
+        host_features=host,
         image_features=np.asarray(image_features),
+        close_up=0 * rows,
+        close_ups=np.zeros((1, len(image_features[0]))),
+        objects=Candidates(rows[:, None], rows, sure, boxes, np.full(count, 2.0)),
     )

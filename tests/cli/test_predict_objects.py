@@ -10,13 +10,14 @@ import numpy as np
 import pytest
 import shapely
 
-from tests.buildings import furnished, outdoors, with_ground
+from tests.buildings import furnished, labels_among, outdoors, two_storeys, with_ground
 from tests.faults import failing
 from tests.reporting.test_viewer import OFFLINE
 from tests.tiny import refused, zs3d
 from zs3d_jax import Cloud, InputError, Model, Predictor, read_cloud, write_rooms
 from zs3d_jax.api import functions
-from zs3d_jax.data.generated import GEOMETRY_CLASSES, ROOM_CLASSES, make_building
+from zs3d_jax.api.segmentation import class_numbers
+from zs3d_jax.data.generated import ROOM_CLASSES
 from zs3d_jax.methods.predictors import for_task
 from zs3d_jax.reporting import viewer
 from zs3d_jax.semantics.vocabulary import Naming
@@ -50,10 +51,9 @@ def in_file(xyz):
 
 @pytest.fixture(scope="module")
 def building():
-    scene = make_building(1, bays=1, density=200)
-    table = np.array([[*NAMES, name].index(name) for name in GEOMETRY_CLASSES])
+    scene = two_storeys(1, density=200)
     return dataclasses.replace(
-        scene, cloud=dataclasses.replace(scene.cloud, labels=table[scene.cloud.labels])
+        scene, cloud=dataclasses.replace(scene.cloud, labels=labels_among(scene, NAMES))
     )
 
 
@@ -172,7 +172,7 @@ def test_python_gives_the_same_objects_as_the_table(model, scan, tmp_path):
             float(row[name]) for name in ("centre_x", "centre_z", "size_length", "heading", "confidence")
         ]
         assert numbers == pytest.approx(
-            [*thing.centre[::2], thing.size[0], thing.heading, 1], abs=0.06, rel=0
+            [*thing.centre[::2], thing.size[0], thing.heading, thing.confidence], abs=0.06, rel=0
         )
     assert np.array_equal(found.drop(["Chair"]), found.labels != 1)
 
@@ -183,6 +183,23 @@ def test_classes_are_kept_or_dropped(building, scan, tmp_path, flag, ending, lab
     written, is_kept = read_cloud(tmp_path / f"out.{ending}"), np.isin(building.cloud.labels, labels)
     assert len(written.xyz) == is_kept.sum() and set(written.labels) == set(labels)
     assert written.attributes["instance"].any()
+
+
+def test_dropping_furniture_keeps_stairs_and_what_is_built_in():
+    classes = [
+        "floor",
+        "Chairs",
+        "stairs",
+        "counter",
+        "kitchen cabinet",
+        "wardrobe",
+        "sofas and sinks",
+        "4711",
+    ]
+    assert class_numbers("furniture", classes) == [1, 5]
+    assert class_numbers("furniture", [*classes, "Furniture"]) == [8]
+    with pytest.raises(InputError, match="'vehicle'"):
+        class_numbers("vehicle", classes)
 
 
 def test_a_slip_is_refused_before_anything_is_written(scan, tmp_path):

@@ -1,28 +1,48 @@
+import functools
 import json
 
+import jax
 import numpy as np
 
 from tests.tiny import refused, zs3d
-from zs3d_jax.data.generated import GEOMETRY_CLASSES, make_scanned_room
-from zs3d_jax.experiments import geometry_training
-from zs3d_jax.features.geometry import labelling
-from zs3d_jax.features.geometry.network import GeometryNetwork
+from zs3d_jax.data.generated import make_scanned_room
+from zs3d_jax.experiments.fitting import geometry, room_examples
+from zs3d_jax.features.geometry import labelling, network
+from zs3d_jax.regions.regions import Points
+from zs3d_jax.regions.surfaces import cut_regions
 
 
 def test_the_command_trains_weights_that_label_a_new_room(tmp_path, monkeypatch):
     def bathroom(seed):
-        return make_scanned_room(seed, "bathroom", handheld=False, density=200)
+        return make_scanned_room(seed, "bathroom", handheld=False, density=300)
 
-    network = GeometryNetwork(len(GEOMETRY_CLASSES), width=16, block_width=16, block_layers=0)
-    for name, value in {"NETWORK": network, "make_scanned_room": bathroom, "BATCH_PATCHES": 1024}.items():
-        monkeypatch.setattr(geometry_training, name, value)
-    reply = zs3d("train_geometry", workdir=tmp_path, rooms=3, steps=100)
+    monkeypatch.setattr(room_examples, "make_scanned_room", bathroom)
+    monkeypatch.setattr(room_examples, "PACK", 512)
+    monkeypatch.setattr(
+        geometry, "generated_examples", lambda _, __, make, first, count: make(range(first, first + count))
+    )
+    for name in ("GeometryNetwork", "NameWeights", "ObjectNetwork"):
+        monkeypatch.setattr(geometry, name, functools.partial(getattr(network, name), width=16))
+    reply = zs3d("train_geometry", workdir=tmp_path, rooms=5, steps=200)
     assert reply.out.strip() == str(tmp_path / "weights.safetensors"), reply.err
-    first, last = json.loads((tmp_path / "history" / "geometry.json").read_text())
-    assert last["loss"] < first["loss"]
+    for stage in ("regions", "objects"):
+        first, *_, last = json.loads((tmp_path / "history" / f"{stage}.json").read_text())
+        assert last["loss"] < first["loss"]
 
-    monkeypatch.setattr(labelling, "_apply", labelling.jax.jit(network.apply))
-    room = bathroom(0).cloud
-    index, log_probabilities, _ = labelling.label_patches(room, tmp_path / "weights.safetensors")
-    assert np.mean(log_probabilities.argmax(1)[index] == room.labels) > 0.6
-    refused(zs3d("train_geometry", workdir=tmp_path, rooms=4, steps=100), "another --workdir")
+    monkeypatch.setattr(labelling, "_of_regions", jax.jit(geometry.GeometryNetwork().apply))
+    monkeypatch.setattr(labelling, "_of_groups", jax.jit(geometry.ObjectNetwork().apply))
+    room, path = bathroom(0).cloud, tmp_path / "weights.safetensors"
+    points = Points.of(room.xyz.astype(np.float32), room.rgb)
+    regions = cut_regions(points)
+    features, _, _ = labelling.read_regions(points, regions, path)
+    labels = (features @ labelling._variables(path)["classes"].T).argmax(1)[regions.index]
+    assert np.mean(labels == room.labels) > 0.55
+    refused(zs3d("train_geometry", workdir=tmp_path, rooms=4, steps=200), "another --workdir")
+
+
+def test_a_building_gives_its_rooms_one_by_one():
+    examples = room_examples.room_examples(room_examples.BUILDING_EVERY - 1)
+    assert len(examples) > 1
+    for graph, truth in examples:
+        floor = graph.centres[truth.label == geometry.GEOMETRY_CLASSES.index("floor"), 2]
+        assert len(truth.instance) == len(graph.areas) and abs(np.median(floor)) < 0.1

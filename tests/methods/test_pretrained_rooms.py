@@ -5,42 +5,36 @@ import pytest
 from scipy import special
 
 import zs3d_jax
+from tests.buildings import labels_among
 from tests.made_rooms import regions_of
 from zs3d_jax.data.cloud import Cloud
 from zs3d_jax.data.generated import GEOMETRY_CLASSES, make_scanned_room
-from zs3d_jax.evidence import room_pictures
-from zs3d_jax.evidence.room_names import room_names
+from zs3d_jax.evidence import geometry, room_pictures
 from zs3d_jax.features.descriptions import RoomDescription
+from zs3d_jax.features.geometry import labelling
 from zs3d_jax.features.meanings import meanings
 from zs3d_jax.features.scans import cameras
 from zs3d_jax.methods.method import Predictor
 from zs3d_jax.methods.pretrained import rooms, rooms_with_run
-from zs3d_jax.semantics.catalogue import catalogue, names_in
+from zs3d_jax.regions.plausibility import usual_boxes
+from zs3d_jax.semantics.catalogue import catalogue
 
-ODD_WORDS = (
-    "piano",
-    "harp",
-    "television",
-    "couch",
-    "microwave",
-    "glass door",
-    "door handle",
-)
-WORDS = list(dict.fromkeys([*room_pictures.CLASS_WORDS, *names_in("background"), *ODD_WORDS]))
+ODD_WORDS = ("harp", "cello", "couch", "glass door", "door handle", "food mixer", "table", "chair", "tent")
+WORDS = list(dict.fromkeys([*GEOMETRY_CLASSES, *ODD_WORDS]))
 
 
 @pytest.fixture
 def plain_words(monkeypatch):
-    """Each of WORDS has an axis of its own. No picture shows any other word."""
-    monkeypatch.setattr(
-        room_pictures, "_embedded", lambda _, words: np.equal.outer(words, WORDS).astype(float)
-    )
+    """Each of WORDS has an axis of its own in the pictures, and each class one in the network."""
+    monkeypatch.setattr(room_pictures, "_directions", lambda _, words: 100 * np.equal.outer(words, WORDS))
+    monkeypatch.setattr(labelling, "_variables", lambda _: {"classes": np.eye(len(GEOMETRY_CLASSES))})
+    monkeypatch.setattr(geometry, "_new_names", geometry._new_names.__wrapped__)
 
 
-def described(*regions, heights=1.0):
+def described(*regions, **more):
     """Each region is (what the network says, what it looks like or None)."""
-    image_features = [0.04 * np.equal(WORDS, look or "") for _, look in regions]
-    found = regions_of([known for known, _ in regions], image_features, heights)
+    image_features = [0.06 * np.equal(WORDS, look or "") for _, look in regions]
+    found = regions_of([known for known, _ in regions], image_features, **more)
     return RoomDescription(features=found.image_features, index=found.of_point, regions=found)
 
 
@@ -60,7 +54,9 @@ def names(description, classes, hints=None, predictor=None, seen=()):
 
 
 def test_a_name_takes_the_class_that_it_means_and_the_rest_is_other(plain_words):
-    room = described(("sofa", None), ("desk", None), ("chair", None), ("clutter", None), ("board", None))
+    room = described(
+        ("sofa", None), ("desk", None), ("armchair", None), ("clutter", None), ("whiteboard", None)
+    )
     assert names(room, "Couches,table,board") == ["Couches", "table", "other", "other", "board"]
     assert names(room, "table,desk") == ["other", "desk", "other", "other", "other"]
 
@@ -74,13 +70,15 @@ def test_a_name_takes_the_class_that_it_means_and_the_rest_is_other(plain_words)
     ],
 )
 def test_another_wording_takes_just_what_the_plain_word_does(plain_words, typed):
-    room = described(*[(name, None) for name in ("wall", "chair", "floor", "door", "desk", "column", "bed")])
+    room = described(
+        *[(name, None) for name in ("wall", "dining chair", "floor", "door", "desk", "column", "bed")]
+    )
     wall, chair, floor, door, table = typed.split(",")
     assert names(room, typed) == [wall, chair, floor, door, table, wall, "other"]
 
 
 def test_a_name_goes_by_its_head_noun_and_not_by_its_modifier(plain_words):
-    room = described(("lamp", None), ("table", None), ("door", None), ("clutter", "door handle"))
+    room = described(("table lamp", None), ("dining table", None), ("door", None), ("clutter", "door handle"))
     assert names(room, "table lamp,door handle") == ["table lamp", "other", "other", "door handle"]
 
 
@@ -90,15 +88,48 @@ def test_a_narrower_name_must_be_seen_to_beat_the_plain_one(plain_words):
 
 
 def test_a_broad_name_takes_its_kinds_but_those_that_were_asked_for(plain_words):
-    known = [(name, None) for name in ("desk", "sofa", "chair", "refrigerator", "wall")]
-    room = described(*known, ("clutter", "microwave"))
+    known = [(name, None) for name in ("desk", "sofa", "armchair", "refrigerator", "counter")]
+    room = described(*known, ("clutter", "food mixer"))
     expected = ["furniture", "furniture", "chair", "appliances", "other", "appliances"]
     assert names(room, "furniture,chair,appliances") == expected
 
 
-def test_a_name_does_not_compete_with_its_own_things_in_the_background(tiny_pictures):
-    background = room_names(meanings(tiny_pictures, ("cardboard boxes", "electronics"))).background
-    assert set(names_in("background")) - set(background) == {"box", "computer", "printer"}
+def test_what_was_not_asked_for_passes_for_its_host(plain_words):
+    room = described(("pillow", None), ("book", None), ("book", None), hosts=["bed", "bookshelf", "clutter"])
+    assert names(room, "bed,bookcase") == ["bed", "bookcase", "other"]
+    assert names(room, "bed,bookcase,pillow,book") == ["pillow", "book", "book"]
+
+
+def test_a_kind_takes_its_like_siblings_but_not_those_of_another_size(plain_words):
+    room = described(("dining chair", None), ("wardrobe", None), ("nightstand", None))
+    assert names(room, "office chair,nightstand") == ["office chair", "other", "nightstand"]
+
+
+def test_an_object_settles_its_regions_if_it_looks_whole(plain_words):
+    room = described(("sofa", None), (["bed", "sofa"], "bed"))
+    _, _, features, boxes, _ = room.regions.objects
+
+    def with_one_object(quality):
+        objects = labelling.Candidates(
+            np.zeros((2, 1), int), np.zeros(2, int), features[:1], boxes[:1], np.array([quality])
+        )
+        return dataclasses.replace(
+            room, regions=room.regions._replace(objects=objects, areas=np.array([5, 1.0]))
+        )
+
+    assert [names(with_one_object(quality), "sofa,bed")[1] for quality in (5, -5)] == ["sofa", "bed"]
+
+
+def test_a_close_up_and_the_size_each_tell_two_new_names_apart(plain_words):
+    room = described(*[("clutter", None)] * 2)
+    seen = room.regions._replace(
+        close_up=np.arange(2), close_ups=0.15 * np.equal.outer(["harp", "cello"], WORDS)
+    )
+    assert names(dataclasses.replace(room, regions=seen), "harp,cello") == ["harp", "cello"]
+    boxes = usual_boxes([catalogue()[name] for name in ("harp", "food mixer")])
+    both = 0.06 * np.tile(np.isin(WORDS, ["harp", "food mixer"]), (2, 1))
+    sized = room.regions._replace(image_features=both, objects=room.regions.objects._replace(boxes=boxes))
+    assert names(dataclasses.replace(room, regions=sized), "harp,food mixer") == ["harp", "food mixer"]
 
 
 def test_unusual_names_are_explained_in_one_line():
@@ -119,17 +150,17 @@ def test_pictures_settle_what_geometry_leaves_open(plain_words):
     room = described(
         (["wall", "door"], "door"),
         (["wall", "door"], "wall"),
-        ("screen", "television"),
-        ("screen", "monitor"),
+        (["monitor", "television"], "television"),
+        (["monitor", "television"], "monitor"),
     )
     assert names(room, "wall,door,monitor,television") == ["door", "wall", "television", "monitor"]
 
 
 def test_pictures_carry_a_name_that_the_network_lacks_and_only_where_it_shows(plain_words):
     room = described(
-        ("clutter", "piano"), ("cabinet", "piano"), ("clutter", "box"), ("clutter", None), ("wall", None)
+        ("clutter", "harp"), ("easel", "harp"), ("clutter", "box"), ("clutter", None), ("wall", None)
     )
-    assert names(room, "wall,piano,harp") == ["piano", "piano", "other", "other", "wall"]
+    assert names(room, "wall,harp,tent") == ["harp", "harp", "other", "other", "wall"]
 
 
 def test_hints_settle_what_the_others_leave_open(plain_words):
@@ -165,7 +196,9 @@ class Run(Predictor):
 
 
 def test_a_run_keeps_its_own_classes_and_gains_the_new_ones(plain_words):
-    room = described(("table", "table"), ("clutter", None), (["wall", "door"], None), ("wall", "wall"))
+    room = described(
+        ("dining table", "dining table"), ("clutter", None), (["wall", "door"], None), ("wall", "wall")
+    )
     joined = rooms_with_run.joined(Run("wall", "harp", "door", "table"), None, None)
     found = names(room, "wall,door,harp,table", predictor=joined, seen=("wall", "door", "harp"))
     assert found == ["table", "harp", "door", "wall"]
@@ -173,17 +206,17 @@ def test_a_run_keeps_its_own_classes_and_gains_the_new_ones(plain_words):
 
 def test_the_real_model_labels_an_office_and_leaves_out_what_it_lacks(real_pictures, monkeypatch):
     monkeypatch.setattr(cameras, "AREA_PER_PICTURE", 8)  # A few pictures, for speed.
-    cloud, absent = (
-        make_scanned_room(10**6, "office", False, 300).cloud,
-        ["bathtub", "toilet", "bed", "piano", "horse"],
-    )
+    scene, absent = make_scanned_room(5, "office", False, 300), ["bathtub", "toilet", "bed", "piano", "horse"]
+    cloud = scene.cloud
     present = ["ceiling", "floor", "wall", "table", "chair"]
     found = zs3d_jax.pretrained().segment(
         Cloud(cloud.xyz, cloud.rgb), [*present, *absent], up_axis="z", units="m"
     )
     assert found.classes == [*present, *absent, "other"]
-    named, truth = np.array(found.classes)[found.labels], np.array(GEOMETRY_CLASSES)[cloud.labels]
-    truth[truth == "desk"] = "table"
+    named, truth = (
+        np.array(found.classes)[found.labels],
+        np.array([*present, ""])[labels_among(scene, present)],
+    )
     assert min((named[truth == name] == name).mean() for name in present) > 0.7
     assert np.isin(named, absent).mean() < 0.02
 

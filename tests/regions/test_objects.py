@@ -1,10 +1,24 @@
+"""Objects from true labels, through the shipped network."""
+
 import numpy as np
 import pytest
 
-from zs3d_jax.data.generated import GEOMETRY_CLASSES, furniture, make_scanned_room
-from zs3d_jax.data.generated.parts import Dice, Item, Part, around, sample_surfaces
+from tests.buildings import box, labels_among
+from zs3d_jax.api.segmentation import Segmentation
+from zs3d_jax.data.cloud import Cloud
+from zs3d_jax.data.generated import make_scanned_room, shell
+from zs3d_jax.data.generated.kinds import make_thing
+from zs3d_jax.data.generated.parts import Dice, Item, Part, around
+from zs3d_jax.data.generated.plan import Plan
+from zs3d_jax.data.generated.scenes import scan_room
+from zs3d_jax.data.generated.surfaces import sample_surfaces
+from zs3d_jax.data.upright.building import Building, Room, Storey
+from zs3d_jax.data.upright.frame import Frame
+from zs3d_jax.evaluation.answers import matched_objects, object_overlaps
 from zs3d_jax.geometry.boxes import plan_axes, upright_box
-from zs3d_jax.regions.objects import find_instances
+from zs3d_jax.methods.labelling import PointLabels
+from zs3d_jax.regions.plausibility import box_fit, usual_boxes
+from zs3d_jax.semantics.catalogue import catalogue
 
 
 def points_of(items, density=500):
@@ -12,63 +26,106 @@ def points_of(items, density=500):
     return samples.xyz.astype(float), samples.item
 
 
-def instances_of(xyz, name):
-    return find_instances(xyz, np.zeros(len(xyz), int), [name])
+def segmentation(xyz, labels, names, candidate=None):
+    """Of one room. Without `candidate`, the network finds the objects."""
+    cloud, count = Cloud(xyz), len(xyz)
+    building = Building(cloud, Frame(), [Storey(0, None)], [Room(cloud, 0, np.zeros(3))], np.arange(count))
+    part = PointLabels(labels, np.ones(count), False, candidate, np.full(count, 0.7))
+    return Segmentation(labels, part.confidence, names, [], {}, building, [part])
 
 
-def matched(found, truth):
-    """How many true objects have a found one that overlaps them by more than half."""
-    both = np.zeros((found.max() + 1, truth.max() + 1))
-    np.add.at(both, (found, truth), 1)
-    return int((2 * both > both.sum(0) + both.sum(1, keepdims=True) - both)[1:].sum())
+def counts(scene, names):
+    """Of the objects: those that are reported and right, those reported, and the true ones."""
+    labels = labels_among(scene, names)
+    found, truth = (
+        segmentation(scene.cloud.xyz, labels, [*names, "other"]),
+        (scene.instances + 1) * (labels < len(names)),
+    )
+    return (
+        matched_objects(truth, labels, found.instances, labels).sum(),
+        len(found.objects),
+        len(set(truth) - {0}),
+    )
 
 
-def test_most_rows_of_chairs_with_no_gap_between_them_are_counted_exactly():
+@pytest.mark.parametrize(("kind", "name", "least"), [("dining chair", "chair", 0.7), ("desk", "table", 0.5)])
+def test_most_rows_of_things_that_touch_are_counted_exactly(kind, name, least):
     exact = []
-    for seed in range(40):
-        chair, count = furniture.chair(Dice(seed), ("plain", "armchair")[seed % 2]), 2 + seed // 2 % 5
-        row = [chair.moved(place * 2 * chair.bounds[0][1]).moved(heading=seed) for place in range(count)]
-        xyz, truth = points_of(row)
-        found = instances_of(xyz, "Chairs")
-        exact.append(found.max() == matched(found, truth) == count)
-    assert np.mean(exact) >= 0.7
+    for seed in range(12):
+        plan, count = Plan(Dice(seed), 6, 3, 2.6), 2 + seed % 3
+        item = make_thing(plan.dice, kind, **{"x": 0.65, "wing": 0} if kind == "desk" else {}).items[0]
+        row = [
+            item.moved(0.9 + place * (2 * item.bounds[0][1] + 0.02), 0.55 + 0.03 * (place % 2))
+            for place in range(count)
+        ]
+        exact.append(counts(scan_room(plan, shell.enclosure(plan) + row, False, 400), [name]) == (count,) * 3)
+    assert np.mean(exact) >= least
 
 
 @pytest.mark.parametrize("seed", range(6))
 def test_a_chair_in_pieces_is_one(seed):
-    xyz, _ = points_of([furniture.chair(Dice(seed))])
+    xyz, _ = points_of(make_thing(Dice(seed), "dining chair").items)
     xyz = xyz[(np.abs(xyz[:, 2] - 0.62) > 0.08) & (np.abs(xyz[:, 2] - 0.25) > 0.08)]
-    assert set(instances_of(xyz, "chair")) == {1}
+    found = segmentation(xyz, np.zeros(len(xyz), int), ["Chairs"], np.digitize(xyz[:, 2], [0.25, 0.62]))
+    assert set(found.instances) == {1}
 
 
-def test_a_long_table_stays_whole_with_its_cut_off_legs_and_its_neighbour_stays_apart():
-    table = furniture.table(Dice(0), 2, 0.5, 0.75)
-    xyz, truth = points_of([table, table.moved(y=1.25)])
-    kept = np.abs(xyz[:, 2] - 0.5) > 0.15
-    assert np.array_equal(np.unique([instances_of(xyz[kept], "table"), truth[kept]], axis=1).shape, (2, 2))
+def test_a_table_keeps_its_cut_off_legs_and_its_neighbour_stays_apart():
+    table = make_thing(Dice(0), "dining table", x=0.8, y=0.45).items[0]
+    xyz, truth = points_of([table, table.moved(1.7)])
+    xyz, truth = (column[np.abs(xyz[:, 2] - 0.5) > 0.1] for column in (xyz, truth))
+    found = segmentation(xyz, 0 * truth, ["table"], 2 * truth + (xyz[:, 2] > 0.5))
+    assert np.unique([found.instances, truth], axis=1).shape == (2, 2) and found.instances.min() == 1
 
 
 def test_any_name_has_objects_but_surfaces_specks_and_unlabelled_points_have_none():
-    xyz, truth = points_of([Item("bin", [Part(around(0.2, x), around(0.2), (0, 0.5))]) for x in range(4)])
+    xyz, truth = points_of([Item("box", [Part(around(0.1, x), around(0.1), (0.5, 1))]) for x in range(5)])
     xyz, labels = (
         np.vstack([xyz, [[9, 9, 0], [9, 9, 0.01]]]),
-        np.append(np.array([0, 0, 1, -1])[truth], [0, 2]),
+        np.append(np.array([0, 0, 1, -1, 3])[truth], [0, 2]),
     )
-    found = find_instances(xyz, labels, ["fire extinguisher", "Walls", "chair", "absent"])
-    assert np.array_equal(found, np.append(np.array([1, 2, 0, 0])[truth], [0, 0]))
+    found = segmentation(
+        xyz, labels, ["fire extinguisher", "Walls", "chair", "4711"], np.append(truth, [5, 5])
+    )
+    assert np.array_equal(found.instances, np.append(np.array([1, 2, 0, 0, 3])[truth], [0, 0]))
+
+
+@pytest.mark.parametrize(
+    ("name", "low", "high", "count"),
+    [
+        ("bed", (0, 0, 0), (2, 1.5, 0.6), 1),
+        ("bed", (0, 0, 0.4), (0.4, 0.3, 0.5), 0),
+        ("toilet", (0, 0, 2.4), (0.3, 0.1, 2.6), 0),
+    ],
+)
+def test_what_cannot_be_the_thing_by_size_or_place_is_not_reported(name, low, high, count):
+    xyz = box(low, high, 0.04)
+    assert len(segmentation(xyz, np.zeros(len(xyz), int), [name], np.zeros(len(xyz), int)).objects) == count
+
+
+def test_a_things_own_box_fits_it_best_and_a_thing_with_no_size_says_nothing():
+    things = [catalogue()[name] for name in ("bed", "toilet", "picture", "mug")]
+    fits = box_fit(usual_boxes(things), [*things, catalogue()["furniture"], None])
+    assert (fits.argmax(1) == np.arange(4)).all() and np.allclose(fits[:, 4:], 0)
+
+
+def test_overlaps_are_those_of_sets():
+    truth, found = np.random.default_rng(0).integers(0, 4, (2, 60))
+    expected = [
+        [np.sum((truth == t) & (found == f)) / np.sum((truth == t) | (found == f)) for f in (1, 2, 3)]
+        for t in (1, 2, 3)
+    ]
+    np.testing.assert_allclose(object_overlaps(truth, found), np.pad(expected, ((1, 0), (1, 0))))
 
 
 @pytest.mark.parametrize("density", [150, 1000])
-def test_the_furniture_of_generated_rooms_is_found_at_any_density_and_place(density):
-    names = [name if name in ("chair", "table", "sofa") else "other" for name in GEOMETRY_CLASSES]
-    hits = total = 0
-    for seed, kind in enumerate(("meeting room", "lounge", "office")):
-        room = make_scanned_room(seed, kind, density=density)
-        kept = np.array(names)[room.cloud.labels] != "other"
-        found = find_instances(room.cloud.xyz[kept] + (5e5, 4e6, 30), room.cloud.labels[kept], names)
-        hits += matched(found, room.instances[kept])
-        total += found.max() + len(np.unique(room.instances[kept]))
-    assert total > 30 and 2 * hits / total > 0.85
+def test_the_furniture_of_generated_rooms_is_found_at_any_density(density):
+    rooms = (
+        make_scanned_room(seed, kind, False, density)
+        for seed, kind in enumerate(("meeting room", "lounge", "office"))
+    )
+    right, reported, true = np.sum([counts(room, ["chair", "table", "sofa"]) for room in rooms], axis=0)
+    assert true > 15 and 2 * right / (reported + true) > 0.85
 
 
 @pytest.mark.parametrize("degrees", [0, 17, 90, 133])

@@ -27,17 +27,19 @@ def test_the_columns_hold_what_they_should():
         assert not any(thing in THINGS[kind].lineage for kind in thing.kinds), thing.name
         assert set(thing.stands) <= {"floor", "furniture", "wall", "ceiling", "outside"}, thing.name
         assert (len(thing.size), bool(thing.stands)) in ((3, True), (0, False)), thing.name
-        assert all(side > 0 for side in thing.size) and (thing.size or thing.members or thing.network_class)
+        assert all(side > 0 for side in thing.size) and (
+            thing.size or thing.members or thing.name == "clutter"
+        )
         assert thing.elevation is not None or thing.stands[:1] in ((), ("outside",)), thing.name
         assert thing.ifc_class[:3] in ("", "Ifc"), thing.name
-    assert {thing.network_class for thing in THINGS.values()} == {"", *GEOMETRY_CLASSES}
+    assert set(GEOMETRY_CLASSES) <= THINGS.keys()
     codes = [thing.las_code for thing in THINGS.values() if thing.las_code]
     assert len(set(codes)) == len(codes) and min(codes) == 64 and max(codes) < 192
 
 
 def test_the_default_names_for_rooms_keep_their_labels():
     assert names_in("rooms")[:8] == ["ceiling", "floor", "wall", "beam", "column", "window", "door", "table"]
-    assert len({THINGS[name].network_class for name in names_in("rooms")} - {""}) == 24
+    assert all(any(THINGS[one].is_a(name) for one in GEOMETRY_CLASSES) for name in names_in("rooms"))
 
 
 @pytest.mark.parametrize(

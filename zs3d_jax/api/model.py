@@ -11,6 +11,7 @@ import numpy as np
 
 from zs3d_jax.api.examples import ExampleSource, is_many
 from zs3d_jax.api.rooms import RoomModel
+from zs3d_jax.api.scan_search import Match, search_scan
 from zs3d_jax.api.segmentation import Segmentation
 from zs3d_jax.api.shapes import Classification, ShapeModel
 from zs3d_jax.data.cloud import Cloud, as_cloud
@@ -112,6 +113,23 @@ class Model:
         vocabulary, clicks = model.rooms.vocabulary(classes, hints, vectors), read_clicks(examples)
         building, rooms = model._scan(as_cloud(points), up_axis, units, parse_floors(floors))
         return model.rooms.label(building, vocabulary, clicks, rooms)
+
+    @library_call()
+    def search(
+        self,
+        points: Any,
+        text: str,
+        *,
+        top: int = 10,
+        up_axis: str | None = None,
+        units: str | None = None,
+        floors: Sequence[float] | None = None,
+    ) -> list[Match]:
+        """The objects of a scan that best match a phrase, the best first; all for a `top` of 0."""
+        if self.rooms.naming.seen:
+            raise InputError("A run cannot search a scan. Use `pretrained()`.")
+        building, rooms = self._scan(as_cloud(points), up_axis, units, parse_floors(floors))
+        return search_scan(self.rooms, building, text, top, rooms)
 
     @library_call()
     def features(

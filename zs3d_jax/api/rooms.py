@@ -11,7 +11,7 @@ from zs3d_jax.io.errors import InputError
 from zs3d_jax.io.progress import log
 from zs3d_jax.methods.clicking import Clicked
 from zs3d_jax.methods.duration import duration_text
-from zs3d_jax.methods.labelling import DescribedRoom, label_building, through_rooms
+from zs3d_jax.methods.labelling import DescribedRoom, PointLabels, label_building, through_rooms
 from zs3d_jax.methods.method import protocol_of
 from zs3d_jax.methods.predictors import RoomPredictor
 from zs3d_jax.semantics.clicks import Click
@@ -48,7 +48,12 @@ class RoomModel:
         """Without `described`, a room's description is dropped once it is labelled."""
         rooms = dict(enumerate(described or self.rooms_of(building)))
         clicked = Clicked.of(building, list(rooms.values()), vocabulary, clicks)
-        (found,) = label_building(rooms, [clicked.point_labels], over_hosts)
+
+        def point_labels(number: int, room: DescribedRoom) -> PointLabels:
+            labels = clicked.point_labels(number, room)
+            return labels.with_candidates(room.regions) if room.has_regions else labels
+
+        (found,) = label_building(rooms, [point_labels], over_hosts)
         return Segmentation(
             building.gather([room.labels for room in found], -1),
             building.gather([room.confidence for room in found], 0),

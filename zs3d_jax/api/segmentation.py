@@ -7,12 +7,15 @@ from typing import Any
 
 import numpy as np
 
-from zs3d_jax.data.upright import Building, Storey
+from zs3d_jax.data.upright import Building, Room, Storey
+from zs3d_jax.features.scans.describing import describe_regions
 from zs3d_jax.io.errors import InputError
 from zs3d_jax.io.names import name_key, same_thing, suggestion
 from zs3d_jax.io.settings import listed
-from zs3d_jax.methods.labelling import PointLabels
-from zs3d_jax.regions.inventory import FoundObject, FoundRoom, Inventory, found_rooms, take_inventory
+from zs3d_jax.methods.labelling import POINTS_AT_ONCE, PointLabels
+from zs3d_jax.regions.inventory import Answers, FoundObject, FoundRoom, Inventory, found_rooms, take_inventory
+from zs3d_jax.runtime.threads import ahead
+from zs3d_jax.semantics.catalogue import spelt_thing, things_named
 
 Names = str | Sequence[str]  # A list, or one text with commas.
 
@@ -32,9 +35,20 @@ class Segmentation:
 
     @functools.cached_property
     def inventory(self) -> Inventory:
-        labels = np.concatenate([room.labels for room in self.parts])
-        confidence = np.concatenate([room.confidence for room in self.parts])
-        return take_inventory(self.building, labels, confidence, self.classes)
+        return take_inventory(self.building, self.answers, self.classes)
+
+    @property
+    def answers(self) -> list[Answers]:
+        """A run has not looked for objects, so the geometry network does that now."""
+
+        def of_room(pair: tuple[Room, PointLabels]) -> Any:
+            room, own = pair
+            if own.candidate is None:
+                with POINTS_AT_ONCE.taking(len(own.labels)):
+                    own = own.with_candidates(describe_regions(room.cloud, pictures=False))
+            return own.labels, own.confidence, own.candidate, own.quality
+
+        return list(ahead(of_room, list(zip(self.building.rooms, self.parts, strict=True))))
 
     @property
     def instances(self) -> np.ndarray:
@@ -49,7 +63,7 @@ class Segmentation:
     def storeys(self) -> list[Storey]:
         return self.building.storeys
 
-    @property
+    @functools.cached_property
     def rooms(self) -> list[FoundRoom]:
         return found_rooms(self.building)
 
@@ -68,13 +82,26 @@ class Segmentation:
 
 
 def class_numbers(names: Names, classes: Sequence[str]) -> list[int]:
-    """The place of each name among the classes, in any case or spacing, singular or plural."""
-    numbers = {name_key(name): number for number, name in enumerate(classes)}
-    wanted = listed(names) if isinstance(names, str) else names
-    for name in wanted:
-        if same_thing(name, numbers) is None:
+    """The places of these names among the classes, in any case or spacing, singular or plural.
+
+    A broad name that is not a class, such as `furniture`, stands for the classes that are kinds of it.
+    """
+    numbers, found = {name_key(name): number for number, name in enumerate(classes)}, []
+    for name in listed(names) if isinstance(names, str) else names:
+        if (key := same_thing(name, numbers)) is not None:
+            found.append(numbers[key])
+        elif kinds := _kinds(name, classes):
+            found += kinds
+        else:
             raise InputError(
                 f"Cannot keep or drop {name!r}{suggestion(name, classes)}, which is not one of the classes: "
                 f"{', '.join(classes)}. Choose from those, or add it to the classes."
             )
-    return [numbers[same_thing(name, numbers) or ""] for name in wanted]
+    return found
+
+
+def _kinds(name: str, classes: Sequence[str]) -> list[int]:
+    if not (broad := spelt_thing(name)) or not broad.is_broad:
+        return []
+    meant = enumerate(map(things_named, classes))
+    return [number for number, things in meant if things and all(thing.is_a(broad.name) for thing in things)]

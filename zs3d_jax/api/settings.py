@@ -8,7 +8,7 @@ from zs3d_jax.io.settings import (
     PAINTS,
     POINT_FORMATS,
     Settings,
-    parse_floors,
+    floors_setting,
     setting,
     units_setting,
     up_axis_setting,
@@ -60,11 +60,7 @@ class PredictSettings(Settings):
     )
     up_axis: str = up_axis_setting()
     units: str = units_setting()
-    floors: str = setting(
-        "",
-        "A scan: its storeys' floor heights in metres, comma-separated. Default: as the scan shows them.",
-        check=parse_floors,
-    )
+    floors: str = floors_setting()
     out: str = setting(
         "", "Shapes: a .csv or .json file. A scan: a .ply, .las, .laz or .npy file. Scans: a folder."
     )

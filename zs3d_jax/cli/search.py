@@ -1,4 +1,4 @@
-"""Find the shapes of a folder that match a phrase, or look like another shape."""
+"""Find the shapes of a folder, or the objects of a scan, that match a phrase; or shapes like another."""
 
 import dataclasses
 import json
@@ -9,16 +9,25 @@ from zs3d_jax.api.settings import PredictSettings, all_files_setting
 from zs3d_jax.cli.common import start_jax
 from zs3d_jax.io import flags
 from zs3d_jax.io.errors import InputError
-from zs3d_jax.io.settings import Settings, setting, up_axis_setting
+from zs3d_jax.io.settings import (
+    Settings,
+    floors_setting,
+    parse_floors,
+    setting,
+    units_setting,
+    up_axis_setting,
+)
 
 
 @dataclasses.dataclass(frozen=True)
 class Options(Settings):
-    input: str = setting("", "A folder of mesh or point files.")
+    input: str = setting("", "A folder of mesh or point files, or a scan of rooms.")
     text: str = setting("", "A phrase in English, such as `a sailing ship`.")
     like: str = setting("", "A mesh or point file, in place of --text.")
     top: int = setting(10, "How many to give; 0 for all.", least=0)
     up_axis: str = up_axis_setting()
+    units: str = units_setting()
+    floors: str = floors_setting()
     html: str = setting("", "A page with their thumbnails.")
     json: bool = setting(False, "Print the matches as JSON.")
     all_files: bool = all_files_setting()
@@ -29,6 +38,51 @@ def run(arguments: Sequence[str]) -> None:
     if bool(options.text.strip()) == bool(options.like):
         raise InputError("Say what to find: give either --text with a phrase, or --like with a shape's file.")
     start_jax()
+    if not _search_scan(options):
+        _search_shapes(options)
+
+
+def _search_scan(options: Options) -> bool:
+    """False if the input is no scan."""
+    from zs3d_jax.api.functions import pretrained
+    from zs3d_jax.cli.predicting.files import check_outputs
+    from zs3d_jax.data.files import read_cloud
+    from zs3d_jax.data.upright.task import looks_like_rooms
+    from zs3d_jax.reporting import gallery, pages, text
+
+    source, html = Path(options.input).expanduser(), Path(options.html).expanduser()
+    up_axis, units = options.up_axis or None, options.units or None
+    if options.like or not source.is_file():
+        return False
+    check_outputs([html] * bool(options.html), [source], PredictSettings.from_flags(options.values()))
+    cloud = read_cloud(source)
+    if not (units or options.floors or looks_like_rooms(cloud, up_axis, units)):
+        return False
+    floors = parse_floors(options.floors)
+    found = pretrained().search(
+        cloud, options.text, top=options.top, up_axis=up_axis, units=units, floors=floors
+    )
+    rows = [
+        {
+            "score": one.score,
+            "centre": [round(x, 4) for x in one.centre],
+            "size": [round(x, 3) for x in one.size],
+        }
+        | {"storey": one.storey, "room": one.room, "points": len(one.rows)}
+        for one in found
+    ]
+    try:
+        if options.html:
+            placed = [row | {"file": text.place_text(row)} for row in rows]
+            pages.write_page(
+                html, source.name, gallery.search_view(options.text, placed, [one.preview for one in found])
+            )
+    finally:
+        print(json.dumps(rows, indent=1) if options.json else text.places_text(rows))
+    return True
+
+
+def _search_shapes(options: Options) -> None:
     from zs3d_jax.api.shapes import ShapeModel
     from zs3d_jax.cli.predicting.files import OK, check_outputs
     from zs3d_jax.cli.predicting.folders import input_files

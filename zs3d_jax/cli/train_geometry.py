@@ -11,14 +11,14 @@ from zs3d_jax.io.settings import Settings, setting
 @dataclasses.dataclass(frozen=True)
 class Options(Settings):
     workdir: str = setting("runs/geometry", "A folder for the rooms, the checkpoints and the weights.")
-    rooms: int = setting(500, "How many rooms to generate.", least=2)
-    steps: int = setting(2200, "Training steps, of two or three rooms each.", least=50)
+    rooms: int = setting(3600, "How many scans to generate.", least=2)
+    steps: int = setting(8000, "Training steps, of about six rooms each.", least=50)
     seed: int = setting(0, "Decides the rooms, the first weights and the order of the batches.", least=0)
 
 
 def run(arguments: Sequence[str]) -> None:
     options = flags.build(Options, flags.parse(arguments, Options), "workdir")
     start_jax()
-    from zs3d_jax.experiments.geometry_training import train_in
+    from zs3d_jax.experiments.fitting.geometry import train_in
 
     print(train_in(options.workdir, options.rooms, options.steps, options.seed))

@@ -45,3 +45,27 @@ def calibration_error(truth: np.ndarray, labels: np.ndarray, confidence: np.ndar
 
 def _columns(labels: np.ndarray, count: int) -> np.ndarray:
     return np.where((labels >= 0) & (labels < count), labels, count)
+
+
+def object_overlaps(true_instances: np.ndarray, instances: np.ndarray) -> np.ndarray:
+    """Both are (N,), with 0 for no object -> (T + 1, I + 1): the IoU of each true object with each found one."""
+    both = np.zeros((true_instances.max() + 1, instances.max() + 1))
+    np.add.at(both, (true_instances, instances), 1)
+    either = both.sum(0) + both.sum(1, keepdims=True) - both
+    both[0], both[:, 0] = 0, 0
+    return both / either.clip(1)
+
+
+def object_labels(instances: np.ndarray, labels: np.ndarray) -> np.ndarray:
+    """(I + 1,): the label of each object's first point, or -1."""
+    of_objects = np.full(instances.max() + 1, -1)
+    of_objects[instances[::-1]] = labels[::-1]
+    return np.append(-1, of_objects[1:])
+
+
+def matched_objects(
+    true_instances: np.ndarray, truth: np.ndarray, instances: np.ndarray, labels: np.ndarray
+) -> np.ndarray:
+    """(I + 1,): whether each found object overlaps a true one of its label by an IoU over a half."""
+    is_alike = object_labels(true_instances, truth)[:, None] == object_labels(instances, labels)
+    return ((object_overlaps(true_instances, instances) > 0.5) & is_alike).any(0)

@@ -36,7 +36,7 @@ class Places(NamedTuple):
     def of(cls, regions: RegionFeatures, offset: np.ndarray) -> "Places":
         parts = {
             "image_features": unit(regions.image_features.astype(np.float32)),
-            "network_features": regions.network_features,
+            "network_features": unit(regions.network_features.astype(np.float32)),
             "classes": np.sqrt(regions.classes),
             "colours": regions.colours,
             "height": regions.centres[:, 2:],

@@ -22,12 +22,13 @@ def fuse(evidence: Mapping[str, Evidence], weights: Weights, condition: str = ""
     takes its place, if there is one: words count for less beside a hint, but only for the name that has it.
     A `condition` that holds for all the items, such as `no_colour`, does the same.
     """
-    total = np.zeros((), np.float32)
+    total: Any = np.zeros((), np.float32)  # The weights may be JAX's tracers.
     for kind, (scores, applies) in evidence.items():
-        weight = np.asarray(weights.get(f"{kind}_with_{condition}", weights[kind]))
-        for other, (_, also_applies) in evidence.items():
-            weight = np.where(also_applies, weights.get(f"{kind}_with_{other}", weight), weight)
-        total = total + (weight * applies).astype(np.float32) * scores
+        weight = weights.get(f"{kind}_with_{condition}", weights[kind])
+        for other in (other for other in evidence if f"{kind}_with_{other}" in weights):
+            also = np.float32(1) * evidence[other].applies
+            weight = also * weights[f"{kind}_with_{other}"] + (1 - also) * weight
+        total = total + np.float32(1) * applies * weight * scores
     return total
 
 

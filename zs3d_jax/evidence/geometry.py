@@ -1,28 +1,100 @@
-"""What the geometry network says of each name, for each of a room's R regions."""
+"""What the geometry network says of its own classes, and through name vectors of any other name."""
 
+import functools
 from collections.abc import Sequence
+from typing import NamedTuple
 
 import numpy as np
+from scipy import special
 
 from zs3d_jax.evidence.fusion import Evidence
-from zs3d_jax.evidence.room_pictures import CLASS_WORDS, IS_CLUTTER, text_vectors
-from zs3d_jax.features.scans.describing import RegionFeatures
-from zs3d_jax.features.space import unit
+from zs3d_jax.evidence.room_names import NO_CLASS, NO_NAME, Hypothesis
+from zs3d_jax.features.geometry.labelling import class_weights
+from zs3d_jax.features.meanings import Meaning
+from zs3d_jax.features.picture_reference import centred_vectors, name_vectors, shipped_vectors
+from zs3d_jax.features.siglip import load_siglip
+from zs3d_jax.regions.plausibility import box_fit, usual_boxes
+from zs3d_jax.semantics.catalogue import Thing
 
-MIN_PROBABILITY = 1e-5  # So that the pictures can still overrule a network that is sure.
-# How much of a class's probability counts for a name that the network lacks: all of clutter's, this much
-# times the squared similarity of the two names, and a little of any class's.
-SIMILAR_SHARE, ANY_SHARE = 0.5, 0.005
-
-
-def class_evidence(probabilities: np.ndarray) -> Evidence:
-    """(R, C), for the network's own classes."""
-    return Evidence(np.log(probabilities + MIN_PROBABILITY))
+MIN_PROBABILITY = 1e-4  # So that the pictures can still overrule a network that is sure.
+RIDGE = 0.3  # Of the regression from name vectors to the weights of classes.
+SHARPNESS = 8.0  # Of the cosines between names, when a name borrows from the classes that are like it.
 
 
-def similar_class_evidence(regions: RegionFeatures, words: Sequence[str]) -> Evidence:
-    """(R, U), for other names: a stool is more likely where the network sees a chair than where it sees floor."""
-    classes = text_vectors(CLASS_WORDS)
-    similarity = unit(text_vectors(words) - classes.mean(0)) @ unit(classes - classes.mean(0)).T
-    shares = IS_CLUTTER + SIMILAR_SHARE * similarity.clip(0) ** 2 + ANY_SHARE
-    return Evidence(np.log((regions.classes + regions.classes_around) / 2 @ shares.T))
+class NewNames(NamedTuple):
+    """How the network's C classes speak for H hypotheses."""
+
+    classes: np.ndarray  # (C,) those that it has
+    mixtures: np.ndarray  # (H, C): a hypothesis's own class, or those that are like it
+    weights: np.ndarray  # (H, W): what its name vector gives; zero for one with a class
+
+
+def network_evidence(features: np.ndarray, options: tuple[Hypothesis, ...]) -> dict[str, Evidence]:
+    """(M, W) -> (M, H) of each kind."""
+    classes, mixtures, weights = _new_names(options)
+    is_new, logits = weights.any(1), features @ class_weights()[classes].T
+    total = special.logsumexp(logits, axis=1, keepdims=True)
+    mixed = np.log(np.exp(logits - total) @ mixtures.T + MIN_PROBABILITY)
+    return {
+        "geometry": Evidence(mixed, ~is_new),
+        "geometry_of_like_classes": Evidence(mixed, is_new),
+        "geometry_of_the_name": Evidence(
+            (features @ weights.T - total).clip(np.log(MIN_PROBABILITY), 1), is_new
+        ),
+    }
+
+
+@functools.lru_cache(maxsize=16)
+def kinship(
+    options: tuple[Hypothesis, ...], meanings: tuple[Meaning, ...]
+) -> tuple[dict[str, Evidence], np.ndarray]:
+    """(H, Q) signs that people would give a class the name, as they call a radiator a heater; and where those count."""
+    things = [own[0] if own and own[0].size else None for _, own in meanings]
+    cosines = (
+        _vectors([one[:2] for one in options])
+        @ _vectors([(one.words, *one.things[:1], None)[:2] for one in meanings]).T
+    )
+    is_family = np.array(
+        [[bool(a.thing and b and a.thing.family is b.family) for b in things] for a in options]
+    )
+    signs = {
+        "kin_words": Evidence(10 * cosines),
+        "kin_size": Evidence(box_fit(usual_boxes([one.thing for one in options]), things)),
+        "kin_family": Evidence(is_family.astype(np.float32)),
+        "kin": Evidence(np.float32(1)),
+    }
+    return signs, np.outer([one.name == NO_NAME for one in options], [bool(one) for one in things])
+
+
+@functools.lru_cache(maxsize=16)
+def _new_names(options: tuple[Hypothesis, ...]) -> NewNames:
+    """Two ways to a name with no class: ConSE's mixture of like classes, and a ridge regression, as in ESZSL."""
+    known = {one.network_class: one.thing for one in options if one.network_class != NO_CLASS}
+    classes, own = np.array(list(known)), np.array([one.network_class for one in options])
+    vectors, weights = _vectors([("", thing) for thing in known.values()]), class_weights()[classes]
+    cosines = _vectors([one[:2] for one in options]) @ vectors.T
+    likeness = SHARPNESS * cosines + box_fit(
+        usual_boxes([one.thing for one in options]), list(known.values())
+    )
+    shares = np.linalg.solve(vectors @ vectors.T + RIDGE * np.eye(len(classes)), cosines.T).T
+    is_new = (own == NO_CLASS)[:, None]
+    return NewNames(
+        classes,
+        np.where(is_new, special.softmax(likeness, axis=1), own[:, None] == classes).astype(np.float32),
+        (is_new * (weights.mean(0) + shares @ (weights - weights.mean(0)))).astype(np.float32),
+    )
+
+
+def _vectors(names: Sequence[tuple[str, Thing | None]]) -> np.ndarray:
+    """Of the catalogue's row, else of the words. The network knows the published text model alone."""
+    model, known = load_siglip(), shipped_vectors()
+    return centred_vectors(
+        [
+            known[thing.name]
+            if thing
+            else name_vectors(model, [words])[0]
+            if model.is_published
+            else known["clutter"]
+            for words, thing in names
+        ]
+    )

@@ -1,55 +1,62 @@
-"""How the names asked of a room share out the geometry network's classes and the catalogue's things."""
+"""What a region may be, given the names that are asked: each of the network's classes, and what it lacks."""
 
 import functools
 from collections.abc import Sequence
 from typing import NamedTuple
 
-import numpy as np
-
+from zs3d_jax.features.geometry.labelling import GEOMETRY_CLASSES
 from zs3d_jax.features.meanings import Meaning
-from zs3d_jax.semantics.catalogue import Thing, catalogue, covered, names_in, network_things, spelt_thing
+from zs3d_jax.semantics.catalogue import Thing, catalogue, covered, spelt_thing
+
+NO_CLASS = NO_NAME = -1
 
 
-class RoomNames(NamedTuple):
-    takes: np.ndarray  # (C, Q): whether the name has the network's class, alone or shared
-    pictured: list[list[str]]  # For each name, the words of its things that the network lacks.
-    background: list[str]  # Common things that were not asked for. They draw clutter off the likest name.
+class Hypothesis(NamedTuple):
+    words: str  # For the pictures.
+    thing: Thing | None
+    network_class: int
+    name: int  # Which of the asked names it counts for.
+    is_narrower: bool = False  # Whether its name says more than its class does, as `glass door` does.
+    share: float = 1  # Of its name, so that a broad name is no likelier for having many kinds.
 
 
 @functools.lru_cache(maxsize=16)  # Every room of a building asks for the same names.
-def room_names(meanings: tuple[Meaning, ...]) -> RoomNames:
-    asked = [meaning.things for meaning in meanings]
-    takes = np.array([_takers(thing, asked) for thing in network_things()])
-    pictured = []
-    for (words, things), kinds in zip(meanings, covered(asked), strict=True):
-        is_broad = any(thing.is_broad for thing in things)
-        lacking = [kind.name for kind in kinds if is_broad and not kind.network_class and _is_indoors(kind)]
-        if len(things) > 1:
-            lacking += [thing.name for thing in things if not thing.network_class]
-        elif not (things and things[0].network_class):
-            lacking.append(words)
-        pictured.append(lacking)
-    named = {thing.name for things in asked for thing in things}.union(*pictured)
-    return RoomNames(takes, pictured, [name for name in names_in("background") if name not in named])
-
-
-def is_plain(words: str) -> bool:
-    """False for a narrower name of one of the network's classes, such as `armchair` or `marble floor`."""
-    thing = spelt_thing(words)
-    return thing is not None and all(kind.network_class != thing.network_class for kind in thing.lineage[1:])
-
-
-def _takers(own: Thing, asked: Sequence[Sequence[Thing]]) -> list[bool]:
-    """A class that was not asked for goes to the nearest broader kind that was, else to what it is part of."""
-    for kind in (*own.lineage, *(catalogue()[own.part_of].lineage if own.part_of else ())):
-        takers = [
-            any(one is kind or one.network_class == kind.network_class != "" for one in things)
-            for things in asked
+def hypotheses(meanings: tuple[Meaning, ...], hidden: frozenset[str] = frozenset()) -> tuple[Hypothesis, ...]:
+    """The network is taken to lack the `hidden` classes, which shows how well names that it lacks are found."""
+    asked, found = [meaning.things for meaning in meanings], list[Hypothesis]()
+    classes = {
+        number: catalogue()[name] for number, name in enumerate(GEOMETRY_CLASSES) if name not in hidden
+    }
+    for number, own in classes.items():
+        takers = _takers(own, asked)
+        plain = [name for name in takers if spelt_thing(meanings[name].words) in own.lineage]
+        if len(takers) < 2:
+            found.append(Hypothesis(own.name, own, number, *takers or [NO_NAME]))
+        # The pictures divide a class among its names.
+        for name in takers if takers[1:] else ():
+            words = own.name if plain == [name] else meanings[name].words
+            found.append(Hypothesis(words, own, number, name, is_narrower=name not in plain))
+    known = {kind for own in classes.values() for kind in own.lineage}
+    for name, ((words, things), kinds) in enumerate(zip(meanings, covered(asked), strict=True)):
+        lacking = [
+            (thing.name if things[1:] else words, thing)
+            for thing in things
+            if thing not in known and not thing.is_broad
         ]
-        if any(takers):
+        if any(thing.is_broad for thing in things):
+            lacking += [
+                (kind.name, kind)
+                for kind in kinds
+                if kind.family not in known and kind.stands != ("outside",)
+            ]
+        found += [Hypothesis(*pair, NO_CLASS, name, share=1 / len(lacking)) for pair in lacking]
+        found += [Hypothesis(words, None, NO_CLASS, name)] * (not things)
+    return tuple(found)
+
+
+def _takers(own: Thing, asked: Sequence[Sequence[Thing]]) -> list[int]:
+    """A class that was not asked for goes to the nearest broader kind that was, else to what it is part of."""
+    for kind in own.lineage:
+        if takers := [name for name, things in enumerate(asked) if kind in things and own.is_a(kind.name)]:
             return takers
-    return [False] * len(asked)
-
-
-def _is_indoors(thing: Thing) -> bool:
-    return thing.stands != ("outside",)
+    return _takers(catalogue()[own.part_of], asked) if own.part_of else []

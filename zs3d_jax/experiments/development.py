@@ -2,7 +2,7 @@
 
 import dataclasses
 import functools
-from collections.abc import Iterator
+from collections.abc import Iterator, Sequence
 from pathlib import Path
 from typing import Any, NamedTuple
 
@@ -15,8 +15,12 @@ from zs3d_jax.data.cloud import Cloud
 from zs3d_jax.data.store import Rooms, Shapes
 from zs3d_jax.evaluation.protocol import EvaluationSet
 from zs3d_jax.features.descriptions import ShapeDescription
+from zs3d_jax.features.geometry.labelling import GEOMETRY_CLASSES
+from zs3d_jax.features.meanings import meanings
+from zs3d_jax.features.siglip import load_siglip
 from zs3d_jax.io.errors import InputError
 from zs3d_jax.io.names import plain_name
+from zs3d_jax.semantics.catalogue import catalogue
 
 # Folders with a folder for each name, and the axis that is up in them where their files name none.
 SHAPE_FOLDERS = {
@@ -35,6 +39,12 @@ ROOM_STRIDES = {"s3dis_rooms": 3}
 # A room of `named_rooms` is asked only about names that mean something, and that have enough points to score.
 VAGUE_NAMES = ("object", "otherfurniture")
 MIN_POINTS_PER_NAME = 100
+# What datasets of rooms usually label, with all their kinds. Other names are scored apart.
+BASIC = (
+    *("ceiling", "floor", "wall", "beam", "column", "window", "door", "table", "chair", "sofa", "bookcase"),
+    *("whiteboard", "bed", "cabinet", "curtain", "refrigerator", "toilet", "sink", "bathtub", "picture"),
+    *("monitor", "television", "lamp", "plant", "trash can"),
+)
 
 
 class NamedShapes(NamedTuple):
@@ -46,6 +56,7 @@ class NamedRoom(NamedTuple):
     cloud: Cloud  # In metres, with z up.
     truth: np.ndarray  # (N,) indices of `names`; -1 for clutter or no label
     names: list[str]
+    instances: np.ndarray | None = None  # (N,) each point's object, from 1; 0 for none
 
 
 @dataclasses.dataclass(frozen=True)
@@ -106,13 +117,34 @@ class Development:
                 continue
             cloud = data.read(index)
             truth = scored.table[cloud.labels]
-            yield NamedRoom(Cloud(cloud.xyz, cloud.rgb), truth, [name.words for name in scored.names])
+            instances = next(map(np.load, self.path(folder).rglob(f"{data.ids[index]}_instances.npy")), None)
+            yield NamedRoom(
+                Cloud(cloud.xyz, cloud.rgb), truth, [name.words for name in scored.names], instances
+            )
 
 
 def _named_room(path: Path) -> NamedRoom:
     with np.load(path) as file:
         cloud, labels, names = Cloud(file["xyz"], file.get("rgb")), file["label"], file["names"]
+        instances = file["instance"].clip(0) if "instance" in file else None
     counts = np.bincount(labels[labels >= 0], minlength=len(names))
     is_asked = (counts >= MIN_POINTS_PER_NAME) & ~np.isin(names, VAGUE_NAMES)
     places = np.append(np.where(is_asked, is_asked.cumsum() - 1, -1), -1)
-    return NamedRoom(cloud, places[labels], names[is_asked].tolist())
+    return NamedRoom(cloud, places[labels], names[is_asked].tolist(), instances)
+
+
+def is_basic(name: str) -> bool:
+    return any(thing.is_a(*BASIC) for thing in meanings(load_siglip(), (name,))[0].things)
+
+
+def classes_of(name: str) -> frozenset[str]:
+    """The geometry network's classes that the name means, or that are kinds of it."""
+    meant = [thing.name for thing in meanings(load_siglip(), (name,))[0].things]
+    return frozenset(one for one in GEOMETRY_CLASSES if catalogue()[one].is_a(*meant))
+
+
+def hidden_classes(names: Sequence[str]) -> frozenset[str]:
+    """Without these, the network has a class for none of the names but the basic ones."""
+    return frozenset(
+        one for name in names if not is_basic(name) for one in classes_of(name) if not is_basic(one)
+    )

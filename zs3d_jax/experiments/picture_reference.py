@@ -9,7 +9,7 @@ from zs3d_jax.data.figures import figure_of
 from zs3d_jax.data.generated import SHAPE_CLASSES, make_shape
 from zs3d_jax.data.generated_solids import make_solid
 from zs3d_jax.features.drawing.views import STYLES, PosedShape
-from zs3d_jax.features.picture_reference import PROMPTS, REFERENCE_FILE
+from zs3d_jax.features.picture_reference import REFERENCE_FILE, VECTORS
 from zs3d_jax.features.shape_pictures import MERGING
 from zs3d_jax.features.siglip import load_siglip
 from zs3d_jax.semantics.catalogue import catalogue
@@ -35,10 +35,8 @@ def write_reference() -> None:
         for style, view in {shape.style(view): view for view in views}.items():
             pictures[style].append(shape.picture(view))
     centres = np.array([model.embed_pictures(pictures[style], MERGING).mean(axis=0) for style in STYLES])
-    vectors = model.embed_names(names, PROMPTS)
-    np.savez_compressed(
-        REFERENCE_FILE, names=names, vectors=vectors.astype("<f2"), centres=centres.astype("<f2")
-    )
+    vectors = {array: model.embed_names(names, prompts).astype("<f2") for prompts, array in VECTORS.items()}
+    np.savez_compressed(REFERENCE_FILE, names=names, centres=centres.astype("<f2"), **vectors)
 
 
 if __name__ == "__main__":

@@ -12,12 +12,17 @@ import numpy as np
 
 from zs3d_jax.features.drawing.views import STYLES
 from zs3d_jax.features.siglip import FOLDER_VARIABLE, REPOSITORY, Siglip
+from zs3d_jax.features.space import unit
 from zs3d_jax.io.names import plain_name
 from zs3d_jax.io.progress import log
 from zs3d_jax.semantics.catalogue import names_in
 
 REFERENCE_FILE = Path(__file__).with_name("picture_reference.npz")
 PROMPTS = ("a 3D model of a {}",)  # On the development shapes, no mean of several did better.
+ROOM_PROMPTS = (
+    "a photo of a {} in a room.",
+)  # The best of six on training rooms, and better than their mean.
+VECTORS = {PROMPTS: "vectors", ROOM_PROMPTS: "room_vectors"}  # The arrays of the file, by their prompts.
 
 
 class Reference(NamedTuple):
@@ -36,15 +41,25 @@ def reference_for(model: Siglip) -> Reference:
     return Reference(centres, name_vectors(model, names_in("shapes")))
 
 
-def name_vectors(model: Siglip, names: Sequence[str]) -> np.ndarray:
+def name_vectors(model: Siglip, names: Sequence[str], prompts: tuple[str] = PROMPTS) -> np.ndarray:
     """(C, D). The catalogue's names need no text tower, which saves loading it."""
-    known, plain = shipped_vectors() if model.is_published else {}, list(map(plain_name, names))
+    known, plain = shipped_vectors(prompts) if model.is_published else {}, list(map(plain_name, names))
     if new := [name for name in plain if name not in known]:
-        known = known | dict(zip(new, model.embed_names(new, PROMPTS), strict=True))
+        known = known | dict(zip(new, model.embed_names(new, prompts), strict=True))
     return np.reshape([known[name] for name in plain], (len(names), model.image_config.hidden_size))
 
 
 @functools.cache
-def shipped_vectors() -> dict[str, np.ndarray]:
+def shipped_vectors(prompts: tuple[str] = PROMPTS) -> dict[str, np.ndarray]:
     stored = np.load(REFERENCE_FILE)
-    return dict(zip(stored["names"].tolist(), stored["vectors"].astype(np.float32), strict=True))
+    return dict(zip(stored["names"].tolist(), stored[VECTORS[prompts]].astype(np.float32), strict=True))
+
+
+def centred_vectors(vectors: Sequence[np.ndarray] | np.ndarray) -> np.ndarray:
+    """(C, D) of unit length, from the mean of the catalogue's names. Their cosines tell related names from others."""
+    return unit(np.reshape(vectors, (-1, len(_centre()))) - _centre())
+
+
+@functools.cache
+def _centre() -> np.ndarray:
+    return np.mean(list(shipped_vectors().values()), axis=0)

@@ -62,6 +62,11 @@ def units_setting() -> Any:
     )
 
 
+def floors_setting() -> Any:
+    text = "A scan: its storeys' floor heights in metres, comma-separated. Default: as the scan shows them."
+    return setting("", text, check=parse_floors)
+
+
 def parse_floors(floors: str | Sequence[float] | None) -> list[float]:
     """Heights in metres, the lowest first."""
     fix = "Give each storey's floor height in metres, with points for decimals, as in --floors=0,3.64."

@@ -64,7 +64,7 @@ class DrawnScan:
 
     def answers(self, found: Segmentation) -> tuple[np.ndarray, np.ndarray]:
         """(D,) labels and (D,) confidence."""
-        labels, confidence, _ = zip(*found.parts, strict=True)
+        labels, confidence, *_ = zip(*found.parts, strict=True)
         return np.concatenate(labels)[self.rows], np.concatenate(confidence)[self.rows]
 
     def objects(self, found: Segmentation) -> list[dict[str, Any]]:

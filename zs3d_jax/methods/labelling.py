@@ -28,6 +28,13 @@ class PointLabels(NamedTuple):
     labels: np.ndarray  # (N,) columns of the scores: the vocabulary's names, and then `other`
     confidence: np.ndarray  # (N,)
     has_other: bool
+    # (N,) each: a point's object, whatever its class, and how whole that looks. None until `with_candidates`.
+    candidate: np.ndarray | None = None
+    quality: np.ndarray | None = None
+
+    def with_candidates(self, regions: RegionFeatures) -> "PointLabels":
+        chosen, quality = regions.objects.chosen, special.expit(regions.objects.quality).astype(np.float16)
+        return self._replace(candidate=chosen[regions.of_point], quality=quality[chosen][regions.of_point])
 
 
 @dataclasses.dataclass(frozen=True, eq=False)
@@ -45,9 +52,13 @@ class DescribedRoom:
     def is_described(self) -> bool:
         return "description" in vars(self)
 
+    @property
+    def has_regions(self) -> bool:
+        return "regions" in vars(self) or self.description.regions is not None
+
     @threaded_property
     def regions(self) -> RegionFeatures:
-        """A run that uses no pictures spreads clicks without them."""
+        """A run that uses no pictures finds objects and spreads clicks without them."""
         return self.description.regions or describe_regions(self.room.cloud, pictures=False)
 
     @threaded_property

@@ -1,15 +1,23 @@
 """What a labelled building holds: its objects with their boxes, and its rooms with their areas."""
 
+import collections
 import dataclasses
-from collections.abc import Sequence
+from collections.abc import Iterator, Sequence
 
 import numpy as np
 import shapely
+from scipy import special
 
 from zs3d_jax.data.upright import Building, Storey
 from zs3d_jax.geometry.boxes import Box, upright_box
-from zs3d_jax.geometry.groups import group_rows
-from zs3d_jax.regions.objects import find_instances
+from zs3d_jax.geometry.groups import renumber
+from zs3d_jax.io.weights import fitted
+from zs3d_jax.regions.objects import LabelledPoints, find_objects
+
+Answers = tuple[
+    np.ndarray, np.ndarray, np.ndarray, np.ndarray
+]  # For a room: the last four of `LabelledPoints`.
+MIN_CONFIDENCE = 0.25  # A less likely object is not reported. The F1 is highest at about half its own value.
 
 
 @dataclasses.dataclass(frozen=True, eq=False)
@@ -21,7 +29,7 @@ class FoundObject:
     size: tuple[float, ...]  # Length, width and height, in metres.
     heading: float  # Of its length, in degrees anticlockwise from x as seen from above, from 0 to 180.
     storey: int  # An index of the storeys.
-    confidence: float  # The mean over its points.
+    confidence: float  # The probability that it is a whole object of that name.
     room: int  # The number of the room that has most of it; 0 for none.
     box: Box = dataclasses.field(repr=False)  # In the upright frame.
 
@@ -47,34 +55,18 @@ class Inventory:
     rooms: list[FoundRoom]
 
 
-def take_inventory(
-    building: Building, labels: np.ndarray, confidence: np.ndarray, classes: Sequence[str]
-) -> Inventory:
-    """`labels` and `confidence` have a row for each of the rooms' points, laid end to end.
-
-    A whole storey is grouped at once, so an object that two rooms share, such as a door, is counted once.
-    """
+def take_inventory(building: Building, answers: Sequence[Answers], classes: Sequence[str]) -> Inventory:
+    """A whole storey is grouped at once, so an object that two rooms share, such as a door, is counted once."""
     firsts = np.cumsum([0, *(len(room.cloud.xyz) for room in building.rooms)])
-    instances, found = np.zeros(firsts[-1] + 1, np.int32), []
-    for storey in range(len(building.storeys)):
-        placed = zip(firsts, building.rooms, strict=False)
-        if not (
-            rooms := [
-                (first, room) for first, room in placed if room.storey == storey and not room.is_outside
-            ]
-        ):
-            continue
-        rows = np.concatenate([first + np.arange(len(room.cloud.xyz)) for first, room in rooms])
-        xyz = np.concatenate([room.to_upright(room.cloud.xyz) for _, room in rooms])
-        numbers = find_instances(xyz, labels[rows], classes)
-        members = np.flatnonzero(numbers)
-        for own in group_rows(numbers[members]):
-            at = rows[members[own]]
-            room = building.rooms[np.bincount(np.searchsorted(firsts, at, "right") - 1).argmax()]
-            found.append(
-                (classes[labels[at[0]]], upright_box(xyz[members[own]]), room, confidence[at].mean())
-            )
-            instances[at] = len(found)
+    instances, found, weights = np.zeros(firsts[-1] + 1, np.int32), [], fitted()["objects"]
+    for rows, points in storey_points(building, answers):
+        for own, signs in find_objects(points, classes):
+            if (
+                confidence := special.expit(sum(weights[sign] * signs[sign] for sign in signs))
+            ) > MIN_CONFIDENCE:
+                room = building.rooms[np.bincount(np.searchsorted(firsts, rows[own], "right") - 1).argmax()]
+                found.append((classes[points.labels[own[0]]], upright_box(points.xyz[own]), room, confidence))
+                instances[rows[own]] = len(found)
     instances = instances[building.index]  # -1, a point in no room, reads the spare 0 at the end
     counts = np.bincount(instances, minlength=len(found) + 1)
     objects = [
@@ -86,14 +78,32 @@ def take_inventory(
             tuple(box.size.tolist()),
             float(np.degrees(box.heading)),
             room.storey,
-            float(mean),
+            float(confidence),
             room.space,
             box,
         )
-        for instance, (name, box, room, mean) in enumerate(found, 1)
+        for instance, (name, box, room, confidence) in enumerate(found, 1)
     ]
     point_storeys = building.of_rooms(lambda room: room.storey)
     return Inventory(instances, point_storeys, objects, building.storeys, found_rooms(building))
+
+
+def storey_points(
+    building: Building, answers: Sequence[Answers]
+) -> Iterator[tuple[np.ndarray, LabelledPoints]]:
+    """Each storey's points indoors, with their rows among all the rooms' points laid end to end."""
+    storeys, first = collections.defaultdict(list), 0
+    for room, (labels, confidence, candidate, quality) in zip(building.rooms, answers, strict=True):
+        xyz, rows = room.cloud.xyz, first + np.arange(len(labels))
+        if not room.is_outside:
+            candidate = first + renumber(candidate)
+            storeys[room.storey].append(
+                (rows, room.to_upright(xyz), xyz[:, 2], labels, confidence, candidate, quality)
+            )
+        first += len(labels)
+    for storey in sorted(storeys):
+        rows, *columns = map(np.concatenate, zip(*storeys.pop(storey), strict=True))
+        yield rows, LabelledPoints(*columns)
 
 
 def found_rooms(building: Building) -> list[FoundRoom]:

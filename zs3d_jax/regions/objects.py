@@ -1,145 +1,126 @@
-"""Groups labelled points into objects: finds connected pieces, parts chairs that touch, and joins fragments."""
+"""Makes objects of labelled points: cuts the network's candidates by label, joins fragments, and weighs each."""
 
 from collections.abc import Iterator, Sequence
 from typing import NamedTuple
 
 import numpy as np
-from scipy import cluster
+from scipy import cluster, special
 
 from zs3d_jax.geometry.boxes import upright_box
-from zs3d_jax.geometry.grid import voxels
-from zs3d_jax.geometry.groups import first_rows, group_rows
+from zs3d_jax.geometry.grid import joint_keys, voxels
+from zs3d_jax.geometry.groups import first_rows, group_means, group_rows, renumber
 from zs3d_jax.geometry.neighbours import closest, connected, kd_tree
-from zs3d_jax.regions.seats import is_one_seat, split_seats
+from zs3d_jax.regions.plausibility import box_fit
 from zs3d_jax.runtime.threads import ahead
-from zs3d_jax.semantics.catalogue import Thing, network_things, things_named
+from zs3d_jax.semantics.catalogue import Thing, things_named
 from zs3d_jax.semantics.vocabulary import OTHER
 
-# These lengths, in metres, were chosen on generated rooms and on ScanNet's training rooms.
-VOXEL = 0.04
-TOUCHING = 0.1  # Points this near are in one piece. A sparser scan gets a longer reach.
-FRAGMENT = 0.35  # A piece with less than this share of a neighbour's surface may be a part of it.
-NOT_OBJECTS = ("floor", "ceiling", "wall", "clutter")  # Classes of the network.
-# A piece is a speck of wrong labels if it has less than these shares of its thing's usual length and largest face.
-LENGTH_SHARE, AREA_SHARE = 0.4, 0.14
-GAP_SHARE = 0.35  # Of the usual length: the widest gap between an object and its fragment.
+VOXEL = 0.05
+TOUCHING, MAX_GAP = (
+    0.15,
+    0.3,
+)  # Metres: between the points of one piece, and between the pieces of one object.
+MIN_POINTS = 6  # Voxels. Fewer are a speck of wrong labels, unless they lie by an object of their name.
+NOT_OBJECTS = ("floor", "ceiling", "wall", "clutter")
+# In nats of `box_fit`: what it costs to join two sure objects into one of twice the length. Chosen on generated rooms.
+DOUBLING_COST = 3.0
+SUREST = 0.99  # A user's label has confidence 1, which has no logit.
 
 
-class SizePrior(NamedTuple):
-    """What is usual for the objects of a class. The defaults are for one of unknown size, and are the lowest."""
+class LabelledPoints(NamedTuple):
+    """N points of one storey."""
 
-    min_length: float = 0.1  # Of the longest side.
-    min_area: float = 0.015  # Of the surface that was scanned, in square metres.
-    gap: float = 0.15
-    stands: bool = False  # Stands on the floor, so that pieces above one another are one object.
-    is_seat: bool = False  # Has a small square footprint, so that a longer one holds several.
-
-    @classmethod
-    def of(cls, things: Sequence[Thing]) -> "SizePrior":
-        """From the catalogue, for the network's classes. The pictures often find only a part of anything else."""
-        meant, lowest = {thing.network_class for thing in things}, cls()
-        if not (thing := next((one for one in network_things() if {one.network_class} == meant), None)):
-            return lowest
-        _, middle, longest = sorted(thing.size)
-        return cls(
-            max(lowest.min_length, LENGTH_SHARE * longest),
-            max(lowest.min_area, AREA_SHARE * middle * longest),
-            float(np.clip(GAP_SHARE * longest, lowest.gap, 2 * lowest.gap)),
-            thing.stands == ("floor",),
-            thing.network_class == "chair",
-        )
+    xyz: np.ndarray  # (N, 3), in metres with z up
+    heights: np.ndarray  # Over the floor.
+    labels: np.ndarray
+    confidence: np.ndarray
+    candidate: np.ndarray  # The object that the network puts each in, whatever its class.
+    quality: np.ndarray  # That object's expected IoU with a true one.
 
 
-def find_instances(xyz: np.ndarray, labels: np.ndarray, names: Sequence[str]) -> np.ndarray:
-    """(N,) int32: each point's object, from 1 and in order of class, or 0 for none.
-
-    `xyz` is one storey's (N, 3) finite points, in metres with z up. `labels` index `names`, with -1 for none.
-    """
-
-    def of_class(label: int) -> tuple[np.ndarray, np.ndarray]:
-        rows = np.flatnonzero(labels == label)
-        prior = SizePrior.of(things_named(names[label]))
-        return rows, _objects_of_class(xyz[rows], prior) if len(rows) else rows
-
-    instances, count = np.zeros(len(xyz), np.int32), 0
-    for rows, numbers in ahead(of_class, [label for label, name in enumerate(names) if _has_objects(name)]):
-        instances[rows] = np.where(numbers > 0, numbers + count, 0)
-        count += numbers.max(initial=0)
-    return instances
+class Piece(NamedTuple):
+    rows: np.ndarray
+    length: float
+    fit: float  # The best `box_fit` among the kinds of its name.
+    quality: float
 
 
-def _has_objects(name: str) -> bool:
-    return name != OTHER and not any(thing.network_class in NOT_OBJECTS for thing in things_named(name))
+def find_objects(points: LabelledPoints, names: Sequence[str]) -> list[tuple[np.ndarray, dict[str, float]]]:
+    """In order of class: each object's rows, and the signs that it is a true one. The labels index `names`."""
+
+    def of_class(label: int) -> list[tuple[np.ndarray, dict[str, float]]]:
+        if not len(rows := np.flatnonzero(points.labels == label)):
+            return []
+        things = [
+            kind for thing in things_named(names[label]) for kind in (thing, *thing.members) if kind.size
+        ]
+        found = _objects_of_class(LabelledPoints(*(column[rows] for column in points)), things or [None])
+        return [(rows[own], signs) for own, signs in found]
+
+    countable = [label for label, name in enumerate(names) if has_objects(name)]
+    return [one for found in ahead(of_class, countable) for one in found]
 
 
-def _objects_of_class(xyz: np.ndarray, prior: SizePrior) -> np.ndarray:
-    voxel = voxels(xyz, VOXEL)
-    points = xyz[first_rows(voxel)] - xyz.min(0)
-    pieces = _connected(points)
-    if prior.is_seat:
-        pieces = [piece[seat] for piece in pieces for seat in split_seats(points[piece])]
-    numbers, count = np.zeros(len(points), np.int32), 0
-    for rows in _joined(points, pieces, prior):
-        if (
-            not _is_speck(rows, prior)
-            and _area(points[rows]) >= prior.min_area
-            and upright_box(points[rows]).size.max() >= prior.min_length
-        ):
-            count += 1
-            numbers[rows] = count
-    return numbers[voxel]
+def has_objects(name: str) -> bool:
+    return name != OTHER and not any(thing.is_a(*NOT_OBJECTS) for thing in things_named(name))
 
 
-def _is_speck(rows: np.ndarray, prior: SizePrior) -> bool:
-    """Too few points for the least area, however they lie. Most pieces are, and this is quicker than measuring."""
-    return len(rows) * (2 * VOXEL) ** 2 < prior.min_area
+def _objects_of_class(
+    points: LabelledPoints, things: Sequence[Thing | None]
+) -> Iterator[tuple[np.ndarray, dict[str, float]]]:
+    voxel = renumber(joint_keys([voxels(points.xyz, VOXEL), points.candidate]))
+    xyz, heights, _, _, candidate, quality = (column[first_rows(voxel)] for column in points)
+    xyz, confidence = xyz - xyz.min(0), group_means(points.confidence, voxel)
 
+    def measured(rows: np.ndarray) -> Piece:
+        box = np.append(upright_box(xyz[rows]).size, (heights[rows].min() + heights[rows].max()) / 2)
+        return Piece(rows, box[:3].max(), box_fit(box[None], things).max(), quality[rows].mean())
 
-def _area(points: np.ndarray) -> float:
-    """Roughly the square metres that the points cover, in cells so large that density has little effect."""
-    return (voxels(points, 2 * VOXEL).max() + 1) * (2 * VOXEL) ** 2
-
-
-def _connected(points: np.ndarray) -> list[np.ndarray]:
-    tree = kd_tree(points)
-    spacing = np.median(tree.query(points[:: 1 + len(points) // 2000], [4])[0])
-    return group_rows(connected(tree, np.clip(1.5 * spacing, TOUCHING, 3 * TOUCHING)))
-
-
-def _joined(points: np.ndarray, pieces: list[np.ndarray], prior: SizePrior) -> list[np.ndarray]:
-    """Joins pieces across the narrowest gaps first, for as long as the result could be one object."""
-    owners, members = cluster.hierarchy.DisjointSet(range(len(pieces))), dict(enumerate(pieces))
-
-    def belong_together(one: int, other: int, gap: float) -> bool:
-        if _is_speck(members[one], prior) or _is_speck(members[other], prior):
-            return True
-        small, large = sorted(_area(points[members[piece]]) for piece in (one, other))
-        if small < prior.min_area:
-            return True
-        if prior.is_seat:
-            return is_one_seat(points[np.concatenate([members[one], members[other]])])
-        return small < FRAGMENT * large or (prior.stands and gap < VOXEL)
-
-    for one, other, gap in _gaps(points[:, :2] if prior.stands else points, pieces, prior.gap):
-        one, other = owners[one], owners[other]
-        if one != other and belong_together(one, other, gap):
+    groups = group_rows(connected(np.column_stack([xyz, candidate]), TOUCHING))
+    pieces = {number: measured(rows) for number, rows in enumerate(groups) if len(rows) >= MIN_POINTS}
+    owners = cluster.hierarchy.DisjointSet(range(len(groups)))
+    for pair in _neighbours(xyz, groups):
+        one, other = (owners[number] for number in pair)
+        if one == other or not (parts := [pieces[number] for number in (one, other) if number in pieces]):
+            continue
+        whole = measured(np.concatenate([part.rows for part in parts])) if parts[1:] else parts[0]
+        if _are_one(parts, whole):
             owners.merge(one, other)
-            members[owners[one]] = np.concatenate([members.pop(one), members.pop(other)])
-    return [members[number] for number in sorted(members)]
+            pieces.pop(one, None), pieces.pop(other, None)
+            pieces[owners[one]] = whole
+    number = np.empty(len(xyz), int)
+    for group, rows in enumerate(groups):
+        number[rows] = owners[group]
+    for rows in group_rows(number[voxel]):
+        if piece := pieces.get(number[voxel[rows[0]]]):
+            signs = {
+                "confidence": special.logit(confidence[piece.rows].mean().clip(1 - SUREST, SUREST)),
+                "quality": piece.quality,
+                "fit": piece.fit,
+                "voxels": np.log(len(piece.rows) / 100),
+            }
+            yield rows, signs | {"bias": 1}
 
 
-def _gaps(points: np.ndarray, pieces: list[np.ndarray], widest: float) -> Iterator[tuple[int, int, float]]:
-    """Each pair of pieces that come within `widest` of each other, and how near; the nearest pair first."""
+def _are_one(parts: list[Piece], whole: Piece) -> bool:
+    """Whether the whole is more like the thing than its parts are. A door that two rooms see is hardly longer."""
+    apart = np.average([part.fit for part in parts], weights=[len(part.rows) for part in parts])
+    growth = np.log2(whole.length / max(part.length for part in parts))
+    return bool(whole.fit + 1 > apart + DOUBLING_COST * min(part.quality for part in parts) ** 0.5 * growth)
+
+
+def _neighbours(points: np.ndarray, pieces: list[np.ndarray]) -> Iterator[tuple[int, int]]:
+    """Each pair of pieces that come within `MAX_GAP` of each other, the nearest pair first."""
     ordered, firsts = points[np.concatenate(pieces)], np.cumsum([0, *map(len, pieces[:-1])])
     lows, highs = np.minimum.reduceat(ordered, firsts), np.maximum.reduceat(ordered, firsts)
     centres, radii, found = (lows + highs) / 2, np.linalg.norm(highs - lows, axis=1) / 2, []
-    for one, listed in enumerate(kd_tree(centres).query_ball_point(centres, 2 * radii + widest)):
+    for one, listed in enumerate(kd_tree(centres).query_ball_point(centres, 2 * radii + MAX_GAP)):
         near = np.array(listed)
         is_smaller = (radii[near] < radii[one]) | ((radii[near] == radii[one]) & (near < one))
-        in_reach = ((lows[near] < highs[one] + widest) & (highs[near] > lows[one] - widest)).all(1)
+        in_reach = ((lows[near] < highs[one] + MAX_GAP) & (highs[near] > lows[one] - MAX_GAP)).all(1)
         if others := near[is_smaller & in_reach].tolist():
             theirs = [points[pieces[other]] for other in others]
-            distances = closest(points[pieces[one]], np.concatenate(theirs), widest)[0]
+            distances = closest(points[pieces[one]], np.concatenate(theirs), MAX_GAP)[0]
             gaps = np.minimum.reduceat(distances, np.cumsum([0, *map(len, theirs[:-1])]))
-            found += [(gap, one, other) for gap, other in zip(gaps, others, strict=True) if gap < widest]
-    return ((one, other, gap) for gap, one, other in sorted(found))
+            found += [(gap, one, other) for gap, other in zip(gaps, others, strict=True) if gap < MAX_GAP]
+    return ((one, other) for _, one, other in sorted(found))

@@ -37,6 +37,17 @@ def matches_text(rows: Sequence[Prediction]) -> str:
     return _aligned([["score", "file"], *([f"{row['score']:.3f}", row["file"]] for row in rows)], numbers=[0])
 
 
+def places_text(rows: Sequence[Prediction]) -> str:
+    """The objects of a scan that a search found."""
+    sizes = (" x ".join(f"{side:.2f}" for side in row["size"]) for row in rows)
+    lines = ([f"{row['score']:.3f}", size, place_text(row)] for row, size in zip(rows, sizes, strict=True))
+    return _aligned([["score", "size in metres", "place"], *lines], numbers=[0])
+
+
+def place_text(row: Prediction) -> str:
+    return f"storey {row['storey']}, room {row['room']}, at {', '.join(f'{x:.2f}' for x in row['centre'])}"
+
+
 def unanswered_text(rows: Sequence[Prediction]) -> str:
     """A table to follow the answers; nothing if there are no rows."""
     keys = ["file", "status", "reason"]

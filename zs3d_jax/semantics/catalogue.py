@@ -47,7 +47,6 @@ class Thing:
     stands: tuple[str, ...]
     elevation: float | None  # The usual height of its middle above the floor.
     built_in: bool
-    network_class: str  # The class of the geometry network that takes it in, if any.
     las_code: int | None
     ifc_class: str
     lists: tuple[str, ...]  # See `names_in`.
@@ -63,7 +62,16 @@ class Thing:
     @functools.cached_property
     def members(self) -> tuple["Thing", ...]:
         """All its kinds that have a size of their own."""
-        return tuple(thing for thing in catalogue().values() if thing.size and self in thing.lineage[1:])
+        return tuple(
+            thing
+            for thing in catalogue().values()
+            if thing.size and thing is not self and thing.is_a(self.name)
+        )
+
+    @property
+    def family(self) -> "Thing":
+        """The broadest thing with a size that it is a kind of, as `chair` is for `armchair`; else itself."""
+        return next((kind for kind in reversed(self.lineage) if kind.size), self)
 
     @property
     def is_broad(self) -> bool:
@@ -71,7 +79,12 @@ class Thing:
         return not self.size and bool(self.members)
 
     def is_a(self, *names: str) -> bool:
-        return any(thing.name in names for thing in self.lineage)
+        """What is built in is no furniture, though a counter is a kind of table."""
+        return any(kind.name in names and not (self.built_in and kind.is_movable) for kind in self.lineage)
+
+    @property
+    def is_movable(self) -> bool:
+        return not self.size and any(kind.name == "furniture" for kind in self.lineage)
 
 
 @functools.cache
@@ -81,15 +94,8 @@ def catalogue() -> dict[str, Thing]:
 
 
 def names_in(which: str) -> list[str]:
-    """The default names for `rooms` or for `shapes`, or the `background` things that compete for `other` in a room."""
+    """The default names for `rooms` or for `shapes`."""
     return [thing.name for thing in catalogue().values() if which in thing.lists]
-
-
-@functools.cache
-def network_things() -> tuple[Thing, ...]:
-    """The plainest thing of each of the geometry network's classes, in the order of its outputs."""
-    things = catalogue().values()
-    return tuple(next(thing for thing in things if thing.network_class == name) for name in GEOMETRY_CLASSES)
 
 
 def spelt_thing(name: str) -> Thing | None:
@@ -193,7 +199,6 @@ def _thing(row: dict[str, str]) -> Thing:
         several("stands"),
         float(row["elevation"]) if row["elevation"] else None,
         bool(row["built_in"]),
-        row["network_class"],
         int(row["las_code"]) if row["las_code"] else None,
         row["ifc_class"],
         several("lists"),

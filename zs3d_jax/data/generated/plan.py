@@ -104,7 +104,7 @@ class Plan:
         return None
 
     def put(self, group: list[Item], margin: float = 0) -> bool:
-        """Adds items where they are, if the first is inside the room and meets nothing. It may be a nameless outline."""
+        """Adds items where they are, if the first, perhaps a nameless outline, is in the room and meets nothing."""
         wanted = footprint(group[0], margin)
         if not self.outline.contains(wanted) or shapely.intersects(wanted, self.footprints).any():
             return False

@@ -2,6 +2,7 @@
 
 import dataclasses
 import math
+from typing import NamedTuple
 
 import numpy as np
 
@@ -26,12 +27,18 @@ COMMON_ROOMS = (
 )  # Drawn more often.
 
 
+class TrueStorey(NamedTuple):
+    floor_height: float
+    ceiling_height: float  # the ceiling's z, like the floor's
+    floor_area: float  # inside the outer walls
+
+
 @dataclasses.dataclass(frozen=True, eq=False)
 class Scene:
     cloud: Cloud  # metres, z up, with labels into GEOMETRY_CLASSES
     instances: np.ndarray  # (N,) a number for each object, wall, floor and ceiling
     hosts: np.ndarray  # (N,) the class that each point also passes for, as a pillow does for a bed; else -1
-    floor_area: float
+    storeys: tuple[TrueStorey, ...]
 
 
 def make_scanned_room(
@@ -43,7 +50,7 @@ def make_scanned_room(
     points to the square metre. The seed draws whatever is not given.
     """
     dice = Dice(seed)
-    kind, rng = kind or dice.pick(*COMMON_ROOMS, *COMMON_ROOMS[1:], *ROOM_KINDS), dice.arrays
+    kind = kind or dice.pick(*COMMON_ROOMS, *COMMON_ROOMS[1:], *ROOM_KINDS)
     handheld = dice.chance(0.66) if handheld is None else handheld
     width, depth = (dice(*side) for side in ROOM_KINDS[kind][:2])
     height = dice(2.3, 2.9) if is_home(kind) else dice.pick(dice(2.5, 3.1), dice(2.5, 3.1), dice(3, 4.2))
@@ -52,6 +59,14 @@ def make_scanned_room(
     add_openings(plan, kind)
     items = furnish(plan, kind) + plan.beyond * handheld
     density = density or dice(170, min(1400, 400 + 9000 / plan.outline.area))
+    scene, heading = scan_room(plan, items, handheld, density), dice(0, 2 * math.pi)
+    cos, sin = math.cos(heading), math.sin(heading)
+    turn = np.array([[cos, sin, 0], [-sin, cos, 0], [0, 0, 1]])
+    return dataclasses.replace(scene, cloud=dataclasses.replace(scene.cloud, xyz=scene.cloud.xyz @ turn))
+
+
+def scan_room(plan: Plan, items: list[Item], handheld: bool, density: float) -> Scene:
+    dice, rng = plan.dice, plan.dice.arrays
     samples = outer_surfaces(items, density, dice.pick(rng, rng, None))
     count = 2 + int(plan.outline.area * dice(0.05, 0.25)) + 4 * handheld
     stations = scanner.choose_stations(plan, count, (0.9, 1.8) if handheld else (1.3, 1.7))
@@ -61,11 +76,10 @@ def make_scanned_room(
     rows, xyz, rgb = scanner.measured(
         dice, items, samples, handheld, dice(0.35, 1.55) if handheld else dice(0.05, 0.7)
     )
-    heading, instances = dice(0, 2 * math.pi), samples.item[rows]
-    cos, sin = math.cos(heading), math.sin(heading)
-    labels, hosts = class_numbers(items, GEOMETRY_CLASSES)[:, instances]
-    cloud = Cloud(xyz @ np.array([[cos, sin, 0], [-sin, cos, 0], [0, 0, 1]]), rgb, labels)
-    return Scene(cloud, instances, hosts, plan.outline.area)
+    labels, hosts = class_numbers(items, GEOMETRY_CLASSES)[:, samples.item[rows]]
+    return Scene(
+        Cloud(xyz, rgb, labels), samples.item[rows], hosts, (TrueStorey(0, plan.height, plan.outline.area),)
+    )
 
 
 def class_numbers(items: list[Item], classes: tuple[str, ...]) -> np.ndarray:

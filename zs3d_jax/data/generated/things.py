@@ -1,8 +1,7 @@
-"""Small things that stand on floors, desks and shelves, or hang on walls."""
+"""The demo's small things."""
 
 import math
 
-from zs3d_jax.data.generated.furniture import legs
 from zs3d_jax.data.generated.parts import Dice, Item, Part, around, post
 
 
@@ -51,15 +50,6 @@ def plant(dice: Dice, height: float) -> Item:
     return Item("plant", parts)
 
 
-def waste_bin(dice: Dice) -> Item:
-    x, y, height = dice(0.12, 0.25), dice(0.11, 0.2), dice(0.28, 0.8)
-    if dice.chance(0.5):
-        return Item(
-            "bin", [Part(around(x), around(y), (0, height), round=dice(0.2, 1), taper=-dice(0, 0.12))]
-        )
-    return Item("bin", basin(x, y, (0, height), 0.012))
-
-
 def bottle(dice: Dice) -> Item:
     radius, neck, body, shoulder = dice(0.03, 0.05), dice(0.01, 0.02), dice(0.1, 0.2), dice(0.02, 0.06)
     cone = post((radius + neck) / 2, (body, body + shoulder), taper=(radius - neck) / (radius + neck))
@@ -79,52 +69,6 @@ def cup(dice: Dice) -> Item:
     return Item("clutter", [post(radius, (0, height), taper=-dice(0.08, 0.2)), *handle * dice.chance(0.7)])
 
 
-def basin(x: float, y: float, z: tuple[float, float], rim: float, soft: float = 0) -> list[Part]:
-    """An open vessel: four sides and a bottom."""
-    sides = [Part(around(rim / 2, side * (x - rim / 2)), around(y), z, soft=soft) for side in (-1, 1)]
-    sides += [Part(around(x), around(rim / 2, side * (y - rim / 2)), z, soft=soft) for side in (-1, 1)]
-    return [*sides, Part(around(x - rim / 2), around(y - rim / 2), (z[0], z[0] + min(rim, 0.08)))]
-
-
-def odd_furniture(dice: Dice) -> Item:
-    """What fits no class: a copier, a footstool, a radiator, a coat stand, a leaning panel, a stack of boxes."""
-    style = dice.pick("copier", "footstool", "radiator", "coats", "panel", "tangle", "stack", "stack")
-    if style == "copier":
-        x, y, height = dice(0.25, 0.55), dice(0.25, 0.35), dice(0.6, 1.0)
-        parts = [Part(around(x), around(y), (0.03, height), soft=0.1)]
-        parts += [
-            Part(around(x * dice(0.5, 1.1)), around(y * dice(0.6, 1)), around(0.06, height + z))
-            for z in (0.06, 0.2)
-        ]
-    elif style == "footstool":
-        x, height = dice(0.16, 0.3), dice(0.35, 0.7)
-        top = Part(around(x), around(x), (height - dice(0.05, 0.3), height), round=dice(0, 1), soft=0.3)
-        parts = [top, *legs(dice, x * 0.8, x * 0.8, height - 0.05)]
-    elif style == "radiator":
-        parts = [Part(around(dice(0.3, 0.9)), around(dice(0.04, 0.1)), (0.1, dice(0.4, 0.8)))]
-    elif style == "coats":
-        parts = [
-            post(0.02, (0, 1.75)),
-            Part(around(0.25), around(0.16), (dice(0.6, 1), 1.7), soft=0.8, taper=0.2),
-        ]
-    elif style == "tangle":  # such as a bicycle, a trolley or a clothes rack
-        x, y, height = dice(0.3, 0.8), dice(0.1, 0.3), dice(0.7, 1.5)
-        bars = [
-            (
-                around(dice(0.01, 0.2), dice(-x, x)),
-                around(0.02, dice(-y, y)),
-                around(0.25, dice(0.25, height)),
-            )
-            for _ in range(12)
-        ]
-        parts = [Part(*spans, tilt=dice(-0.8, 0.8), turn=dice(0, math.pi)) for spans in bars]
-    elif style == "panel":
-        parts = [Part(around(dice(0.2, 0.5)), around(0.02), (0, dice(0.5, 1.3)), tilt=dice(0.1, 0.25))]
-    else:
-        return clutter(dice, dice(0.5, 0.85))
-    return Item("clutter", parts)
-
-
 def scatter(dice: Dice, x: float, y: float, level: float, count: int, size: float = 0.35) -> list[Item]:
     """Things on a surface that reaches `x` and `y` from its centre."""
     x, y = max(x - 0.1, 0), max(y - 0.1, 0)
@@ -133,14 +77,3 @@ def scatter(dice: Dice, x: float, y: float, level: float, count: int, size: floa
         for _ in range(count)
     ]
     return [thing.moved(dice(-x, x), dice(-y, y), level) for thing in things]
-
-
-def curtain(dice: Dice, name: str, x: tuple[float, float], z: tuple[float, float]) -> Item:
-    """Cloth that hangs in folds."""
-    parts, at, side, depth = [], x[0], 1, dice(0.03, 0.11)
-    while at < x[1]:
-        width = dice(0.05, 0.14)
-        span = around(math.hypot(width, depth) / 2, at + width / 2)
-        parts.append(Part(span, around(0.002, dice(-0.01, 0.01)), z, turn=side * math.atan2(depth, width)))
-        at, side = at + width, -side
-    return Item(name, parts)

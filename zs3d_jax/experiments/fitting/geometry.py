@@ -1,5 +1,6 @@
 """Trains the geometry network. It reads no scan: every room is generated from the seed."""
 
+import json
 from typing import Any
 
 import jax
@@ -10,32 +11,66 @@ from jax import Array
 from scipy import special
 
 from zs3d_jax.data.generated import GEOMETRY_CLASSES
-from zs3d_jax.experiments.fitting.training import train
+from zs3d_jax.experiments.fitting.room_examples import packs
+from zs3d_jax.experiments.fitting.training import FIRST_SEED, generated_examples, train
+from zs3d_jax.features.geometry.candidates import boxes, group_features, group_regions, members
 from zs3d_jax.features.geometry.graph import Graph
+from zs3d_jax.features.geometry.labelling import WEIGHTS
 from zs3d_jax.features.geometry.network import GeometryNetwork, NameWeights, ObjectNetwork
-from zs3d_jax.features.geometry.candidates import boxes, group_features, group_regions
+from zs3d_jax.features.picture_reference import centred_vectors, shipped_vectors
 from zs3d_jax.geometry.groups import first_rows, membership, renumber
-from zs3d_jax.runtime.threads import in_threads
-from zs3d_jax.features.picture_reference import shipped_vectors
-from zs3d_jax.features.space import unit
+from zs3d_jax.io.errors import InputError
+from zs3d_jax.io.weights import weights_file
 from zs3d_jax.nn.products import project
+from zs3d_jax.runtime.devices import split_cpu
 from zs3d_jax.runtime.loop import Metrics, Stages, Streamed
+from zs3d_jax.runtime.threads import in_threads
+from zs3d_jax.runtime.workdir import Workdir
 
+SETTINGS = "geometry.json"
 PACKS_PER_STEP, LEARNING_RATE = 2, 0.006
 # They keep the network from relying on the generator's exact sizes, and on the exact vectors of its names.
 FEATURE_NOISE, FEATURE_DROPOUT, NAME_NOISE = 0.06, 0.04, 0.004
 BALANCE = 0.5  # A class's loss is weighted by its share, to the power of minus this.
 PAIRS_SHARE, FIRST_GUESS_SHARE, HOST_SHARE = 2.0, 0.5, 0.3  # Of the other losses, beside that of the classes.
-GROUPS_PER_STEP, GROUP_NOISE, OVERLAP_SHARE = 512, 0.15, 6.0
+GROUP_PACKS, GROUPS_PER_STEP = (
+    700,
+    512,
+)  # For the object network: the packs that it learns from, and its batch.
+GROUP_NOISE, OVERLAP_SHARE = 0.15, 6.0
 CLUTTER = GEOMETRY_CLASSES.index("clutter")  # It also stands for having no host.
 
 
+def train_in(folder: str, rooms: int, steps: int, seed: int) -> str:
+    """Trains or resumes in a folder, and returns the path of the weights file."""
+    split_cpu()
+    workdir, settings = Workdir.at(folder), {"rooms": rooms, "steps": steps, "seed": seed}
+    with workdir.locked():
+        if workdir.has(SETTINGS) and (earlier := workdir.read_json(SETTINGS)) != settings:
+            raise InputError(
+                f"{folder} holds a run with {earlier}. Repeat those, or choose another --workdir."
+            )
+        workdir.write_json(SETTINGS, settings)
+        workdir.write(WEIGHTS.name, train_networks(Stages(workdir, seed), rooms, steps))
+    return str(workdir.path / WEIGHTS.name)
+
+
+def train_networks(stages: Stages, rooms: int, steps: int) -> bytes:
+    """The content of the weights file."""
+    examples = generated_examples(stages, "rooms", packs, FIRST_SEED * (stages.seed + 1), rooms)
+    params = train_regions(stages, examples, steps)
+    classes = np.asarray(NameWeights().apply({"params": params["names"]}, class_vectors()))
+    groups = stages.once("groups", lambda: group_examples(examples, params, GROUP_PACKS))
+    objects = train_objects(stages, groups, classes, class_balance(examples), steps // 2)
+    notes = {"classes": json.dumps(GEOMETRY_CLASSES)}
+    return weights_file({"regions": params["regions"], "objects": objects, "classes": classes}, notes)
+
+
 def class_vectors() -> np.ndarray:
-    known = shipped_vectors()
-    return unit(np.array([known[name] for name in GEOMETRY_CLASSES]) - np.mean(list(known.values()), axis=0))
+    return centred_vectors([shipped_vectors()[name] for name in GEOMETRY_CLASSES])
 
 
-def class_weights(examples: Any) -> np.ndarray:
+def class_balance(examples: Any) -> np.ndarray:
     """(C,), with a mean of 1 over the regions."""
     sizes = np.sqrt(examples["graph"]["areas"], dtype=np.float32).ravel()
     shares = np.bincount(examples["truth"][:, 0].ravel(), sizes, len(GEOMETRY_CLASSES)) / sizes.sum()
@@ -55,7 +90,7 @@ def train_regions(stages: Stages, examples: Any, steps: int) -> dict[str, Any]:
         GeometryNetwork(),
         NameWeights(),
         class_vectors(),
-        class_weights(examples),
+        class_balance(examples),
     )
 
     def rows(step: int, own: range) -> Any:
@@ -115,7 +150,7 @@ def _losses(reading: Any, of_names: Any, graph: Graph, truth: Array, balance: Ar
     return {"loss": classes + others, "classes": classes, "pairs": pairs}
 
 
-def group_examples(examples: Any, params: dict[str, Any], packs: int) -> dict[str, np.ndarray]:
+def group_examples(examples: Any, params: dict[str, Any], limit: int) -> dict[str, np.ndarray]:
     """The candidate objects that the trained network finds in the first packs, each with its best true object."""
     read = jax.jit(lambda graph: GeometryNetwork().apply({"params": params["regions"]}, graph))
 
@@ -127,9 +162,9 @@ def group_examples(examples: Any, params: dict[str, Any], packs: int) -> dict[st
         graph = Graph(*(array[:count] for array in graph))
         groups = group_regions(graph, special.expit(np.asarray(reading.together)[:count]))
         features = group_features(graph, np.asarray(reading.features)[:count], groups, boxes(graph, groups))
-        instance, members = renumber(graph.room + instance[:count]), groups.members(graph.areas)
-        shared = (members @ membership(instance, np.ones(count, np.float32)).T).toarray()
-        areas, best = members.sum(1), shared.argmax(1)
+        instance, holds = renumber(graph.room + instance[:count]), members(groups.of_region, graph.areas)
+        shared = (holds @ membership(instance, np.ones(count, np.float32)).T).toarray()
+        areas, best = holds.sum(1), shared.argmax(1)
         overlap = shared.max(1) / (areas + np.bincount(instance, graph.areas)[best] - shared.max(1))
         truth = {
             "label": label[first_rows(instance)][best],
@@ -138,7 +173,7 @@ def group_examples(examples: Any, params: dict[str, Any], packs: int) -> dict[st
         }
         return truth | {"features": features.astype(np.float16), "areas": areas}
 
-    found = in_threads(of_pack, range(min(packs, len(examples["truth"]))), "candidate objects")
+    found = in_threads(of_pack, range(min(limit, len(examples["truth"]))), "candidate objects")
     return jax.tree.map(lambda *arrays: np.concatenate(arrays), *found)
 
 

@@ -4,18 +4,18 @@ import itertools
 import json
 from collections.abc import Iterator
 
-from threadpoolctl import threadpool_limits
-
 from zs3d_jax.api.examples import example_shapes
 from zs3d_jax.api.functions import load, pretrained
 from zs3d_jax.data.cloud import Cloud
 from zs3d_jax.data.figures import figure_of, figure_points
 from zs3d_jax.data.files import read_cloud
-from zs3d_jax.experiments.development import SHAPE_FOLDERS, Development
+from zs3d_jax.experiments.development import ROOM_FOLDERS, SHAPE_FOLDERS, Development
 from zs3d_jax.experiments.fitting.examples import fit_examples
-from zs3d_jax.experiments.fitting.rooms import RoomSet, asked_rooms, fit_rooms
+from zs3d_jax.experiments.fitting.objects import fit_objects
+from zs3d_jax.experiments.fitting.rooms import fit_rooms, pooled_rooms, single_rooms
 from zs3d_jax.experiments.fitting.shapes import fit_joining, fit_shapes
 from zs3d_jax.experiments.fitting.up import fit_up
+from zs3d_jax.experiments.scores.asking import Scan, scans_of
 from zs3d_jax.features.drawing.views import POSE_POINTS
 from zs3d_jax.io import outputs
 from zs3d_jax.io.progress import log
@@ -55,13 +55,15 @@ def _shapes(data: Development, workdir: str) -> Iterator[tuple[str, Weights]]:
 
 
 def _rooms(data: Development) -> Iterator[tuple[str, Weights]]:
-    model, offices, homes = pretrained().rooms, list(data.rooms("s3dis_rooms")), list(data.rooms("scannet"))
-    colourless = [
-        [room._replace(cloud=Cloud(room.cloud.xyz)) for room in rooms] for rooms in (offices, homes)
-    ]
-    sets = [RoomSet(asked_rooms(model, rooms), is_pooled=True) for rooms in (offices, homes, *colourless)]
-    sets.append(RoomSet(asked_rooms(model, offices, hints="s3dis"), is_pooled=True))
-    sets.append(RoomSet(asked_rooms(model, data.rooms("named_rooms")), is_pooled=False))
-    with threadpool_limits(1):  # The products are small, and threads would mostly wait for each other.
-        weights = fit_rooms(sets)
-    yield "rooms", weights
+    model = pretrained().rooms
+    offices, homes, named = (scans_of(model, data.rooms(folder), folder) for folder in ROOM_FOLDERS)
+    grey = (
+        scans_of(
+            model, (scan.room._replace(cloud=Cloud(scan.room.cloud.xyz)) for scan in scans), "without colour"
+        )
+        for scans in (offices, homes)
+    )
+    sets = [*map(pooled_rooms, (offices, homes, *grey)), pooled_rooms(offices, hints="s3dis")]
+    yield "rooms", fit_rooms([*sets, *single_rooms(named, hides=False), *single_rooms(named, hides=True)])
+    model = pretrained().rooms
+    yield "objects", fit_objects(Scan(model, scan.room, scan.building) for scan in homes + named)

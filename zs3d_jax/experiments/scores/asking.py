@@ -3,7 +3,7 @@
 import contextlib
 import dataclasses
 import logging
-from collections.abc import Iterator, Mapping, Sequence
+from collections.abc import Iterable, Iterator, Mapping, Sequence
 from typing import Any
 
 import numpy as np
@@ -11,10 +11,10 @@ import numpy as np
 from zs3d_jax.api.rooms import RoomModel
 from zs3d_jax.api.segmentation import Segmentation
 from zs3d_jax.api.shapes import Classification, ShapeModel
-from zs3d_jax.data.upright import Building
+from zs3d_jax.data.upright import Building, split_scan
 from zs3d_jax.evaluation.answers import AnswerScores, score_answers
 from zs3d_jax.experiments.development import NamedRoom
-from zs3d_jax.io.progress import log
+from zs3d_jax.io.progress import log, track
 from zs3d_jax.semantics.clicks import Click
 
 
@@ -35,7 +35,7 @@ class Collection:
 
     def answers(self, names: Sequence[str], joint: bool = False, **options: Any) -> list[Classification]:
         """`options` are those of `ShapeModel.question`."""
-        with _without_notes():
+        with without_notes():
             return self.model.answer(self.samples, self.model.question(names, **options), joint)
 
     def labels(self, names: Sequence[str], **options: Any) -> np.ndarray:
@@ -62,17 +62,18 @@ class Scan:
 
     def __init__(self, model: RoomModel, room: NamedRoom, building: Building) -> None:
         self.model, self.room, self.building = model, room, building
-        self.described = list(model.describe(building))
+        with without_notes():
+            self.described = list(model.describe(building))
 
     def label(self, names: Sequence[str] = (), hints: str = "", clicks: Sequence[Click] = ()) -> Segmentation:
         """The default names are the room's own."""
-        with _without_notes():
+        with without_notes():
             vocabulary = self.model.vocabulary(names or self.room.names, hints)
             return self.model.label(self.building, vocabulary, clicks, self.described)
 
     def random_clicks(self, count: int, random: np.random.Generator) -> list[Click]:
         """`count` points of each name that occurs."""
-        cloud, truth, names = self.room
+        cloud, truth, names, _ = self.room
         members = (np.flatnonzero(truth == label) for label in np.unique(truth[truth >= 0]))
         rows = np.concatenate([random.choice(own, count) for own in members])
         return [
@@ -81,8 +82,13 @@ class Scan:
         ]
 
 
+def scans_of(model: RoomModel, own: Iterable[NamedRoom], title: str) -> list[Scan]:
+    """The rooms of a dataset are level and in metres, so they are taken as they are, as `evaluate` takes them."""
+    return [Scan(model, room, split_scan(room.cloud)) for room in track(list(own), title)]
+
+
 @contextlib.contextmanager
-def _without_notes() -> Iterator[None]:
+def without_notes() -> Iterator[None]:
     """Each question logs how it read its names, and there are hundreds of questions."""
     level = log.level
     log.setLevel(max(log.getEffectiveLevel(), logging.WARNING))

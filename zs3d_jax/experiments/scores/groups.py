@@ -5,7 +5,7 @@ from typing import Literal, NamedTuple
 
 from zs3d_jax.api.model import Model
 from zs3d_jax.experiments.development import Development
-from zs3d_jax.experiments.scores import building_scores, room_scores, shape_scores
+from zs3d_jax.experiments.scores import building_scores, object_scores, room_scores, shape_scores
 from zs3d_jax.experiments.scores.tables import Table
 
 Kind = Literal["development", "generated", "test"]
@@ -29,6 +29,7 @@ GROUPS = {
     "rooms": Group("development", lambda model, data: room_scores.rooms(model.rooms, data)),
     "wordings": Group("development", lambda model, data: room_scores.wordings(model.rooms, data)),
     "named_rooms": Group("development", lambda model, data: room_scores.named_rooms(model.rooms, data)),
+    "objects": Group("development", lambda model, data: object_scores.objects(model.rooms, data)),
     "upright": Group("development", lambda _, data: building_scores.upright(data)),
     "buildings": Group("development", lambda _, data: building_scores.buildings(data)),
     # These two are generated, but too slow for the quick check.
@@ -38,5 +39,6 @@ GROUPS = {
     "generated_rooms": Group("generated", lambda model, _: room_scores.generated_rooms(model.rooms)),
     "test_shapes": Group("test", lambda model, data: shape_scores.test_shapes(model.shapes, data)),
     "test_rooms": Group("test", lambda model, data: room_scores.test_rooms(model.rooms, data)),
+    "test_objects": Group("test", lambda model, data: object_scores.objects(model.rooms, data, test=True)),
     "test_upright": Group("test", lambda _, data: building_scores.upright(data, test=True)),
 }

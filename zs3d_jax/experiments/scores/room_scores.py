@@ -1,6 +1,6 @@
 """The tables of rooms. docs/scores.md describes each protocol."""
 
-from collections.abc import Iterable, Sequence
+from collections.abc import Sequence
 from statistics import fmean
 
 import numpy as np
@@ -9,19 +9,21 @@ from zs3d_jax.api.rooms import RoomModel
 from zs3d_jax.api.segmentation import Segmentation
 from zs3d_jax.data import generated
 from zs3d_jax.data.cloud import Cloud
-from zs3d_jax.data.upright import split_scan, upright_scan
 from zs3d_jax.evaluation.answers import AnswerScores, calibration_error, score_answers
-from zs3d_jax.experiments.development import Development, NamedRoom
-from zs3d_jax.experiments.scores.asking import Scan
+from zs3d_jax.evidence.room_names import NO_CLASS, hypotheses
+from zs3d_jax.experiments.development import Development, NamedRoom, classes_of, hidden_classes, is_basic
+from zs3d_jax.experiments.scores.asking import Scan, scans_of
 from zs3d_jax.experiments.scores.tables import Row, Table
+from zs3d_jax.features.geometry.labelling import GEOMETRY_CLASSES
 from zs3d_jax.features.meanings import meanings
 from zs3d_jax.features.siglip import load_siglip
 from zs3d_jax.io.progress import track
 from zs3d_jax.methods.pretrained.rooms import PretrainedRooms
+from zs3d_jax.semantics.catalogue import names_in
 
 BOTH = "network, pictures"  # The side information of the whole model.
 SHELL = ("floor", "wall", "ceiling")
-ABSENT = ("bathtub", "toilet", "bed", "piano", "car")  # From any office. The network lacks the last two.
+ABSENT = ("bathtub", "toilet", "bed", "piano", "car")  # From any office.
 CLICKS_PER_CLASS, CLICK_DRAWS = (1, 3), 5  # The labels of the draws are pooled.
 TRAINING_AREA = "Area_6"  # Of the S3DIS subset. Most of its test rooms are there too.
 
@@ -50,19 +52,19 @@ def rooms(model: RoomModel, data: Development, test: bool = False) -> Table:
     for title, folder, hints in (("S3DIS subset", "s3dis_rooms", "s3dis"), ("ScanNet subset", "scannet", "")):
         own = list(data.rooms(folder, test))
         grey = [room._replace(cloud=Cloud(room.cloud.xyz)) for room in own]
-        table |= _settings(_scans(model, own, title), title, split, hints)
-        table |= _settings(_scans(model, grey, title), f"{title} without colour", split)
+        table |= _settings(scans_of(model, own, title), title, split, hints)
+        table |= _settings(scans_of(model, grey, title), f"{title} without colour", split)
     return table
 
 
 def test_rooms(model: RoomModel, data: Development) -> Table:
     title = "S3DIS subset, other areas"
-    elsewhere = _scans(model, data.rooms("s3dis_rooms", test=True, outside=TRAINING_AREA), title)
+    elsewhere = scans_of(model, data.rooms("s3dis_rooms", test=True, outside=TRAINING_AREA), title)
     return rooms(model, data, test=True) | _settings(elsewhere, title, "test", "s3dis")
 
 
 def wordings(model: RoomModel, data: Development) -> Table:
-    scans, table = _scans(model, data.rooms("s3dis_rooms"), "S3DIS subset"), Table()
+    scans, table = scans_of(model, data.rooms("s3dis_rooms"), "S3DIS subset"), Table()
     names = scans[0].room.names
 
     def iou(plain: str, wording: str) -> float:
@@ -81,37 +83,51 @@ def wordings(model: RoomModel, data: Development) -> Table:
 
 
 def named_rooms(model: RoomModel, data: Development) -> Table:
-    cases = []  # For each name of each room: its IoU, whether the network has its class, whether there is colour.
-    for room in track(list(data.rooms("named_rooms")), "named_rooms"):
-        labels = Scan(model, room, upright_scan(room.cloud, "z", "m")).label().labels
-        ious = score_answers(room.truth, labels, room.names).ious
-        for name, meaning in zip(room.names, meanings(load_siglip(), tuple(room.names)), strict=True):
-            is_known = any(thing.network_class for thing in meaning.things)
-            cases.append((ious[name], is_known, room.cloud.rgb is not None))
-    iou, known, coloured = map(np.array, zip(*cases, strict=True))
+    cases = []  # For each name of each room: its IoU, that with its classes hidden, and what sort of case it is.
+    for scan in scans_of(model, data.rooms("named_rooms"), "named_rooms"):
+        cloud, truth, names, _ = scan.room
+        hiding = RoomModel(PretrainedRooms(hidden=hidden_classes(names)), model.naming)
+        ious = [
+            score_answers(truth, one.label().labels, names).ious
+            for one in (scan, Scan(hiding, scan.room, scan.building))
+        ]
+        cases += [
+            (*(one[name] for one in ious), is_basic(name), bool(classes_of(name)), cloud.rgb is not None)
+            for name in names
+        ]
+    iou, hidden, basic, met, coloured = map(np.array, zip(*cases, strict=True))
     columns = {"rooms with colour": coloured, "rooms without": ~coloured, "all": np.ones_like(coloured)}
+    sorts = (
+        ("basic", basic, iou),
+        ("others", ~basic, iou),
+        ("of those, that a generated kind has", ~basic & met, iou),
+        ("of those, that none has", ~basic & ~met, iou),
+        ("others, with their classes hidden", ~basic, hidden),
+    )
     return {
         Row("`named_rooms`", "development", f"{rows.sum()} {title}", BOTH): {
-            column: iou[rows & own].mean() for column, own in columns.items() if (rows & own).any()
+            column: values[rows & own].mean() for column, own in columns.items() if (rows & own).any()
         }
-        for title, rows in (("of the network's classes", known), ("others", ~known))
+        for title, rows, values in sorts
     }
 
 
 def generated_rooms(model: RoomModel) -> Table:
-    *names, _ = generated.GEOMETRY_CLASSES  # The last is clutter.
-    own = []
+    names, own = names_in("rooms"), []
+    options = hypotheses(meanings(load_siglip(), tuple(names)))
+    name_of = {
+        GEOMETRY_CLASSES[one.network_class]: one.name for one in options if one.network_class != NO_CLASS
+    }
+    table = np.array([*(name_of[name] for name in generated.GEOMETRY_CLASSES), -1])
     for seed, kind in GENERATED_ROOMS:
-        cloud = generated.make_scanned_room(seed, kind, handheld=False).cloud
-        assert cloud.labels is not None
-        truth = np.where(cloud.labels < len(names), cloud.labels, -1)
-        own.append(NamedRoom(Cloud(cloud.xyz, cloud.rgb), truth, names))
-    return _settings(_scans(model, own, "Generated rooms"), "generated scans", "generated")
-
-
-def _scans(model: RoomModel, own: Iterable[NamedRoom], title: str) -> list[Scan]:
-    """The rooms of a dataset are level and in metres, so they are taken as they are, as `evaluate` takes them."""
-    return [Scan(model, room, split_scan(room.cloud)) for room in track(list(own), title)]
+        scene = generated.make_scanned_room(seed, kind, handheld=False)
+        truth = table[scene.cloud.labels]
+        own.append(
+            NamedRoom(
+                Cloud(scene.cloud.xyz, scene.cloud.rgb), np.where(truth < 0, table[scene.hosts], truth), names
+            )
+        )
+    return _settings(scans_of(model, own, "Generated rooms"), "generated scans", "generated")
 
 
 def _row(title: str, split: str, scans: Sequence[Scan]) -> Row:

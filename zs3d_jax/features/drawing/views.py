@@ -43,6 +43,15 @@ class Preview:
     thumbnail: np.ndarray  # The bytes of a JPEG.
     points: np.ndarray  # (P, 3) int8, z up
 
+    @classmethod
+    def of(cls, picture: np.ndarray, points: np.ndarray) -> "Preview":
+        """The points are in the unit ball."""
+        from PIL import Image
+
+        jpeg = io.BytesIO()
+        Image.fromarray(picture).save(jpeg, "JPEG", quality=80)
+        return cls(np.frombuffer(jpeg.getvalue(), np.uint8), (points * 126).round().astype(np.int8))
+
 
 class PosedShape:
     """A figure, squared with the axes and ready to be drawn."""
@@ -72,12 +81,7 @@ class PosedShape:
         return draw(self._surface(view.planes or not self.is_sparse), camera)
 
     def preview(self, view: View, picture: np.ndarray) -> Preview:
-        from PIL import Image
-
-        jpeg = io.BytesIO()
-        Image.fromarray(picture).save(jpeg, "JPEG", quality=80)
-        points = (self.points @ view.upright.T * 126).round().astype(np.int8)
-        return Preview(np.frombuffer(jpeg.getvalue(), np.uint8), points)
+        return Preview.of(picture, self.points @ view.upright.T)
 
 
 def _axis_odds(figure: Cloud) -> np.ndarray:

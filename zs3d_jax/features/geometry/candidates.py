@@ -26,10 +26,11 @@ class Groups(NamedTuple):
         np.ndarray
     )  # (K, 4): the mean probability inside it, across its rim, and to its likeliest neighbour; its rim
 
-    def members(self, weights: np.ndarray) -> sparse.csr_array:
-        """(K, R): each region's weight, in every group that holds it."""
-        region, level = np.nonzero(np.diff(self.of_region, prepend=-1))
-        return sparse.csr_array((weights[region], (self.of_region[region, level], region)))
+
+def members(of_region: np.ndarray, weights: np.ndarray) -> sparse.csr_array:
+    """(K, R): each region's weight, in every group that holds it."""
+    region, level = np.nonzero(np.diff(of_region, prepend=-1))
+    return sparse.csr_array((weights[region], (of_region[region, level], region)))
 
 
 def group_regions(graph: Graph, together: np.ndarray) -> Groups:
@@ -89,7 +90,10 @@ def boxes(graph: Graph, groups: Groups) -> np.ndarray:
 
 def group_features(graph: Graph, features: np.ndarray, groups: Groups, box: np.ndarray) -> np.ndarray:
     """(K, W + more): the mean of its regions' (R, W) features, and then its own measures."""
-    weights, areas = groups.members(np.sqrt(graph.areas)), groups.members(graph.areas).sum(1)
+    weights, areas = (
+        members(groups.of_region, np.sqrt(graph.areas)),
+        members(groups.of_region, graph.areas).sum(1),
+    )
     own = np.column_stack(
         [features, np.abs(graph.normals[:, 2]), np.square(graph.colours).sum(1), graph.colours]
     )

@@ -1,63 +1,88 @@
-"""Runs the shipped network on a room."""
+"""Runs the shipped networks on a room's regions."""
 
 import functools
+import json
 from pathlib import Path
-from typing import Any
+from typing import Any, NamedTuple
 
 import jax
 import numpy as np
 from flax import traverse_util
-from safetensors.numpy import load_file, save
+from safetensors import safe_open
 from scipy import special
 
-from zs3d_jax.data.cloud import Cloud
-from zs3d_jax.data.indoor import GEOMETRY_CLASSES
-from zs3d_jax.features.geometry.graph import build_graph, capacity, pad
-from zs3d_jax.features.geometry.network import GeometryNetwork
-from zs3d_jax.geometry.grid import tiles
-from zs3d_jax.geometry.rows import padded_size
+from zs3d_jax.features.geometry.candidates import best_division, boxes, group_features, group_regions, members
+from zs3d_jax.features.geometry.graph import build_graph, pack
+from zs3d_jax.features.geometry.network import GeometryNetwork, ObjectNetwork
+from zs3d_jax.geometry.rows import in_chunks, padded_size
+from zs3d_jax.io.weights import read_weights
+from zs3d_jax.regions.regions import Points, Regions
 from zs3d_jax.runtime.inference import Replicas
 
 WEIGHTS = Path(__file__).with_name("weights.safetensors")
-NETWORK = GeometryNetwork(len(GEOMETRY_CLASSES))
-TILE = 16.0  # Metres. A wider room is labelled in parts, which bounds the memory of the grids.
-MARGIN = 1.5  # Metres of its surroundings that a part sees.
-MIN_SIZE = 4096  # Graphs are padded to this many patches times a power of two, so few sizes are compiled.
+MIN_SIZE = 2048  # Graphs are padded to this many regions times a power of two, so few sizes are compiled.
+GROUPS_PER_CALL = 1024
 
-_apply = jax.jit(NETWORK.apply)
+with safe_open(WEIGHTS, "numpy") as _file:
+    GEOMETRY_CLASSES: tuple[str, ...] = tuple(
+        json.loads(_file.metadata()["classes"])
+    )  # Names of the catalogue.
+
+_of_regions, _of_groups = jax.jit(GeometryNetwork().apply), jax.jit(ObjectNetwork().apply)
 
 
-def label_patches(cloud: Cloud, weights: Path = WEIGHTS) -> tuple[np.ndarray, np.ndarray, np.ndarray]:
-    """Each point's patch (N,), and the patches' log-probabilities (P, C) and features (P, F).
+class Candidates(NamedTuple):
+    """K groups of a room's R regions, each of which may be one object."""
 
-    The cloud is one room or storey: finite points in metres, z up, with the floor at z = 0. Its heading,
-    its place and its colours do not matter. The C columns are those of `GEOMETRY_CLASSES`.
+    of_region: np.ndarray  # (R, L): the groups that hold each region, from fine to coarse
+    chosen: np.ndarray  # (R,): the one of those that it has in the likeliest division of the room
+    features: np.ndarray  # (K, W)
+    boxes: np.ndarray  # (K, 4): length, width, height, and the height of the middle
+    quality: np.ndarray  # (K,): the logit of its expected IoU with a true object
+
+
+def read_regions(
+    points: Points, regions: Regions, weights: Path = WEIGHTS
+) -> tuple[np.ndarray, np.ndarray, Candidates]:
+    """(R, W) features for each region's class, the same for its host's, and the candidate objects.
+
+    The points are one room's, in metres, with the floor at z = 0.
     """
-    variables, index = _replicas(weights), np.empty(len(cloud.xyz), np.int32)
-    logits, features, done = [], [], 0
-    for rows, is_own in tiles(cloud.xyz, TILE, MARGIN):
-        graph, patch = build_graph(cloud.xyz[rows])
-        size = max(MIN_SIZE, padded_size(capacity(graph)))
-        tile_logits, tile_features = map(np.asarray, _apply(next(variables), pad([graph], size)))
-        used, numbers = np.unique(patch[is_own], return_inverse=True)
-        index[rows[is_own]] = done + numbers
-        logits.append(tile_logits[used])
-        features.append(tile_features[used])
-        done += len(used)
-    return index, special.log_softmax(np.concatenate(logits), axis=1), np.concatenate(features)
+    graph, variables, count = build_graph(points, regions), next(_replicas(weights)), len(regions)
+    reading = _of_regions({"params": variables["regions"]}, pack([graph], max(MIN_SIZE, padded_size(count))))
+    features, hosts, together, _ = (np.asarray(array)[:count] for array in reading)
+    groups = group_regions(graph, special.expit(together))
+    box = boxes(graph, groups)
+
+    def of_groups(rows: np.ndarray) -> np.ndarray:
+        padded = np.resize(rows, (GROUPS_PER_CALL, rows.shape[1]))
+        return np.column_stack(_of_groups({"params": variables["objects"]}, padded))[: len(rows)]
+
+    found = in_chunks(of_groups, group_features(graph, features, groups, box), GROUPS_PER_CALL)
+    quality, areas = found[:, -1], members(groups.of_region, graph.areas).sum(1)
+    chosen = best_division(groups.of_region, areas * special.expit(quality))
+    return (
+        features,
+        hosts,
+        Candidates(groups.of_region, chosen, found[:, :-1].astype(np.float16), box, quality),
+    )
+
+
+def class_probabilities(features: np.ndarray) -> np.ndarray:
+    """(M, W) -> (M, C), for `GEOMETRY_CLASSES`."""
+    return special.softmax(features.astype(np.float32) @ class_weights().T, axis=1)
+
+
+def class_weights() -> np.ndarray:
+    """(C, W): what the network makes of its classes' name vectors."""
+    return _variables(WEIGHTS)["classes"]
+
+
+@functools.cache
+def _variables(path: Path) -> dict[str, Any]:
+    return traverse_util.unflatten_dict(read_weights(path), sep="/")
 
 
 @functools.cache
 def _replicas(path: Path) -> Replicas:
-    return Replicas(load_weights(path))
-
-
-def load_weights(path: Path) -> dict[str, Any]:
-    flat = {name: array.astype(np.float32) for name, array in load_file(path).items()}
-    return {"params": traverse_util.unflatten_dict(flat, sep="/")}
-
-
-def weights_file(params: dict[str, Any]) -> bytes:
-    """The content of a weights file. Half precision halves its size."""
-    flat = traverse_util.flatten_dict(params, sep="/")
-    return save({name: np.ascontiguousarray(array, np.float16) for name, array in flat.items()})
+    return Replicas(_variables(path))

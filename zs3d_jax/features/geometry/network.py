@@ -29,7 +29,7 @@ class Linear(nn.Module):
 
 
 def edge_features(graph: Graph, neighbours: Array, reach: float) -> Array:
-    """(K, R) neighbours -> (K, R, E): where each neighbour lies, how it faces and how it looks. Turning the room changes none of it."""
+    """(K, R) -> (K, R, E): where each neighbour lies, how it faces and how it looks, whatever the room's heading."""
     own = jnp.column_stack([graph.centres, graph.normals, graph.colours, jnp.log(graph.areas + 1e-3)]).T
     own, other = own[:, None], jnp.moveaxis(take(own.T, neighbours), -1, 0)
     offsets, (lighter, *tints, larger) = other[:3] - own[:3], other[6:] - own[6:]
@@ -140,7 +140,7 @@ class NameWeights(nn.Module):
 
 
 class ObjectNetwork(nn.Module):
-    """(K, F) `group_features` -> (K, W) features for the names, and (K,) logits of each one's IoU with a true object."""
+    """(K, F) `group_features` -> (K, W) features for the names, and (K,) logits of the IoU with a true object."""
 
     width: int = 128
 

@@ -2,26 +2,25 @@
 
 from typing import NamedTuple
 
+import jax
 import numpy as np
 
 from zs3d_jax.data.cloud import Cloud
 from zs3d_jax.data.scans import tick_voxels, to_ticks
-from zs3d_jax.features.geometry import label_patches
+from zs3d_jax.features.geometry.labelling import Candidates, class_probabilities, read_regions
 from zs3d_jax.features.scans.cameras import choose_cameras
+from zs3d_jax.features.scans.close_ups import embed_close_ups
 from zs3d_jax.features.scans.image_features import embed_regions
 from zs3d_jax.features.siglip import load_siglip
-from zs3d_jax.features.space import unit
 from zs3d_jax.geometry.grid import tiles
 from zs3d_jax.geometry.groups import first_rows, membership
 from zs3d_jax.io.cache import cached_arrays, content_key
 from zs3d_jax.io.code_digest import code_digest
-from zs3d_jax.regions.regions import Points
-from zs3d_jax.regions.surfaces import cut_regions, find_surfaces, smooth_regions
+from zs3d_jax.regions.regions import VOXEL, Points
+from zs3d_jax.regions.surfaces import cut_regions, find_surfaces
 
-GRAIN = 0.015  # Metres: about a pixel. Pictures show the mean of the points in each such cell.
-VOXEL = 2 * GRAIN  # Regions are cut on this coarser grid.
+GRAIN = VOXEL / 2  # About a pixel. Pictures show the mean of the points in each such cell.
 TILE, MARGIN = 12.0, 1.5  # Metres. A wider room is described in parts, each with some of its surroundings.
-GEOMETRY_SMOOTHING = 1.0  # Metres; see `smooth_regions`.
 HEIGHT_SAMPLES = (-1.22, 0, 1.22)  # In standard deviations: three heights with a region's mean and spread.
 
 
@@ -30,34 +29,63 @@ class RegionFeatures(NamedTuple):
 
     of_point: np.ndarray  # (N,) each point's region
     surface: np.ndarray  # (R,) the larger surface that each is part of
+    areas: np.ndarray  # (R,)
     centres: np.ndarray  # (R, 3)
     heights: np.ndarray  # (R, 3): a low, a middle and a high one
     slope: np.ndarray  # (R,) the mean square of the normals' z: 0 for a wall, and 1 for a floor
     colours: np.ndarray  # (R, 3)
-    classes: np.ndarray  # (R, C): the geometry network's probabilities
-    classes_around: np.ndarray  # (R, C): the same, smoothed over like neighbours
-    network_features: np.ndarray  # (R, F): that network's last layer, of unit length
+    network_features: np.ndarray  # (R, W): the geometry network's last layer
+    host_features: np.ndarray  # (R, W): the same, for what each passes as a part of
     image_features: np.ndarray  # (R, D) from the pictures; D is 0 without them
+    close_up: np.ndarray  # (R,) the row of `close_ups` that shows each one's object
+    close_ups: np.ndarray  # (P, D). A row of zeros stands for none.
+    objects: Candidates
+
+    @property
+    def classes(self) -> np.ndarray:
+        """(R, C): the network's probabilities of `GEOMETRY_CLASSES`."""
+        return class_probabilities(self.network_features)
 
 
 def describe_regions(cloud: Cloud, pictures: bool) -> RegionFeatures:
     """For one room in metres, with its floor at z = 0."""
+
+    def arrays() -> dict[str, np.ndarray]:
+        *own, objects = _describe_room(cloud, pictures)
+        return dict(zip(RegionFeatures._fields[:-1], own, strict=True)) | objects._asdict()
+
     models = (code_digest(__name__), load_siglip().identity if pictures else None)
-    key = content_key(*models, cloud.xyz, cloud.rgb)
-    return RegionFeatures(**cached_arrays("regions", key, lambda: _describe_room(cloud, pictures)._asdict()))
+    kept = cached_arrays("regions", content_key(*models, cloud.xyz, cloud.rgb), arrays)
+    objects = Candidates(*map(kept.pop, Candidates._fields))
+    return RegionFeatures(**kept, objects=objects)
 
 
 def _describe_room(cloud: Cloud, pictures: bool) -> RegionFeatures:
-    index, parts, regions, surfaces = np.empty(len(cloud.xyz), np.int32), [], 0, 0
+    index, parts = np.empty(len(cloud.xyz), np.int32), list[RegionFeatures]()
     for rows, is_own in tiles(cloud.xyz, TILE, MARGIN):
         tile = _describe_tile(
             cloud.xyz[rows], None if cloud.rgb is None else cloud.rgb[rows], is_own, pictures
         )
-        used = np.bincount(tile.of_point[is_own], minlength=len(tile.surface)) > 0
-        index[rows[is_own]] = regions + (used.cumsum() - 1)[tile.of_point[is_own]]
-        parts.append([array[used] for array in tile._replace(surface=tile.surface + surfaces)[1:]])
-        regions, surfaces = regions + used.sum(), surfaces + tile.surface.max() + 1
-    return RegionFeatures(index, *map(np.concatenate, zip(*parts, strict=True)))
+        used = np.bincount(tile.of_point[is_own], minlength=len(tile.areas)) > 0
+        index[rows[is_own]] = (
+            sum(len(part.areas) for part in parts) + (used.cumsum() - 1)[tile.of_point[is_own]]
+        )
+        parts.append(_after(parts, tile, used))
+    return jax.tree.map(lambda *arrays: np.concatenate(arrays), *parts)._replace(of_point=index)
+
+
+def _after(earlier: list[RegionFeatures], tile: RegionFeatures, used: np.ndarray) -> RegionFeatures:
+    """The `used` (R,) regions of a tile and the objects that hold them, numbered on from the earlier tiles'."""
+    own = RegionFeatures(tile.of_point[:0], *(array[used] for array in tile[1:-2]), *tile[-2:])  # type: ignore[arg-type]
+    of_region, chosen, *of_groups = tile.objects
+    groups = np.unique(of_region[used])
+    first = sum(len(part.objects.quality) for part in earlier)
+    numbers = (first + np.searchsorted(groups, one[used]).astype(np.int32) for one in (of_region, chosen))
+    return own._replace(
+        surface=own.surface + (earlier[-1].surface.max() + 1 if earlier else 0),
+        close_up=own.close_up + sum(len(part.close_ups) for part in earlier),
+        objects=Candidates(*numbers, *(array[groups] for array in of_groups)),
+    )
 
 
 def _describe_tile(
@@ -70,25 +98,32 @@ def _describe_tile(
     grains = _cell_means(grain, xyz, rgb)
     points = Points.of(*_cell_means(voxel, *grains))
     regions = cut_regions(points)
-    patch, log_classes, network_features = label_patches(Cloud(points.xyz))
-    classes = regions.means(np.exp(log_classes)[patch])
-    around = smooth_regions(regions, classes, regions.areas, GEOMETRY_SMOOTHING)
-    image_features = np.zeros((len(classes), 0))
+    network_features, host_features, objects = read_regions(points, regions)
+    image_features, close_up, close_ups = (
+        np.zeros((len(regions), 0)),
+        np.zeros(len(regions), int),
+        np.zeros((1, 0)),
+    )
     if pictures:
-        cameras = choose_cameras(points, np.bincount(voxel, is_own[first]) > 0)
-        image_features = embed_regions(_finer(points, voxel, *grains), regions.index[voxel], regions, cameras)
+        is_wanted, fine = np.bincount(voxel, is_own[first]) > 0, _finer(points, voxel, *grains)
+        cameras, areas = choose_cameras(points, is_wanted), regions.areas * regions.means(is_wanted)
+        image_features = embed_regions(fine, regions.index[voxel], regions, cameras)
+        close_up, close_ups = embed_close_ups(fine, regions.index[voxel], objects, areas, len(cameras))
     mean, square = regions.means(points.xyz[:, 2:].astype(np.float64) ** (1, 2)).T
     return RegionFeatures(
         of_point=regions.index[voxel][grain],
-        surface=find_surfaces(regions, classes),
+        surface=find_surfaces(regions, class_probabilities(network_features)),
+        areas=regions.areas.astype(np.float32),
         centres=regions.centres,
         heights=mean[:, None] + np.sqrt((square - mean**2).clip(0))[:, None] * HEIGHT_SAMPLES,
         slope=regions.slopes[:, 2, 2],
         colours=regions.colours,
-        classes=classes,
-        classes_around=around.clip(0).astype(np.float32),
-        network_features=unit(regions.means(network_features[patch])).astype(np.float16),
+        network_features=network_features.astype(np.float16),
+        host_features=host_features.astype(np.float16),
         image_features=image_features.astype(np.float16),
+        close_up=close_up,
+        close_ups=close_ups.astype(np.float16),
+        objects=objects,
     )
 
 

@@ -1,32 +1,50 @@
-"""The pretrained model for scans: geometry, pictures and hints, weighed for each region of a room.
+"""The pretrained model for scans: geometry, sizes, pictures and hints, weighed for each object of a room.
 
-Every region is first shared among the geometry network's classes, whether or not they were asked for. A name
-that the network lacks must then beat those in the pictures. What was not asked for adds up to `other`.
+Each region, and each candidate object, is shared among all the network's classes and the names that it lacks. A
+region then takes the mean of the candidates that hold it, by how whole each looks. What was not asked for is `other`.
 """
 
 import dataclasses
-import itertools
-from collections.abc import Sequence
-from typing import Any
+from typing import Any, NamedTuple
 
 import numpy as np
-from scipy import special
 
 from zs3d_jax.data.cloud import Cloud
 from zs3d_jax.data.splits import ClassName
 from zs3d_jax.evidence.fusion import Evidence, fuse
-from zs3d_jax.evidence.geometry import class_evidence, similar_class_evidence
+from zs3d_jax.evidence.geometry import kinship, network_evidence
 from zs3d_jax.evidence.heights import region_evidence
-from zs3d_jax.evidence.room_names import is_plain, room_names
-from zs3d_jax.evidence.room_pictures import CLASS_WORDS, IS_CLUTTER, picture_evidence
+from zs3d_jax.evidence.room_names import NO_CLASS, hypotheses
+from zs3d_jax.evidence.room_pictures import picture_scores
 from zs3d_jax.features.descriptions import RoomDescription
+from zs3d_jax.features.geometry.candidates import members
+from zs3d_jax.features.geometry.labelling import class_probabilities
 from zs3d_jax.features.meanings import explanation, meanings
 from zs3d_jax.features.scans.describing import RegionFeatures, describe_regions
 from zs3d_jax.features.siglip import load_siglip
+from zs3d_jax.geometry.graphs import row_shares
 from zs3d_jax.io.weights import Weights, fitted
 from zs3d_jax.methods.predictors import RoomPredictor
+from zs3d_jax.regions.plausibility import box_fit
 from zs3d_jax.semantics.catalogue import names_in
 from zs3d_jax.semantics.vocabulary import Naming, Vocabulary
+
+TINY = 1e-9  # Added to a probability, so that it has a logarithm.
+
+
+class RoomEvidence(NamedTuple):
+    """For M rows, which are R regions and then the candidate objects; H hypotheses; and Q names."""
+
+    of_rows: dict[str, Evidence]  # (M, H)
+    of_hypotheses: dict[str, Evidence]  # (H,)
+    shares: np.ndarray  # (H,) logarithms
+    takes: np.ndarray  # (H, Q): the name that each counts for, if any
+    kinship: dict[str, Evidence]  # (H, Q)
+    may_be_kin: np.ndarray  # (H, Q)
+    choices: np.ndarray  # (R, 1 + L): a region's own row, and those of its candidates
+    of_choices: dict[str, Evidence]  # (R, 1 + L)
+    hosts: np.ndarray  # (R, Q): the probability that it passes as a part of something of that name
+    hints: Evidence  # (R, Q)
 
 
 def load() -> tuple[RoomPredictor, Naming]:
@@ -38,6 +56,7 @@ def load() -> tuple[RoomPredictor, Naming]:
 @dataclasses.dataclass(frozen=True, eq=False)
 class PretrainedRooms(RoomPredictor):
     weights: Weights = dataclasses.field(default_factory=lambda: fitted()["rooms"])
+    hidden: frozenset[str] = frozenset()  # See `hypotheses`.
 
     def describe(self, items: Cloud) -> RoomDescription:
         regions = describe_regions(items, pictures=True)
@@ -45,26 +64,51 @@ class PretrainedRooms(RoomPredictor):
 
     def score(self, description: RoomDescription, vocabulary: Vocabulary) -> np.ndarray:
         """(R, Q + 1) log-probabilities. The last column is `other`."""
-        regions, meant = description.regions, meanings(load_siglip(), tuple(vocabulary.words))
-        assert regions is not None
-        regions = regions._replace(image_features=np.asarray(regions.image_features, np.float32))
-        (takes, pictured, background), words = room_names(meant), np.array([one.words for one in meant])
-        classes, new = self._logits(regions, [*itertools.chain(*pictured), *background])
+        assert description.regions is not None
+        evidence = self.evidence(description.regions, vocabulary)
+        return np.log(probabilities(evidence, self.weights, condition_of(description.regions)) + TINY)
 
-        logits = np.full((len(classes), len(meant)), -np.inf, np.float32)
-        for row, takers in enumerate(takes):
-            shared = classes[:, row, None] + self._shares(regions, words[takers].tolist())
-            logits[:, takers] = np.logaddexp(logits[:, takers], shared)
-        *of_names, of_background = np.split(new, np.cumsum(list(map(len, pictured))), axis=1)
-        for column, own in enumerate(of_names):
-            if own.size:  # The mean, so that a broad name is no likelier for having many kinds.
-                mean = special.logsumexp(own, axis=1, b=1 / own.shape[1])
-                logits[:, column] = np.logaddexp(logits[:, column], mean)
-        logits += fuse({"hints": region_evidence(regions, vocabulary.hints)}, self.weights)
+    def evidence(self, regions: RegionFeatures, vocabulary: Vocabulary) -> RoomEvidence:
+        meant, objects = meanings(load_siglip(), tuple(vocabulary.words)), regions.objects
+        options, count = hypotheses(meant, self.hidden), len(regions.areas)
+        words, things, classes, names, is_narrower, shares = zip(*options, strict=True)
+        is_new, takes = (
+            np.equal(classes, NO_CLASS),
+            np.equal.outer(names, range(len(meant))).astype(np.float32),
+        )
+        means = row_shares(members(objects.of_region, regions.areas))
 
-        left = np.hstack([classes[:, ~takes.any(1)], of_background + self.weights["background"]])
-        other = special.logsumexp(left, axis=1) + self.weights["other"]
-        return special.log_softmax(np.column_stack([logits, other]), axis=1)
+        def of_both(scores: np.ndarray) -> Evidence:
+            return Evidence(np.vstack([scores, means @ scores]))
+
+        sizes = np.pad(box_fit(objects.boxes, things), ((count, 0), (0, 0)))
+        of_rows = network_evidence(
+            np.vstack([regions.network_features, objects.features], dtype=np.float32), options
+        )
+        of_rows |= {
+            "pictures": of_both(picture_scores(regions.image_features, words)),
+            "close_up_pictures": of_both(picture_scores(regions.close_ups, words)[regions.close_up]),
+            "size": Evidence(sizes, ~is_new),
+            "size_of_new": Evidence(sizes, is_new),
+        }
+        choices = np.column_stack([np.arange(count), count + objects.of_region])
+        hosts = class_probabilities(regions.host_features)[:, classes] * (
+            ~is_new & (np.array(words) != "clutter")
+        )
+        return RoomEvidence(
+            of_rows,
+            {"new_name": Evidence(is_new), "narrower_name": Evidence(np.array(is_narrower))},
+            np.log(shares, dtype=np.float32),
+            takes,
+            *kinship(options, meant),
+            choices,
+            {
+                "whole": Evidence(np.pad(objects.quality, (count, 0))[choices]),
+                "region_alone": Evidence(choices < count),
+            },
+            hosts @ (takes * ~np.array(is_narrower)[:, None]),
+            region_evidence(regions, vocabulary.hints),
+        )
 
     def explain(self, vocabulary: Vocabulary) -> str:
         return explanation(load_siglip(), vocabulary.words)
@@ -72,31 +116,31 @@ class PretrainedRooms(RoomPredictor):
     def protocol(self) -> dict[str, Any]:
         return {"pictures": True, "generated_geometry": True}
 
-    def _logits(self, regions: RegionFeatures, words: Sequence[str]) -> tuple[np.ndarray, np.ndarray]:
-        """(R, C) log-probabilities of the network's classes, and (R, U) log-odds of other words against them all."""
-        for_classes = {
-            "geometry": class_evidence(regions.classes),
-            "geometry_around": class_evidence(regions.classes_around),
-            "pictures": picture_evidence(regions, CLASS_WORDS),
-            "clutter": Evidence(IS_CLUTTER),
-        }
-        negatives = self.weights["new_pictures"] * for_classes["pictures"].scores
-        for_words = {
-            "new_geometry": similar_class_evidence(regions, words),
-            "new_pictures": picture_evidence(regions, words),
-            "best_class": Evidence(special.logsumexp(negatives, axis=1, keepdims=True)),
-            "new_name": Evidence(1),
-        }
-        condition = "" if regions.colours.any() else "no_colour"
-        classes, new = (fuse(evidence, self.weights, condition) for evidence in (for_classes, for_words))
-        return special.log_softmax(classes, axis=1), new
 
-    def _shares(self, regions: RegionFeatures, words: Sequence[str]) -> np.ndarray:
-        """(R, U) log-shares. The pictures divide a class among its names, such as `door` and `glass door`."""
-        if len(words) < 2:
-            return np.zeros((1, 1), np.float32)
-        evidence = {
-            "new_pictures": picture_evidence(regions, words),
-            "plain_name": Evidence(np.array(list(map(is_plain, words)))),
-        }
-        return special.log_softmax(fuse(evidence, self.weights), axis=1)
+def condition_of(regions: RegionFeatures) -> str:
+    return "" if regions.colours.any() else "no_colour"
+
+
+def probabilities(evidence: RoomEvidence, weights: Weights, condition: str) -> Any:
+    """(R, Q + 1). It takes JAX's arrays too, so that the fit has its gradient."""
+    xp = evidence.takes.__array_namespace__()
+    kin = evidence.may_be_kin * xp.exp(fuse(evidence.kinship, weights))
+    takes = evidence.takes + kin / (1 + kin.sum(1, keepdims=True))
+    # That a name was asked for is itself a sign that its things are there.
+    prior = evidence.shares + fuse(evidence.of_hypotheses | {"asked": Evidence(takes.sum(1))}, weights)
+    of_rows = _shares(fuse(evidence.of_rows, weights, condition) + prior) @ takes
+    is_repeated = xp.diff(evidence.choices, prepend=-1) == 0
+    trust = _shares(xp.where(is_repeated, -xp.inf, fuse(evidence.of_choices, weights)))
+    named = sum(
+        share[:, None] * of_rows[rows] for share, rows in zip(trust.T, evidence.choices.T, strict=True)
+    )
+    hosted = (1 - named.sum(1, keepdims=True)).clip(0) * evidence.hosts / (1 + xp.exp(-weights["host"]))
+    other = (1 - (named + hosted).sum(1, keepdims=True)).clip(TINY) * xp.exp(weights["other"])
+    odds = xp.hstack([(named + hosted) * xp.exp(fuse({"hints": evidence.hints}, weights)), other])
+    return (odds / odds.sum(1, keepdims=True)).astype(xp.float32)
+
+
+def _shares(logits: Any) -> Any:
+    """A softmax of the rows, in numpy or JAX."""
+    odds = logits.__array_namespace__().exp(logits - logits.max(1, keepdims=True))
+    return odds / odds.sum(1, keepdims=True)
