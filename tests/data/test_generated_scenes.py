@@ -27,14 +27,14 @@ def test_every_kind_of_room_is_furnished_and_each_object_has_one_class():
 def test_every_kind_is_in_the_catalogue_has_about_its_size_and_can_get_into_a_room():
     placed, tags = set(), set(FIRST) | {"window", "sill"}
     for name, kind in kinds().items():
-        made = [make_thing(Dice(seed), name).items for seed in range(25)]
+        made, variables = zip(*(make_thing(Dice(seed), name) for seed in range(25)), strict=True)
         placed |= {item.name for items in made for item in items if kind.on}
         tags |= {top.tag for items in made for top in items[0].tops}
         assert set(kind.materials) <= MATERIALS.keys(), name
         assert kind.counts.keys() <= {"any", *(tag for room in ROOM_KINDS.values() for tag in room.tags)}, (
             name
         )
-        longest = np.median([np.ptp(items[0].bounds, axis=1).max() for items in made])
+        longest = np.median([max(2 * one["x"], 2 * one["y"], one["h"]) for one in variables])
         assert 1 / 3 < longest / usual_boxes([catalogue()[name]])[0, :3].max() < 3, name
     assert placed == kinds().keys() and len(placed) >= 120
     assert {on for kind in kinds().values() for on in kind.on} <= tags

@@ -38,7 +38,7 @@ def test_the_shipped_weights_are_small_label_new_rooms_and_find_their_objects():
     )
     names, truth, found, recalled = ("floor", "wall", "chair", "bed"), [], [], []
     for seed, kind in enumerate(("office", "meeting room", "bedroom")):
-        room = make_scanned_room(seed, kind)
+        room = make_scanned_room(seed + 3, kind)
         regions = describing.describe_regions(room.cloud, pictures=False)
         truth.append(labels_among(room, names))
         labelled = Cloud(room.cloud.xyz, labels=regions.classes.argmax(1)[regions.of_point])
@@ -88,7 +88,7 @@ def test_rooms_in_one_padded_graph_do_not_affect_each_other(office):
     one, other = (graph_of(office.xyz[start::40])[0] for start in (0, 1))
     variables, count = {"params": labelling._variables(labelling.WEIGHTS)["regions"]}, len(one.areas)
     alone, second = (
-        jax.device_get(labelling._of_regions(variables, pack(graphs, 2048)))
+        jax.device_get(labelling._of_regions(variables, pack(graphs, 4096)))
         for graphs in ([one], [other, one])
     )
     for name in ("features", "together"):

@@ -1,3 +1,4 @@
+import jax
 import numpy as np
 import pytest
 
@@ -59,7 +60,7 @@ def test_the_cameras_stand_inside_and_show_every_wanted_panel():
 )
 def test_a_scrap_of_a_room_is_described(xyz):
     regions = describe_regions(Cloud(xyz), pictures=True)
-    assert len(regions.of_point) == len(xyz) and all(np.isfinite(array).all() for array in regions)
+    assert len(regions.of_point) == len(xyz) and all(np.isfinite(array).all() for array in jax.tree.leaves(regions))
     np.testing.assert_allclose(regions.classes.sum(1), 1, atol=1e-4)
 
 
@@ -78,7 +79,7 @@ def test_a_room_is_described_again_only_when_it_changes(monkeypatch):
     cloud, calls, describe = panel_room(0.2), [], describing._describe_room
     monkeypatch.setattr(describing, "_describe_room", lambda *given: calls.append(1) or describe(*given))
     first, again = (describe_regions(Cloud(cloud.xyz.copy(), cloud.rgb), pictures=False) for _ in range(2))
-    assert len(calls) == 1 and all(map(np.array_equal, first, again))
+    assert len(calls) == 1 and jax.tree.all(jax.tree.map(np.array_equal, first, again))
     describe_regions(Cloud(cloud.xyz, 255 - cloud.rgb), pictures=False)
     describe_regions(Cloud(cloud.xyz * 1.01, cloud.rgb), pictures=False)
     assert describe_regions(cloud, pictures=True).image_features.shape[1] > first.image_features.shape[1] == 0

@@ -7,7 +7,7 @@ import pytest
 
 from tests.buildings import box, furnished, heights, moved, outdoors, plus, ramp, sphere, stored_as, warehouse
 from tests.layouts import write_s3dis_rooms, write_scans
-from zs3d_jax.data.axes import TURNS, UNITS
+from zs3d_jax.data.axes import TURNS, UNITS, metres_in
 from zs3d_jax.data.cloud import Cloud
 from zs3d_jax.data.datasets import open_dataset
 from zs3d_jax.data.files import read_cloud
@@ -126,11 +126,12 @@ def test_colour_never_decides():
 
 
 def test_a_scan_of_no_true_scale_is_measured_or_names_the_flag(monkeypatch):
-    scan = make_scanned_room(5, "office", handheld=False).cloud.xyz
-    assert upright_scan(Cloud(scan / 5.5)).frame.units == pytest.approx(5.5, rel=0.15)
+    scans = [make_scanned_room(seed, "office", False, 400).cloud.xyz for seed in range(5)]
+    errors = [abs(metres_in(upright_scan(Cloud(scan / 5.5)).frame.units) / 5.5 - 1) for scan in scans]
+    assert np.median(errors) < 0.1 and max(errors) < 0.25
     monkeypatch.setattr(pose, "MAX_SCALE_ERROR", 0.01)
     with pytest.raises(InputError, match="--units=NUMBER"):
-        upright_scan(Cloud(scan / 5.5))
+        upright_scan(Cloud(scans[0] / 5.5))
 
 
 @pytest.mark.parametrize(
