@@ -12,6 +12,7 @@ from zs3d_jax.features.geometry import candidates, labelling
 from zs3d_jax.features.geometry.graph import Graph, build_graph, pack
 from zs3d_jax.features.scans import describing
 from zs3d_jax.features.scans.close_ups import close_up
+from zs3d_jax.geometry.groups import best_division
 from zs3d_jax.regions.regions import Points
 from zs3d_jax.regions.surfaces import cut_regions
 
@@ -128,7 +129,7 @@ def test_the_best_division_is_that_of_brute_force(seed):
     worth = np.random.default_rng(seed).random(8) * [1, 1, 1, 1, 2, 2, 4, 1]
     divisions = [[0, 1, 2, 3, 7], [4, 4, 2, 3, 7], [0, 1, 5, 5, 7], [4, 4, 5, 5, 7], [6, 6, 6, 6, 7]]
     best = max(divisions, key=lambda division: worth[list(set(division))].sum())
-    assert candidates.best_division(of_region, worth).tolist() == best
+    assert best_division(of_region, worth).tolist() == best
 
 
 def test_a_close_up_shows_its_object_in_the_middle_from_inside_the_room():

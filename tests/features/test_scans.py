@@ -60,7 +60,9 @@ def test_the_cameras_stand_inside_and_show_every_wanted_panel():
 )
 def test_a_scrap_of_a_room_is_described(xyz):
     regions = describe_regions(Cloud(xyz), pictures=True)
-    assert len(regions.of_point) == len(xyz) and all(np.isfinite(array).all() for array in jax.tree.leaves(regions))
+    assert len(regions.of_point) == len(xyz) and all(
+        np.isfinite(array).all() for array in jax.tree.leaves(regions)
+    )
     np.testing.assert_allclose(regions.classes.sum(1), 1, atol=1e-4)
 
 

@@ -30,7 +30,7 @@ def segmentation(xyz, labels, names, candidate=None):
     """Of one room. Without `candidate`, the network finds the objects."""
     cloud, count = Cloud(xyz), len(xyz)
     building = Building(cloud, Frame(), [Storey(0, None)], [Room(cloud, 0, np.zeros(3))], np.arange(count))
-    part = PointLabels(labels, np.ones(count), False, candidate, np.full(count, 0.7))
+    part = PointLabels(labels, np.ones(count), False, candidate, np.arange(9)[:, None], np.ones(9))
     return Segmentation(labels, part.confidence, names, [], {}, building, [part])
 
 

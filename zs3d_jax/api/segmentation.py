@@ -43,10 +43,10 @@ class Segmentation:
 
         def of_room(pair: tuple[Room, PointLabels]) -> Any:
             room, own = pair
-            if own.candidate is None:
+            if own.region is None:
                 with POINTS_AT_ONCE.taking(len(own.labels)):
                     own = own.with_candidates(describe_regions(room.cloud, pictures=False))
-            return own.labels, own.confidence, own.candidate, own.quality
+            return own.labels, own.confidence, own.region, own.of_region, own.quality
 
         return list(ahead(of_room, list(zip(self.building.rooms, self.parts, strict=True))))
 

@@ -61,3 +61,13 @@ def group_means(values: np.ndarray, group: np.ndarray, weights: np.ndarray | Non
     """As `group_sums`, over each group's weight. Every group must have some."""
     sums = group_sums(values, group, weights)
     return (sums.T / np.bincount(group, weights).astype(sums.dtype)).T
+
+
+def best_division(levels: np.ndarray, worth: np.ndarray) -> np.ndarray:
+    """(N, L) nested groups, from fine to coarse -> (N,): the division whose groups have the most (G,) `worth`."""
+    chosen = levels[:, 0]
+    for level in levels.T[1:]:
+        _, first = np.unique(chosen, return_index=True)
+        of_parts = np.bincount(level[first], worth[chosen[first]], len(worth))
+        chosen = np.where(worth[level] >= of_parts[level], level, chosen)
+    return chosen

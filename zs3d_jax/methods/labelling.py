@@ -28,13 +28,14 @@ class PointLabels(NamedTuple):
     labels: np.ndarray  # (N,) columns of the scores: the vocabulary's names, and then `other`
     confidence: np.ndarray  # (N,)
     has_other: bool
-    # (N,) each: a point's object, whatever its class, and how whole that looks. None until `with_candidates`.
-    candidate: np.ndarray | None = None
+    # None until `with_candidates`: each point's region, and the regions' candidate objects.
+    region: np.ndarray | None = None
+    of_region: np.ndarray | None = None
     quality: np.ndarray | None = None
 
     def with_candidates(self, regions: RegionFeatures) -> "PointLabels":
-        chosen, quality = regions.objects.chosen, special.expit(regions.objects.quality).astype(np.float16)
-        return self._replace(candidate=chosen[regions.of_point], quality=quality[chosen][regions.of_point])
+        objects = regions.objects
+        return self._replace(region=regions.of_point, of_region=objects.of_region, quality=objects.quality)
 
 
 @dataclasses.dataclass(frozen=True, eq=False)

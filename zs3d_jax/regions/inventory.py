@@ -1,6 +1,5 @@
 """What a labelled building holds: its objects with their boxes, and its rooms with their areas."""
 
-import collections
 import dataclasses
 from collections.abc import Iterator, Sequence
 
@@ -10,13 +9,11 @@ from scipy import special
 
 from zs3d_jax.data.upright import Building, Storey
 from zs3d_jax.geometry.boxes import Box, upright_box
-from zs3d_jax.geometry.groups import renumber
 from zs3d_jax.io.weights import fitted
-from zs3d_jax.regions.objects import LabelledPoints, find_objects
+from zs3d_jax.regions.objects import LabelledPoints, Tree, find_objects
 
-Answers = tuple[
-    np.ndarray, np.ndarray, np.ndarray, np.ndarray
-]  # For a room: the last four of `LabelledPoints`.
+# For a room: its points' labels, confidence and regions, and then the fields of its `Tree`.
+Answers = tuple[np.ndarray, ...]
 MIN_CONFIDENCE = 0.25  # A less likely object is not reported. The F1 is highest at about half its own value.
 
 
@@ -56,17 +53,13 @@ class Inventory:
 
 
 def take_inventory(building: Building, answers: Sequence[Answers], classes: Sequence[str]) -> Inventory:
-    """A whole storey is grouped at once, so an object that two rooms share, such as a door, is counted once."""
     firsts = np.cumsum([0, *(len(room.cloud.xyz) for room in building.rooms)])
     instances, found, weights = np.zeros(firsts[-1] + 1, np.int32), [], fitted()["objects"]
-    for rows, points in storey_points(building, answers):
-        for own, signs in find_objects(points, classes):
-            if (
-                confidence := special.expit(sum(weights[sign] * signs[sign] for sign in signs))
-            ) > MIN_CONFIDENCE:
-                room = building.rooms[np.bincount(np.searchsorted(firsts, rows[own], "right") - 1).argmax()]
-                found.append((classes[points.labels[own[0]]], upright_box(points.xyz[own]), room, confidence))
-                instances[rows[own]] = len(found)
+    for rows, label, box, signs in possible_objects(building, answers, classes):
+        if (confidence := special.expit(sum(weights[sign] * signs[sign] for sign in signs))) > MIN_CONFIDENCE:
+            room = building.rooms[np.bincount(np.searchsorted(firsts, rows, "right") - 1).argmax()]
+            found.append((classes[label], box, room, confidence))
+            instances[rows] = len(found)
     instances = instances[building.index]  # -1, a point in no room, reads the spare 0 at the end
     counts = np.bincount(instances, minlength=len(found) + 1)
     objects = [
@@ -88,22 +81,29 @@ def take_inventory(building: Building, answers: Sequence[Answers], classes: Sequ
     return Inventory(instances, point_storeys, objects, building.storeys, found_rooms(building))
 
 
-def storey_points(
-    building: Building, answers: Sequence[Answers]
-) -> Iterator[tuple[np.ndarray, LabelledPoints]]:
-    """Each storey's points indoors, with their rows among all the rooms' points laid end to end."""
-    storeys, first = collections.defaultdict(list), 0
-    for room, (labels, confidence, candidate, quality) in zip(building.rooms, answers, strict=True):
-        xyz, rows = room.cloud.xyz, first + np.arange(len(labels))
-        if not room.is_outside:
-            candidate = first + renumber(candidate)
-            storeys[room.storey].append(
-                (rows, room.to_upright(xyz), xyz[:, 2], labels, confidence, candidate, quality)
-            )
-        first += len(labels)
-    for storey in sorted(storeys):
-        rows, *columns = map(np.concatenate, zip(*storeys.pop(storey), strict=True))
-        yield rows, LabelledPoints(*columns)
+def possible_objects(
+    building: Building, answers: Sequence[Answers], classes: Sequence[str]
+) -> Iterator[tuple[np.ndarray, int, Box, dict[str, float]]]:
+    """Each one's rows among all the rooms' points laid end to end, its label, its box, and the signs that it is true.
+
+    A whole storey is grouped at once, so an object that two rooms share, such as a door, is counted once.
+    """
+    for storey in range(len(building.storeys)):
+        parts, first, regions, groups = [], 0, 0, 0
+        for room, (labels, confidence, region, of_region, quality) in zip(
+            building.rooms, answers, strict=True
+        ):
+            if room.storey == storey and not room.is_outside:
+                xyz, rows = room.cloud.xyz, first + np.arange(len(labels))
+                points = room.to_upright(xyz), xyz[:, 2], labels, confidence, regions + region
+                parts.append((rows, groups + of_region, quality, *points))
+                regions, groups = regions + len(of_region), groups + len(quality)
+            first += len(labels)
+        if parts:
+            rows, of_region, quality, *columns = map(np.concatenate, zip(*parts, strict=True))
+            found = LabelledPoints(*columns)
+            for own, signs in find_objects(found, Tree(of_region, quality), classes):
+                yield rows[own], found.labels[own[0]], upright_box(found.xyz[own]), signs
 
 
 def found_rooms(building: Building) -> list[FoundRoom]:

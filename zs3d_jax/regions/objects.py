@@ -1,4 +1,4 @@
-"""Makes objects of labelled points: cuts the network's candidates by label, joins fragments, and weighs each."""
+"""Makes objects of labelled points: chooses among the network's candidates, joins fragments, and weighs each."""
 
 from collections.abc import Iterator, Sequence
 from typing import NamedTuple
@@ -8,7 +8,7 @@ from scipy import cluster, special
 
 from zs3d_jax.geometry.boxes import upright_box
 from zs3d_jax.geometry.grid import joint_keys, voxels
-from zs3d_jax.geometry.groups import first_rows, group_means, group_rows, renumber
+from zs3d_jax.geometry.groups import best_division, first_rows, group_means, group_rows, renumber
 from zs3d_jax.geometry.neighbours import closest, connected, kd_tree
 from zs3d_jax.regions.plausibility import box_fit
 from zs3d_jax.runtime.threads import ahead
@@ -24,6 +24,7 @@ MIN_POINTS = 6  # Voxels. Fewer are a speck of wrong labels, unless they lie by 
 NOT_OBJECTS = ("floor", "ceiling", "wall", "clutter")
 # In nats of `box_fit`: what it costs to join two sure objects into one of twice the length. Chosen on generated rooms.
 DOUBLING_COST = 3.0
+FIT_SHARE = 0.5  # Of `box_fit` beside a candidate's logit, when the candidates for a name are chosen.
 SUREST = 0.99  # A user's label has confidence 1, which has no logit.
 
 
@@ -34,8 +35,14 @@ class LabelledPoints(NamedTuple):
     heights: np.ndarray  # Over the floor.
     labels: np.ndarray
     confidence: np.ndarray
-    candidate: np.ndarray  # The object that the network puts each in, whatever its class.
-    quality: np.ndarray  # That object's expected IoU with a true one.
+    region: np.ndarray  # Each one's row of the `Tree`.
+
+
+class Tree(NamedTuple):
+    """The network's candidate objects, whatever their class."""
+
+    of_region: np.ndarray  # (R, L): the groups that hold each region, from fine to coarse
+    quality: np.ndarray  # (K,): the logit of each group's expected IoU with a true object
 
 
 class Piece(NamedTuple):
@@ -45,7 +52,9 @@ class Piece(NamedTuple):
     quality: float
 
 
-def find_objects(points: LabelledPoints, names: Sequence[str]) -> list[tuple[np.ndarray, dict[str, float]]]:
+def find_objects(
+    points: LabelledPoints, tree: Tree, names: Sequence[str]
+) -> list[tuple[np.ndarray, dict[str, float]]]:
     """In order of class: each object's rows, and the signs that it is a true one. The labels index `names`."""
 
     def of_class(label: int) -> list[tuple[np.ndarray, dict[str, float]]]:
@@ -54,7 +63,9 @@ def find_objects(points: LabelledPoints, names: Sequence[str]) -> list[tuple[np.
         things = [
             kind for thing in things_named(names[label]) for kind in (thing, *thing.members) if kind.size
         ]
-        found = _objects_of_class(LabelledPoints(*(column[rows] for column in points)), things or [None])
+        found = _objects_of_class(
+            LabelledPoints(*(column[rows] for column in points)), tree, things or [None]
+        )
         return [(rows[own], signs) for own, signs in found]
 
     countable = [label for label, name in enumerate(names) if has_objects(name)]
@@ -66,16 +77,25 @@ def has_objects(name: str) -> bool:
 
 
 def _objects_of_class(
-    points: LabelledPoints, things: Sequence[Thing | None]
+    points: LabelledPoints, tree: Tree, things: Sequence[Thing | None]
 ) -> Iterator[tuple[np.ndarray, dict[str, float]]]:
-    voxel = renumber(joint_keys([voxels(points.xyz, VOXEL), points.candidate]))
-    xyz, heights, _, _, candidate, quality = (column[first_rows(voxel)] for column in points)
+    voxel = renumber(joint_keys([voxels(points.xyz, VOXEL), points.region]))
+    xyz, heights, _, _, region = (column[first_rows(voxel)] for column in points)
     xyz, confidence = xyz - xyz.min(0), group_means(points.confidence, voxel)
 
+    def box_of(rows: np.ndarray) -> np.ndarray:
+        return np.append(upright_box(xyz[rows]).size, (heights[rows].min() + heights[rows].max()) / 2)
+
     def measured(rows: np.ndarray) -> Piece:
-        box = np.append(upright_box(xyz[rows]).size, (heights[rows].min() + heights[rows].max()) / 2)
+        box = box_of(rows)
         return Piece(rows, box[:3].max(), box_fit(box[None], things).max(), quality[rows].mean())
 
+    numbers, levels = np.unique(tree.of_region[region], return_inverse=True)
+    held = [np.unique(cells // levels.shape[1]) for cells in group_rows(levels.ravel())]
+    boxes = np.array([box_of(rows) if len(rows) >= MIN_POINTS else np.zeros(4) for rows in held])
+    logits = tree.quality[numbers] + FIT_SHARE * box_fit(boxes, things).max(1)
+    candidate = best_division(levels, special.expit(logits) * list(map(len, held)))
+    quality = special.expit(tree.quality[numbers[candidate]])
     groups = group_rows(connected(np.column_stack([xyz, candidate]), TOUCHING))
     pieces = {number: measured(rows) for number, rows in enumerate(groups) if len(rows) >= MIN_POINTS}
     owners = cluster.hierarchy.DisjointSet(range(len(groups)))

@@ -8,8 +8,7 @@ from zs3d_jax.evaluation.answers import matched_objects
 from zs3d_jax.evidence.fitting import most_probable
 from zs3d_jax.experiments.scores.asking import Scan
 from zs3d_jax.io.weights import Weights
-from zs3d_jax.regions.inventory import storey_points
-from zs3d_jax.regions.objects import find_objects
+from zs3d_jax.regions.inventory import possible_objects
 
 PRIOR = {"confidence": 0.5, "quality": 2.0, "fit": 0.5, "voxels": 0.5, "bias": -2.0}
 SPREADS = {"confidence": 0.5, "quality": 2.0, "fit": 0.5, "voxels": 0.5, "bias": 2.0}
@@ -23,10 +22,9 @@ def fit_objects(scans: Iterable[Scan]) -> Weights:
             continue
         found, signs = scan.label(), []
         instances = np.zeros(sum(len(room.labels) for room in found.parts) + 1, int)
-        for rows, points in storey_points(scan.building, found.answers):
-            for own, values in find_objects(points, found.classes):
-                signs.append([values[name] for name in PRIOR])
-                instances[rows[own]] = len(signs)
+        for rows, _, _, values in possible_objects(scan.building, found.answers, found.classes):
+            signs.append([values[name] for name in PRIOR])
+            instances[rows] = len(signs)
         is_true = matched_objects(
             scan.room.instances, scan.room.truth, instances[scan.building.index], found.labels
         )

@@ -22,9 +22,8 @@ class Groups(NamedTuple):
     """K groups of R regions. Each level divides the room, and a group may last for several."""
 
     of_region: np.ndarray  # (R, LEVELS)
-    links: (
-        np.ndarray
-    )  # (K, 4): the mean probability inside it, across its rim, and to its likeliest neighbour; its rim
+    # (K, 4): the mean probability inside it, across its rim and to its likeliest neighbour, and its rim's length
+    links: np.ndarray
 
 
 def members(of_region: np.ndarray, weights: np.ndarray) -> sparse.csr_array:
@@ -116,13 +115,3 @@ def group_features(graph: Graph, features: np.ndarray, groups: Groups, box: np.n
         5 * variety,
     ]
     return np.column_stack([means, *measures, 4 * np.square(means).mean(1) - 3]).astype(np.float32)
-
-
-def best_division(of_region: np.ndarray, worth: np.ndarray) -> np.ndarray:
-    """(R,): each region's group, in the division of the room whose groups have the most (K,) `worth` in all."""
-    chosen = of_region[:, 0]
-    for level in of_region.T[1:]:
-        _, first = np.unique(chosen, return_index=True)
-        of_parts = np.bincount(level[first], worth[chosen[first]], len(worth))
-        chosen = np.where(worth[level] >= of_parts[level], level, chosen)
-    return chosen

@@ -11,9 +11,10 @@ from flax import traverse_util
 from safetensors import safe_open
 from scipy import special
 
-from zs3d_jax.features.geometry.candidates import best_division, boxes, group_features, group_regions, members
+from zs3d_jax.features.geometry.candidates import boxes, group_features, group_regions, members
 from zs3d_jax.features.geometry.graph import build_graph, pack
 from zs3d_jax.features.geometry.network import GeometryNetwork, ObjectNetwork
+from zs3d_jax.geometry.groups import best_division
 from zs3d_jax.geometry.rows import in_chunks, padded_size
 from zs3d_jax.io.weights import read_weights
 from zs3d_jax.regions.regions import Points, Regions
