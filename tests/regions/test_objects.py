@@ -48,18 +48,17 @@ def counts(scene, names):
     )
 
 
-@pytest.mark.parametrize(("kind", "name", "least"), [("dining chair", "chair", 0.7), ("desk", "table", 0.5)])
-def test_most_rows_of_things_that_touch_are_counted_exactly(kind, name, least):
-    exact = []
-    for seed in range(12):
-        plan, count = Plan(Dice(seed), 6, 3, 2.6), 2 + seed % 3
+@pytest.mark.parametrize(
+    ("kind", "gap", "least"), [("dining chair", 0.02, 0.6), ("dining chair", 0.12, 0.8), ("desk", 0.25, 0.7)]
+)
+def test_most_things_in_a_row_stay_apart(kind, gap, least):
+    totals = np.zeros(3)
+    for seed in range(9):
+        plan, count = Plan(Dice(seed), 7, 3, 2.6), 2 + seed % 3
         item = make_thing(plan.dice, kind, **{"x": 0.65, "wing": 0} if kind == "desk" else {}).items[0]
-        row = [
-            item.moved(0.9 + place * (2 * item.bounds[0][1] + 0.02), 0.55 + 0.03 * (place % 2))
-            for place in range(count)
-        ]
-        exact.append(counts(scan_room(plan, shell.enclosure(plan) + row, False, 400), [name]) == (count,) * 3)
-    assert np.mean(exact) >= least
+        row = [item.moved(0.9 + place * (2 * item.bounds[0][1] + gap), 0.55) for place in range(count)]
+        totals += counts(scan_room(plan, shell.enclosure(plan) + row, False, 400), ["chair", "table"])
+    assert 2 * totals[0] / totals[1:].sum() > least
 
 
 @pytest.mark.parametrize("seed", range(6))

@@ -10,7 +10,8 @@ from zs3d_jax.geometry.boxes import upright_box
 from zs3d_jax.geometry.grid import joint_keys, voxels
 from zs3d_jax.geometry.groups import best_division, first_rows, group_means, group_rows, renumber
 from zs3d_jax.geometry.neighbours import closest, connected, kd_tree
-from zs3d_jax.regions.plausibility import box_fit
+from zs3d_jax.regions.plausibility import BLUR, box_fit
+from zs3d_jax.regions.regions import AREA_POWER
 from zs3d_jax.runtime.threads import ahead
 from zs3d_jax.semantics.catalogue import Thing, things_named
 from zs3d_jax.semantics.vocabulary import OTHER
@@ -22,9 +23,10 @@ TOUCHING, MAX_GAP = (
 )  # Metres: between the points of one piece, and between the pieces of one object.
 MIN_POINTS = 6  # Voxels. Fewer are a speck of wrong labels, unless they lie by an object of their name.
 NOT_OBJECTS = ("floor", "ceiling", "wall", "clutter")
-# In nats of `box_fit`: what it costs to join two sure objects into one of twice the length. Chosen on generated rooms.
-DOUBLING_COST = 3.0
-FIT_SHARE = 0.5  # Of `box_fit` beside a candidate's logit, when the candidates for a name are chosen.
+# In nats of `box_fit`, chosen on generated and development rooms: what two pieces may lose by joining, what it costs to
+# make one of twice the footprint from two that look whole, and the least fit of an object.
+JOIN_MARGIN, DOUBLING_COST, MIN_FIT = 1.0, 6.0, -2.0
+FIT_SHARE = 0.25  # Of `box_fit` beside a candidate's logit, when the candidates for a name are chosen.
 SUREST = 0.99  # A user's label has confidence 1, which has no logit.
 
 
@@ -47,7 +49,7 @@ class Tree(NamedTuple):
 
 class Piece(NamedTuple):
     rows: np.ndarray
-    length: float
+    footprint: float
     fit: float  # The best `box_fit` among the kinds of its name.
     quality: float
 
@@ -88,13 +90,13 @@ def _objects_of_class(
 
     def measured(rows: np.ndarray) -> Piece:
         box = box_of(rows)
-        return Piece(rows, box[:3].max(), box_fit(box[None], things).max(), quality[rows].mean())
+        return Piece(rows, np.prod(box[:2] + BLUR), box_fit(box[None], things).max(), quality[rows].mean())
 
     numbers, levels = np.unique(tree.of_region[region], return_inverse=True)
     held = [np.unique(cells // levels.shape[1]) for cells in group_rows(levels.ravel())]
     boxes = np.array([box_of(rows) if len(rows) >= MIN_POINTS else np.zeros(4) for rows in held])
     logits = tree.quality[numbers] + FIT_SHARE * box_fit(boxes, things).max(1)
-    candidate = best_division(levels, special.expit(logits) * list(map(len, held)))
+    candidate = best_division(levels, special.expit(logits) * np.power(list(map(len, held)), AREA_POWER))
     quality = special.expit(tree.quality[numbers[candidate]])
     groups = group_rows(connected(np.column_stack([xyz, candidate]), TOUCHING))
     pieces = {number: measured(rows) for number, rows in enumerate(groups) if len(rows) >= MIN_POINTS}
@@ -112,7 +114,7 @@ def _objects_of_class(
     for group, rows in enumerate(groups):
         number[rows] = owners[group]
     for rows in group_rows(number[voxel]):
-        if piece := pieces.get(number[voxel[rows[0]]]):
+        if (piece := pieces.get(number[voxel[rows[0]]])) and piece.fit > MIN_FIT:
             signs = {
                 "confidence": special.logit(confidence[piece.rows].mean().clip(1 - SUREST, SUREST)),
                 "quality": piece.quality,
@@ -123,10 +125,12 @@ def _objects_of_class(
 
 
 def _are_one(parts: list[Piece], whole: Piece) -> bool:
-    """Whether the whole is more like the thing than its parts are. A door that two rooms see is hardly longer."""
+    """Whether the whole is more like the thing than its parts are. A door that two rooms see is hardly wider."""
     apart = np.average([part.fit for part in parts], weights=[len(part.rows) for part in parts])
-    growth = np.log2(whole.length / max(part.length for part in parts))
-    return bool(whole.fit + 1 > apart + DOUBLING_COST * min(part.quality for part in parts) ** 0.5 * growth)
+    growth = np.log2(whole.footprint / max(part.footprint for part in parts))
+    return bool(
+        whole.fit + JOIN_MARGIN > apart + DOUBLING_COST * min(part.quality for part in parts) * growth
+    )
 
 
 def _neighbours(points: np.ndarray, pieces: list[np.ndarray]) -> Iterator[tuple[int, int]]:

@@ -11,6 +11,9 @@ from zs3d_jax.geometry.neighbours import fit_planes, kd_tree, nearest, spacing_f
 from zs3d_jax.geometry.rows import CHUNK, chunked
 
 VOXEL = 0.03  # Metres. A room is thinned to this grid before it is cut into regions.
+AREA_POWER = (
+    0.85  # Of an object, in its worth. Under 1 favours small ones: the network joins too much in real scans.
+)
 NEIGHBOURS = 12  # The points that give each one its normal and its area, itself among them.
 LINKS = 6  # The nearest of them, which a point may merge with.
 MIN_SPACING, MAX_SPACING = 0.005, 0.15  # Metres: bounds for duplicates and for lone points.

@@ -19,7 +19,8 @@ from zs3d_jax.methods.pretrained.rooms import TINY, PretrainedRooms, RoomEvidenc
 PRIOR = {
     **dict.fromkeys(("geometry", "geometry_with_no_colour", "close_up_pictures", "size_of_new"), (0.5, 0.25)),
     **dict.fromkeys(("geometry_of_like_classes", "geometry_of_the_name", "size"), (0.2, 0.2)),
-    **dict.fromkeys(("pictures", "hints", "whole"), (1.0, 0.25)),
+    **dict.fromkeys(("pictures", "hints"), (1.0, 0.25)),
+    **dict.fromkeys(("whole", "large"), (0.0, 0.5)),
     "pictures_with_no_colour": (0.4, 0.25),
     **dict.fromkeys(("asked", "new_name", "region_alone", "host"), (1.0, 1.0)),
     "narrower_name": (-3.0, 1.0),
@@ -34,7 +35,10 @@ SHARPNESS = 4.0  # Probabilities to this power stand in for hard labels, so that
 CALIBRATION_SHARE = 0.05  # The weight of the cross-entropy beside the mean IoU. More gives IoU up to `other`.
 ABSENT_COST = 2.0  # Of the share of the points that absent names take, beside the mean IoU.
 RARE_NAME_WEIGHT = 2.0  # Of the IoU of a name that is not basic. They are few, and would be given up.
-STRENGTH = 600.0  # Of the data against the prior.
+SINGLE_SHARE = (
+    2.0  # Of the rooms with their own names, beside one pooled set. They alone have the rarer names.
+)
+STRENGTH = 2000.0  # Of the data against the prior.
 
 
 class AskedRooms(NamedTuple):
@@ -60,8 +64,8 @@ def single_rooms(scans: Sequence[Scan], hides: bool) -> Iterable[tuple[AskedRoom
         predictor = PretrainedRooms({}, hidden_classes(scan.room.names) if hides else frozenset())
         evidence, counts, condition = _asked([scan], predictor, "")
         counts[:, -1] = 0
-        own = np.pad(own, (0, len(ABSENT))) / sum(map(len, weights))
-        yield AskedRooms(evidence, counts, own, 1 / len(scans)), condition
+        own = np.pad(own, (0, len(ABSENT))) * SINGLE_SHARE / sum(map(len, weights))
+        yield AskedRooms(evidence, counts, own, SINGLE_SHARE / len(scans)), condition
 
 
 def fit_rooms(sets: Sequence[tuple[AskedRooms, str]]) -> Weights:

@@ -17,12 +17,13 @@ from zs3d_jax.features.geometry.network import GeometryNetwork, ObjectNetwork
 from zs3d_jax.geometry.groups import best_division
 from zs3d_jax.geometry.rows import in_chunks, padded_size
 from zs3d_jax.io.weights import read_weights
-from zs3d_jax.regions.regions import Points, Regions
+from zs3d_jax.regions.regions import AREA_POWER, Points, Regions
 from zs3d_jax.runtime.inference import Replicas
 
 WEIGHTS = Path(__file__).with_name("weights.safetensors")
 MIN_SIZE = 2048  # Graphs are padded to this many regions times a power of two, so few sizes are compiled.
 GROUPS_PER_CALL = 1024
+TEMPERATURE = 1.4  # Of the links, which are too sure in real scans. It was chosen on the development rooms.
 
 with safe_open(WEIGHTS, "numpy") as _file:
     GEOMETRY_CLASSES: tuple[str, ...] = tuple(
@@ -52,7 +53,7 @@ def read_regions(
     graph, variables, count = build_graph(points, regions), next(_replicas(weights)), len(regions)
     reading = _of_regions({"params": variables["regions"]}, pack([graph], max(MIN_SIZE, padded_size(count))))
     features, hosts, together, _ = (np.asarray(array)[:count] for array in reading)
-    groups = group_regions(graph, special.expit(together))
+    groups = group_regions(graph, special.expit(together / TEMPERATURE))
     box = boxes(graph, groups)
 
     def of_groups(rows: np.ndarray) -> np.ndarray:
@@ -61,7 +62,7 @@ def read_regions(
 
     found = in_chunks(of_groups, group_features(graph, features, groups, box), GROUPS_PER_CALL)
     quality, areas = found[:, -1], members(groups.of_region, graph.areas).sum(1)
-    chosen = best_division(groups.of_region, areas * special.expit(quality))
+    chosen = best_division(groups.of_region, areas**AREA_POWER * special.expit(quality))
     return (
         features,
         hosts,

@@ -76,7 +76,7 @@ class PretrainedRooms(RoomPredictor):
             np.equal(classes, NO_CLASS),
             np.equal.outer(names, range(len(meant))).astype(np.float32),
         )
-        means = row_shares(members(objects.of_region, regions.areas))
+        means = row_shares(holds := members(objects.of_region, regions.areas))
 
         def of_both(scores: np.ndarray) -> Evidence:
             return Evidence(np.vstack([scores, means @ scores]))
@@ -104,6 +104,7 @@ class PretrainedRooms(RoomPredictor):
             choices,
             {
                 "whole": Evidence(np.pad(objects.quality, (count, 0))[choices]),
+                "large": Evidence(np.pad(np.log(holds.sum(1)), (count, 0))[choices]),
                 "region_alone": Evidence(choices < count),
             },
             hosts @ (takes * ~np.array(is_narrower)[:, None]),
