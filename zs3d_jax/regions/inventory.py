@@ -14,7 +14,7 @@ from zs3d_jax.regions.objects import LabelledPoints, Tree, find_objects
 
 # For a room: its points' labels, confidence and regions, and then the fields of its `Tree`.
 Answers = tuple[np.ndarray, ...]
-MIN_CONFIDENCE = 0.25  # A less likely object is not reported. The F1 is highest at about half its own value.
+MIN_CONFIDENCE = 0.3  # A less likely object is not reported. The F1 is highest at about half its own value.
 
 
 @dataclasses.dataclass(frozen=True, eq=False)
