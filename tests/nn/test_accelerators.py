@@ -9,7 +9,7 @@ import pytest
 
 from zs3d_jax.experiments import workloads
 from zs3d_jax.features.geometry import labelling
-from zs3d_jax.features.geometry.graph import build_graph, pad
+from zs3d_jax.features.geometry.graph import build_graph, pack
 from zs3d_jax.features.room_network import RoomNetwork
 from zs3d_jax.features.shape_network import ShapeNetwork
 from zs3d_jax.methods.devise import hinge_rank_loss
@@ -20,6 +20,8 @@ from zs3d_jax.nn.encoders import Dgcnn, EdgeConvNet, PointNet
 from zs3d_jax.nn.pooling import MaxPooling, NetVlad
 from zs3d_jax.nn.siglip import ImageTower, TextTower, TowerConfig
 from zs3d_jax.regions.patches import diffuse
+from zs3d_jax.regions.regions import Points
+from zs3d_jax.regions.surfaces import cut_regions
 from zs3d_jax.runtime import supervised
 from zs3d_jax.runtime.inference import batch_for_device
 
@@ -102,8 +104,12 @@ def test_the_image_text_model_lowers(tower, inputs):
 
 def test_the_geometry_network_lowers(as_accelerator):
     as_accelerator()
-    graph = pad([build_graph(np.random.default_rng(0).random((50, 3)))[0]], 4096)
-    assert "dot_general" in lowered(labelling.NETWORK.apply, labelling.load_weights(labelling.WEIGHTS), graph)
+    points = Points.of(np.random.default_rng(0).random((50, 3), np.float32), None)
+    graph, weights = (
+        pack([build_graph(points, cut_regions(points))], 2048),
+        labelling._variables(labelling.WEIGHTS),
+    )
+    assert "dot_general" in lowered(labelling.GeometryNetwork().apply, {"params": weights["regions"]}, graph)
 
 
 def test_diffusion_lowers():

@@ -50,10 +50,8 @@ def kinship(
 ) -> tuple[dict[str, Evidence], np.ndarray]:
     """(H, Q) signs that people would give a class the name, as they call a radiator a heater; and where those count."""
     things = [own[0] if own and own[0].size else None for _, own in meanings]
-    cosines = (
-        _vectors([one[:2] for one in options])
-        @ _vectors([(one.words, *one.things[:1], None)[:2] for one in meanings]).T
-    )
+    asked = _vectors([(words, own[0] if own else None) for words, own in meanings])
+    cosines = _vectors([one[:2] for one in options]) @ asked.T
     is_family = np.array(
         [[bool(a.thing and b and a.thing.family is b.family) for b in things] for a in options]
     )

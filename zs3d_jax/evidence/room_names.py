@@ -31,7 +31,7 @@ def hypotheses(meanings: tuple[Meaning, ...], hidden: frozenset[str] = frozenset
         takers = _takers(own, asked)
         plain = [name for name in takers if spelt_thing(meanings[name].words) in own.lineage]
         if len(takers) < 2:
-            found.append(Hypothesis(own.name, own, number, *takers or [NO_NAME]))
+            found.append(Hypothesis(own.name, own, number, takers[0] if takers else NO_NAME))
         # The pictures divide a class among its names.
         for name in takers if takers[1:] else ():
             words = own.name if plain == [name] else meanings[name].words

@@ -1,6 +1,7 @@
 """Writes features/picture_reference.npz, from generated shapes and the catalogue's names alone."""
 
 from collections.abc import Iterator
+from typing import Any
 
 import numpy as np
 
@@ -35,7 +36,9 @@ def write_reference() -> None:
         for style, view in {shape.style(view): view for view in views}.items():
             pictures[style].append(shape.picture(view))
     centres = np.array([model.embed_pictures(pictures[style], MERGING).mean(axis=0) for style in STYLES])
-    vectors = {array: model.embed_names(names, prompts).astype("<f2") for prompts, array in VECTORS.items()}
+    vectors: dict[str, Any] = {
+        array: model.embed_names(names, prompts).astype("<f2") for prompts, array in VECTORS.items()
+    }
     np.savez_compressed(REFERENCE_FILE, names=names, centres=centres.astype("<f2"), **vectors)
 
 

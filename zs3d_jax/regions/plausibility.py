@@ -9,15 +9,15 @@ from zs3d_jax.semantics.catalogue import Thing
 BLUR = 0.08  # Metres. It is added to each side, since a scan shows no finer differences.
 TAILS = 4  # Student's t: many a thing is far from its usual size, or only partly scanned.
 # Of the logarithms of length, width and height, and of the height of the middle. A width is often half hidden.
-SPREADS, SHARES = np.float32([0.4, 0.5, 0.4]), np.float32([1, 0.5, 1, 1])
+SPREADS, SHARES = np.array([0.4, 0.5, 0.4], np.float32), np.array([1, 0.5, 1, 1], np.float32)
 ON_THE_FLOOR, IN_ONE_PLACE, ANYWHERE = (
     0.25,
     0.4,
     0.7,
 )  # Metres: the spread of the middle, by where a thing stands.
 ANY_BOX, ANY_SPREADS = (
-    np.float32([0.55, 0.3, 0.4, 0.9]),
-    np.float32([0.9, 0.9, 0.9, 0.7]),
+    np.array([0.55, 0.3, 0.4, 0.9], np.float32),
+    np.array([0.9, 0.9, 0.9, 0.7], np.float32),
 )  # Of objects at large.
 
 
@@ -59,4 +59,4 @@ def _log_t(places: np.ndarray, means: np.ndarray, spreads: np.ndarray) -> np.nda
         share * ((TAILS + 1) / 2 * np.log1p(((own[:, None] - mean) / spread) ** 2 / TAILS) + np.log(spread))
         for share, own, mean, spread in zip(SHARES, places.T, means.T, spreads.T, strict=True)
     )
-    return -sum(terms, np.float32(0))
+    return -np.sum(list(terms), axis=0)

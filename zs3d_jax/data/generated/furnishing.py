@@ -14,7 +14,7 @@ from zs3d_jax.data.generated.plan import ATTEMPTS, Plan, footprint
 # The mean number of each kind in a room where it does not belong, if it is fixed or large, and if it is loose.
 ANYWHERE, LOOSE_ANYWHERE = 0.009, 0.045
 MISPLACED = 0.25  # The share of loose things that stand on any top, and not on their usual ones.
-MIXED_USE = 0.3  # The share of rooms that also hold half of another kind of room's things.
+MIXED_USE = 0.3  # The share of rooms that also hold some of another kind of room's things.
 FIRST = ("along", "beneath", "ceiling", "against", "floor", "wall")  # Then come things that stand on others.
 
 
@@ -95,11 +95,8 @@ def add_things(plan: Plan, names: list[str]) -> None:
     boxes = [_box(item) for item in plan.items]
     for on, thing in made:
         if on not in FIRST:
-            on = (
-                dice.pick("table", "desk", "top", "shelf")
-                if on != "window" and dice.chance(MISPLACED)
-                else on
-            )
+            if on != "window" and dice.chance(MISPLACED):
+                on = dice.pick("table", "desk", "top", "shelf")
             boxes += map(_box, _stand(plan, on, thing, np.reshape(boxes, (-1, 2, 3))))
 
 
@@ -112,11 +109,11 @@ def _place(plan: Plan, on: str, thing: Thing) -> bool:
         out = variables["y"] + variables["stands_off"]
         plan.items += wall.to_room(moved(items, z=variables["z"]), wall.length / 2, out)
     elif on in ("ceiling", "beneath"):
-        places = (
+        along, out = (
             dice(half, side - half) if 2 * half < side else side / 2
             for half, side in ((x, plan.width), (y, plan.depth))
         )
-        items = moved(items, *places, plan.height - height if on == "ceiling" else 0)
+        items = moved(items, along, out, plan.height - height if on == "ceiling" else 0)
         if not plan.outline.contains(footprint(items[0], -0.02)):
             return False
         plan.items += items

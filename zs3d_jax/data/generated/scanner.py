@@ -1,5 +1,7 @@
 """What a scanner makes of a furnished room: only what it can see, with holes, drift and noise."""
 
+from typing import Any
+
 import numpy as np
 import shapely
 
@@ -117,7 +119,7 @@ def _fused(
     """Meshing rounds edges, fills corners and gaps, and smears colours. Corners are also darker."""
     side, table = 0.05 + 0.08 * roughness, np.hstack([xyz, rgb])
     cells = (voxels(xyz, side, xyz.min(0) - side * (shift + dice.arrays.random(3)) / 3) for shift in range(3))
-    means = sum(group_means(table, cell)[cell] for cell in cells) / np.float32(3)
+    means: Any = sum(group_means(table, cell)[cell] for cell in cells) / np.float32(3)
     hollow = np.einsum("ni,ni->n", means[:, :3] - xyz, normals)[:, None]
     rgb = rgb + min(roughness * dice(0.3, 1), 0.9) * (means[:, 3:] - rgb)
     shade = 1 - dice(0, 0.5) * (8 * hollow / side).clip(0, 1)

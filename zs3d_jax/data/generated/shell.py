@@ -183,7 +183,7 @@ def add_trim(plan: Plan) -> None:
     """What runs along the walls: a skirting board, and tiles, panels, a rail or a cornice in another colour."""
     dice = plan.dice
     level = dice.pick(dice(0.7, 1.3), dice(1.3, 2.1), plan.height - 0.1)
-    bands = [("skirting board", dice(0.01, 0.03), (0, dice(0.06, 0.16)))] * dice.chance(0.45)
+    bands = [("skirting board", dice(0.01, 0.03), (0.0, dice(0.06, 0.16)))] * dice.chance(0.45)
     bands += [("wall", dice(0.003, 0.03), dice.pick((0, level), around(0.05, level)))] * dice.chance(0.25)
     for name, out, up in bands:
         material = dice.pick("wood", "stone", "white", "any") * (name == "wall")

@@ -91,7 +91,7 @@ def outer_surfaces(items: list[Item], density: float, rng: np.random.Generator |
     is_held = solids.hold(part, xyz[row] + (ahead * ~(cuts | is_lining[row]))[:, None] * normals[row])
 
     def by_some(pairs: np.ndarray) -> np.ndarray:
-        return np.bincount(row[is_held & pairs], minlength=len(xyz)) > 0
+        return np.bincount(row[is_held & pairs], minlength=len(xyz)).astype(bool)
 
     is_later = part > own[row]
     is_covered = by_some(~cuts & (is_later | ~by_some(cuts)[row]))

@@ -161,6 +161,7 @@ def _train(stages: Stages, name: str, recipe: Recipe, examples: Example) -> dict
         return network.init(key, jnp.zeros(inputs[:1].shape))["params"]
 
     def loss(params: Any, batch: Example, key: Array) -> Metrics:
-        return recipe.loss(functools.partial(network.apply, {"params": params}), batch, key)
+        apply: Any = functools.partial(network.apply, {"params": params})
+        return recipe.loss(apply, batch, key)
 
     return train(stages, name, init, loss, Streamed(rows, recipe.batch_size), recipe.steps, LEARNING_RATE)

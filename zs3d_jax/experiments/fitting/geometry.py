@@ -122,7 +122,8 @@ def _disturbed(graph: Graph, key: Array) -> Graph:
     (noise, dropout), shape = jax.random.split(key), graph.features.shape[1:]
     features = graph.features + FEATURE_NOISE * jax.random.normal(noise, shape)
     is_dropped = jax.random.bernoulli(dropout, FEATURE_DROPOUT, shape)
-    return graph._replace(features=jnp.where(is_dropped, features.mean(0), features))
+    kept: Any = jnp.where(is_dropped, features.mean(0), features)
+    return graph._replace(features=kept)
 
 
 def _losses(reading: Any, of_names: Any, graph: Graph, truth: Array, balance: Array) -> Metrics:

@@ -41,7 +41,7 @@ def group_regions(graph: Graph, together: np.ndarray) -> Groups:
         ((weights * (1 + 1j * together)).ravel(), (rows, graph.near.ravel())), (count, count)
     )
     links, group, areas = (links + links.T).tocoo(), np.arange(count), graph.areas.astype(np.float64)
-    numbers, levels, measures = np.full(count, -1), [], []
+    numbers, levels, measures = np.full(count, -1), [], list[np.ndarray]()
     for step, threshold in enumerate(THRESHOLDS, 1):
         while len(likely := _likeliest(links, areas, threshold)):
             joined = components(np.column_stack([links.row[likely], links.col[likely]]), len(areas))
@@ -75,7 +75,7 @@ def boxes(graph: Graph, groups: Groups) -> np.ndarray:
     """(K, 4): each group's length, width and height, and the height of its middle."""
     group, bounds = (
         groups.of_region.T.ravel(),
-        np.tile(graph.bounds * np.float32([[1], [-1]]), (LEVELS, 1, 1)),
+        np.tile(graph.bounds * np.array([[1], [-1]], np.float32), (LEVELS, 1, 1)),
     )
     low, high = (
         np.column_stack([group_min(way, group) for way in bounds.reshape(len(group), -1).T])

@@ -98,7 +98,10 @@ def _squared(points: Points) -> Points:
     # The fourth power of a direction is the same for all four walls of a rectangle.
     turn = np.eye(3, dtype=np.float32)
     turn[:2, :2] = plan_axes(np.angle(((points.normals[:, 0] + 1j * points.normals[:, 1]) ** 4).sum()) / 4)
-    xyz, normals = (points.xyz - np.float32([*points.xyz[:, :2].mean(0), 0])) @ turn, points.normals @ turn
+    xyz, normals = (
+        (points.xyz - np.array([*points.xyz[:, :2].mean(0), 0], np.float32)) @ turn,
+        points.normals @ turn,
+    )
     xyz[:, 2] -= _floor_bend(xyz, normals)
     return points._replace(xyz=xyz, normals=normals)
 

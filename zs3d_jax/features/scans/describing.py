@@ -76,12 +76,14 @@ def _describe_room(cloud: Cloud, pictures: bool) -> RegionFeatures:
 
 def _after(earlier: list[RegionFeatures], tile: RegionFeatures, used: np.ndarray) -> RegionFeatures:
     """The `used` (R,) regions of a tile and the objects that hold them, numbered on from the earlier tiles'."""
-    own = RegionFeatures(tile.of_point[:0], *(array[used] for array in tile[1:-2]), *tile[-2:])  # type: ignore[arg-type]
+    whole = ("of_point", "close_ups", "objects")
+    own = tile._replace(**{name: array[used] for name, array in tile._asdict().items() if name not in whole})
     of_region, chosen, *of_groups = tile.objects
     groups = np.unique(of_region[used])
     first = sum(len(part.objects.quality) for part in earlier)
     numbers = (first + np.searchsorted(groups, one[used]).astype(np.int32) for one in (of_region, chosen))
     return own._replace(
+        of_point=own.of_point[:0],
         surface=own.surface + (earlier[-1].surface.max() + 1 if earlier else 0),
         close_up=own.close_up + sum(len(part.close_ups) for part in earlier),
         objects=Candidates(*numbers, *(array[groups] for array in of_groups)),

@@ -132,7 +132,7 @@ def probabilities(evidence: RoomEvidence, weights: Weights, condition: str) -> A
     of_rows = _shares(fuse(evidence.of_rows, weights, condition) + prior) @ takes
     is_repeated = xp.diff(evidence.choices, prepend=-1) == 0
     trust = _shares(xp.where(is_repeated, -xp.inf, fuse(evidence.of_choices, weights)))
-    named = sum(
+    named: Any = sum(
         share[:, None] * of_rows[rows] for share, rows in zip(trust.T, evidence.choices.T, strict=True)
     )
     hosted = (1 - named.sum(1, keepdims=True)).clip(0) * evidence.hosts / (1 + xp.exp(-weights["host"]))

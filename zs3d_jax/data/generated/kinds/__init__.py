@@ -114,18 +114,17 @@ class _Making:
         if verb == "use":
             self.run(_assemblies()[name], scope | values)
         elif verb == "top":
-            x, y = (_span(side, scope) for side in place[:2])
-            self.tops.append(Top(name, x, y, _value(place[2], scope), **values))
+            along, out = (_span(side, scope) for side in place[:2])
+            self.tops.append(Top(name, along, out, _value(place[2], scope), **values))
         else:
             turn, host = values.pop("turn", 0), self.name * values.pop("part", 0)
             if (values.pop("fresh", 0) or is_first) and name != "same":
-                name, room = (
-                    self.dice.pick(*name.split("|")).replace("_", " "),
-                    {key: scope[key] for key in USUAL_ROOM},
-                )
+                name = self.dice.pick(*name.split("|")).replace("_", " ")
+                room = {key: scope[key] for key in USUAL_ROOM}
                 self.last = make_thing(self.dice, name, **room, **values).items
             items = [dataclasses.replace(item, host=host or item.host) for item in self.last]
-            self.companions += moved(items, *(_value(one, scope) for one in place), turn)
+            x, y, z = (_value(one, scope) for one in place)
+            self.companions += moved(items, x, y, z, turn)
 
     def _add_parts(self, words: list[str], options: dict[str, str], scope: Scope) -> None:
         shape: Scope = {}
