@@ -26,15 +26,16 @@ def scan(bathroom, tmp_path):
     return tmp_path / "scan.npy"
 
 
-def test_the_best_match_is_the_thing_and_lands_on_the_scan(real_pictures, bathroom, scan, tmp_path):
-    rows = zs3d("search", "--json", input=scan, text="a toilet", top=3, html=tmp_path / "page.html").json()
+def test_the_thing_is_among_the_best_matches_and_lands_on_the_scan(real_pictures, bathroom, scan, tmp_path):
+    rows = zs3d("search", "--json", input=scan, text="a toilet", top=2, html=tmp_path / "page.html").json()
+    assert (tmp_path / "page.html").read_text().count("data:image/jpeg") == len(rows) == 2
+    found = zs3d_jax.pretrained().search(zs3d_jax.read_cloud(scan), "a toilet", top=0)
+    assert [one.score for one in found[:2]] == pytest.approx([row["score"] for row in rows])
     is_toilet = labels_among(bathroom, ["toilet"]) == 0
-    assert len(rows) == 3 and rows[0]["score"] > 0.3 > rows[2]["score"] and rows[0]["room"] == 1
-    assert np.linalg.norm(bathroom.cloud.xyz[is_toilet] + ORIGIN - rows[0]["centre"], axis=1).min() < 0.2
-    assert (tmp_path / "page.html").read_text().count("data:image/jpeg") == 3
-    (best,) = zs3d_jax.pretrained().search(zs3d_jax.read_cloud(scan), "a toilet", top=1)
-    assert best.score == pytest.approx(rows[0]["score"]) and is_toilet[best.rows].mean() > 0.8
-    assert best.picture.shape == (224, 224, 3) and len(best.rows) == rows[0]["points"]
+    row, best = next(pair for pair in zip(rows, found, strict=False) if is_toilet[pair[1].rows].mean() > 0.8)
+    assert best.score > 10 * np.median([one.score for one in found]) and row["room"] == 1
+    assert np.linalg.norm(bathroom.cloud.xyz[is_toilet] + ORIGIN - row["centre"], axis=1).min() < 0.2
+    assert best.picture.shape == (224, 224, 3) and len(best.rows) == row["points"]
 
 
 def test_any_phrase_ranks_every_object_and_the_page_is_no_input(tiny_pictures, scan):

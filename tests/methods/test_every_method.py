@@ -9,6 +9,7 @@ import pytest
 
 import zs3d_jax
 from tests import easy, tiny
+from tests.buildings import labels_among
 from tests.models import downloaded
 from tests.tiny import zs3d
 from zs3d_jax.data import generated, store
@@ -54,9 +55,11 @@ class Pretrained:
 
     def write(self, task):
         if task == "scenes":
-            about = store.About("scans", None, True, generated.GEOMETRY_CLASSES)
+            names = ("ceiling", "floor", "wall", "door", "window", "chair", "sofa", "table", "cabinet")
+            about = store.About("scans", None, True, (*names, "clutter"))
             scans = (generated.make_scanned_room(seed, "living room", False, 300) for seed in (0, 1))
-            store.save_rooms(self.data, about, zip("ab", (scan.cloud for scan in scans), strict=True), ["b"])
+            clouds = (dataclasses.replace(scan.cloud, labels=labels_among(scan, names)) for scan in scans)
+            store.save_rooms(self.data, about, zip("ab", clouds, strict=True), ["b"])
         else:
             random, names = np.random.default_rng(0), ("chair", "bottle", "sofa", "table", "cup")
             points = [generated.make_shape(name, random, 1024) for name in names * 2]

@@ -206,19 +206,17 @@ def test_a_run_keeps_its_own_classes_and_gains_the_new_ones(plain_words):
 
 def test_the_real_model_labels_an_office_and_leaves_out_what_it_lacks(real_pictures, monkeypatch):
     monkeypatch.setattr(cameras, "AREA_PER_PICTURE", 8)  # A few pictures, for speed.
-    scene, absent = make_scanned_room(5, "office", False, 300), ["bathtub", "toilet", "bed", "piano", "horse"]
-    cloud = scene.cloud
-    present = ["ceiling", "floor", "wall", "table", "chair"]
-    found = zs3d_jax.pretrained().segment(
-        Cloud(cloud.xyz, cloud.rgb), [*present, *absent], up_axis="z", units="m"
+    present, absent = (
+        ["ceiling", "floor", "wall", "table", "chair"],
+        ["bathtub", "toilet", "bed", "piano", "horse"],
     )
-    assert found.classes == [*present, *absent, "other"]
-    named, truth = (
-        np.array(found.classes)[found.labels],
-        np.array([*present, ""])[labels_among(scene, present)],
-    )
-    assert min((named[truth == name] == name).mean() for name in present) > 0.7
-    assert np.isin(named, absent).mean() < 0.02
+    labels, truth = [], []
+    for scene in (make_scanned_room(seed, "office", False, 300) for seed in (5, 6)):
+        cloud = Cloud(scene.cloud.xyz, scene.cloud.rgb)
+        found = zs3d_jax.pretrained().segment(cloud, [*present, *absent], up_axis="z", units="m")
+        assert found.classes == [*present, *absent, "other"] and found.keep(absent).mean() < 0.02
+        labels, truth = np.append(labels, found.labels), np.append(truth, labels_among(scene, present))
+    assert min((labels[truth == label] == label).mean() for label in range(len(present))) > 0.7
 
 
 def test_nothing_is_other_when_every_word_is_asked_for(plain_words):

@@ -43,13 +43,15 @@ def hypotheses(meanings: tuple[Meaning, ...], hidden: frozenset[str] = frozenset
             for thing in things
             if thing not in known and not thing.is_broad
         ]
+        count = len(lacking)
         if any(thing.is_broad for thing in things):
+            count += len(kinds)
             lacking += [
                 (kind.name, kind)
                 for kind in kinds
                 if kind.family not in known and kind.stands != ("outside",)
             ]
-        found += [Hypothesis(*pair, NO_CLASS, name, share=1 / len(lacking)) for pair in lacking]
+        found += [Hypothesis(*pair, NO_CLASS, name, share=1 / count) for pair in lacking]
         found += [Hypothesis(words, None, NO_CLASS, name)] * (not things)
     return tuple(found)
 

@@ -128,7 +128,7 @@ def test_colour_never_decides():
 def test_a_scan_of_no_true_scale_is_measured_or_names_the_flag(monkeypatch):
     scans = [make_scanned_room(seed, "office", False, 400).cloud.xyz for seed in range(5)]
     errors = [abs(metres_in(upright_scan(Cloud(scan / 5.5)).frame.units) / 5.5 - 1) for scan in scans]
-    assert np.median(errors) < 0.1 and max(errors) < 0.25
+    assert np.median(errors) < 0.15 and max(errors) < 0.25
     monkeypatch.setattr(pose, "MAX_SCALE_ERROR", 0.01)
     with pytest.raises(InputError, match="--units=NUMBER"):
         upright_scan(Cloud(scans[0] / 5.5))

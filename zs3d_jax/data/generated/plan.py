@@ -105,16 +105,18 @@ class Plan:
 
     def put(self, group: list[Item], margin: float = 0) -> bool:
         """Adds items where they are, if the first, perhaps a nameless outline, is in the room and meets nothing."""
-        wanted = footprint(group[0], margin)
+        wanted, own = (footprint(group[0], margin * share) for share in (1, 0.5))
         if not self.outline.contains(wanted) or shapely.intersects(wanted, self.footprints).any():
             return False
-        # A chair that is pushed out from a desk may end up beyond a wall, or in a cupboard.
-        clear = [item for item in group if not shapely.intersects_xy(self.footprints, item.x, item.y).any()]
-        self.items += [
-            item for item in clear if item.name and shapely.intersects_xy(self.outline, item.x, item.y)
-        ]
-        self.footprints.append(footprint(group[0], margin / 2))
-        self.footprints += [footprint(item, -0.03) for item in clear[2:] if not (item.z or group[0].name)]
+        is_outlined = not group[0].name
+        # A chair that is pushed out from a desk may end up in a cupboard, or beyond a wall.
+        if is_outlined:
+            group = [
+                item for item in group[1:] if not shapely.intersects_xy(self.footprints, item.x, item.y).any()
+            ]
+        self.items += [item for item in group if shapely.intersects_xy(self.outline, item.x, item.y)]
+        self.footprints.append(own)
+        self.footprints += [footprint(item, -0.03) for item in group[1:] if is_outlined and not item.z]
         return True
 
     def against_wall(self, group: list[Item], count: int = 1) -> bool:

@@ -67,7 +67,7 @@ def sample_surfaces(items: list[Item], density: float, rng: np.random.Generator 
     normals = np.concatenate([np.eye(3), -np.eye(3)]).astype(np.float32)[face]
     places = rng.random(normals.shape, np.float32) if rng else _grid_places(steps[part], face, counts.ravel())
     cube = np.where(normals != 0, normals, 2 * places - 1)
-    rows = np.flatnonzero(solids.shapes.any(1)[part])
+    rows = np.flatnonzero(np.abs(solids.shapes).sum(1)[part])
     (roundness, softness, taper), axes = solids.shapes[part[rows]].T, solids.axes[part[rows]]
     bent = cube[rows[:, None], axes]
     plan = np.abs(bent[:, :2]).max(1) / (np.hypot(bent[:, 0], bent[:, 1]) + 1e-6)
