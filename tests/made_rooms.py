@@ -49,7 +49,7 @@ def regions_of(classes, image_features, heights=1.0, hosts=None):
     """
     count, rows = len(classes), np.arange(len(classes))
     sure, host = (
-        12.0 * np.array([np.isin(GEOMETRY_CLASSES, name) for name in one])
+        20.0 * np.array([np.isin(GEOMETRY_CLASSES, name) for name in one])
         for one in (classes, hosts or ["clutter"] * count)
     )
     boxes = usual_boxes([catalogue()[np.ravel(name)[0]] for name in classes])

@@ -55,7 +55,7 @@ def names(description, classes, hints=None, predictor=None, seen=()):
 
 def test_a_name_takes_the_class_that_it_means_and_the_rest_is_other(plain_words):
     room = described(
-        ("sofa", None), ("desk", None), ("armchair", None), ("clutter", None), ("whiteboard", None)
+        ("sofa", None), ("desk", None), ("dining chair", None), ("clutter", None), ("whiteboard", None)
     )
     assert names(room, "Couches,table,board") == ["Couches", "table", "other", "other", "board"]
     assert names(room, "table,desk") == ["other", "desk", "other", "other", "other"]

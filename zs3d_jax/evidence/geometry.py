@@ -16,7 +16,8 @@ from zs3d_jax.features.siglip import load_siglip
 from zs3d_jax.regions.plausibility import box_fit, usual_boxes
 from zs3d_jax.semantics.catalogue import Thing
 
-MIN_PROBABILITY = 1e-4  # So that the pictures can still overrule a network that is sure.
+# So that the pictures can still overrule a network that is sure. With more, a broad name's many classes would add up.
+MIN_PROBABILITY = 1e-6
 RIDGE = 0.3  # Of the regression from name vectors to the weights of classes.
 SHARPNESS = 8.0  # Of the cosines between names, when a name borrows from the classes that are like it.
 
