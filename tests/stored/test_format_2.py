@@ -38,9 +38,8 @@ def edits(unpacked, monkeypatch, tmp_path):
 
 @pytest.mark.parametrize("name", RUNS)
 def test_a_stored_run_predicts_scores_reports_and_resumes(name, tmp_path):
-    data = (
-        {"data": "prepared_scans.h5"} if name == "scenes_raw" else {}
-    )  # Its folder, as the release read it.
+    # Its folder, as the release read it.
+    data = {"data": "prepared_scans.h5"} if name == "scenes_raw" else {}
     checks.assert_answers_as_it_did(name, tmp_path, **data)
     checks.assert_resumes(name, tmp_path / "copy", **data)
 

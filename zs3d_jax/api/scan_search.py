@@ -79,7 +79,7 @@ def _match(building: Building, score: float, number: int, is_own: np.ndarray) ->
         tuple(box.size.tolist()),
         room.storey,
         room.space,
-        np.flatnonzero(np.isin(building.index, first + np.flatnonzero(is_own))),
+        np.flatnonzero(np.isin(building.index, first + np.flatnonzero(is_own), kind="table")),
         picture,
         Preview.of(picture, shown / np.linalg.norm(shown, axis=1).max(initial=GRAIN)),
     )

@@ -4,6 +4,7 @@ import dataclasses
 import json
 from collections.abc import Sequence
 from pathlib import Path
+from typing import Any
 
 from zs3d_jax.api.settings import PredictSettings, all_files_setting
 from zs3d_jax.cli.common import start_jax
@@ -62,15 +63,7 @@ def _search_scan(options: Options) -> bool:
     found = pretrained().search(
         cloud, options.text, top=options.top, up_axis=up_axis, units=units, floors=floors
     )
-    rows = [
-        {
-            "score": one.score,
-            "centre": [round(x, 4) for x in one.centre],
-            "size": [round(x, 3) for x in one.size],
-        }
-        | {"storey": one.storey, "room": one.room, "points": len(one.rows)}
-        for one in found
-    ]
+    rows = list(map(_row, found))
     try:
         if options.html:
             placed = [row | {"file": text.place_text(row)} for row in rows]
@@ -80,6 +73,17 @@ def _search_scan(options: Options) -> bool:
     finally:
         print(json.dumps(rows, indent=1) if options.json else text.places_text(rows))
     return True
+
+
+def _row(match: Any) -> dict[str, Any]:
+    return {
+        "score": match.score,
+        "centre": [round(value, 4) for value in match.centre],
+        "size": [round(value, 3) for value in match.size],
+        "storey": match.storey,
+        "room": match.room,
+        "points": len(match.rows),
+    }
 
 
 def _search_shapes(options: Options) -> None:

@@ -1,6 +1,6 @@
 """Makes objects of labelled points: chooses among the network's candidates, joins fragments, and weighs each."""
 
-from collections.abc import Iterator, Sequence
+from collections.abc import Callable, Iterator, Sequence
 from typing import NamedTuple
 
 import numpy as np
@@ -17,10 +17,8 @@ from zs3d_jax.semantics.catalogue import Thing, things_named
 from zs3d_jax.semantics.vocabulary import OTHER
 
 VOXEL = 0.05
-TOUCHING, MAX_GAP = (
-    0.15,
-    0.3,
-)  # Metres: between the points of one piece, and between the pieces of one object.
+# Metres: between the points of one piece, and between the pieces of one object.
+TOUCHING, MAX_GAP = 0.15, 0.3
 MIN_POINTS = 6  # Voxels. Fewer are a speck of wrong labels, unless they lie by an object of their name.
 NOT_OBJECTS = ("floor", "ceiling", "wall", "clutter")
 # In nats of `box_fit`, chosen on generated and development rooms: what two pieces may lose by joining, what it costs to
@@ -99,20 +97,7 @@ def _objects_of_class(
     candidate = best_division(levels, special.expit(logits) * np.power(list(map(len, held)), AREA_POWER))
     quality = special.expit(tree.quality[numbers[candidate]])
     groups = group_rows(connected(np.column_stack([xyz, candidate]), TOUCHING))
-    pieces = {number: measured(rows) for number, rows in enumerate(groups) if len(rows) >= MIN_POINTS}
-    owners = cluster.hierarchy.DisjointSet(range(len(groups)))
-    for pair in _neighbours(xyz, groups):
-        one, other = (owners[number] for number in pair)
-        if one == other or not (parts := [pieces[number] for number in (one, other) if number in pieces]):
-            continue
-        whole = measured(np.concatenate([part.rows for part in parts])) if parts[1:] else parts[0]
-        if _are_one(parts, whole):
-            owners.merge(one, other)
-            pieces.pop(one, None), pieces.pop(other, None)
-            pieces[owners[one]] = whole
-    number = np.empty(len(xyz), int)
-    for group, rows in enumerate(groups):
-        number[rows] = owners[group]
+    number, pieces = _joined(xyz, groups, measured)
     for rows in group_rows(number[voxel]):
         if (piece := pieces.get(number[voxel[rows[0]]])) and piece.fit > MIN_FIT:
             signs = {
@@ -122,6 +107,29 @@ def _objects_of_class(
                 "voxels": np.log(len(piece.rows) / 100),
             }
             yield rows, signs | {"bias": 1}
+
+
+def _joined(
+    xyz: np.ndarray, groups: list[np.ndarray], measured: Callable[[np.ndarray], Piece]
+) -> tuple[np.ndarray, dict[int, Piece]]:
+    """Each point's number, and the piece of each number that is no speck. The narrowest gaps are closed first."""
+    pieces = {number: measured(rows) for number, rows in enumerate(groups) if len(rows) >= MIN_POINTS}
+    owners = cluster.hierarchy.DisjointSet(range(len(groups)))
+    for pair in _neighbours(xyz, groups):
+        one, other = (owners[number] for number in pair)
+        if one == other or not (known := [number for number in (one, other) if number in pieces]):
+            continue
+        parts = [pieces[number] for number in known]
+        whole = measured(np.concatenate([part.rows for part in parts])) if parts[1:] else parts[0]
+        if _are_one(parts, whole):
+            for number in known:
+                del pieces[number]
+            owners.merge(one, other)
+            pieces[owners[one]] = whole
+    numbers = np.empty(len(xyz), int)
+    for group, rows in enumerate(groups):
+        numbers[rows] = owners[group]
+    return numbers, pieces
 
 
 def _are_one(parts: list[Piece], whole: Piece) -> bool:

@@ -10,15 +10,13 @@ BLUR = 0.08  # Metres. It is added to each side, since a scan shows no finer dif
 TAILS = 4  # Student's t: many a thing is far from its usual size, or only partly scanned.
 # Of the logarithms of length, width and height, and of the height of the middle. A width is often half hidden.
 SPREADS, SHARES = np.array([0.4, 0.5, 0.4], np.float32), np.array([1, 0.5, 1, 1], np.float32)
-ON_THE_FLOOR, IN_ONE_PLACE, ANYWHERE = (
-    0.25,
-    0.4,
-    0.7,
-)  # Metres: the spread of the middle, by where a thing stands.
+# Metres: the spread of the middle, by where a thing stands.
+ON_THE_FLOOR, IN_ONE_PLACE, ANYWHERE = 0.25, 0.4, 0.7
+# Of objects at large.
 ANY_BOX, ANY_SPREADS = (
     np.array([0.55, 0.3, 0.4, 0.9], np.float32),
     np.array([0.9, 0.9, 0.9, 0.7], np.float32),
-)  # Of objects at large.
+)
 
 
 def usual_boxes(things: Sequence[Thing | None]) -> np.ndarray:

@@ -11,13 +11,8 @@ import shapely
 from zs3d_jax.data.generated.parts import Dice, Item, Part, Span, around, moved
 
 ATTEMPTS = 24  # to find a free place, before an item is left out
-HUNG_ABOVE = (
-    "wall cabinet",
-    "range hood",
-    "mirror",
-    "television",
-    "shower curtain",
-)  # over what they come with
+# Over what they come with
+HUNG_ABOVE = ("wall cabinet", "range hood", "mirror", "television", "shower curtain")
 
 
 class Hole(NamedTuple):

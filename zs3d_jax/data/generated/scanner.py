@@ -16,16 +16,8 @@ VOXEL = 0.07  # of the grid in which sight lines are traced
 # Distances along a sight line at which it is tested. What hides a point from a raised scanner is near it.
 STEPS = np.arange(0, 1.9, 0.05, dtype=np.float32)
 CLEARANCE = 0.1  # a sight line starts this far off its surface, so that the surface does not block it
-FLAT = (
-    "ceiling",
-    "floor",
-    "wall",
-    "beam",
-    "column",
-    "whiteboard",
-    "picture",
-    "door",
-)  # Meshing leaves them smooth.
+# Meshing leaves them smooth.
+FLAT = ("ceiling", "floor", "wall", "beam", "column", "whiteboard", "picture", "door")
 THIN = 0.022  # Metres. A handheld scanner may miss a bar that is no further from its middle to its side.
 
 

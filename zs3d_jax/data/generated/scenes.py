@@ -16,15 +16,8 @@ from zs3d_jax.data.generated.surfaces import outer_surfaces
 
 FABRIC = ("ceiling", "floor", "wall", "beam", "column", "window", "door", "blinds", "skirting board")
 GEOMETRY_CLASSES = (*FABRIC, *kinds())  # Each is a name of the catalogue.
-COMMON_ROOMS = (
-    "office",
-    "office",
-    "living room",
-    "bedroom",
-    "bedroom",
-    "kitchen",
-    "bathroom",
-)  # Drawn more often.
+# Drawn more often.
+COMMON_ROOMS = ("office", "office", "living room", "bedroom", "bedroom", "kitchen", "bathroom")
 
 
 class TrueStorey(NamedTuple):

@@ -7,16 +7,8 @@ from zs3d_jax.data.generated.kinds import make_thing
 from zs3d_jax.data.generated.parts import Dice, Item, Part, Span, Top, around, both_sides, post
 from zs3d_jax.data.generated.plan import Hole, Plan, Wall, uncut
 
-RUNS = (
-    "wall",
-    "skirting board",
-    "pipe",
-    "duct",
-    "cable tray",
-    "beam",
-    "rug",
-    "mat",
-)  # Other things may cross them.
+# Other things may cross them.
+RUNS = ("wall", "skirting board", "pipe", "duct", "cable tray", "beam", "rug", "mat")
 
 
 def lining(half: float, up: Span, y: Span, width: float) -> list[Part]:

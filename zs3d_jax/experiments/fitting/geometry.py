@@ -33,10 +33,8 @@ PACKS_PER_STEP, LEARNING_RATE = 2, 0.006
 FEATURE_NOISE, FEATURE_DROPOUT, NAME_NOISE = 0.06, 0.04, 0.004
 BALANCE = 0.5  # A class's loss is weighted by its share, to the power of minus this.
 PAIRS_SHARE, FIRST_GUESS_SHARE, HOST_SHARE = 2.0, 0.5, 0.3  # Of the other losses, beside that of the classes.
-GROUP_PACKS, GROUPS_PER_STEP = (
-    700,
-    512,
-)  # For the object network: the packs that it learns from, and its batch.
+# For the object network: the packs that it learns from, and its batch.
+GROUP_PACKS, GROUPS_PER_STEP = 700, 512
 GROUP_NOISE, OVERLAP_SHARE = 0.15, 6.0
 CLUTTER = GEOMETRY_CLASSES.index("clutter")  # It also stands for having no host.
 

@@ -17,10 +17,8 @@ from zs3d_jax.runtime.loop import Metrics, Stages, Streamed
 from zs3d_jax.runtime.threads import usable_cores
 
 FIRST_SEED = 1_000_000  # Tests and scores use the seeds below it, so no network has trained on their scans.
-SEEDS_PER_TASK, SEEDS_PER_STAGE = (
-    50,
-    400,
-)  # Examples are saved in stages, so that an interrupted fit keeps them.
+# Examples are saved in stages, so that an interrupted fit keeps them.
+SEEDS_PER_TASK, SEEDS_PER_STAGE = 50, 400
 WEIGHT_DECAY = 0.05
 
 

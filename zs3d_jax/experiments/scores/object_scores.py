@@ -27,10 +27,8 @@ def objects(model: RoomModel, data: Development, test: bool = False) -> Table:
 
 
 def _figures(scans: Sequence[Scan]) -> dict[str, float]:
-    reported, true = (
-        [],
-        [],
-    )  # A row for each object: whether it is a seat or a table, and whether it is matched.
+    # A row for each object: whether it is a seat or a table, and whether it is matched.
+    reported, true = [], []
     confidence = []
     for scan in scans:
         (_, truth, names, instances), found = scan.room, scan.label()

@@ -17,9 +17,8 @@ from zs3d_jax.regions.regions import Points, Regions, outer
 from zs3d_jax.regions.surfaces import opponent_colours
 
 NEAR = 10  # The regions that each hears from: those that it touches, and then the nearest.
-FAR_RANKS = np.array(
-    [7, 11, 15, 20, 26, 34, 44, 58, 76, 99]
-)  # Among the nearest, the others that it hears from.
+# Among the nearest, the others that it hears from.
+FAR_RANKS = np.array([7, 11, 15, 20, 26, 34, 44, 58, 76, 99])
 RELIEF_NEIGHBOURS = 40  # The regions that each is compared with, for its relief.
 PARALLEL = 0.95  # The least cosine between the normals of parallel regions.
 TIE_BREAK = 2e-4  # Square metres: how much its points' normals count beside a region's covariance.

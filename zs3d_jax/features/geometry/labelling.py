@@ -26,9 +26,8 @@ GROUPS_PER_CALL = 1024
 TEMPERATURE = 1.4  # Of the links, which are too sure in real scans. It was chosen on the development rooms.
 
 with safe_open(WEIGHTS, "numpy") as _file:
-    GEOMETRY_CLASSES: tuple[str, ...] = tuple(
-        json.loads(_file.metadata()["classes"])
-    )  # Names of the catalogue.
+    # Names of the catalogue.
+    GEOMETRY_CLASSES: tuple[str, ...] = tuple(json.loads(_file.metadata()["classes"]))
 
 _of_regions, _of_groups = jax.jit(GeometryNetwork().apply), jax.jit(ObjectNetwork().apply)
 
