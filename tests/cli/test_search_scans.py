@@ -41,5 +41,6 @@ def test_the_thing_is_among_the_best_matches_and_lands_on_the_scan(real_pictures
 def test_any_phrase_ranks_every_object_and_the_page_is_no_input(tiny_pictures, scan):
     reply = zs3d("search", input=scan, text="<b>4711 flux capacitor", top=0)
     scores = [float(line.split()[0]) for line in reply.out.splitlines()[1:]]
-    assert len(scores) > 5 and scores == sorted(scores, reverse=True) and "storey 0, room 1, at " in reply.out
+    assert len(scores) > 5 and scores == sorted(scores, reverse=True) and " in room 1, storey 0" in reply.out
+    refused(zs3d("search", input=scan, text="Other"), "Say what to find")
     refused(zs3d("search", input=scan, text="toilet", html=scan), "scan.npy")

@@ -15,8 +15,11 @@ from zs3d_jax.geometry.boxes import upright_box
 from zs3d_jax.geometry.grid import voxels
 from zs3d_jax.geometry.groups import first_rows, group_means, renumber
 from zs3d_jax.geometry.rows import some_rows
+from zs3d_jax.io.errors import InputError
+from zs3d_jax.io.names import name_key
 from zs3d_jax.methods.labelling import DescribedRoom, through_rooms
 from zs3d_jax.regions.regions import Points
+from zs3d_jax.semantics.vocabulary import OTHER
 
 MIN_AREA = 0.02  # Square metres. A smaller candidate is a scrap.
 PICTURE_SIZE, PREVIEW_POINTS = 224, 2048
@@ -40,6 +43,8 @@ def search_scan(
     model: RoomModel, building: Building, text: str, top: int, described: Sequence[DescribedRoom] = ()
 ) -> list[Match]:
     """The best `top` objects, or all for 0. Floors, walls, ceilings and the outside are no objects."""
+    if name_key(text) in ("", OTHER):
+        raise InputError(f"{text!r} names no thing. Say what to find, such as `fire extinguisher`.")
     vocabulary = model.vocabulary([text])
 
     def scored(number: int, room: DescribedRoom) -> list[tuple[float, int, np.ndarray, int]]:

@@ -20,7 +20,7 @@ from zs3d_jax.semantics.catalogue import names_in
 REFERENCE_FILE = Path(__file__).with_name("picture_reference.npz")
 PROMPTS = ("a 3D model of a {}",)  # On the development shapes, no mean of several did better.
 # The best of six on training rooms, and better than their mean.
-ROOM_PROMPTS = "a photo of a {} in a room."
+ROOM_PROMPTS = ("a photo of a {} in a room.",)
 VECTORS = {PROMPTS: "vectors", ROOM_PROMPTS: "room_vectors"}  # The arrays of the file, by their prompts.
 
 

@@ -45,7 +45,8 @@ def places_text(rows: Sequence[Prediction]) -> str:
 
 
 def place_text(row: Prediction) -> str:
-    return f"storey {row['storey']}, room {row['room']}, at {', '.join(f'{x:.2f}' for x in row['centre'])}"
+    centre = ", ".join(f"{value:.2f}" for value in row["centre"])
+    return f"{centre} in room {row['room']}, storey {row['storey']}"
 
 
 def unanswered_text(rows: Sequence[Prediction]) -> str:

@@ -11,7 +11,7 @@ import shapely
 from zs3d_jax.data.generated.parts import Dice, Item, Part, Span, around, moved
 
 ATTEMPTS = 24  # to find a free place, before an item is left out
-# Over what they come with
+# These hang over what they come with, and take that part of the wall too.
 HUNG_ABOVE = ("wall cabinet", "range hood", "mirror", "television", "shower curtain")
 
 
