@@ -14,6 +14,7 @@ os.environ["JAX_NUM_CPU_DEVICES"] = "1"
 import jax
 
 from tests import tiny, tiny_siglip
+from tests.browsers import browser, visit  # noqa: F401
 from tests.models import downloaded
 from zs3d_jax.data import generated
 from zs3d_jax.features import siglip

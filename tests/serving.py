@@ -5,7 +5,6 @@ import contextlib
 import http.client
 import json
 import os
-import shutil
 import subprocess
 import sys
 import time
@@ -16,7 +15,6 @@ import pytest
 import trimesh
 
 from tests.made_rooms import middle_of, panel_room
-from tests.reporting.test_viewer import OFFLINE
 from tests.tiny import ROOT, arguments
 from zs3d_jax.cli import label
 from zs3d_jax.io import flags
@@ -65,15 +63,91 @@ def unpacked(text, dtype):
     return np.frombuffer(base64.b64decode(text), dtype)
 
 
-def row_on(session, panel):
-    """The drawn point nearest the middle of a panel."""
-    return int(
-        np.linalg.norm(session.drawn.points - session.drawn.on_page(middle_of(panel, SHIFT)), axis=1).argmin()
-    )
+def names(found):
+    return np.array([*found.classes, ""])[found.labels]
 
 
-def click(session, panel, name, spread=True):
-    session.change({"kind": "mark", "name": name, "item": row_on(session, panel), "spread": spread})
+class Tab:
+    """What a scan's page asks and sends."""
+
+    def __init__(self, session):
+        self.session, view = session, session.ask({"kind": "drawn"})
+        self.drawn, self.xyz = (
+            view["drawn"],
+            view["low"] + view["step"] * unpacked(view["xyz"], "<u2").reshape(-1, 3),
+        )
+        self.rows = session.page._rows(self.drawn, "drawn")
+
+    def ask(self, kind, **more):
+        return self.session.ask({"kind": kind, "drawn": self.drawn, **more})
+
+    def edit(self, kind, **more):
+        self.session.change({"kind": kind, **more})
+
+    def item_at(self, point):
+        return int(np.linalg.norm(self.xyz - on_page(self.session, point), axis=1).argmin())
+
+    def preview(self, panel, step=1, hidden=()):
+        return self.ask("click", item=self.item_at(middle_of(panel, SHIFT)), step=step, hidden=list(hidden))
+
+    def lit(self, preview):
+        """The scan's rows that the page would light."""
+        bits = np.unpackbits(unpacked(preview["marks"], "u1"), bitorder="little")
+        return self.rows[np.flatnonzero(bits)]
+
+    def label(self, preview, name):
+        self.edit("label", name=name, selections=[preview["token"]])
+
+    def box(self, low, high, depth=np.inf, selections=(), subtracts=False, keeps_set=False, **view):
+        """A box drawn in the plan, between two places of the input. It reaches `depth` metres below the height of 3."""
+        (left, top, _), (right, bottom, _) = (
+            on_page(self.session, [*place, SHIFT[2]]) for place in (low, high)
+        )
+        eye = on_page(self.session, np.add(SHIFT, (0, 0, 3)))[2]
+        cells = np.full(
+            (round(100 * (bottom - top)), round(100 * (right - left))), min(1000 * depth, 65535), "<u2"
+        )
+        stencil = {
+            "frame": [left, top, 0.01, 0.001],
+            "width": cells.shape[1],
+            "depths": base64.b64encode(cells).decode(),
+        }
+        view = plan_view(eye) | view
+        return self.ask(
+            "shape",
+            view=view,
+            stencil=stencil,
+            selections=list(selections),
+            subtracts=subtracts,
+            keeps_set=keeps_set,
+        )
+
+
+def plan_view(eye):
+    """A pixel is a metre."""
+    matrix = [[1, 0, 0, 0], [0, 1, 0, 0], [0, 0, 0, 1], [0, 0, -1, eye]]
+    return {
+        "matrix": matrix,
+        "near": [0.05],
+        "hidden": [],
+        "storey": -1,
+        "room": 0,
+        "clip": [[-99, 99]] * 3,
+        "heading": [0],
+    }
+
+
+def on_page(session, point):
+    return session.building.to_upright(np.array([point], float))[0] - session.points.origin
+
+
+def click(session, panel, name, step=1):
+    tab = Tab(session)
+    tab.label(tab.preview(panel, step), name)
+
+
+def move(session, name, *files):
+    session.change({"kind": "label", "name": name, "items": list(map(session.files.index, files))})
 
 
 @contextlib.contextmanager
@@ -114,32 +188,19 @@ def wait_for_part(address, name):
     pytest.fail(f"The server never posted {name}.")
 
 
-@contextlib.contextmanager
-def browser_tabs():
-    """Yields a function that opens an address in a new tab. No tab may fail, alert, or ask another host."""
-    playwright = pytest.importorskip("playwright.sync_api")
-    if not (chromium := shutil.which("chromium")):
-        pytest.skip("needs chromium on PATH")
-    playwright.expect.set_options(timeout=20_000)
-    with playwright.sync_playwright() as driver:
-        browser, trouble = (
-            driver.chromium.launch(executable_path=chromium, args=[*OFFLINE, "--disable-gpu"]),
-            [],
-        )
-        context = browser.new_context(viewport={"width": 1100, "height": 640})
-        context.set_default_timeout(120_000)
-        context.on("weberror", lambda error: trouble.append(error.error))
-        context.on("dialog", lambda dialog: (trouble.append(dialog.message), dialog.dismiss()))
-        context.on(
-            "request",
-            lambda one: urlsplit(one.url).hostname in ("127.0.0.1", None) or trouble.append(one.url),
-        )
+def expect(locator):
+    return pytest.importorskip("playwright.sync_api").expect(locator)
 
-        def visit(address):
-            page = context.new_page()
-            page.goto(address)
-            return page
 
-        yield visit
-        browser.close()
-    assert not trouble, trouble
+def line_of(page, name):
+    return page.locator(".class").filter(has=page.get_by_text(name, exact=True))
+
+
+def add_names(page, text):
+    page.fill("#new-name", text)
+    page.keyboard.press("Enter")
+
+
+def expect_edits(page, count):
+    expect(page.locator("#kept")).to_contain_text(f"{count} edit")
+    expect(page.locator("body.busy")).to_have_count(0)

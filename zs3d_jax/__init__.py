@@ -21,6 +21,7 @@ if TYPE_CHECKING:
     from zs3d_jax.data.cloud import Cloud
     from zs3d_jax.data.files import read_cloud
     from zs3d_jax.data.training import TrainingRooms, TrainingShapes
+    from zs3d_jax.live.saved import edited_scan, edited_shapes
     from zs3d_jax.methods.method import Method, Predictor
     from zs3d_jax.reporting.inventories import write_objects, write_rooms
     from zs3d_jax.reporting.point_files import write_points
@@ -35,6 +36,8 @@ __all__ = [
     "TrainingRooms",
     "TrainingShapes",
     "Vocabulary",
+    "edited_scan",
+    "edited_shapes",
     "evaluate",
     "load",
     "load_dataset",
@@ -63,6 +66,7 @@ _MODULES = {
     "data.cloud": ("Cloud",),
     "data.files": ("read_cloud",),
     "data.training": ("TrainingRooms", "TrainingShapes"),
+    "live.saved": ("edited_scan", "edited_shapes"),
     "methods.method": ("Method", "Predictor"),
     "reporting.inventories": ("write_objects", "write_rooms"),
     "reporting.point_files": ("write_points",),

@@ -4,15 +4,14 @@ import csv
 import dataclasses
 import json
 import re
-import shutil
 
 import numpy as np
 import pytest
 import shapely
 
+from tests.browsers import at_rest, on_screen
 from tests.buildings import furnished, labels_among, outdoors, two_storeys, with_ground
 from tests.faults import failing
-from tests.reporting.test_viewer import OFFLINE
 from tests.tiny import refused, zs3d
 from zs3d_jax import Cloud, InputError, Model, Predictor, read_cloud, write_rooms
 from zs3d_jax.api import functions
@@ -226,38 +225,49 @@ def test_a_folder_gets_a_table_a_scan_and_does_not_read_them_back(scan, tmp_path
     ]
 
 
-def test_the_page_has_a_plan_storeys_boxes_and_the_table(scan, tmp_path, monkeypatch):
-    monkeypatch.setattr(viewer, "MAX_SCAN_POINTS", 3000)
-    playwright = pytest.importorskip("playwright.sync_api")
-    if not (chromium := shutil.which("chromium")):
-        pytest.skip("needs chromium on PATH")
+TOP_OF = """(wanted) => {
+    const { xyz, count, instance } = scan.points, rows = rowsWhere(count, (row) => instance[row] === wanted);
+    return Array.from(rows, (row) => pointAt(xyz, row)).sort((a, b) => b[2] - a[2])[0];
+}"""
+
+
+def test_the_page_has_a_plan_storeys_rooms_boxes_and_a_list_to_fly_through(
+    scan, tmp_path, monkeypatch, visit
+):
+    monkeypatch.setattr(viewer, "MAX_SCAN_POINTS", 9000)
     answer = predict(scan, "--json", html=tmp_path / "page.html", objects=tmp_path / "o.json").json()
-    rows = json.loads((tmp_path / "o.json").read_text())
-    with playwright.sync_playwright() as driver:
-        browser = driver.chromium.launch(executable_path=chromium, args=OFFLINE)
-        page, trouble = browser.new_page(offline=True, viewport={"width": 900, "height": 700}), []
-        page.on("pageerror", lambda error: trouble.append(error))
-        page.goto((tmp_path / "page.html").as_uri())
-        page.wait_for_selector("#plot[data-drawn]")
-        with_boxes = page.evaluate("plot.toDataURL()")
-        page.uncheck("#boxes")
-        assert (
-            "pretrained model" in page.inner_text("#model")
-            and page.evaluate("plot.toDataURL()") != with_boxes
-        )
-        page.click("button[value=plan]")
-        for storey in (1, 0):
-            page.select_option("#storey", str(storey))
-            listed = page.locator("#objects .name").all_inner_texts()
-            assert listed == [row["name"] for row in rows if row["storey"] == storey]
-            assert f"{answer['storeys'][storey]['floor_area']:.1f} m²" in page.inner_text("#measures")
-            assert page.get_attribute("#plan", "data-rooms") == str(3 - storey)
-        # A click where the scale says that a chair is selects that chair.
-        scale, area = page.evaluate("({...plan.dataset})"), page.locator("#plan").bounding_box()
-        x, y = (
-            np.mean(page.evaluate("view.objects[0].corners"), 0)
-            * float(scale["scalePixels"])
-            / float(scale["scaleMetres"])
-        )
-        page.mouse.click(area["x"] + area["width"] / 2 + x, area["y"] + area["height"] / 2 - y)
-        assert page.get_attribute("#objects [aria-selected=true]", "data-instance") == "1" and not trouble
+    rows, page = json.loads((tmp_path / "o.json").read_text()), visit((tmp_path / "page.html").as_uri())
+    at_rest(page)
+    assert (
+        "pretrained model" in page.inner_text("#model") and int(page.get_attribute("#plot", "data-boxes")) > 0
+    )
+    page.uncheck("#boxes")
+    at_rest(page)
+    assert page.get_attribute("#plot", "data-boxes") == "0"
+    page.click("button[value=plan]")
+    for storey in (1, 0):
+        page.select_option("#storey", str(storey))
+        here = sorted((row for row in rows if row["storey"] == storey), key=lambda row: row["confidence"])
+        assert page.locator("#objects .name").all_inner_texts() == [row["name"] for row in here]
+        assert f"{answer['storeys'][storey]['floor_area']:.1f} m²" in page.text_content("#measures")
+        whole = at_rest(page)
+        assert page.get_attribute("#plot", "data-rooms") == str(3 - storey)
+    # The scale is true, and a click on a chair chooses that chair.
+    middle = [*np.mean(page.evaluate("view.objects[0].corners"), 0), 0]
+    place, scale = on_screen(page, "scan", middle), page.evaluate("({...plot.dataset})")
+    along = on_screen(page, "scan", np.add(middle, (float(scale["scaleMetres"]), 0, 0)))[0] - place[0]
+    assert along == pytest.approx(float(scale["scalePixels"]), abs=1.5)
+    chair = max((row for row in here if row["name"] == "chair"), key=lambda row: row["points"])["instance"]
+    page.mouse.click(*on_screen(page, "scan", page.evaluate(TOP_OF, chair)))
+    assert page.get_attribute("#objects [aria-selected=true]", "data-instance") == str(chair)
+    page.select_option("#room", "2")
+    assert 0 < at_rest(page) < 0.6 * whole and page.get_attribute("#plot", "data-rooms") == "1"
+
+    # A row brings its object to the middle.
+    page.select_option("#room", "0")
+    page.click("button[value='3d']")
+    page.locator(".object").last.click()
+    box = page.locator("#plot").bounding_box()
+    middle = page.evaluate("boxCorners(scan.visited)")
+    centre = box["x"] + box["width"] / 2, box["y"] + box["height"] / 2
+    assert on_screen(page, "scan", np.mean(middle, 0)) == pytest.approx(centre, abs=60)

@@ -64,7 +64,7 @@ def test_a_wide_scan_is_described_in_parts_much_as_it_is_whole(office, monkeypat
     cloud = Cloud(np.vstack([office.xyz[::6], [[900, -700, 40]]]))
     whole = labels_of(cloud.xyz)
     monkeypatch.setattr(describing, "TILE", 3.5)
-    regions = describing._describe_room(cloud, pictures=False)
+    regions = describing.describe_room(cloud, pictures=False)
     assert np.mean(regions.classes.argmax(1)[regions.of_point] == whole) > 0.88
     of_region, chosen, features, *_ = regions.objects
     assert (

@@ -78,8 +78,8 @@ def test_a_hall_is_described_in_tiles(monkeypatch):
 
 
 def test_a_room_is_described_again_only_when_it_changes(monkeypatch):
-    cloud, calls, describe = panel_room(0.2), [], describing._describe_room
-    monkeypatch.setattr(describing, "_describe_room", lambda *given: calls.append(1) or describe(*given))
+    cloud, calls, describe = panel_room(0.2), [], describing.describe_room
+    monkeypatch.setattr(describing, "describe_room", lambda *given: calls.append(1) or describe(*given))
     first, again = (describe_regions(Cloud(cloud.xyz.copy(), cloud.rgb), pictures=False) for _ in range(2))
     assert len(calls) == 1 and jax.tree.all(jax.tree.map(np.array_equal, first, again))
     describe_regions(Cloud(cloud.xyz, 255 - cloud.rgb), pictures=False)

@@ -12,7 +12,7 @@ import pytest
 import trimesh
 
 from tests.made_rooms import on
-from tests.serving import ROOM, click, opened, part, write_room, write_solids
+from tests.serving import ROOM, Tab, click, move, names, opened, part, write_room, write_solids
 from tests.stored import checks
 from zs3d_jax import read_cloud
 from zs3d_jax.data.files import write_labelled
@@ -47,9 +47,9 @@ def saved_scan(is_stored):
         session = opened(**SCAN)
         session.change({"kind": "add", "name": "shelf, 107"})
         click(session, "shelf", "shelf")
-        click(session, "poster", "107", spread=False)
+        click(session, "poster", "107")
         session.save()
-        click(session, "north", "beam", spread=False)
+        click(session, "north", "beam")
     return read_cloud(SCAN["out"])
 
 
@@ -58,8 +58,8 @@ def saved_shapes(is_stored):
     if not is_stored:
         session = opened(**SHAPES)
         session.change({"kind": "add", "name": "107"})
-        move(session, "ball0.ply", "piano")
-        move(session, "ring1.ply", "107")
+        move(session, "piano", "ball0.ply")
+        move(session, "107", "ring1.ply")
         session.save()
     return answers()
 
@@ -87,14 +87,6 @@ def newer_model(monkeypatch):
     monkeypatch.setattr(RememberingModel, "answer", answer)
 
 
-def names(found):
-    return np.array([*found.classes, ""])[found.labels]
-
-
-def move(session, file, name):
-    session.change({"kind": "mark", "name": name, "item": session.files.index(file)})
-
-
 def answers(out=SHAPES["out"]):
     with open(out, newline="") as file:
         return {Path(row["file"]).name: row["label"] for row in csv.DictReader(file)}
@@ -106,10 +98,10 @@ def assert_only_changed(now, then, panel, name):
     assert (changed & ~on(ROOM, panel)).mean() < 0.03
 
 
-def test_a_scan_starts_from_its_saved_labels_and_the_edits_made_since(saved_scan, is_stored, monkeypatch):
+def test_a_scan_starts_from_its_saved_labels_and_the_edits_made_since(saved_scan, monkeypatch):
     newer_model(monkeypatch)
     session = opened(**SCAN, objects="objects.csv")
-    assert part(session, "history")["reopened"]
+    assert not part(session, "history")["saved"]
     assert_only_changed(names(session.found), names(saved_scan), "north", "beam")
     session.change({"kind": "undo"})
     session.save()
@@ -121,12 +113,11 @@ def test_a_scan_starts_from_its_saved_labels_and_the_edits_made_since(saved_scan
     # Undo goes on past the Save: the poster is given back to the model, and nothing else moves.
     session.change({"kind": "undo"})
     now, then = names(session.found), names(saved_scan)
-    # The release that stored the click cut the poster's rim a little differently.
-    assert (now[then == "107"] == "107").mean() <= 0.03 * is_stored and (now == then)[then != "107"].all()
+    assert "107" not in now and (now == then)[then != "107"].all()
     session.change({"kind": "redo"})
     np.testing.assert_array_equal(names(session.found), then)
     # The newer model's own class can be given by a click, and removing it leaves the other classes alone.
-    click(session, "floor", "beam", spread=False)
+    click(session, "floor", "beam")
     assert_only_changed(names(session.found), then, "floor", "beam")
     session.change({"kind": "undo"})
     session.change({"kind": "remove", "name": "beam"})
@@ -142,7 +133,8 @@ def test_other_flags_and_a_missing_journal_take_nothing_from_a_scan(saved_scan):
     session.change({"kind": "undo"})
     opened(**flags).save()
     assert Path("edited/scan.edits/examples.csv").read_text() == clicks
-    np.testing.assert_array_equal(read_cloud(SCAN["out"]).labels, saved_scan.labels)
+    np.testing.assert_array_equal(names(again := read_cloud(SCAN["out"])), names(saved_scan))
+    assert again.classes == (*saved_scan.classes[:-1], "door", "window", "other")
     Path("edited/scan.edits/journal.json").unlink()
     write_room("scan.npy", dataclasses.replace(ROOM, xyz=ROOM.xyz + 0.2))
     with pytest.raises(InputError, match="another input"):
@@ -162,12 +154,13 @@ def test_a_thinned_output_keeps_its_points(flag, out, has_record, monkeypatch):
     flags = SCAN | {flag: "wall", "out": out}
     session = opened(**flags)
     for panel, name in (("floor", "floor"), ("north", "wall"), ("south", "wall")):
-        click(session, panel, name, spread=False)
+        click(session, panel, name)
     session.save()
     saved, whole = read_cloud(out), names(session.found)
     assert 0 < len(saved.xyz) < len(ROOM.xyz)
     if not has_record:  # As edits folder 1 is.
-        Path("a.edits/saved.npz").unlink()
+        for file in ("saved.npz", "journal.json"):
+            Path("a.edits", file).unlink()
     newer_model(monkeypatch)
     session = opened(**flags)
     session.save()
@@ -177,12 +170,12 @@ def test_a_thinned_output_keeps_its_points(flag, out, has_record, monkeypatch):
 
 def test_an_edit_that_was_undone_after_the_save_stays_undone():
     session = opened(**SCAN)
-    click(session, "shelf", "beam", spread=False)
+    click(session, "shelf", "beam")
     session.save()
     session.change({"kind": "undo"})
-    click(session, "poster", "wall", spread=False)
+    click(session, "poster", "wall")
     again = opened(**SCAN)
-    assert again.choices == session.choices
+    assert again.history.journal == session.history.journal
     np.testing.assert_equal(
         (names(again.found), again.found.confidence), (names(session.found), session.found.confidence)
     )
@@ -192,17 +185,18 @@ def test_a_coarse_mesh_keeps_the_labels_of_its_faces_though_its_output_is_gone(m
     trimesh.creation.box((1.5, 2, 1.2)).export("box.ply")
     flags = SCAN | {"input": "box.ply", "out": "out.ply", "up_axis": "z", "units": "m"}
     session = opened(**flags)
-    session.change({"kind": "mark", "name": "wall", "item": 100, "spread": False})
+    tab = Tab(session)
+    tab.label(tab.ask("click", item=100, step=1, hidden=[]), "wall")
     session.save()
     Path("out.ply").unlink()
     newer_model(monkeypatch)
-    assert part(opened(**flags), "labels")["prediction"] == part(session, "labels")["prediction"]
+    assert Tab(opened(**flags)).ask("labels")["prediction"] == tab.ask("labels")["prediction"]
 
 
 def test_a_scan_that_is_rewritten_while_the_page_is_open_is_saved_as_it_was_read():
     opened(**SCAN | {"out": "raw.las"}).save()
     session = opened(**SCAN | {"input": "raw.las"})
-    click(session, "shelf", "beam", spread=False)
+    click(session, "shelf", "beam")
     shuffled = laspy.read("raw.las")
     shuffled.points = shuffled.points[np.random.default_rng(0).permutation(len(ROOM.xyz))]
     shuffled.write("raw.las")
@@ -228,20 +222,24 @@ def test_an_output_that_was_corrected_elsewhere_is_started_from_and_kept():
     assert kept == {"scan.las": corrected, "examples.csv": b"my notes"}
 
 
-def test_shapes_start_from_their_saved_answers(saved_shapes, monkeypatch):
-    before = Path(SHAPES["out"]).read_text().splitlines()
+def test_shapes_start_from_their_saved_answers(saved_shapes, is_stored, monkeypatch):
+    before, draft = (
+        Path(SHAPES["out"]).read_text().splitlines(),
+        opened(**SHAPES | {"out": "draft.csv"}).found,
+    )
     newer_model(monkeypatch)
     session = opened(**SHAPES)
     session.save()
     for line, earlier in zip(Path(SHAPES["out"]).read_text().splitlines(), before, strict=True):
         assert line.startswith(earlier)  # Edits folder 1 had no columns for a file's status.
-    move(session, "plank0.ply", "teapot")
+    move(session, "teapot", "plank0.ply")
     session.save()
     assert saved_shapes["plank0.ply"] != "teapot" and answers() == saved_shapes | {"plank0.ply": "teapot"}
     for _ in range(2):
         session.change({"kind": "undo"})
     session.save()
-    assert answers() == saved_shapes | {"ring1.ply": "teapot"}
+    # Format 1 did not keep the answer that an edit replaced, so there the newer model is asked.
+    assert answers() == saved_shapes | {"ring1.ply": "teapot" if is_stored else draft[-1].label}
     assert [path.name for path in Path("edited/answers.edits/examples").iterdir()] == ["piano"]
 
 
@@ -291,7 +289,7 @@ def test_answers_that_were_corrected_by_hand_are_started_from(ending):
     else:
         first, *rest = json.loads(Path("a.json").read_text())
         Path("a.json").write_text(json.dumps([first | {"label": "globe"}, *rest]))
-    assert opened(**flags).found[1][0].label == "globe"
+    assert opened(**flags).found[0].label == "globe"
 
 
 def test_a_shape_that_changes_while_the_page_is_open_is_not_saved_with_the_old_ones_answer():
@@ -301,7 +299,7 @@ def test_a_shape_that_changes_while_the_page_is_open_is_not_saved_with_the_old_o
     Path("solids/ball1.ply").touch()
     session.save()
     shutil.copy("solids/ring0.ply", "solids/ball0.ply")
-    move(session, "ball0.ply", "piano")
+    move(session, "piano", "ball0.ply")
     with pytest.raises(InputError, match=r"ball0\.ply has changed"):
         session.save()
     assert Path(SHAPES["out"]).read_bytes() == before
@@ -310,10 +308,14 @@ def test_a_shape_that_changes_while_the_page_is_open_is_not_saved_with_the_old_o
     assert answers()["ball0.ply"] == "piano"
 
 
-def test_a_damaged_record_is_named_and_the_output_serves_without_it():
-    opened(**SHAPES).save()
+def test_a_damaged_record_is_named_and_the_output_serves_without_it(monkeypatch):
+    session = opened(**SHAPES)
+    move(session, "other", "ring0.ply")
+    session.save()
     Path("edited/answers.edits/saved.npz").write_bytes(b"PK\3\4")
     with pytest.raises(InputError, match="move it away"):
         opened(**SHAPES)
-    Path("edited/answers.edits/saved.npz").unlink()
-    assert part(opened(**SHAPES), "history")["reopened"]
+    for file in ("saved.npz", "journal.json"):
+        Path("edited/answers.edits", file).unlink()
+    newer_model(monkeypatch)
+    assert [answer.label for answer in opened(**SHAPES).found] == list(answers().values())

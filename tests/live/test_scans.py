@@ -3,6 +3,7 @@
 import dataclasses
 import errno
 import json
+import statistics
 import tarfile
 
 import numpy as np
@@ -11,16 +12,17 @@ import trimesh
 
 from tests import tiny
 from tests.made_rooms import PANELS, on
-from tests.serving import ROOM, SCRIPT, click, new_session, opened, part, row_on, unpacked, write_room
+from tests.serving import ROOM, SCRIPT, Tab, click, names, new_session, opened, part, unpacked, write_room
 from tests.stored import checks
 from tests.tiny import ROOT, refused, zs3d
-from zs3d_jax import read_cloud
+from zs3d_jax import edited_scan, read_cloud
 from zs3d_jax.data.datasets import open_dataset
 from zs3d_jax.io import outputs
 from zs3d_jax.io.errors import InputError
 from zs3d_jax.io.namelists import read_classes
 from zs3d_jax.io.names import name_key
-from zs3d_jax.live import drawn, saving, scans
+from zs3d_jax.live import saving
+from zs3d_jax.semantics.clicks import read_clicks
 
 
 @pytest.fixture
@@ -34,18 +36,14 @@ def flags(tmp_path):
     }
 
 
-def shown(session, panel):
-    labels = part(session, "labels")
-    return labels["classes"][unpacked(labels["prediction"], "<u2")[row_on(session, panel)]]
+def entry_on(session, panel):
+    name = statistics.mode(names(session.found)[on(ROOM, panel)])
+    return next(entry for entry in part(session, "classes") if entry["id"] == name)
 
 
 def assert_predict_agrees(session, flags):
     again = flags["out"].with_stem("again")
-    saved = {
-        "classes": session.folder / "classes.txt",
-        "examples": session.folder / "examples.csv",
-        "out": again,
-    }
+    saved = {"edits": session.folder, "out": again}
     zs3d("predict", "--json", **flags | saved).json()
     ours, theirs = read_cloud(flags["out"]), read_cloud(again)
     assert ours.model_labelled and ours.classes == theirs.classes
@@ -53,7 +51,7 @@ def assert_predict_agrees(session, flags):
     return ours
 
 
-def test_predict_gives_the_saved_labels_from_the_saved_names_and_clicks(flags, tmp_path):
+def test_predict_gives_the_saved_labels_and_objects_from_the_edits_folder(flags, tmp_path):
     (tmp_path / "given.csv").write_text(
         "x,y,z,name\n500001.5,4000001.25,120,Floors\n500000,4000001,121,west\n"
     )
@@ -61,89 +59,54 @@ def test_predict_gives_the_saved_labels_from_the_saved_names_and_clicks(flags, t
     session = opened(**flags)
     session.change({"kind": "add", "name": f'=1+1, 107, 3 seater, my "list", {SCRIPT}'})
     click(session, "shelf", "=1+1")
-    click(session, "poster", SCRIPT, spread=False)
-    click(session, "north", "other", spread=False)
-    click(session, "west", "107", spread=False)
+    click(session, "poster", SCRIPT)
+    click(session, "north", "other")
+    click(session, "west", "107")
     click(session, "south", "beam")
     session.change({"kind": "remove", "name": "beam"})
     session.save()
     assert "'=1+1" in (tmp_path / "objects.csv").read_text() and part(session, "history")["saved"]
     assert ",'=1+1," in (session.folder / "examples.csv").read_text()
-    saved = assert_predict_agrees(session, flags)
-    assert saved.classes == ("floor", "wall", "=1+1", "3 seater", 'my "list"', SCRIPT, "west", "107", "other")
-    assert (saved.labels[on(ROOM, "shelf")] == 2).mean() > 0.9
-
-
-def test_like_surfaces_follow_a_click_unless_it_is_kept_to_its_own_and_areas_follow_them(flags):
-    session = opened(**flags)
-    before = part(session, "labels")["prediction"]
-    click(session, "shelf", "beam", spread=False)
-    assert (shown(session, "shelf")["name"], shown(session, "twin")["name"] == "beam") == ("beam", False)
-    assert shown(session, "shelf")["area"] == pytest.approx(0.42, rel=0.35)
-    session.change({"kind": "undo"})
-    assert part(session, "labels")["prediction"] == before and part(session, "history")["redo"]
-    click(session, "shelf", "beam")
-    assert shown(session, "twin")["name"] == "beam" and not part(session, "history")["redo"]
-    whole = sum(np.linalg.norm(np.cross(first, second)) for _, first, second, _ in PANELS.values())
-    assert sum(entry.get("area", 0) for entry in part(session, "labels")["classes"]) == pytest.approx(
-        whole, rel=0.1
+    saved = assert_predict_agrees(session, flags | {"objects": tmp_path / "again.csv"})
+    assert (tmp_path / "again.csv").read_text() == (tmp_path / "objects.csv").read_text()
+    np.testing.assert_array_equal(
+        edited_scan(read_cloud(flags["input"]), session.folder).labels, saved.labels
     )
+    assert saved.classes == ("floor", "wall", "west", "=1+1", "107", "3 seater", 'my "list"', SCRIPT, "other")
+    assert (names(saved)[on(ROOM, "shelf")] == "=1+1").mean() > 0.9
 
 
-def test_objects_catch_up_and_a_class_keeps_its_colour(flags, monkeypatch):
-    monkeypatch.setattr(scans, "RECOUNT_SECONDS", -1)
-    session = opened(**flags)
-    session.change({"kind": "add", "name": "tray"})
-    click(session, "shelf", "tray", spread=False)
-    colour = shown(session, "shelf")["colour"]
-    session.change({"kind": "remove", "name": "beam"})
-    session.catch_up()
-    assert shown(session, "shelf")["colour"] == colour
-    assert [thing["name"] for thing in part(session, "objects")].count("tray") == 1
-
-
-def test_doubtful_surfaces_are_large_and_in_order_and_a_click_settles_one(flags):
-    session = opened(**flags)
-    labels, surfaces = part(session, "labels"), session.drawn.surfaces
-    members = [surfaces == surface for surface in labels["doubtful"]]
-    sure = [
-        np.average(unpacked(labels["confidence"], "u1")[own], weights=session.drawn.areas[own])
-        for own in members
-    ]
-    assert len(sure) > 3 and (np.diff(sure) > -1).all()
-    assert min(session.drawn.areas[own].sum() for own in members) >= drawn.LARGE
-    session.change({"kind": "mark", "name": "wall", "item": int(members[0].argmax()), "spread": False})
-    assert part(session, "labels")["doubtful"] == labels["doubtful"][1:]
-
-
-@pytest.mark.parametrize("regular", [False, True])
-def test_a_surface_has_its_area_however_it_was_sampled(regular):
-    random, grid = np.random.default_rng(0), np.mgrid[:1:100j, :1:100j].reshape(2, -1).T
-    plan = grid + random.normal(0, 0.002, grid.shape) if regular else random.random((10_000, 2)) ** [1.5, 1]
-    points = np.vstack([np.column_stack([plan * [3, 2], np.zeros(len(plan))]), [9, 9, 9]])
-    assert drawn.point_areas(points).sum() == pytest.approx(6, rel=0.12)
-
-
-def test_a_thinned_scan_is_saved_in_full(flags, monkeypatch):
-    monkeypatch.setattr(drawn, "MAX_POINTS", 2000)
+def test_predict_refuses_edits_that_were_never_saved_or_are_of_another_scan(flags):
     session = opened(**flags)
     click(session, "shelf", "beam")
+    refused(zs3d("predict", **flags, edits=session.folder), "once you have pressed Save")
     session.save()
-    assert len(unpacked(part(session, "scene")["xyz"], "<f4")) == 3 * 2000
-    labels = read_cloud(flags["out"]).labels
-    assert len(labels) == len(ROOM.xyz) and (labels[on(ROOM, "shelf")] == 2).mean() > 0.9
+    write_room(flags["input"], dataclasses.replace(ROOM, xyz=ROOM.xyz + 1))
+    refused(zs3d("predict", **flags, edits=session.folder), "another input")
+
+
+def test_a_class_has_its_area_and_keeps_its_colour(flags):
+    session = opened(**flags)
+    session.change({"kind": "add", "name": "107"})
+    click(session, "shelf", "107")
+    before = entry_on(session, "shelf")
+    assert before["area"] == pytest.approx(0.42, rel=0.35)
+    whole = sum(np.linalg.norm(np.cross(first, second)) for _, first, second, _ in PANELS.values())
+    assert sum(entry["area"] for entry in part(session, "classes")) == pytest.approx(whole, rel=0.15)
+    session.change({"kind": "remove", "name": "beam"})
+    assert entry_on(session, "shelf") == before
 
 
 def test_a_mesh_in_other_axes_and_units_is_clicked_on_its_faces(flags, tmp_path):
     trimesh.creation.box((1500, 2000, 1200)).export(tmp_path / "box.ply")
     flags |= {"input": tmp_path / "box.ply", "out": tmp_path / "out.ply", "up_axis": "y", "units": "mm"}
     session = opened(**flags)
-    item = int(np.linalg.norm(session.drawn.points - [0, 0, -1], axis=1).argmin())
-    session.change({"kind": "mark", "name": "beam", "item": item, "spread": False})
-    (mark,) = part(session, "labels")["marks"]
-    assert mark["place"][:3] == pytest.approx([0, -1000, 0], abs=60)
-    assert unpacked(part(session, "labels")["prediction"], "<u2")[item] == 2
+    item = (tab := Tab(session)).item_at([0, -1000, 0])
+    tab.label(tab.ask("click", item=item, step=1, hidden=[]), "beam")
+    assert unpacked(tab.ask("labels")["prediction"], "<u2")[item] == 2
     session.save()
+    (example,) = read_clicks(session.folder / "examples.csv")
+    assert example[:3] == pytest.approx([0, -1000, 0], abs=150)
     assert_predict_agrees(session, flags)
 
 
@@ -158,7 +121,7 @@ def test_a_run_keeps_its_classes_and_learns_a_name_without_a_word_from_clicks(fl
     click(session, "shelf", "zq107")
     session.save()
     assert (
-        shown(session, "shelf")["name"] == "zq107"
+        entry_on(session, "shelf")["name"] == "zq107"
         and "zq107" in assert_predict_agrees(session, flags).classes
     )
 
@@ -230,12 +193,16 @@ def test_edits_that_make_no_sense_are_refused_and_change_nothing(flags):
         ({"kind": "add", "name": "x" * 61}, "at most 60"),
         ({"kind": "add", "name": "--"}, "cannot be a name"),
         ({"kind": "add", "name": "a\x1b[2J"}, "cannot be a name"),
-        ({"kind": "remove", "name": "floor"}, "last name"),
+        ({"kind": "remove", "name": "floor"}, "no name that the model knows"),
+        ({"kind": "only", "name": "107"}, "no name that the model knows"),
         ({"kind": "remove", "name": "other"}, "always has"),
-        ({"kind": "mark", "name": "sofa", "item": 0, "spread": True}, "not one of the classes"),
-        ({"kind": "mark", "name": "floor", "item": -1, "spread": True}, "no item"),
-        ({"kind": "mark", "name": "floor", "item": "0", "spread": True}, "needs `item`"),
-        ({"kind": "unmark", "name": "floor", "place": [[]]}, "already been removed"),
+        ({"kind": "rename", "name": "floor", "to": "Other"}, "already a class"),
+        ({"kind": "rename", "name": "floor", "to": "rug, mat"}, "one name"),
+        ({"kind": "label", "name": "sofa", "selections": [1]}, "not one of the classes"),
+        ({"kind": "label", "name": "floor", "selections": []}, "Nothing is selected"),
+        ({"kind": "label", "name": "floor", "selections": [77, []]}, "Select that again"),
+        ({"kind": "label", "name": "floor", "selections": "0"}, "needs `selections`"),
+        ({"kind": "accept", "instance": 999}, "no longer there"),
         ({"kind": "undo"}, "nothing to undo"),
         ({"kind": "paint", "name": "floor"}, "not an edit"),
         ({}, "needs `kind`"),

@@ -12,7 +12,7 @@ from tests.tiny import refused, zs3d
 from zs3d_jax.live import server
 
 ADD = {"kind": "add", "name": "intruder"}
-ROUTES = [("/", None), ("/state", None), ("/edit", ADD), ("/save", {}), ("/search", {}), ("/absent", None)]
+ROUTES = [("/", None), ("/state", None), ("/edit", ADD), ("/save", {}), ("/ask", {}), ("/absent", None)]
 
 
 @pytest.fixture(scope="module")
@@ -90,7 +90,7 @@ def test_a_tab_is_sent_only_what_it_lacks(address):
     later = json.loads(
         ask(address, "/state", query=f"{urlsplit(address).query}&known={first['revision']}")[1]
     )
-    assert {"scene", "labels", "objects", "history", "progress"} <= first["parts"].keys() and not later[
+    assert {"scene", "classes", "objects", "history", "progress"} <= first["parts"].keys() and not later[
         "parts"
     ]
 

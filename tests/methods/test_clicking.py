@@ -2,14 +2,11 @@
 
 import numpy as np
 import pytest
-from scipy import spatial
 
 from tests.made_rooms import middle_of, on, panel_room
 from zs3d_jax.api.rooms import RoomModel
 from zs3d_jax.data.cloud import Cloud
 from zs3d_jax.data.upright import Building, Frame, Room, Storey
-from zs3d_jax.evidence.clicks import clicked_labels
-from zs3d_jax.features.scans.describing import describe_regions
 from zs3d_jax.io.errors import InputError
 from zs3d_jax.methods.method import Predictor
 from zs3d_jax.methods.predictors import for_task
@@ -75,19 +72,17 @@ def test_a_click_that_does_not_spread_changes_only_its_surface(room, building):
     assert (here == before)[~on(room, "poster")].mean() > 0.99 and (there == before).all()
 
 
-def test_a_click_on_a_border_does_not_take_the_whole_wall_beside_it(room, building):
-    regions = describe_regions(building.rooms[0].cloud, pictures=False)
-    surfaces, tree = regions.surface[regions.of_point], spatial.KDTree(room.xyz)
-    middle = tree.query(middle_of("north"))[1]
-    wall = np.flatnonzero(surfaces == surfaces[middle])
-    edge = wall[spatial.KDTree(np.delete(room.xyz, wall, 0)).query(room.xyz[wall])[0].argmin()]
-
-    def share(row, spreads):
-        labels = clicked_labels(regions, tree, np.array([row]), np.array([7]), np.array([spreads]))
-        assert labels[row] == 7
-        return (labels[wall] == 7).mean()
-
-    assert share(edge, True) < 0.4 and share(middle, True) == share(edge, False) == 1
+@pytest.mark.parametrize("seed", range(4))
+def test_a_click_gives_no_class_but_its_own(building, seed):
+    random, clicks = np.random.default_rng(seed), []
+    before = np.concatenate(label(building)[:2])
+    for row, name in zip(
+        random.choice(len(before), 3), random.permutation(["floor", "a", "other"]), strict=True
+    ):
+        clicks.append(Click(*building.source.xyz[row], str(name)))
+        after = np.concatenate(label(building, *clicks)[:2])
+        assert set(after[after != before]) <= {name} and after[row] == name
+        before = after
 
 
 def test_a_click_holds_back_a_like_one(room, building):

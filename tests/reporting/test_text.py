@@ -5,7 +5,7 @@ import numpy as np
 import pytest
 
 from tests.reporting.made_up import AWKWARD, results
-from zs3d_jax.reporting.palette import OTHER, class_colours
+from zs3d_jax.reporting.palette import OTHER, class_colours, perceived
 from zs3d_jax.reporting.run_tables import chance
 from zs3d_jax.reporting.text import predictions_csv, predictions_text, results_text
 
@@ -61,6 +61,9 @@ def test_terminal_gets_no_control_character():
 
 
 def test_colours_are_distinct_and_stable():
-    colours = np.vstack([class_colours(48), OTHER]).astype(float)
-    assert np.linalg.norm(colours[:, None] - colours, axis=2)[np.triu_indices(49, 1)].min() > 35
+    assert perceived(np.array([255, 0, 0])) == pytest.approx(
+        [0.628 / 2, 0.225, 0.126], abs=0.002
+    )  # as published
+    colours = perceived(np.vstack([class_colours(48), OTHER]))
+    assert np.linalg.norm(colours[:, None] - colours, axis=2)[np.triu_indices(49, 1)].min() > 0.06
     np.testing.assert_array_equal(class_colours(2000)[:20], class_colours(20))

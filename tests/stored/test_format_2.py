@@ -1,5 +1,6 @@
 """Runs, prepared files and edits folders as the second release wrote them (see write_format_2.py) still open."""
 
+import csv
 import shutil
 from pathlib import Path
 
@@ -7,12 +8,14 @@ import numpy as np
 import pytest
 
 from tests import serving
+from tests.made_rooms import on
 from tests.stored import checks
 from tests.stored.write_format_2 import RUNS
 from tests.tiny import zs3d
 from zs3d_jax import read_cloud
 from zs3d_jax.data import store
 from zs3d_jax.data.datasets import open_dataset
+from zs3d_jax.semantics.clicks import read_clicks
 
 
 @pytest.fixture(scope="module")
@@ -78,11 +81,39 @@ def test_prepared_meshes_open_whole():
 
 def test_a_scans_edits_open_with_those_that_were_not_saved_or_were_undone(edits):
     session = serving.opened(**edits["scan"])
-    assert session.choices.names == ["floor", "wall", "beam", "shelf", "107"]
-    assert list(session.choices.examples.values()) == ["shelf", "107", "beam"]
+    assert session.names == ["floor", "wall", "beam", "shelf", "107"]
     assert serving.part(session, "history")["redo"] == "an example of other"
+    session.change({"kind": "redo"})
+    session.save()
+    assert [click.name for click in read_clicks(session.folder / "examples.csv")] == [
+        "shelf",
+        "107",
+        "beam",
+        "other",
+    ]
+    for panel, name in (("south", "other"), ("north", "beam"), ("poster", "107"), ("shelf", "shelf")):
+        is_given = on(serving.ROOM, panel) & session.sheet.is_set
+        assert (serving.names(session.found)[is_given] == name).sum() > 0.8 * on(serving.ROOM, panel).sum()
+        session.change({"kind": "undo"})
+    session.change({"kind": "undo"})
+    assert session.names == ["floor", "wall", "beam"] and not session.sheet.is_set.any()
+    # It is of today's format from the first edit on, and still has them all.
+    assert len(serving.opened(**edits["scan"]).history.journal.undone) == 5
 
 
 def test_the_edits_of_shapes_open(edits):
-    marks = serving.part(serving.opened(**edits["shapes"]), "labels")["marks"]
-    assert [(mark["file"], mark["id"]) for mark in marks] == [("ball0.ply", "piano"), ("ring1.ply", "107")]
+    session = serving.opened(**edits["shapes"])
+    answers = zip(session.files, serving.part(session, "answers"), strict=True)
+    assert {file: one["label"] for file, one in answers if one["is_set"]} == {
+        "ball0.ply": "piano",
+        "ring1.ply": "107",
+    }
+
+
+def test_predict_gives_the_labels_that_both_folders_saved(edits):
+    zs3d("predict", "--json", **edits["scan"] | {"out": "again.las"}, edits="edited/scan.edits").json()
+    again, saved = read_cloud("again.las"), read_cloud(edits["scan"]["out"])
+    np.testing.assert_array_equal(serving.names(again), serving.names(saved))
+    rows = zs3d("predict", "--json", task="objects", input="solids", edits="edited/answers.edits").json()
+    with open(edits["shapes"]["out"], newline="") as file:
+        assert [row["label"] for row in rows] == [row["label"] for row in csv.DictReader(file)]

@@ -74,9 +74,9 @@ def search_scan(
 
 
 def _match(building: Building, score: float, number: int, is_own: np.ndarray) -> Match:
-    room, first = building.rooms[number], sum(len(one.cloud.xyz) for one in building.rooms[:number])
+    room, first = building.rooms[number], building.firsts[number]
     own = room.cloud.xyz[is_own]
-    box, picture = upright_box(room.to_upright(own)), _picture(room, is_own)
+    box, picture = upright_box(room.to_upright(own)), object_picture(room, is_own, PICTURE_SIZE)
     shown = own[some_rows(len(own), PREVIEW_POINTS)] - (own.min(0) + own.max(0)) / 2
     return Match(
         score,
@@ -90,11 +90,12 @@ def _match(building: Building, score: float, number: int, is_own: np.ndarray) ->
     )
 
 
-def _picture(room: Room, is_own: np.ndarray) -> np.ndarray:
+def object_picture(room: Room, is_own: np.ndarray, size: int) -> np.ndarray:
+    """(size, size, 3): a close-up of the points that `is_own` marks."""
     xyz, rgb = room.cloud.xyz, room.cloud.rgb
     low, high = xyz[is_own].min(0), xyz[is_own].max(0)
     reach = BEHIND * max(np.linalg.norm(high - low) / 2, MIN_RADIUS)
     rows = np.flatnonzero((np.abs(xyz - (low + high) / 2) < reach).all(1))
     rows = rows[np.argsort(~is_own[rows], kind="stable")]
     rows = rows[first_rows(voxels(xyz[rows], max(GRAIN, reach / 150)))]
-    return close_up(Points.of(xyz[rows], None if rgb is None else rgb[rows]), is_own[rows], PICTURE_SIZE)
+    return close_up(Points.of(xyz[rows], None if rgb is None else rgb[rows]), is_own[rows], size)

@@ -13,7 +13,16 @@ from zs3d_jax.io.errors import InputError
 from zs3d_jax.io.names import name_key, same_thing, suggestion
 from zs3d_jax.io.settings import listed
 from zs3d_jax.methods.labelling import POINTS_AT_ONCE, PointLabels
-from zs3d_jax.regions.inventory import Answers, FoundObject, FoundRoom, Inventory, found_rooms, take_inventory
+from zs3d_jax.regions.inventory import (
+    Answers,
+    FoundObject,
+    FoundRoom,
+    Grouping,
+    Inventory,
+    found_rooms,
+    group_objects,
+    take_inventory,
+)
 from zs3d_jax.runtime.threads import ahead
 from zs3d_jax.semantics.catalogue import spelt_thing, things_named
 
@@ -32,10 +41,15 @@ class Segmentation:
     building: Building = dataclasses.field(repr=False)
     # Of the building's rooms. A mesh's hold points sampled from its faces, which show more than its corners do.
     parts: Sequence[PointLabels] = dataclasses.field(repr=False)
+    grouping: Grouping | None = dataclasses.field(
+        default=None, repr=False
+    )  # The objects, if a user has edited them.
 
     @functools.cached_property
     def inventory(self) -> Inventory:
-        return take_inventory(self.building, self.answers, self.classes)
+        grouping = self.grouping or group_objects(self.building, self.answers, self.classes)
+        labels = np.concatenate([room.labels for room in self.parts])
+        return take_inventory(self.building, grouping, labels, self.classes)
 
     @property
     def answers(self) -> list[Answers]:

@@ -50,6 +50,7 @@ class PredictSettings(Settings):
     examples: str = setting(
         "", "Shapes: a folder with a folder of shapes for each class. A scan: a CSV of x,y,z,name."
     )
+    edits: str = setting("", "A folder that `zs3d label` saved. Its answers take the place of the model's.")
     use_pictures: bool = setting(
         None,
         "With a run, add the pretrained model. "

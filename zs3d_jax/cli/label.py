@@ -41,6 +41,10 @@ def open_session(options: Options) -> "Session":
     model, task = predict.chosen_model(options)
     from zs3d_jax.live.saving import edits_folder
 
+    if options.edits:
+        raise InputError(
+            "--edits is for `predict`. To carry on with a job, give `label` the same --out again."
+        )
     if not Path(options.out).suffix:
         raise InputError(
             f"--out={options.out} has no ending. Name a file, such as labelled.las or answers.csv."
@@ -59,7 +63,7 @@ def open_session(options: Options) -> "Session":
 def _scan_session(model: "Model", options: Options) -> "Session":
     from zs3d_jax.cli.predicting import scans
     from zs3d_jax.data.files import check_cloud_output
-    from zs3d_jax.live.scans import ScanSession
+    from zs3d_jax.live.scans.session import ScanSession
     from zs3d_jax.reporting.text import segmentation_text
 
     (source, *others), _ = scans.sources_of(model.rooms, options)
@@ -83,7 +87,7 @@ def _scan_session(model: "Model", options: Options) -> "Session":
 def _shapes_session(model: "Model", options: Options) -> "Session":
     from zs3d_jax.cli.predicting import shapes
     from zs3d_jax.io.progress import log
-    from zs3d_jax.live.shapes import ShapesSession
+    from zs3d_jax.live.shapes.session import ShapesSession
 
     files = shapes.checked_files(options)
 

@@ -2,12 +2,14 @@
 
 import dataclasses
 from collections.abc import Sequence
+from pathlib import Path
 from typing import TYPE_CHECKING
 
 from zs3d_jax.api.settings import ONLY_FOR_TASK, PredictSettings
 from zs3d_jax.cli.common import distributed_flag, start_jax
 from zs3d_jax.io import flags
 from zs3d_jax.io.errors import InputError
+from zs3d_jax.io.progress import log
 
 if TYPE_CHECKING:
     from zs3d_jax.api.model import Model
@@ -23,6 +25,15 @@ def run(arguments: Sequence[str]) -> None:
     model, task = chosen_model(options, options.distributed)
     from zs3d_jax.cli.predicting import scans, shapes
 
+    if options.edits:
+        from zs3d_jax.live.saved import check_edits
+
+        check_edits(Path(options.edits).expanduser())
+        if options.classes or options.examples:
+            log.warning(
+                "The names and labels are those of --edits, so --classes and --examples are not used."
+            )
+        options = dataclasses.replace(options, classes="", examples="")
     model = model.for_names(options.classes or None)
     if task == "objects":
         shapes.predict(model.shapes, options)

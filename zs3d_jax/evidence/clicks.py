@@ -1,96 +1,112 @@
-"""Spreads a few labelled regions to like ones, by kernel ridge regression on what the model got wrong there."""
+"""Which regions have the class of a clicked one. A small network decides, trained on clicks in generated rooms."""
 
-import dataclasses
-from typing import NamedTuple
+from pathlib import Path
+from typing import Any, NamedTuple
 
 import numpy as np
-from scipy import spatial
+from scipy import special
 
+from zs3d_jax.data.upright.networks import Linear, relu, shipped
+from zs3d_jax.features.geometry.candidates import members
+from zs3d_jax.features.scans.close_ups import SHELL
 from zs3d_jax.features.scans.describing import RegionFeatures
 from zs3d_jax.features.space import unit
-from zs3d_jax.geometry.neighbours import closest
 
-# What a squared difference in each feature costs. All were chosen with random clicks on training rooms.
-SIMILARITY = {
-    "image_features": 0.25,
-    "network_features": 0.25,
-    "classes": 0.35,
-    "colours": 0.6,
-    "height": 0.03,
-    "slope": 0.1,
-}
-# This share of a click acts only within about so many metres, where it also reaches less like things.
-NEAR_SHARE, NEAR = 0.15, 1.0
-NOISE = 0.075  # How far a click may be doubted, where others like it disagree.
-# Metres. A click so near a surface's border may be meant for its neighbour, so it claims only so much around it.
-BORDER, BORDER_REACH = 0.05, 0.5
+WEIGHTS = Path(__file__).with_name("clicks.safetensors")
+SURE = 0.7  # A click spreads to the regions that are at least this likely to have its class.
+# A region is considered if it is within so many metres, or if the network's features have this cosine.
+NEAR, ALIKE = 1.5, 0.4
+MIN_PROBABILITY = 1e-3
 
 
 class Places(NamedTuple):
     """R regions, as clicks compare them."""
 
-    features: np.ndarray  # (R, F)
     centres: np.ndarray  # (R, 3) in the building's frame
+    groups: np.ndarray  # (R, L + 3): itself, its candidates from fine to coarse, its object, and its surface
+    wholes: np.ndarray  # (R, L + 3, 2): the log area of each of those, and the logit that it is an object
+    measures: np.ndarray  # (R, K) of its shape, and of its object's
+    colours: np.ndarray  # (R, 3)
+    features: np.ndarray  # (R, W) unit
+    object_features: np.ndarray  # (R, W) unit
+    classes: np.ndarray  # (R, C): the roots of the geometry network's probabilities
+    answers: np.ndarray  # (R, Q): the probabilities that are to be corrected
 
     @classmethod
-    def of(cls, regions: RegionFeatures, offset: np.ndarray) -> "Places":
-        parts = {
-            "image_features": unit(regions.image_features.astype(np.float32)),
-            "network_features": unit(regions.network_features.astype(np.float32)),
-            "classes": np.sqrt(regions.classes),
-            "colours": regions.colours,
-            "height": regions.centres[:, 2:],
-            "slope": regions.slope[:, None],
-        }
-        features = np.hstack(
-            [np.sqrt(SIMILARITY[name]) * part for name, part in parts.items()], dtype=np.float32
-        )
-        return cls(features, regions.centres + offset)
-
-    def similarity(self, other: "Places") -> np.ndarray:
-        """(R, K) from 0 to 1."""
-        squares = np.square(self.features).sum(1)[:, None] + np.square(other.features).sum(1)
-        unlike = (squares - 2 * self.features @ other.features.T).clip(0)
-        apart = spatial.distance.cdist(self.centres, other.centres)
-        return (1 - NEAR_SHARE) * np.exp(-unlike) + NEAR_SHARE * np.exp(-unlike / 2 - apart / NEAR)
-
-
-@dataclasses.dataclass(frozen=True, eq=False)
-class Spread:
-    clicked: Places
-    weights: np.ndarray  # (K, Q)
-
-    @classmethod
-    def fit(cls, clicked: Places, errors: np.ndarray) -> "Spread":
-        """`errors` (K, Q) is each click's one-hot label minus the model's probabilities there.
-
-        A click that the model already agrees with changes nothing by itself, and holds the other clicks back.
-        """
+    def of(cls, regions: RegionFeatures, offset: np.ndarray, answers: np.ndarray) -> "Places":
+        objects, areas, classes = regions.objects, regions.areas, regions.classes
+        candidates = np.column_stack([objects.of_region, objects.chosen])
+        held, of_surface = members(objects.of_region, areas).sum(1), np.bincount(regions.surface, areas)
+        sizes = np.column_stack([areas, held[candidates], of_surface[regions.surface]])
+        quality = np.pad(objects.quality[candidates], ((0, 0), (1, 1)))
+        box = np.log(objects.boxes[objects.chosen].clip(0) + 0.1)
+        shape = np.tanh(regions.centres[:, 2:] / (0.2, 1.5)), regions.slope, classes[:, SHELL].sum(1)
         return cls(
-            clicked, np.linalg.solve(clicked.similarity(clicked) + NOISE * np.eye(len(errors)), errors)
+            regions.centres + offset,
+            np.column_stack([np.arange(len(areas)), candidates, regions.surface]),
+            np.stack([np.log(sizes + 0.01) / 2, np.tanh(quality / 2)], -1),
+            np.column_stack([*shape, classes.max(1), box]),
+            regions.colours,
+            unit(regions.network_features.astype(np.float32)),
+            unit(objects.features.astype(np.float32))[objects.chosen],
+            np.sqrt(classes),
+            answers,
         )
 
-    def corrections(self, places: Places) -> np.ndarray:
-        """(R, Q), to add to the model's probabilities."""
-        return (places.similarity(self.clicked) @ self.weights).astype(np.float32)
+    def only(self, rows: Any) -> "Places":
+        return Places(*(array[rows] for array in self))
 
 
-def clicked_labels(
-    regions: RegionFeatures, points: spatial.KDTree, rows: np.ndarray, labels: np.ndarray, spreads: np.ndarray
-) -> np.ndarray:
-    """(N,): the label of each point on a clicked surface, and -1 elsewhere. `rows` (K,) are the points clicked.
+def considered(places: Places, click: Places) -> np.ndarray:
+    """The rows that a click may reach. `click` is one region, without the first axis."""
+    is_near = np.linalg.norm(places.centres - click.centres, axis=1) < NEAR
+    return np.flatnonzero(is_near | (places.features @ click.features > ALIKE))
 
-    Clicks that disagree share their surface, or even their region, by distance.
-    """
-    xyz, clicked = points.data, regions.of_point[rows]
-    around = (regions.surface[regions.of_point[near]] for near in points.query_ball_point(xyz[rows], BORDER))
-    on_border = np.array([np.ptp(surfaces) > 0 for surfaces in around])
-    distances = spatial.distance.cdist(regions.centres, regions.centres[clicked])
-    claimed = regions.surface[:, None] == regions.surface[clicked]
-    claimed &= (distances < BORDER_REACH) | ~(on_border & spreads)
-    of_regions = np.where(claimed.any(1), labels[np.where(claimed, distances, np.inf).argmin(1)], -1)
-    of_points = of_regions[regions.of_point]
-    for region in np.unique(clicked[of_regions[clicked] != labels]):
-        members, own = regions.of_point == region, clicked == region
-        of_points[members] = labels[own][closest(xyz[rows[own]], xyz[members])[1]]
-    return of_points
+
+def pair_features(places: Places, click: Places, label: int, is_same_room: bool) -> np.ndarray:
+    """(R, F). The network was trained on these, so a change to any number here needs new weights."""
+    is_shared, rows = (places.groups == click.groups) & is_same_room, np.arange(len(places.groups))
+    smallest = click.wholes[is_shared.argmax(1)] * is_shared.any(1)[:, None]
+    x, y, z = (places.centres - click.centres).T
+    apart = np.column_stack([np.hypot(x, y), np.abs(z)])
+    own, clicked = places.answers.argmax(1), click.answers.argmax()
+    probabilities = np.broadcast_arrays(
+        *(places.answers[rows, column] for column in (label, clicked, own)),
+        *(click.answers[column] for column in (label, clicked, own)),
+    )
+    tints = np.abs(places.colours - click.colours)
+    columns = [
+        is_shared,
+        smallest,
+        *(np.exp(-apart / scale) for scale in (0.1, 0.4, 1.5)),
+        *(np.exp(-tints / scale) for scale in (0.05, 0.2)),
+        np.exp(-4 * np.abs(places.measures - click.measures)),
+        places.features @ click.features,
+        places.object_features @ click.object_features,
+        places.classes @ click.classes,
+        np.sqrt(places.answers) @ np.sqrt(click.answers),
+        *(np.log(one + MIN_PROBABILITY) / 4 + 1 for one in probabilities),
+        own == clicked,
+        own == label,
+        np.full((len(rows), 2), (clicked == label, click.colours.any())),
+    ]
+    for one in (places, click):
+        wholes = one.wholes[..., (0, -2, -2, -1), (0, 0, 1, 0)]
+        columns += [np.broadcast_to(part, (len(rows), part.shape[-1])) for part in (one.measures, wholes)]
+    return np.column_stack(columns).astype(np.float32)
+
+
+def click_network(linear: Linear, pairs: Any, width: int = 64) -> Any:
+    """(..., F) -> (...) logits."""
+    x = linear("in", pairs, width)
+    x = x + linear("hidden1", relu(linear("hidden0", relu(x), width)), width)
+    return linear("out", relu(x), 1)[..., 0]
+
+
+def same_class(places: Places, click: Places, label: int, is_same_room: bool) -> np.ndarray:
+    """(R,): the probability that each region is of `label`, given that the clicked one is."""
+    rows, found = considered(places, click), np.zeros(len(places.centres), np.float32)
+    if len(rows):
+        pairs = pair_features(places.only(rows), click, label, is_same_room)
+        found[rows] = special.expit(click_network(shipped("clicks", WEIGHTS), pairs))
+    return found

@@ -1,145 +1,159 @@
-"""The user's edits, and the file that keeps them. Names and examples are always worked out from these."""
+"""The edits folder's own files: a draft, what each edit changed in it, their order, and the last Save.
+
+An edit is stored as its result, and never as a gesture. So no later model or release can change what it did.
+"""
 
 import contextlib
 import dataclasses
 import json
-from collections.abc import Iterable, Iterator, Sequence
+import re
+from collections.abc import Iterable, Iterator
 from pathlib import Path
 from typing import Any, NamedTuple
+
+import numpy as np
 
 from zs3d_jax.io import outputs
 from zs3d_jax.io.errors import DamagedError, InputError, brief
 from zs3d_jax.io.names import name_key
-from zs3d_jax.io.settings import listed
+from zs3d_jax.io.npz import npz_arrays
 
-FORMAT = 2  # Of the edits folder. Format 1 had no `start`, and no record of the last Save.
-# Each with the words that the Undo button uses for it.
-EDIT_KINDS = {
-    "add": "adding",
-    "remove": "removing",
-    "mark": "an example of",
-    "unmark": "removing an example of",
-}
+FORMAT = 3  # Of the edits folder. `format_1.py` reads the earlier ones.
+JOURNAL, RECORD, CHANGES = "journal.json", "saved.npz", "changes"
+PATCH_NAME = re.compile(r"[0-9a-f]{16}")
 
-Place = tuple[Any, ...]  # In a scan, (x, y, z, spread). Of a shape, (file, digest of the file).
+Renaming = tuple[str, str]  # A name before and after. One that is added or removed has "" on the other side.
+
+
+class Patch(NamedTuple):
+    """New answers for some points or shapes, or for all: JSON, and arrays."""
+
+    facts: dict[str, Any]
+    arrays: dict[str, np.ndarray]
+
+    @classmethod
+    def read(cls, path: Path) -> "Patch":
+        arrays = npz_arrays(path.read_bytes())
+        return cls(json.loads(arrays.pop("about").tobytes()), arrays)
+
+    def write(self, path: Path) -> None:
+        about = np.frombuffer(json.dumps(self.facts).encode(), np.uint8)
+        with outputs.atomic_path(path) as temporary:
+            np.savez_compressed(temporary, allow_pickle=False, about=about, **self.arrays)
 
 
 class Edit(NamedTuple):
-    kind: str  # `add` or `remove` a name; `mark` a place as an example of a name, or `unmark` it.
-    name: str  # For `add`, one or more with commas.
-    place: Place = ()
+    title: str  # As in "Undo ...".
+    patch: str  # Its file in `CHANGES`.
+    renamings: tuple[Renaming, ...] = ()
+    item: int = -1  # In a scan, a point that stands for it among the examples.
 
 
-class Choices(NamedTuple):
-    """What `predict` would be given as --classes and --examples."""
-
-    names: list[str]
-    examples: dict[Place, str]  # In the order in which they were made.
-
-    @classmethod
-    def from_json(cls, stored: Any) -> "Choices":
-        return cls(list(stored["names"]), {tuple(place): name for place, name in stored["examples"]})
-
-    def to_json(self) -> dict[str, Any]:
-        return {"names": self.names, "examples": list(self.examples.items())}
-
-    @property
-    def classes(self) -> set[str]:
-        """The `name_key` of each name, and of each example's."""
-        return set(map(name_key, [*self.names, *self.examples.values()]))
-
-    def joined(self, other: "Choices") -> "Choices":
-        """Both. A class keeps the place and the spelling that it has here."""
-        names = {name_key(name): name for name in self.names}
-        for name in other.names:
-            names.setdefault(name_key(name), name)
-        examples = {at: names.get(name_key(own), own) for at, own in (self.examples | other.examples).items()}
-        return Choices(list(names.values()), examples)
-
-    def untouched_by(self, edits: Sequence[Edit]) -> "Choices":
-        """Without the names and the examples that any of the edits is about."""
-        added = {name_key(name) for edit in edits if edit.kind == "add" for name in listed(edit.name)}
-        left = self.after(edit for edit in edits if edit.kind == "remove")
-        places = {edit.place for edit in edits}
-        examples = {at: name for at, name in left.examples.items() if at not in places}
-        return Choices([name for name in left.names if name_key(name) not in added], examples)
-
-    def after(self, edits: Iterable[Edit]) -> "Choices":
-        """Any edit applies to any choices, so a journal still opens when the flags have changed."""
-        names, examples = {name_key(name): name for name in self.names}, dict(self.examples)
-        for kind, name, place in edits:
-            examples.pop(place, None)
-            if kind == "add":
-                names |= {name_key(new): new for new in listed(name)}
-            elif kind == "remove":
-                names.pop(name_key(name), None)
-                examples = {at: own for at, own in examples.items() if name_key(own) != name_key(name)}
-            elif kind == "mark":
-                examples[place] = name
-        return Choices(list(names.values()), examples)
+def renamed(names: Iterable[str], renamings: Iterable[Renaming]) -> list[str]:
+    own = {name_key(name): name for name in names}
+    for old, new in renamings:
+        spelt = [new if key == name_key(old) else name for key, name in own.items()] + [new] * (not old)
+        own = {name_key(name): name for name in spelt if name}
+    return list(own.values())
 
 
 @dataclasses.dataclass(frozen=True)
 class Journal:
     source: str  # Tells the input that was edited from any other.
+    draft: str  # The patch that holds every answer before the first edit.
+    start: tuple[str, ...]  # The names then.
     done: tuple[Edit, ...] = ()
     undone: tuple[Edit, ...] = ()  # The next to be redone is first.
-    start: Choices | None = None  # The choices before the first edit.
+    corrected: str = ""  # The digest of --out, when corrections from another program were last taken from it.
 
     @classmethod
-    def read(cls, path: Path, source: str) -> "Journal":
-        if not path.exists():
-            return cls(source)
-        with reporting_damage(path, "start afresh"):
-            stored = json.loads(path.read_bytes())
-            check_fits(path, stored, source)
-            done, undone = (tuple(map(_edit, stored[key])) for key in ("done", "undone"))
-            start = Choices.from_json(stored["start"]) if stored.get("start") else None
-            return cls(source, done, undone, start)
+    def from_json(cls, stored: Any) -> "Journal":
+        done, undone = (
+            tuple(
+                Edit(str(title), patch, tuple((a, b) for a, b in pairs), item)
+                for title, patch, pairs, item in stored[key]
+            )
+            for key in ("done", "undone")
+        )
+        journal = cls(
+            stored["source"], stored["draft"], tuple(stored["start"]), done, undone, stored["corrected"]
+        )
+        if not all(map(PATCH_NAME.fullmatch, journal.patches)):
+            raise ValueError("a patch has no valid name")
+        return journal
 
     def write(self, path: Path) -> None:
         """The whole file is replaced in one step, so a kill at any moment leaves a sound one."""
-        stored = {"format": FORMAT, **vars(self), "start": self.start and self.start.to_json()}
-        outputs.write_text(path, json.dumps(stored) + "\n")
+        outputs.write_text(path, json.dumps({"format": FORMAT, **vars(self)}) + "\n")
+
+    @property
+    def names(self) -> list[str]:
+        return renamed(self.start, (pair for edit in self.done for pair in edit.renamings))
+
+    @property
+    def patches(self) -> list[str]:
+        return [self.draft, *(edit.patch for edit in (*self.done, *self.undone))]
+
+    @property
+    def version(self) -> str:
+        """The same whenever the answers are."""
+        return self.patches[len(self.done)]
+
+    def with_names(self, names: Iterable[str]) -> "Journal":
+        """With those that it has never had. So flags add to a job, and bring back nothing that was removed."""
+        edited = (name for edit in (*self.done, *self.undone) for pair in edit.renamings for name in pair)
+        known = set(map(name_key, [*self.start, *edited]))
+        return dataclasses.replace(self, start=(*self.start, *(n for n in names if name_key(n) not in known)))
 
     def adding(self, edit: Edit) -> "Journal":
-        return Journal(self.source, (*self.done, edit), (), self.start)
+        return dataclasses.replace(self, done=(*self.done, edit), undone=())
 
     def undoing(self) -> "Journal":
         if not self.done:
             raise InputError("There is nothing to undo.")
-        return Journal(self.source, self.done[:-1], (self.done[-1], *self.undone), self.start)
+        return dataclasses.replace(self, done=self.done[:-1], undone=(self.done[-1], *self.undone))
 
     def redoing(self) -> "Journal":
         if not self.undone:
             raise InputError("There is nothing to redo.")
-        return Journal(self.source, (*self.done, self.undone[0]), self.undone[1:], self.start)
+        return dataclasses.replace(self, done=(*self.done, self.undone[0]), undone=self.undone[1:])
+
+
+def read_journal(folder: Path, source: str) -> tuple[Journal | None, Any]:
+    """The journal if it is of today's format, and the JSON of an earlier one."""
+    if not (path := folder / JOURNAL).exists():
+        return None, None
+    with reporting_damage(path):
+        stored = json.loads(path.read_bytes())
+        return (Journal.from_json(stored), None) if _is_current(path, stored, source) else (None, stored)
+
+
+def read_record(folder: Path, source: str) -> Patch | None:
+    """The answers of the last Save, whole. `--out` is not enough: it may be thinned, and is often moved or edited."""
+    if not (path := folder / RECORD).exists():
+        return None
+    with reporting_damage(path, "it away to go on without it"):
+        record = Patch.read(path)
+        return record if _is_current(path, record.facts, source) else None
 
 
 @contextlib.contextmanager
-def reporting_damage(path: Path, without_it: str) -> Iterator[None]:
+def reporting_damage(path: Path, move: str = f"{JOURNAL} away to start from the last Save") -> Iterator[None]:
     """Around the reading of a file of the edits folder."""
     try:
         yield
     except InputError:
         raise
-    except (ValueError, LookupError, TypeError) as error:
-        fix = f"Restore it, or move it away to {without_it}."
-        raise DamagedError(f"{path} is damaged ({brief(error)}). {fix}") from None
+    except (ValueError, LookupError, TypeError, FileNotFoundError) as error:
+        raise DamagedError(f"{path} is damaged ({brief(error)}). Restore it, or move {move}.") from None
 
 
-def check_fits(path: Path, stored: Any, source: str) -> None:
-    """Refuses a file of the edits folder that is from a later release, or for another input."""
+def _is_current(path: Path, stored: Any, source: str) -> bool:
+    """Refuses a file that is from a later release, or for another input."""
     if stored["format"] > FORMAT:
         raise InputError(f"{path} was written by a later zs3d_jax. Upgrade, or choose another --out.")
     if stored["source"] != source:
         raise InputError(
-            f"{path.parent} holds the edits of another input. Choose another --out, or move that folder away."
+            f"{path.parent} holds the edits of another input. Give that input, or use another folder."
         )
-
-
-def _edit(stored: Any) -> Edit:
-    kind, name, place = stored
-    if kind not in EDIT_KINDS or not isinstance(name, str):
-        raise ValueError(f"{kind!r} of {name!r} is not an edit")
-    return Edit(kind, name, tuple(place))
+    return stored["format"] == FORMAT

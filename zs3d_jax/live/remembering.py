@@ -19,7 +19,7 @@ MAX_KEPT = 2**26  # Scores of all the rooms, which is 256 MB. More are worked ou
 
 @dataclasses.dataclass(frozen=True, eq=False)
 class RememberingPredictor(RoomPredictor):
-    """Keeps each room's scores until the names change, since a click does not change them."""
+    """Keeps each room's scores until the names change, since each search for look-alikes needs them."""
 
     inner: RoomPredictor
     kept: dict[int, tuple[Vocabulary, Rows]] = dataclasses.field(default_factory=dict)

@@ -24,7 +24,6 @@ from zs3d_jax.reporting.escapes import csv_lines, spreadsheet
 from zs3d_jax.semantics.clicks import Click
 
 EDITS_ENDING = ".edits"
-JOURNAL, RECORD = "journal.json", "saved.npz"
 NAMES, CLICKS, SHAPES = "classes.txt", "examples.csv", "examples"
 OWN_HEADING = "# Written by zs3d label for zs3d train. Saving a scan here adds its classes.\n"
 # What a folder's name cannot hold on some system, and what would hide it or name a device.

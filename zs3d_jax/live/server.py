@@ -26,7 +26,7 @@ from zs3d_jax.reporting import pages
 from zs3d_jax.reporting.escapes import printable
 
 HOST = "127.0.0.1"
-MAX_BYTES = 64 * 1024  # Of a request. The longest real one is a pasted list of names.
+MAX_BYTES = 2**20  # Of a request. The longest real one is the stencil of a lasso.
 HEADERS = {"Cache-Control": "no-store", "Referrer-Policy": "same-origin", "X-Content-Type-Options": "nosniff"}
 POLICY = (
     "default-src 'none'; script-src 'nonce-{}'; style-src 'unsafe-inline'; img-src data:; "
@@ -50,9 +50,6 @@ def serve(session: Session, port: int, browser: bool) -> None:
             try:
                 session.open()
                 session.warm_up()
-                while True:
-                    session.catch_up()
-                    time.sleep(0.1)
             except Exception as error:
                 failure = plain_message(error)
                 session.board.post(failure=failure)
@@ -99,7 +96,7 @@ def application(session: Session) -> Starlette:
         known = request.query_params.get("known", "")
         return _json(session.board.since(int(known[:12]) if known.isdecimal() else 0))
 
-    actions = {"/edit": session.change, "/save": lambda _: session.save(), "/search": session.search}
+    actions = {"/edit": session.change, "/save": lambda _: session.save(), "/ask": session.ask}
     posts = [Route(path, _endpoint(action), methods=["POST"]) for path, action in actions.items()]
     return Starlette(routes=[Route("/", page), Route("/state", state), *posts], max_body_size=MAX_BYTES)
 

@@ -8,33 +8,31 @@ import secrets
 import threading
 from collections.abc import Callable, Iterator, Mapping, Sequence
 from pathlib import Path
-from typing import Any, ClassVar, TypeVar
-
-import numpy as np
+from typing import Any, ClassVar
 
 from zs3d_jax.api.model import Model
 from zs3d_jax.api.rooms import RoomModel
 from zs3d_jax.api.settings import PredictSettings
 from zs3d_jax.api.shapes import ShapeModel
 from zs3d_jax.features.siglip import load_siglip
+from zs3d_jax.io.cache import file_digest
 from zs3d_jax.io.errors import InputError
 from zs3d_jax.io.names import name_key
 from zs3d_jax.io.outputs import lock_folder
 from zs3d_jax.io.progress import log
-from zs3d_jax.live import saving
+from zs3d_jax.live import format_1, saving
 from zs3d_jax.live.board import Board
-from zs3d_jax.live.finished import Change, Record
-from zs3d_jax.live.journal import EDIT_KINDS, Choices, Edit, Journal, Place
+from zs3d_jax.live.format_1 import Choices, OldEdit
+from zs3d_jax.live.history import History, Patches, Sheet, Step
+from zs3d_jax.live.journal import FORMAT, RECORD, Journal, Patch, Renaming, read_journal, read_record, renamed
 from zs3d_jax.live.owning import OwnFiles
-from zs3d_jax.live.requests import Request, field, new_names
+from zs3d_jax.live.requests import NAME_EDITS, Request, class_named, field, renamings_for
 from zs3d_jax.reporting.escapes import printable
 from zs3d_jax.semantics.vocabulary import OTHER
 
-Saved = TypeVar("Saved")
-
 
 class Session(abc.ABC):
-    """Describes the input once. After that, each edit repeats only the scoring."""
+    """The model makes a draft. After that, it is asked only about new names and look-alikes."""
 
     kind: ClassVar[str]  # Which page it gets.
     model: RoomModel | ShapeModel
@@ -49,9 +47,6 @@ class Session(abc.ABC):
         self.folder, self.board = saving.edits_folder(self.out), Board()
         self.has_word: Callable[[str], bool] = functools.cache(self._has_word)
         self._editing, self._ready = threading.Lock(), False
-        self._saved: Choices | None = None
-        # For a job that was saved earlier: the choices that were saved, and the current model's answer to them.
-        self._reopened: tuple[Choices, Any] | None = None
 
     @abc.abstractmethod
     def identify(self) -> str:
@@ -59,43 +54,50 @@ class Session(abc.ABC):
 
     @abc.abstractmethod
     def describe(self) -> Choices:
-        """The slow part, with the `chosen` model. Returns the choices that the flags give."""
+        """The slow part, with the `chosen` model. Returns the names and examples that the flags give."""
 
     @abc.abstractmethod
-    def answer(self, choices: Choices) -> Any:
-        """What `predict` finds with these choices."""
+    def read_choices(self, edits: Sequence[OldEdit]) -> Choices:
+        """From the files of a folder that has no record of its last Save."""
 
     @abc.abstractmethod
-    def read_choices(self, journal: Journal) -> Choices:
-        """From the names and examples that a Save wrote for `predict`."""
+    def drafts(self, states: Sequence[Choices], now: int, saved: Choices | None) -> list[Patch]:
+        """The answers for the first state, and the change to each next one. A new job has one state."""
 
     @abc.abstractmethod
-    def read_saved(self, record: Record | None, choices: Choices, journal: Journal) -> list[str] | None:
-        """Reads the saved labels. Returns their classes, or None if they are gone."""
+    def sheet_of(self, draft: Patch) -> Sheet: ...
 
     @abc.abstractmethod
-    def start_from_saved(self, before: Any) -> None:
-        """`before` is the current model's answer to the saved choices."""
+    def catch_up(self, record: Patch | None) -> None:
+        """Takes in what has changed about the input since the draft was made."""
 
     @abc.abstractmethod
-    def over_saved(self, found: Any, change: Change) -> Any:
-        """The saved labels, with those of `found` wherever the new edits have an effect."""
+    def corrections(self, record: Patch) -> Patch | None:
+        """What another program has changed in --out since it was saved."""
 
     @abc.abstractmethod
-    def parts(self) -> dict[str, Any]:
-        """The board's parts for the current answer."""
+    def follow(self, renamings: Sequence[Renaming], names: list[str]) -> Patch:
+        """What moves when the names become these: to a name that is added, or from one that is removed."""
 
     @abc.abstractmethod
-    def place_of(self, request: Request) -> Place:
-        """The place of the point or shape that the request names as `item`."""
+    def step_for(self, request: Request) -> Step:
+        """Any edit but those of names."""
 
     @abc.abstractmethod
-    def write(self) -> tuple[dict[str, Any], dict[str, np.ndarray]]:
-        """Writes the answer as `predict` does, and the examples. Returns the `Record`'s `facts` and `arrays`."""
+    def parts(self, replaced: Patch | None) -> dict[str, Any]:
+        """The board's parts. `replaced` are the answers that have just been changed; None at first."""
 
     @abc.abstractmethod
-    def catch_up(self) -> None:
-        """Work that an edit does not wait for. It is called now and then."""
+    def questions(self) -> Mapping[str, Callable[[Request], Any]]:
+        """What the page may ask, by `kind`. None of them changes an answer."""
+
+    @abc.abstractmethod
+    def write(self) -> Patch:
+        """Writes the answers as `predict` does, and the examples. Returns the answers, whole."""
+
+    @property
+    def names(self) -> list[str]:
+        return self.history.journal.names
 
     def locked(self) -> contextlib.AbstractContextManager:
         """Two servers would overwrite each other's edits."""
@@ -103,80 +105,92 @@ class Session(abc.ABC):
         return lock_folder(self.folder, InputError(busy))
 
     def open(self) -> None:
-        journal = Journal.read(self.folder / saving.JOURNAL, self.identify())
-        record = Record.read(self.folder / saving.RECORD, journal.source)
-        self.own, saved, classes = OwnFiles(self.folder, record.digests if record else {}), None, None
-        if record or any((self.folder / name).exists() for name in (saving.NAMES, saving.CLICKS)):
-            saved = record.choices if record else self.read_choices(journal)
-            classes = self.read_saved(record, saved, journal)
-        self.start, edits = self.describe(), [*journal.done, *journal.undone]
-        self._flagged_names = self.start.names
-        if saved:  # The flags add to what was saved, and take nothing away.
-            unlisted = [name for name in classes or () if name_key(name) not in {OTHER, *saved.classes}]
-            labelled = Choices(unlisted, {})  # The classes that only the saved labels have.
-            earlier = journal.start or saved.untouched_by(edits)
-            self.start = earlier.joined(labelled.untouched_by(edits)).joined(self.start)
-            if classes is not None:
-                saved = saved.joined(labelled).joined(self.start.untouched_by(edits))
-                self._reopened = saved, self._answer(saved)
-                self.start_from_saved(self._reopened[1])
-                log.info("Starting from the saved labels. Only what is edited from there will change.")
-        if journal.done:
-            log.info("Carrying on after %d earlier edits, from %s.", len(journal.done), self.folder)
+        source, patches = self.identify(), Patches(self.folder)
+        (journal, old), record = read_journal(self.folder, source), read_record(self.folder, source)
+        self.own = OwnFiles(self.folder, record.facts["digests"] if record else {})
+        self._saved = (record.facts["version"], record.facts["names"]) if record else None
+        self.flagged = self.describe()
+        if record and not journal:
+            journal = Journal(
+                source, patches.add(record, record.facts["version"]), tuple(record.facts["names"])
+            )
+        journal = (journal or self._first_journal(source, patches, old)).with_names(self.flagged.all_names)
+        self.history = History(journal, patches, self.sheet_of(patches[journal.draft]))
+        self.catch_up(record)
+        if record and self.out.is_file() and not self.own.is_ours(self.out):
+            self._take_corrections(record)
+        if done := self.history.journal.done:
+            log.info("Carrying on after %d earlier edits, from %s.", len(done), self.folder)
         with self._editing:
-            self._adopt(dataclasses.replace(journal, start=self.start), write=False)
+            self.board.post(**self.parts(None), history=self._history())
             self._ready = True
 
     def warm_up(self) -> None:
-        """Loads the text model, so that the first new name need not wait. A cached text would not load it."""
+        """So that the first edit need not wait for the draft to be written, nor a new name for the text model."""
+        with self._turn():
+            self.history.patches.write(self.history.journal.patches)
         if self.model.predictor.protocol().get("pictures"):
             load_siglip().embed_texts([secrets.token_hex(4)])
 
     def change(self, request: Request) -> None:
         """An edit, `undo` or `redo`. One that fails changes nothing."""
         with self._turn():
-            moves = {"undo": self.journal.undoing, "redo": self.journal.redoing}
-            move = moves.get(field(request, "kind", str))
-            self._adopt(move() if move else self.journal.adding(self._edit(request)), write=True)
+            kind, history, before = field(request, "kind", str), self.history, self.history.journal
+            if kind == "undo":
+                replaced, title = history.undo(), f"Undid {before.done[-1].title}"
+            elif kind == "redo":
+                replaced, title = history.redo(), f"Redid {before.undone[0].title}"
+            else:
+                step = self._names_step(request) if kind in NAME_EDITS else self.step_for(request)
+                replaced, title = history.make(step), step.title[0].upper() + step.title[1:]
+            told = {"title": printable(title), "is_undo": kind == "undo"}
+            self.board.post(**self.parts(replaced), history=self._history(), told=told)
+
+    def ask(self, request: Request) -> Any:
+        with self._turn():
+            if not (answer := self.questions().get(kind := field(request, "kind", str))):
+                raise InputError(f"{kind!r} is not a question. Reload the page.")
+            return answer(request)
 
     def save(self) -> None:
         with self._turn():
-            answer = self.write()
+            (facts, arrays), journal = self.write(), self.history.journal
             with self.own.replacing(self.folder / saving.NAMES):
-                saving.write_names(self.folder / saving.NAMES, self.known_names(self.choices))
-            self.journal.write(self.folder / saving.JOURNAL)
-            record = Record(self.journal.source, self.choices, self.own.digests, *answer)
-            record.write(self.folder / saving.RECORD)
-            self._saved = self.choices
+                saving.write_names(self.folder / saving.NAMES, self.known(journal.names))
+            self.history.write(journal)
+            facts |= {"format": FORMAT, "source": journal.source, "digests": self.own.digests}
+            Patch(facts | {"version": journal.version, "names": journal.names}, arrays).write(
+                self.folder / RECORD
+            )
+            self._saved = journal.version, journal.names
             self.board.post(history=self._history())
 
-    def search(self, request: Request) -> Any:
-        raise InputError("Only shapes can be searched.")
-
-    def entries(self, names: Sequence[str]) -> list[dict[str, Any]]:
-        """For each class on the page: what an edit calls it, and whether it can be removed."""
-        fixed = {name_key(name) for name in (OTHER, *self.fixed_names())}
-        marked = [name_key(name) for name in self.choices.examples.values()]
+    def entries(self) -> list[dict[str, Any]]:
+        """For each class on the page: what an edit calls it, what is shown, and whether it must stay."""
+        fixed = self._fixed()
         return [
-            {"id": name, "fixed": name_key(name) in fixed, "examples": marked.count(name_key(name))}
-            for name in names
+            {"id": name, "name": printable(name), "fixed": name_key(name) in fixed}
+            for name in (*self.names, OTHER)
         ]
 
-    def newest(self, recorded: Saved | None, read_output: Callable[[], Saved]) -> Saved | None:
-        """The saved labels: those of --out if it is not as Save left it, or else the `recorded` ones."""
-        if not self.out.exists() or self.own.is_ours(self.out):
-            return recorded
-        try:
-            return read_output()
-        except InputError as error:
-            if recorded is None:
-                raise InputError(f"{error} Choose another --out, or move that file away.") from None
-            log.warning("%s The labels of the last Save are shown.", error)
-            return recorded
-
-    def known_names(self, choices: Choices) -> list[str]:
+    def known(self, names: Sequence[str]) -> list[str]:
         """The names that the model has a word for."""
-        return list(filter(self.has_word, choices.names))
+        return list(filter(self.has_word, names))
+
+    def use_model_for(self, names: Sequence[str]) -> None:
+        """The one that `predict` would use: a new name may make a run add the pretrained model."""
+        asked = self.classes if list(names) == self.flagged.names else self.known(names)
+        if (wanted := self.models.for_names(asked)) is not self.chosen:
+            earlier, self.chosen = self.chosen, wanted
+            try:
+                self.describe()
+            except BaseException:
+                self.chosen = earlier
+                raise
+
+    def unsave(self) -> None:
+        """Notes that a Save would now write something else, although no edit was made."""
+        self._saved = None
 
     def fixed_names(self) -> list[str]:
         return []
@@ -188,77 +202,66 @@ class Session(abc.ABC):
         with self._editing:
             yield
 
-    def _adopt(self, journal: Journal, write: bool) -> None:
-        """The order matters: an edit is tried, then put on disk, and only then shown."""
-        choices = self.start.after(journal.done)
-        found = self._shown_for(choices)
-        if write:
-            journal.write(self.folder / saving.JOURNAL)
-        self.journal, self.choices, self.found = journal, choices, found
-        self.board.post(**self.parts(), history=self._history())
+    def _first_journal(self, source: str, patches: Patches, old: Any) -> Journal:
+        """For a new job, or for a folder of format 1, each of whose edits becomes a patch."""
+        edits, now = format_1.old_edits(self.folder, old)
+        was_saved = any((self.folder / name).exists() for name in (saving.NAMES, saving.CLICKS))
+        saved = self.read_choices(edits) if was_saved else None
+        states = format_1.states(edits, saved, self.flagged)
+        draft, *changes = self.drafts(states, now, saved)
+        made = tuple(
+            patches.edit(Step(edit.title, patch, before.renamings(after)))
+            for edit, patch, before, after in zip(edits, changes, states, states[1:], strict=False)
+        )
+        # The saved classes keep their numbers.
+        start = sorted(states[0].all_names, key=lambda name: name not in (saved.all_names if saved else ()))
+        journal = Journal(source, patches.add(draft), tuple(start), made[:now], made[now:])
+        return journal.with_names(name for name in draft.facts.get("classes", ()) if name != OTHER)
 
-    def _answer(self, choices: Choices) -> Any:
-        """Uses the model that `predict` would: a new name may make a run add the pretrained model."""
-        names = self.classes if choices.names == self._flagged_names else self.known_names(choices)
-        if (wanted := self.models.for_names(names)) is not self.chosen:
-            earlier, self.chosen = self.chosen, wanted
-            try:
-                self.describe()
-            except BaseException:
-                self.chosen = earlier
-                raise
-        return self.answer(choices)
-
-    def _shown_for(self, choices: Choices) -> Any:
-        if not self._reopened:
-            return self._answer(choices)
-        saved, before = self._reopened
-        change = Change(saved, choices)
-        return self.over_saved(before if change.is_empty else self._answer(choices), change)
+    def _take_corrections(self, record: Patch) -> None:
+        if (digest := file_digest(self.out)) == self.history.journal.corrected:
+            return
+        try:
+            patch = self.corrections(record)
+        except InputError as error:
+            log.warning("%s The labels of the last Save are shown.", error)
+            return
+        self.history.journal = dataclasses.replace(self.history.journal, corrected=digest)
+        if patch:
+            present = set(map(name_key, [OTHER, *self.names]))
+            added = tuple(("", name) for name in patch.facts["classes"] if name_key(name) not in present)
+            self.history.make(Step(f"the corrections in {self.out.name}", patch, added), write=False)
 
     def _history(self) -> dict[str, Any]:
-        done, undone = self.journal.done, self.journal.undone
+        journal = self.history.journal
         return {
-            "edits": len(done),
-            "undo": _described(done[-1]) if done else "",
-            "redo": _described(undone[0]) if undone else "",
-            "saved": self._saved == self.choices,
-            "reopened": bool(self._reopened),
+            "edits": len(journal.done),
+            "undo": printable(journal.done[-1].title) if journal.done else "",
+            "redo": printable(journal.undone[0].title) if journal.undone else "",
+            "saved": self._saved == (journal.version, journal.names) and self.out.exists(),
+            "version": journal.version,
         }
 
-    def _edit(self, request: Request) -> Edit:
-        kind, name = request["kind"], field(request, "name", str)
-        if kind == "add":
-            return Edit(kind, ", ".join(new_names(name, self.choices.names)))
-        if name_key(name) not in map(name_key, [OTHER, *self.choices.names, *self.choices.examples.values()]):
-            raise InputError(f"{name!r} is not one of the classes any more. Choose another.")
-        if kind == "mark":
-            return Edit(kind, name, self.place_of(request))
-        if kind == "unmark":
-            place = field(request, "place", list)
-            if found := [at for at in self.choices.examples if list(at) == place]:
-                return Edit(kind, name, found[0])
-            raise InputError("That example has already been removed.")
-        if kind != "remove":
-            raise InputError(f"{kind!r} is not an edit.")
-        if self.entries([name])[0]["fixed"]:
-            raise InputError(f"The model always has {name!r}. You can hide it, but not remove it.")
-        if not any(map(self.has_word, self.choices.after([Edit(kind, name)]).names)):
-            raise InputError(f"{name!r} is the last name. Add another before you remove it.")
-        return Edit(kind, name)
+    def _fixed(self) -> set[str]:
+        return set(map(name_key, [OTHER, *self.fixed_names()]))
+
+    def _names_step(self, request: Request) -> Step:
+        if (
+            request["kind"] in ("remove", "rename")
+            and name_key(class_named(request, self.names)) in self._fixed()
+        ):
+            raise InputError(f"The model always has {request['name']!r}. You can hide it, but not change it.")
+        title, asked = renamings_for(request, self.names)
+        renamings = tuple(pair for pair in asked if name_key(pair[0]) not in self._fixed())
+        if not self.known(names := renamed(self.names, renamings)):
+            raise InputError("That would leave no name that the model knows. Add another first.")
+        return Step(title, self.follow(renamings, names), renamings)
 
     def _has_word(self, name: str) -> bool:
-        """A name with no word is left out of the saved names. `predict` learns it from the saved examples."""
         with contextlib.suppress(InputError):
             if not self.models.for_new_names:
                 self.model.naming.vocabulary(self.model.naming.typed([name]), "none", self.settings.vectors)
             if saving.is_listable(name):
                 return True
-        log.warning(
-            "%r is not a word that the model can use, so only your examples will say what it is.", name
-        )
+        log.warning("%r is not a word that the model can use, so it gets only what you give it.", name)
         return False
-
-
-def _described(edit: Edit) -> str:
-    return printable(f"{EDIT_KINDS[edit.kind]} {edit.name}")

@@ -1,18 +1,20 @@
-"""Corrects any predictor's labels by the user's clicks."""
+"""Corrects any predictor's labels by the user's clicks. A click only ever gives its own class."""
 
 import dataclasses
 from collections.abc import Sequence
 
 import numpy as np
-from scipy import special
+from scipy import spatial, special
 
 from zs3d_jax.data.upright import Building
-from zs3d_jax.evidence.clicks import Places, Spread, clicked_labels
+from zs3d_jax.evidence.clicks import SURE, Places, same_class
+from zs3d_jax.geometry.groups import first_rows
+from zs3d_jax.geometry.neighbours import closest
 from zs3d_jax.io.errors import InputError
 from zs3d_jax.io.names import name_key, same_thing
 from zs3d_jax.io.progress import track
-from zs3d_jax.methods.labelling import POINTS_AT_ONCE, DescribedRoom, PointLabels, best_columns
-from zs3d_jax.runtime.chunks import Lazy
+from zs3d_jax.methods.labelling import POINTS_AT_ONCE, DescribedRoom, PointLabels
+from zs3d_jax.runtime.chunks import Rows, chunks
 from zs3d_jax.semantics.clicks import Click
 from zs3d_jax.semantics.vocabulary import OTHER, Vocabulary
 
@@ -28,8 +30,7 @@ class Clicked:
     labels: np.ndarray  # (K,) indices of `names`; one more is `other`
     rooms: np.ndarray  # (K,) numbers
     rows: np.ndarray  # (K,) of their rooms' points
-    spreads: np.ndarray  # (K,) bool
-    spread: Spread | None = None
+    spreading: dict[int, Places]  # The region of each click that spreads.
 
     @classmethod
     def of(
@@ -43,56 +44,80 @@ class Clicked:
         numbers, rows = _locate(building, rooms, clicks)
         # Of several clicks on one point, the last counts.
         kept = list({point: click for click, point in enumerate(zip(numbers, rows, strict=True))}.values())
-        spreads = np.array([clicks[click].spread for click in kept], bool)
-        found = cls(vocabulary, names, labels[kept], numbers[kept], rows[kept], spreads)
-        return dataclasses.replace(found, spread=found._fitted(rooms)) if spreads.any() else found
-
-    def _fitted(self, rooms: Sequence[DescribedRoom]) -> Spread:
-        numbers, parts, held = np.unique(self.rooms[self.spreads]).tolist(), [], 0
-        for number in track(numbers, "rooms with clicks") if len(numbers) > 1 else numbers:
-            room, own = rooms[number], self.spreads & (self.rooms == number)
+        found = cls(vocabulary, names, labels[kept], numbers[kept], rows[kept], {})
+        spreads, held = np.array([clicks[click].spread for click in kept], bool), 0
+        wanted = np.unique(found.rooms[spreads]).tolist()
+        for number in track(wanted, "rooms with clicks") if len(wanted) > 1 else wanted:
+            room = rooms[number]
             if held > POINTS_AT_ONCE.total and not room.is_described:
                 # A copy, whose description is not held until the room's turn.
                 room = dataclasses.replace(room)
             held += len(room.room.cloud.xyz)
-            table, points = self._probabilities(room)[0], self.rows[own]
-            rows = room.description.index[points]
-            errors = -np.concatenate([table[row : row + 1] for row in rows])
-            errors[np.arange(len(rows)), self.labels[own]] += 1
-            parts.append([*(array[room.regions.of_point[points]] for array in room.places), errors])
-        features, centres, errors = map(np.concatenate, zip(*parts, strict=True))
-        return Spread.fit(Places(features, centres), errors)
+            places = found._places(room, room.scores(vocabulary))
+            for click in np.flatnonzero(spreads & (found.rooms == number)).tolist():
+                found.spreading[click] = places.only([room.regions.of_point[found.rows[click]]]).only(0)
+        return found
 
     def point_labels(self, number: int, room: DescribedRoom) -> PointLabels:
+        scores = room.scores(self.vocabulary)
+        labels, confidence, has_other, *_ = answer = room.labels(self.vocabulary, scores=scores)
         if not len(self.labels):
-            return room.labels(self.vocabulary)
-        table, has_other = self._probabilities(room)
-        shares = _corrected(table, self.spread, room) if self.spread else table
-        logits = Lazy(table.shape, lambda rows: np.log(shares[rows].clip(1e-12)))
-        labels, confidence = best_columns(logits, table.shape[1], room.description.index)
-        if (own := self.rooms == number).any():
-            given = clicked_labels(
-                room.regions, room.tree, self.rows[own], self.labels[own], self.spreads[own]
+            return answer
+        labels[labels == len(self.vocabulary)] = len(self.names)
+        if self.spreading:
+            given, sureness = (
+                column[room.regions.of_point] for column in self._spread(number, self._places(room, scores))
             )
+            is_moved = (sureness > SURE) & (given != labels)
+            labels[is_moved], confidence[is_moved] = given[is_moved], sureness[is_moved]
+        if len(own := np.flatnonzero(self.rooms == number)):
+            given = _pointed_at(room, self.rows[own], self.labels[own], np.isin(own, list(self.spreading)))
             labels, confidence = np.where(given >= 0, given, labels), np.where(given >= 0, 1, confidence)
         return PointLabels(labels, confidence, has_other or len(self.names) in self.labels)
 
-    def _probabilities(self, room: DescribedRoom) -> tuple[Lazy, bool]:
-        """(M, names + 1), with zeros for the names that only clicks have; and whether the predictor has `other`."""
-        scores, count = room.predictor.score(room.description, self.vocabulary), len(self.vocabulary)
+    def likelihoods(self, number: int, room: DescribedRoom) -> np.ndarray:
+        """(R,): how likely each region is to have the class of a click that spreads."""
+        return self._spread(number, self._places(room, room.scores(self.vocabulary)))[1]
 
-        def probabilities(rows: slice) -> np.ndarray:
-            own = special.softmax(np.asarray(scores[rows], np.float32), axis=1)
-            unnamed = np.zeros((len(own), len(self.names) - count), np.float32)
-            return np.column_stack([own[:, :count], unnamed, own[:, count:].sum(1)])
+    def _spread(self, number: int, places: Places) -> tuple[np.ndarray, np.ndarray]:
+        """(R,) twice: the label of the click that is surest of each region, and its probability.
 
-        return Lazy((scores.shape[0], len(self.names) + 1), probabilities), scores.shape[1] > count
+        So a click that the model already agrees with changes nothing by itself, and holds the others back.
+        """
+        labels, surest = np.zeros(len(places.centres), np.int32), np.zeros(len(places.centres), np.float32)
+        for click, region in self.spreading.items():
+            own = same_class(places, region, self.labels[click], self.rooms[click] == number)
+            labels[own > surest], surest = self.labels[click], np.maximum(own, surest)
+        return labels, surest
+
+    def _places(self, room: DescribedRoom, scores: Rows) -> Places:
+        """A name that only clicks have gets no probability, and `other` comes last."""
+        rows, count = room.description.index[first_rows(room.regions.of_point)], len(self.vocabulary)
+        own = np.empty((len(rows), scores.shape[1]), np.float32)
+        for part in chunks(scores):
+            is_inside = (rows >= part.start) & (rows < part.stop)
+            own[is_inside] = special.softmax(scores[part][rows[is_inside] - part.start], axis=1)
+        unnamed = np.zeros((len(own), len(self.names) - count), np.float32)
+        answers = np.column_stack([own[:, :count], unnamed, own[:, count:].sum(1)])
+        return Places.of(room.regions, room.room.offset, answers)
 
 
-def _corrected(table: Lazy, spread: Spread, room: DescribedRoom) -> Lazy:
-    corrections = spread.corrections(room.places)
-    region = room.description.of_rows(room.regions.of_point)
-    return Lazy(table.shape, lambda rows: table[rows] + corrections[region[rows]])
+def _pointed_at(room: DescribedRoom, rows: np.ndarray, labels: np.ndarray, spreads: np.ndarray) -> np.ndarray:
+    """(N,): the label of each point that a click takes outright, and -1 elsewhere. `rows` (K,) are the points clicked.
+
+    That is its region, or its surface if it does not spread. Clicks that disagree share these by distance.
+    """
+    regions, xyz = room.regions, room.room.cloud.xyz
+    clicked = regions.of_point[rows]
+    claimed = (regions.surface[:, None] == regions.surface[clicked]) & ~spreads
+    claimed[clicked, np.arange(len(rows))] = True
+    distances = spatial.distance.cdist(regions.centres, regions.centres[clicked])
+    of_regions = np.where(claimed.any(1), labels[np.where(claimed, distances, np.inf).argmin(1)], -1)
+    of_points = of_regions[regions.of_point]
+    for region in np.unique(clicked[of_regions[clicked] != labels]):
+        members, own = regions.of_point == region, clicked == region
+        of_points[members] = labels[own][closest(xyz[rows[own]], xyz[members])[1]]
+    return of_points
 
 
 def _labels(names: Sequence[str], clicks: Sequence[Click]) -> tuple[list[str], np.ndarray]:

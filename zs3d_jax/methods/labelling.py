@@ -8,7 +8,6 @@ import numpy as np
 from scipy import spatial, special
 
 from zs3d_jax.data.upright import Room
-from zs3d_jax.evidence.clicks import Places
 from zs3d_jax.features.descriptions import RoomDescription
 from zs3d_jax.features.scans.describing import RegionFeatures, describe_regions
 from zs3d_jax.io.memo import threaded_property
@@ -63,10 +62,6 @@ class DescribedRoom:
         return self.description.regions or describe_regions(self.room.cloud, pictures=False)
 
     @threaded_property
-    def places(self) -> Places:
-        return Places.of(self.regions, self.room.offset)
-
-    @threaded_property
     def plan(self) -> np.ndarray:
         """(2, 2): the lowest and the highest corner, in the building's frame."""
         spans = np.array([(axis.min(), axis.max()) for axis in self.room.cloud.xyz.T[:2]])
@@ -78,8 +73,14 @@ class DescribedRoom:
         xyz = self.room.to_upright(self.room.cloud.xyz)
         return spatial.KDTree(xyz, leafsize=1024, balanced_tree=False, compact_nodes=False)
 
-    def labels(self, vocabulary: Vocabulary, allow_other: bool = True) -> PointLabels:
-        scores = self.predictor.score(self.description, vocabulary)
+    def scores(self, vocabulary: Vocabulary) -> Rows:
+        return self.predictor.score(self.description, vocabulary)
+
+    def labels(
+        self, vocabulary: Vocabulary, allow_other: bool = True, scores: Rows | None = None
+    ) -> PointLabels:
+        """Give the `scores` if they are at hand."""
+        scores = self.scores(vocabulary) if scores is None else scores
         width = scores.shape[1] if allow_other else len(vocabulary)
         return PointLabels(*best_columns(scores, width, self.description.index), width > len(vocabulary))
 

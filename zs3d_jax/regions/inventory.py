@@ -1,7 +1,9 @@
 """What a labelled building holds: its objects with their boxes, and its rooms with their areas."""
 
 import dataclasses
+import operator
 from collections.abc import Iterator, Sequence
+from typing import NamedTuple
 
 import numpy as np
 import shapely
@@ -9,6 +11,7 @@ from scipy import special
 
 from zs3d_jax.data.upright import Building, Storey
 from zs3d_jax.geometry.boxes import Box, upright_box
+from zs3d_jax.geometry.groups import group_rows
 from zs3d_jax.io.weights import fitted
 from zs3d_jax.regions.objects import LabelledPoints, Tree, find_objects
 
@@ -47,44 +50,70 @@ class FoundRoom:
 class Inventory:
     instances: np.ndarray  # (N,) each input point's object, from 1; 0 for none
     point_storeys: np.ndarray  # (N,) each input point's storey; 0 for a point that is left out
+    point_rooms: np.ndarray  # (N,) each input point's room, from 1; 0 for none
     objects: list[FoundObject]
     storeys: list[Storey]  # The lowest first.
     rooms: list[FoundRoom]
 
 
-def take_inventory(building: Building, answers: Sequence[Answers], classes: Sequence[str]) -> Inventory:
-    firsts = np.cumsum([0, *(len(room.cloud.xyz) for room in building.rooms)])
-    instances, found, weights = np.zeros(firsts[-1] + 1, np.int32), [], fitted()["objects"]
-    for rows, label, box, signs in possible_objects(building, answers, classes):
-        if (confidence := special.expit(sum(weights[sign] * signs[sign] for sign in signs))) > MIN_CONFIDENCE:
-            room = building.rooms[np.bincount(np.searchsorted(firsts, rows, "right") - 1).argmax()]
-            found.append((classes[label], box, room, confidence))
-            instances[rows] = len(found)
-    instances = instances[building.index]  # -1, a point in no room, reads the spare 0 at the end
-    counts = np.bincount(instances, minlength=len(found) + 1)
+class Grouping(NamedTuple):
+    """For the rooms' points, laid end to end."""
+
+    instances: np.ndarray  # Each one's object, from 1 with no gaps; 0 for none.
+    confidence: np.ndarray  # That of its object.
+
+
+def group_objects(building: Building, answers: Sequence[Answers], classes: Sequence[str]) -> Grouping:
+    found, count = Grouping(*(np.zeros(building.firsts[-1], kind) for kind in (np.int32, np.float32))), 0
+    for rows, signs in possible_objects(building, answers, classes):
+        confidence = special.expit(sum(fitted()["objects"][sign] * value for sign, value in signs.items()))
+        if confidence > MIN_CONFIDENCE:
+            count += 1
+            found.instances[rows], found.confidence[rows] = count, confidence
+    return found
+
+
+def take_inventory(
+    building: Building, grouping: Grouping, labels: np.ndarray, classes: Sequence[str]
+) -> Inventory:
+    """`labels` are those of the rooms' points."""
+    instances, held = (
+        building.gather(np.split(grouping.instances, building.firsts[1:-1]), 0),
+        np.flatnonzero(grouping.instances),
+    )
+    counts = np.bincount(instances, minlength=grouping.instances.max() + 1)
     objects = [
-        FoundObject(
+        found_object(
+            building,
+            rows,
             instance,
-            name,
+            classes[labels[rows[0]]],
             int(counts[instance]),
-            tuple(building.to_input(box.centre).tolist()),
-            tuple(box.size.tolist()),
-            float(np.degrees(box.heading)),
-            room.storey,
-            float(confidence),
-            room.space,
-            box,
+            grouping.confidence[rows[0]],
         )
-        for instance, (name, box, room, confidence) in enumerate(found, 1)
+        for instance, rows in enumerate((held[part] for part in group_rows(grouping.instances[held])), 1)
     ]
-    point_storeys = building.of_rooms(lambda room: room.storey)
-    return Inventory(instances, point_storeys, objects, building.storeys, found_rooms(building))
+    storeys, rooms = (building.of_rooms(operator.attrgetter(field)) for field in ("storey", "space"))
+    return Inventory(instances, storeys, rooms, objects, building.storeys, found_rooms(building))
+
+
+def found_object(
+    building: Building, rows: np.ndarray, instance: int, name: str, points: int, confidence: float
+) -> FoundObject:
+    """From its ascending rows among the rooms' points."""
+    box = upright_box(building.points_at(rows))
+    room = building.rooms[np.diff(np.searchsorted(rows, building.firsts)).argmax()]
+    centre, size = (tuple(one.tolist()) for one in (building.to_input(box.centre), box.size))
+    heading = float(np.degrees(box.heading))
+    return FoundObject(
+        instance, name, points, centre, size, heading, room.storey, float(confidence), room.space, box
+    )
 
 
 def possible_objects(
     building: Building, answers: Sequence[Answers], classes: Sequence[str]
-) -> Iterator[tuple[np.ndarray, int, Box, dict[str, float]]]:
-    """Each one's rows among all the rooms' points laid end to end, its label, its box, and the signs that it is true.
+) -> Iterator[tuple[np.ndarray, dict[str, float]]]:
+    """Each one's rows among all the rooms' points laid end to end, and the signs that it is true.
 
     A whole storey is grouped at once, so an object that two rooms share, such as a door, is counted once.
     """
@@ -103,7 +132,7 @@ def possible_objects(
             rows, of_region, quality, *columns = map(np.concatenate, zip(*parts, strict=True))
             found = LabelledPoints(*columns)
             for own, signs in find_objects(found, Tree(of_region, quality), classes):
-                yield rows[own], found.labels[own[0]], upright_box(found.xyz[own]), signs
+                yield rows[own], signs
 
 
 def found_rooms(building: Building) -> list[FoundRoom]:

@@ -53,7 +53,7 @@ class Piece(NamedTuple):
 
 
 def find_objects(
-    points: LabelledPoints, tree: Tree, names: Sequence[str]
+    points: LabelledPoints, tree: Tree, names: Sequence[str], min_fit: float = MIN_FIT
 ) -> list[tuple[np.ndarray, dict[str, float]]]:
     """In order of class: each object's rows, and the signs that it is a true one. The labels index `names`."""
 
@@ -66,7 +66,7 @@ def find_objects(
         found = _objects_of_class(
             LabelledPoints(*(column[rows] for column in points)), tree, things or [None]
         )
-        return [(rows[own], signs) for own, signs in found]
+        return [(rows[own], signs) for own, signs in found if signs["fit"] > min_fit]
 
     countable = [label for label, name in enumerate(names) if has_objects(name)]
     return [one for found in ahead(of_class, countable) for one in found]
@@ -99,7 +99,7 @@ def _objects_of_class(
     groups = group_rows(connected(np.column_stack([xyz, candidate]), TOUCHING))
     number, pieces = _joined(xyz, groups, measured)
     for rows in group_rows(number[voxel]):
-        if (piece := pieces.get(number[voxel[rows[0]]])) and piece.fit > MIN_FIT:
+        if piece := pieces.get(number[voxel[rows[0]]]):
             signs = {
                 "confidence": special.logit(confidence[piece.rows].mean().clip(1 - SUREST, SUREST)),
                 "quality": piece.quality,

@@ -8,10 +8,11 @@ import numpy as np
 
 from zs3d_jax.features.drawing.views import Preview
 from zs3d_jax.reporting.escapes import printable
-from zs3d_jax.reporting.viewer import View, packed
+from zs3d_jax.reporting.viewer import View, packed, picture_address
 
 Row = Mapping[str, Any]
 MIN_CONFIDENCE = 0.6  # An answer less likely than this to be right is marked as doubtful.
+MIN_MATCH = 0.2  # A search in which no shape is likelier to be the text has found nothing.
 MAX_SCORES = 6  # Bars in a shape's dialog.
 MAX_SHAPES = 5000  # About 60 MB. Past this a page keeps the most doubtful.
 
@@ -21,20 +22,31 @@ def answers_view(rows: Sequence[Row], previews: Sequence[Preview] = ()) -> View:
     ranked = sorted(itertools.zip_longest(rows, previews), key=lambda pair: -_confidence(pair[0]))
     groups: dict[tuple[bool, str], list[View]] = {}
     for row, preview in ranked[-MAX_SHAPES:]:
-        scores = sorted(row["scores"].items(), key=lambda item: -item[1])[:MAX_SCORES]
-        answer = {
-            "caption": f"{row['match']:.0%}",
-            "flagged": _confidence(row) < MIN_CONFIDENCE,
-            "scores": [[printable(name), share] for name, share in scores],
-            "note": f"The bars compare the names. The probability that the best is right is {row['match']:.0%}.",
-        }
         is_other = row["label"] not in row["scores"]
-        groups.setdefault((is_other, row["label"]), []).append(card(row["file"], preview) | answer)
+        groups.setdefault((is_other, row["label"]), []).append(card(row["file"], preview) | answer_view(row))
     order = sorted(groups, key=lambda key: (key[0], -len(groups[key]), key[1]))
-    note = "Model-labelled. Beside each shape is the probability that its best name is right. Click one for more."
+    note = (
+        "Model-labelled. Beside each shape is the probability that its answer is right. Click one for more."
+    )
     if len(rows) > MAX_SHAPES:
         note += f" Only the {MAX_SHAPES:,} least confident of {len(rows):,} shapes are shown."
     return _view([(key[1], groups[key]) for key in order], note, "doubtful")
+
+
+def answer_view(row: Row) -> View:
+    scores, confidence = (
+        sorted(row["scores"].items(), key=lambda item: -item[1])[:MAX_SCORES],
+        _confidence(row),
+    )
+    answer = "the best is right" if row["label"] in row["scores"] else "none of them fits"
+    return {
+        "label": printable(row["label"]),
+        "confidence": confidence,
+        "caption": f"{confidence:.0%}",
+        "flagged": confidence < MIN_CONFIDENCE,
+        "scores": [[printable(name), share] for name, share in scores],
+        "note": f"The bars compare the names. The probability that {answer} is {confidence:.0%}.",
+    }
 
 
 def search_view(query: str, rows: Sequence[Row], previews: Sequence[Preview]) -> View:
@@ -84,5 +96,4 @@ def card(file: str, preview: Preview | None) -> View:
     blank = {"file": printable(file), "flagged": False, "scores": [], "note": ""}
     if preview is None:
         return blank
-    picture = "data:image/jpeg;base64," + packed(preview.thumbnail, "u1")
-    return blank | {"picture": picture, "points": packed(preview.points, "i1")}
+    return blank | {"picture": picture_address(preview.thumbnail), "points": packed(preview.points, "i1")}

@@ -13,7 +13,6 @@ from zs3d_jax.geometry.boxes import plan_axes
 from zs3d_jax.io import outputs
 from zs3d_jax.io.errors import InputError
 from zs3d_jax.regions.inventory import FoundObject, FoundRoom
-from zs3d_jax.reporting.cutaway import FLOOR_MARGIN
 from zs3d_jax.reporting.escapes import csv_lines, printable, spreadsheet
 
 Row = dict[str, Any]
@@ -83,13 +82,13 @@ def _write_table(path: str | Path, things: str, rows: list[Row], lines: list[Seq
     outputs.write_text(path, json.dumps(rows, indent=1) + "\n" if is_json else csv_lines(lines))
 
 
-def object_view(found: FoundObject, classes: Sequence[str], origin: np.ndarray) -> Row:
+def object_view(found: FoundObject, origin: np.ndarray) -> Row:
     """A row, with its box relative to the page's `origin` (3,). The corners run anticlockwise."""
     centre, size, heading = found.box.centre - origin, found.box.size, found.box.heading
     corners = (CORNERS * size[:2].clip(0.01) / 2) @ plan_axes(heading).T + centre[:2]
     low, high = centre[2] - size[2] / 2, centre[2] + size[2] / 2
     box = {"corners": corners.round(3).tolist(), "low": low, "high": high}
-    return object_row(found) | box | {"name": printable(found.name), "label": classes.index(found.name)}
+    return object_row(found) | box | {"name": printable(found.name)}
 
 
 def storey_view(storey: Storey, rooms: Sequence[FoundRoom], origin: np.ndarray, top: float) -> Row:
@@ -109,6 +108,6 @@ def storey_view(storey: Storey, rooms: Sequence[FoundRoom], origin: np.ndarray, 
     return storey_row(storey) | {
         "outline": rings(storey.outline),
         "rooms": list(map(room_view, rooms)),
-        "floor": storey.floor_height + FLOOR_MARGIN - origin[2],
+        "floor": storey.floor_height - origin[2],
         "cut": top if storey.ceiling_height is None else storey.ceiling_height - HEADROOM - origin[2],
     }

@@ -6,14 +6,21 @@ from typing import Any
 
 import numpy as np
 
+from zs3d_jax.data.upright import Storey
+from zs3d_jax.geometry.boxes import MAX_SAMPLE, upright_box
+from zs3d_jax.geometry.neighbours import point_spacings
+from zs3d_jax.geometry.rows import some_rows
 from zs3d_jax.io.errors import InputError
-from zs3d_jax.regions.inventory import Inventory
+from zs3d_jax.regions.inventory import FoundRoom, Inventory
 from zs3d_jax.reporting import cutaway
+from zs3d_jax.reporting.cutaway import Walls
 from zs3d_jax.reporting.escapes import printable
 from zs3d_jax.reporting.inventories import object_view, storey_view
 from zs3d_jax.reporting.palette import OTHER, named_colours
 
-MAX_SCAN_POINTS = 150_000  # Drawn on an offline page, whose size grows with them.
+MAX_SCAN_POINTS = 400_000  # On an offline page, which then takes about 12 MB.
+NEIGHBOURS = 6  # The nearest points that the size of a point is judged by.
+MIN_SPACING = 0.001  # Metres. The page has a spacing as sixteenths of a doubling from this.
 
 View = dict[str, Any]
 
@@ -32,67 +39,86 @@ def scan_view(
     rows, points = cutaway.drawn_points(xyz, MAX_SCAN_POINTS)
     if not len(rows):
         raise InputError("The scan has no finite point to draw. Check its coordinates.")
-    view = points_view(points, None if rgb is None else rgb[rows])
-    view |= labels_view(rows, prediction, confidence, classes, unseen, truth)
-    view["note"] = (
-        f"{len(xyz):,} points."
-        if len(rows) == len(xyz)
-        else f"Showing {len(rows):,} of {len(xyz):,} points; the legend counts them all."
-    )
+    origin, names = xyz[rows[0]] - points[0], [*map(printable, classes), "no label"]
     if inventory:
-        origin = xyz[rows[0]] - points[0]
-        view |= storeys_view(inventory, inventory.point_storeys[rows], points, origin)
-        view["objects"] = [object_view(found, classes, origin) for found in inventory.objects]
-    return view
+        walls, places = (
+            Walls.of(inventory.rooms, origin),
+            (inventory.point_storeys[rows], inventory.point_rooms[rows]),
+        )
+        view = building_view(inventory.storeys, inventory.rooms, points, origin)
+        view["objects"] = [
+            object_view(one, origin) | {"label": classes.index(one.name)} for one in inventory.objects
+        ]
+        view["instance"] = packed(inventory.instances[rows], "<u4")
+    else:
+        walls, places, view = (
+            Walls.around(points),
+            (0 * rows, 0 * rows),
+            building_view([], [], points, origin),
+        )
+    view |= points_view(points, None if rgb is None else rgb[rows], walls, *places)
+    colours, marked = [*named_colours(list(classes)), (OTHER.astype(int) + 255) // 2], np.flatnonzero(unseen)
+    view["classes"] = [
+        {"name": name, "colour": as_hex(colour), "unseen": index in marked}
+        for index, (name, colour) in enumerate(zip(names, colours, strict=True))
+    ]
+    for key, share, labels in (("prediction", "share", prediction), ("truth", "true_share", truth)):
+        if labels is not None:
+            labels = np.where(labels < 0, len(classes), labels.astype(np.int32))
+            view[key] = packed(labels[rows], "<u2")
+            for entry, count in zip(view["classes"], np.bincount(labels, minlength=len(names)), strict=True):
+                entry[share] = count / len(labels)
+    if confidence is not None:
+        view["confidence"] = percentages(confidence[rows])
+    shown = f"Showing {len(rows):,} of {len(xyz):,} points; the legend counts them all."
+    return view | {"note": f"{len(xyz):,} points." if len(rows) == len(xyz) else shown}
 
 
-def points_view(points: np.ndarray, rgb: np.ndarray | None) -> View:
-    """Of the (D, 3) points that are drawn."""
-    view = {"kind": "scan", "xyz": packed(points, "<f4"), "room": cutaway.room_shell(points)}
+def points_view(
+    points: np.ndarray, rgb: np.ndarray | None, walls: Walls, storeys: np.ndarray, rooms: np.ndarray
+) -> View:
+    """Of the (D, 3) points that are drawn. A coordinate is `low` and so many times `step`."""
+    low, step = points.min(0), float(np.ptp(points, axis=0).max() or 1) / (2**16 - 1)
+    spacings = point_spacings(points, NEIGHBOURS)
+    # Unclipped, a stray would be drawn as a ball.
+    spacings = spacings.clip(MIN_SPACING, max(np.percentile(spacings, 98), MIN_SPACING))
+    view = {
+        "xyz": packed(np.rint((points - low) / step), "<u2"),
+        "low": low.tolist(),
+        "step": step,
+        "spacing": packed(np.rint(16 * np.log2(spacings / MIN_SPACING)).clip(max=255), "u1"),
+        "facing": packed(walls.facing(points), "u1"),
+        "storey": packed(storeys, "u1"),
+        "room": packed(rooms, "<u2"),
+    }
     if rgb is not None:
         colour = np.nan_to_num(rgb.astype(np.float32))
         view["rgb"] = packed((colour * (255 if colour.max() <= 1 else 1)).clip(0, 255), "u1")
     return view
 
 
-def labels_view(
-    rows: np.ndarray | slice,
-    prediction: np.ndarray,
-    confidence: np.ndarray | None,
-    classes: Sequence[str],
-    unseen: Sequence[bool] | np.ndarray,
-    truth: np.ndarray | None = None,
+def building_view(
+    storeys: Sequence[Storey], rooms: Sequence[FoundRoom], points: np.ndarray, origin: np.ndarray
 ) -> View:
-    """`rows` are drawn, and the shares count every point. One more class is added, for `no label`."""
-    names = [*map(printable, classes), "no label"]
-    colours = [*named_colours(list(classes)), (OTHER.astype(int) + 255) // 2]
-    marked = {int(index) for index in np.flatnonzero(unseen)}
-    view: View = {
-        "classes": [
-            {"name": name, "colour": as_hex(colour), "unseen": index in marked}
-            for index, (name, colour) in enumerate(zip(names, colours, strict=True))
+    """The `points` are measured from `origin` (3,). The clipping box has the `heading` of their own box."""
+    top, sample = float(points[:, 2].max()), points[some_rows(len(points), MAX_SAMPLE)]
+    return {
+        "kind": "scan",
+        "shell": cutaway.room_shell(points),
+        "heading": float((upright_box(sample).heading + np.pi / 4) % (np.pi / 2) - np.pi / 4),
+        "storeys": [
+            storey_view(storey, [room for room in rooms if room.storey == number], origin, top)
+            for number, storey in enumerate(storeys)
         ],
-        "shares": {},
     }
-    for name, labels in (("prediction", prediction), ("truth", truth)):
-        if labels is not None:
-            labels = np.where(labels < 0, len(classes), labels.astype(np.int32))
-            view[name] = packed(labels[rows], "<u2")
-            view["shares"][name] = (np.bincount(labels, minlength=len(names)) / len(labels)).tolist()
-    if confidence is not None:
-        view["confidence"] = packed(np.rint(100 * np.nan_to_num(confidence[rows]).clip(0, 1)), "u1")
-    return view
 
 
-def storeys_view(inventory: Inventory, numbers: np.ndarray, points: np.ndarray, origin: np.ndarray) -> View:
-    """`numbers` (D,) are the storeys of the drawn `points`, which are measured from `origin` (3,)."""
-    storeys = [
-        storey_view(
-            storey, [r for r in inventory.rooms if r.storey == number], origin, float(points[:, 2].max())
-        )
-        for number, storey in enumerate(inventory.storeys)
-    ]
-    return {"storey": packed(numbers, "<u2"), "storeys": storeys}
+def percentages(shares: np.ndarray) -> str:
+    return packed(np.rint(100 * np.nan_to_num(shares).clip(0, 1)), "u1")
+
+
+def picture_address(jpeg: np.ndarray) -> str:
+    return "data:image/jpeg;base64," + packed(jpeg, "u1")
 
 
 def packed(array: np.ndarray, dtype: str) -> str:

@@ -73,7 +73,8 @@ def check_outputs(outputs: Sequence[Path], inputs: Iterable[Path], options: Pred
     run = Path(options.workdir).expanduser()
     run_files = [path for path in run.glob("*.*") if options.workdir and path.suffix in (".json", ".npz")]
     others = filter(None, [options.hints, options.classes, options.examples, *listed(options.vectors)])
-    protected: list[str | Path] = [*inputs, *run_files, *others]
+    edits = Path(options.edits).expanduser().rglob("*.*") if options.edits else ()
+    protected: list[str | Path] = [*inputs, *run_files, *others, *edits]
     for path in outputs:
         check_output(path, protected)
     if twice := [

@@ -26,6 +26,7 @@ from zs3d_jax.io.errors import InputError
 from zs3d_jax.io.names import name_key
 from zs3d_jax.io.progress import log
 from zs3d_jax.io.settings import parse_floors
+from zs3d_jax.live.saved import saved_scan
 from zs3d_jax.reporting import pages, text, viewer
 from zs3d_jax.reporting.inventories import (
     check_table_output,
@@ -56,21 +57,25 @@ def predict(model: RoomModel, options: PredictSettings) -> None:
     root, (sources, skipped) = Path(options.input).expanduser(), sources_of(model, options)
     all_outputs = outputs_of(sources, options)
     vocabulary = model.vocabulary(options.classes or None, options.hints, options.vectors)
-    if options.examples and len(sources) > 1:
-        raise InputError(
-            f"--examples has the points of one scan, and the input holds {len(sources)}. Give one."
-        )
+    for flag in ("examples", "edits"):
+        if getattr(options, flag) and len(sources) > 1:
+            raise InputError(
+                f"--{flag} has the points of one scan, and the input holds {len(sources)}. Give one."
+            )
     clicks = read_clicks(options.examples)
-    # A misspelt name in --keep or --drop is refused before the work.
-    class_numbers(
-        options.keep or options.drop, [*vocabulary.labels, *(click.name for click in clicks), OTHER]
-    )
+    if not options.edits:  # A misspelt name in --keep or --drop is refused before the work.
+        class_numbers(
+            options.keep or options.drop, [*vocabulary.labels, *(click.name for click in clicks), OTHER]
+        )
     hosts.check_same_files([source.file for source in sources])
     is_shared = len(sources) == 1  # Hosts share the rooms of a single scan. Otherwise they share the scans.
 
     def answer(source: Source, outputs: Outputs) -> dict[str, Any]:
         building = read_building(source, outputs, options)
-        found = model.label(building, vocabulary, clicks, over_hosts=is_shared)
+        if options.edits:
+            found = saved_scan(building, Path(options.edits).expanduser())
+        else:
+            found = model.label(building, vocabulary, clicks, over_hosts=is_shared)
         write = functools.partial(write_outputs, source, found, outputs, options)
         return on_leader(write) if is_shared else write()
 

@@ -15,6 +15,7 @@ from zs3d_jax.data.figures import figure_of
 from zs3d_jax.features.drawing.views import Preview, preview_of
 from zs3d_jax.io.errors import InputError
 from zs3d_jax.io.outputs import write_text
+from zs3d_jax.live.saved import saved_shapes
 from zs3d_jax.methods.predictors import ShapePredictor
 from zs3d_jax.reporting import gallery, pages, text
 from zs3d_jax.runtime.devices import map_over_hosts, on_leader
@@ -31,7 +32,15 @@ def predict(model: ShapeModel, options: PredictSettings) -> None:
     given = options.hints, options.vectors, options.examples, options.allow_other
     question = model.question(options.classes or None, *given, up_axis)
     if shapes := sample_files(model.predictor, files, options, previews=bool(options.html)):
-        answers = model.answer([shape.sample for shape in shapes], question, options.joint)
+        samples, source = [shape.sample for shape in shapes], Path(options.input).expanduser()
+        if options.edits:
+            root, paths = source if source.is_dir() else source.parent, [Path(shape.file) for shape in shapes]
+            asking = {flag: getattr(options, flag) for flag in ("hints", "vectors", "allow_other")}
+            answers = saved_shapes(
+                root, paths, samples, Path(options.edits).expanduser(), model, up_axis=up_axis, **asking
+            )
+        else:
+            answers = model.answer(samples, question, options.joint)
         on_leader(lambda: write_answers(shapes, answers, question.allow_other, options))
     shapes.raise_failures()
 

@@ -84,6 +84,20 @@ class Building:
             f"with floors at {floors} m (--floors overrides this); {rooms} room{'s' * (rooms != 1)}"
         )
 
+    @functools.cached_property
+    def firsts(self) -> np.ndarray:
+        """Where each room's points start when all are laid end to end, and then their total."""
+        return np.cumsum([0, *(len(room.cloud.xyz) for room in self.rooms)])
+
+    def points_at(self, rows: np.ndarray) -> np.ndarray:
+        """Ascending rows of the rooms' points -> their places in the upright frame."""
+        parts = zip(
+            self.rooms, self.firsts, np.split(rows, np.searchsorted(rows, self.firsts[1:-1])), strict=False
+        )
+        return np.concatenate(
+            [room.to_upright(room.cloud.xyz[own - first]) for room, first, own in parts if len(own)]
+        )
+
     def to_upright(self, xyz: np.ndarray) -> np.ndarray:
         return self.frame.to_upright(xyz)
 

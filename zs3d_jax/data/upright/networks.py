@@ -26,9 +26,9 @@ PLAN_STRIDE = 2 ** (len(PLAN_WIDTHS) - 1)  # A plan's sides are multiples of thi
 _weights = functools.cache(read_weights)
 
 
-def shipped(network: str) -> Linear:
+def shipped(network: str, path: Path = WEIGHTS) -> Linear:
     def linear(name: str, x: np.ndarray, width: int) -> np.ndarray:
-        kernel, bias = (_weights(WEIGHTS)[f"{network}/{name}/{part}"] for part in ("kernel", "bias"))
+        kernel, bias = (_weights(path)[f"{network}/{name}/{part}"] for part in ("kernel", "bias"))
         return (x.reshape(-1, len(kernel)) @ kernel + bias).reshape(*x.shape[:-1], width)
 
     return linear
@@ -40,22 +40,22 @@ def pose_network(linear: Linear, probes: Any, width: int = 64) -> Any:
     The outputs are the logit that this way is up, the logit that this is a building's inside, and a mixture over the
     logarithm of the scale: its modes' logits, means and log widths.
     """
-    x = _relu(linear("probe1", _relu(linear("probe0", probes, width)), width))
-    x = _relu(linear("probe2", x, width) + linear("context", x.mean(-2, keepdims=True), width))
-    x = _relu(linear("probe3", x, width)).mean(-2)
-    return linear("out", _relu(linear("scan", 3 * x, width)), 2 + 3 * SCALE_MODES)
+    x = relu(linear("probe1", relu(linear("probe0", probes, width)), width))
+    x = relu(linear("probe2", x, width) + linear("context", x.mean(-2, keepdims=True), width))
+    x = relu(linear("probe3", x, width)).mean(-2)
+    return linear("out", relu(linear("scan", 3 * x, width)), 2 + 3 * SCALE_MODES)
 
 
 def surface_network(linear: Linear, voxels: Any, width: int = 128) -> Any:
     """(..., F) -> (..., SURFACES) logits."""
-    x = _relu(linear("in", voxels, width))
-    x = x + linear("hidden1", _relu(linear("hidden0", x, width)), width)
-    return linear("out", _relu(x), len(SURFACES))
+    x = relu(linear("in", voxels, width))
+    x = x + linear("hidden1", relu(linear("hidden0", x, width)), width)
+    return linear("out", relu(x), len(SURFACES))
 
 
 def plan_network(linear: Linear, plan: Any) -> Any:
     """A U-Net: (B, X, Y, F) -> (B, X, Y): how deep each cell is in a room, from -1 to 1."""
-    x, skips = _relu(linear("in", _relu(linear("cell", plan, 48)), PLAN_WIDTHS[0])), []
+    x, skips = relu(linear("in", relu(linear("cell", plan, 48)), PLAN_WIDTHS[0])), []
     for level, width in enumerate(PLAN_WIDTHS):
         if level:
             skips.append(x)
@@ -68,16 +68,16 @@ def plan_network(linear: Linear, plan: Any) -> Any:
         x = skip + 0.5 * blocks.swapaxes(2, 3).reshape(skip.shape)
         for number in range(2):
             x = x + _convolution(linear, f"up{level}{number}", x)
-    return linear("out", _relu(x), 1)[..., 0]
+    return linear("out", relu(x), 1)[..., 0]
 
 
 def _convolution(linear: Linear, name: str, x: Any) -> Any:
     """3 x 3, after a norm and a ReLU. Three rows go in and three columns come out, which moves the least memory."""
     xp, width = x.__array_namespace__(), x.shape[-1]
-    x = xp.pad(_relu(x / xp.sqrt((x * x).mean(-1, keepdims=True) + 0.1)), ((0, 0), (1, 1), (1, 1), (0, 0)))
+    x = xp.pad(relu(x / xp.sqrt((x * x).mean(-1, keepdims=True) + 0.1)), ((0, 0), (1, 1), (1, 1), (0, 0)))
     y = linear(name, xp.concatenate([x[:, :-2], x[:, 1:-1], x[:, 2:]], -1), 3 * width)
     return (y[:, :, :-2, :width] + y[:, :, 1:-1, width:-width] + y[:, :, 2:, -width:]) / 3
 
 
-def _relu(x: Any) -> Any:
+def relu(x: Any) -> Any:
     return x * (x > 0)

@@ -1,12 +1,9 @@
 """Trains the networks of `data/upright`, on generated scans alone."""
 
 import functools
-import os
 from collections.abc import Callable
-from pathlib import Path
 from typing import Any, NamedTuple
 
-import flax.linen as nn
 import jax
 import jax.numpy as jnp
 import numpy as np
@@ -18,26 +15,13 @@ from zs3d_jax.data.upright.plans import WALL_BANDS, mirrored
 from zs3d_jax.data.upright.pose import both_ways_up, scale_density
 from zs3d_jax.experiments.fitting import building_examples
 from zs3d_jax.experiments.fitting.building_examples import Example
-from zs3d_jax.experiments.fitting.training import FIRST_SEED, generated_examples, train
-from zs3d_jax.features.geometry.network import Linear
-from zs3d_jax.io.code_digest import code_digest
-from zs3d_jax.io.outputs import atomic_path
+from zs3d_jax.experiments.fitting.training import FIRST_SEED, Network, generated_examples, train
 from zs3d_jax.io.weights import weights_file
-from zs3d_jax.runtime.devices import split_cpu
 from zs3d_jax.runtime.loop import Metrics, Stages, Streamed
-from zs3d_jax.runtime.workdir import Workdir
 
 LEARNING_RATE = 0.006
 
 Loss = Callable[[Callable[[Array], Array], Example, Array], Metrics]  # (the network, a batch, a key)
-
-
-class Network(nn.Module):
-    function: Callable[..., Array]
-
-    @nn.compact
-    def __call__(self, x: Array) -> Array:
-        return self.function(lambda name, inputs, width: Linear(width, name=name)(inputs), x)
 
 
 def _pose_loss(network: Callable[[Array], Array], batch: Any, key: Array) -> Metrics:
@@ -118,17 +102,6 @@ RECIPES = {
     ),
     **{f"pose{member}": _POSE for member in range(networks.POSE_MEMBERS)},
 }
-
-
-def refit_buildings(folder: str) -> Path:
-    """Writes the shipped weights. Checkpoints are kept by the code's digest, so a changed generator starts anew."""
-    split_cpu()
-    workdir = Workdir.at(os.path.join(folder, code_digest(__name__)[:12]))
-    with workdir.locked():
-        content = fit_buildings(Stages(workdir))
-    with atomic_path(networks.WEIGHTS) as temporary:
-        temporary.write_bytes(content)
-    return networks.WEIGHTS
 
 
 def fit_buildings(stages: Stages, recipes: dict[str, Recipe] = RECIPES) -> bytes:

@@ -12,7 +12,7 @@ from scipy import special
 
 from zs3d_jax.data.generated import GEOMETRY_CLASSES
 from zs3d_jax.experiments.fitting.room_examples import packs
-from zs3d_jax.experiments.fitting.training import FIRST_SEED, generated_examples, train
+from zs3d_jax.experiments.fitting.training import FIRST_SEED, batches_of, generated_examples, joined, train
 from zs3d_jax.features.geometry.candidates import boxes, group_features, group_regions, members
 from zs3d_jax.features.geometry.graph import Graph
 from zs3d_jax.features.geometry.labelling import WEIGHTS
@@ -23,7 +23,7 @@ from zs3d_jax.io.errors import InputError
 from zs3d_jax.io.weights import weights_file
 from zs3d_jax.nn.products import project
 from zs3d_jax.runtime.devices import split_cpu
-from zs3d_jax.runtime.loop import Metrics, Stages, Streamed
+from zs3d_jax.runtime.loop import Metrics, Stages
 from zs3d_jax.runtime.threads import in_threads
 from zs3d_jax.runtime.workdir import Workdir
 
@@ -91,12 +91,6 @@ def train_regions(stages: Stages, examples: Any, steps: int) -> dict[str, Any]:
         class_balance(examples),
     )
 
-    def rows(step: int, own: range) -> Any:
-        chosen = np.random.default_rng([stages.seed, step]).integers(
-            len(examples["truth"]), size=PACKS_PER_STEP
-        )
-        return jax.tree.map(lambda array: array[chosen[own]], examples)
-
     def init(key: Array) -> Any:
         graph = widened({name: array[0] for name, array in examples["graph"].items()})
         return {"regions": network.init(key, graph)["params"], "names": names.init(key, vectors)["params"]}
@@ -112,7 +106,9 @@ def train_regions(stages: Stages, examples: Any, steps: int) -> dict[str, Any]:
 
         return jax.tree.map(jnp.mean, jax.vmap(of_pack)(batch, jax.random.split(key, PACKS_PER_STEP)))
 
-    return train(stages, "regions", init, loss, Streamed(rows, PACKS_PER_STEP), steps, LEARNING_RATE)
+    return train(
+        stages, "regions", init, loss, batches_of(examples, PACKS_PER_STEP, stages.seed), steps, LEARNING_RATE
+    )
 
 
 def _disturbed(graph: Graph, key: Array) -> Graph:
@@ -173,7 +169,7 @@ def group_examples(examples: Any, params: dict[str, Any], limit: int) -> dict[st
         return truth | {"features": features.astype(np.float16), "areas": areas}
 
     found = in_threads(of_pack, range(min(limit, len(examples["truth"]))), "candidate objects")
-    return jax.tree.map(lambda *arrays: np.concatenate(arrays), *found)
+    return joined(list(found))
 
 
 def train_objects(
@@ -181,12 +177,6 @@ def train_objects(
 ) -> dict[str, Any]:
     """The weights of `ObjectNetwork`."""
     network = ObjectNetwork()
-
-    def rows(step: int, own: range) -> Any:
-        chosen = np.random.default_rng([stages.seed, step]).integers(
-            len(groups["label"]), size=GROUPS_PER_STEP
-        )
-        return jax.tree.map(lambda array: array[chosen[own]], groups)
 
     def loss(params: Any, batch: Any, key: Array) -> Metrics:
         features = batch["features"] + GROUP_NOISE * jax.random.normal(key, batch["features"].shape)
@@ -202,4 +192,12 @@ def train_objects(
     def init(key: Array) -> Any:
         return network.init(key, groups["features"][:1].astype(np.float32))["params"]
 
-    return train(stages, "objects", init, loss, Streamed(rows, GROUPS_PER_STEP), steps, LEARNING_RATE / 2)
+    return train(
+        stages,
+        "objects",
+        init,
+        loss,
+        batches_of(groups, GROUPS_PER_STEP, stages.seed),
+        steps,
+        LEARNING_RATE / 2,
+    )

@@ -22,7 +22,7 @@ def fit_objects(scans: Iterable[Scan]) -> Weights:
             continue
         found, signs = scan.label(), []
         instances = np.zeros(sum(len(room.labels) for room in found.parts) + 1, int)
-        for rows, _, _, values in possible_objects(scan.building, found.answers, found.classes):
+        for rows, values in possible_objects(scan.building, found.answers, found.classes):
             signs.append([values[name] for name in PRIOR])
             instances[rows] = len(signs)
         is_true = matched_objects(

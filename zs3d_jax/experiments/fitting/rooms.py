@@ -10,7 +10,7 @@ import numpy as np
 
 from zs3d_jax.evidence.fitting import most_probable
 from zs3d_jax.evidence.fusion import Evidence
-from zs3d_jax.experiments.development import NamedRoom, hidden_classes, is_basic
+from zs3d_jax.experiments.development import hidden_classes, is_basic
 from zs3d_jax.experiments.scores.asking import Scan, without_notes
 from zs3d_jax.io.weights import Weights
 from zs3d_jax.methods.pretrained.rooms import TINY, PretrainedRooms, RoomEvidence, condition_of, probabilities
@@ -35,9 +35,8 @@ SHARPNESS = 4.0  # Probabilities to this power stand in for hard labels, so that
 CALIBRATION_SHARE = 0.05  # The weight of the cross-entropy beside the mean IoU. More gives IoU up to `other`.
 ABSENT_COST = 2.0  # Of the share of the points that absent names take, beside the mean IoU.
 RARE_NAME_WEIGHT = 2.0  # Of the IoU of a name that is not basic. They are few, and would be given up.
-SINGLE_SHARE = (
-    2.0  # Of the rooms with their own names, beside one pooled set. They alone have the rarer names.
-)
+# Of the rooms with their own names, beside one pooled set. They alone have the rarer names.
+SINGLE_SHARE = 2.0
 STRENGTH = 2000.0  # Of the data against the prior.
 
 
@@ -100,17 +99,17 @@ def _asked(
     parts, counts = list[RoomEvidence](), []
     for scan in scans:
         parts += [predictor.evidence(room.regions, vocabulary) for room in scan.described]
-        counts.append(_region_counts(scan, scan.room, len(vocabulary) + 1))
+        counts.append(_region_counts(scan, len(vocabulary) + 1))
     return _joined(parts), np.vstack(counts), condition_of(scans[0].described[0].regions)
 
 
-def _region_counts(scan: Scan, room: NamedRoom, width: int) -> np.ndarray:
+def _region_counts(scan: Scan, width: int) -> np.ndarray:
     firsts = np.cumsum([0, *(len(one.regions.areas) for one in scan.described)])
     region = scan.building.gather(
         (first + one.regions.of_point for first, one in zip(firsts, scan.described, strict=False)), -1
     )
     counts = np.zeros((firsts[-1], width), np.float32)
-    np.add.at(counts, (region[region >= 0], room.truth[region >= 0]), 1)
+    np.add.at(counts, (region[region >= 0], scan.room.truth[region >= 0]), 1)
     return counts
 
 

@@ -1,10 +1,13 @@
 """What the networks that learn from generated scans share: making their examples, and their optimiser."""
 
 import multiprocessing
+import os
 from collections.abc import Callable
 from concurrent.futures import ProcessPoolExecutor
+from pathlib import Path
 from typing import Any
 
+import flax.linen as nn
 import jax
 import numpy as np
 import optax
@@ -12,14 +15,40 @@ from flax.training.train_state import TrainState
 from jax import Array
 from threadpoolctl import threadpool_limits
 
+from zs3d_jax.features.geometry.network import Linear
+from zs3d_jax.io.code_digest import code_digest
+from zs3d_jax.io.outputs import atomic_path
 from zs3d_jax.io.progress import track
+from zs3d_jax.runtime.devices import split_cpu
 from zs3d_jax.runtime.loop import Metrics, Stages, Streamed
 from zs3d_jax.runtime.threads import usable_cores
+from zs3d_jax.runtime.workdir import Workdir
 
 FIRST_SEED = 1_000_000  # Tests and scores use the seeds below it, so no network has trained on their scans.
 # Examples are saved in stages, so that an interrupted fit keeps them.
 SEEDS_PER_TASK, SEEDS_PER_STAGE = 50, 400
 WEIGHT_DECAY = 0.05
+
+
+class Network(nn.Module):
+    """Trains a function of `linear` that otherwise runs in numpy, as in `data/upright/networks.py`."""
+
+    function: Callable[..., Array]
+
+    @nn.compact
+    def __call__(self, x: Array) -> Array:
+        return self.function(lambda name, inputs, width: Linear(width, name=name)(inputs), x)
+
+
+def refit_network(fit: Callable[[Stages], bytes], path: Path, folder: str) -> Path:
+    """Writes shipped weights. Checkpoints are kept by the code's digest, so a changed generator starts anew."""
+    split_cpu()
+    workdir = Workdir.at(os.path.join(folder, code_digest(fit.__module__)[:12]))
+    with workdir.locked():
+        content = fit(Stages(workdir))
+    with atomic_path(path) as temporary:
+        temporary.write_bytes(content)
+    return path
 
 
 def generated_examples(
@@ -33,13 +62,24 @@ def generated_examples(
         with ProcessPoolExecutor(
             usable_cores(), multiprocessing.get_context("spawn"), threadpool_limits, (1,)
         ) as pool:
-            return _joined(list(pool.map(make, tasks)))
+            return joined(list(pool.map(make, tasks)))
 
     seeds, parts = range(first, first + count), []
     for start in track(range(0, count, SEEDS_PER_STAGE), name.replace("_", " ")):
         own = seeds[start : start + SEEDS_PER_STAGE]
         parts.append(stages.once(f"{name}_{start}", lambda own=own: made(own)))  # type: ignore[misc]
-    return _joined(parts)
+    return joined(parts)
+
+
+def batches_of(examples: Any, size: int, seed: int) -> Streamed:
+    """Random rows of a tree of arrays."""
+    count = len(jax.tree.leaves(examples)[0])
+
+    def rows(step: int, own: range) -> Any:
+        chosen = np.random.default_rng([seed, step]).integers(count, size=size)[own]
+        return jax.tree.map(lambda array: array[chosen], examples)
+
+    return Streamed(rows, size)
 
 
 def train(
@@ -69,5 +109,5 @@ def train(
     return stages.fit(name, start, step, steps, batches)["params"]
 
 
-def _joined(trees: list[Any]) -> Any:
+def joined(trees: list[Any]) -> Any:
     return jax.tree.map(lambda *arrays: np.concatenate(arrays), *trees)

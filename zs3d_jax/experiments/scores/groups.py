@@ -5,7 +5,13 @@ from typing import Literal, NamedTuple
 
 from zs3d_jax.api.model import Model
 from zs3d_jax.experiments.development import Development
-from zs3d_jax.experiments.scores import building_scores, object_scores, room_scores, shape_scores
+from zs3d_jax.experiments.scores import (
+    building_scores,
+    click_scores,
+    object_scores,
+    room_scores,
+    shape_scores,
+)
 from zs3d_jax.experiments.scores.tables import Table
 
 Kind = Literal["development", "generated", "test"]
@@ -30,6 +36,7 @@ GROUPS = {
     "wordings": Group("development", lambda model, data: room_scores.wordings(model.rooms, data)),
     "named_rooms": Group("development", lambda model, data: room_scores.named_rooms(model.rooms, data)),
     "objects": Group("development", lambda model, data: object_scores.objects(model.rooms, data)),
+    "clicks": Group("development", lambda model, data: click_scores.clicks(model.rooms, data)),
     "upright": Group("development", lambda _, data: building_scores.upright(data)),
     "buildings": Group("development", lambda _, data: building_scores.buildings(data)),
     # These two are generated, but too slow for the quick check.

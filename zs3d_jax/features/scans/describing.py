@@ -51,7 +51,7 @@ def describe_regions(cloud: Cloud, pictures: bool) -> RegionFeatures:
     """For one room in metres, with its floor at z = 0."""
 
     def arrays() -> dict[str, np.ndarray]:
-        *own, objects = _describe_room(cloud, pictures)
+        *own, objects = describe_room(cloud, pictures)
         return dict(zip(RegionFeatures._fields[:-1], own, strict=True)) | objects._asdict()
 
     models = (code_digest(__name__), load_siglip().identity if pictures else None)
@@ -60,7 +60,8 @@ def describe_regions(cloud: Cloud, pictures: bool) -> RegionFeatures:
     return RegionFeatures(**kept, objects=objects)
 
 
-def _describe_room(cloud: Cloud, pictures: bool) -> RegionFeatures:
+def describe_room(cloud: Cloud, pictures: bool) -> RegionFeatures:
+    """`describe_regions`, without the cache."""
     index, parts = np.empty(len(cloud.xyz), np.int32), list[RegionFeatures]()
     for rows, is_own in tiles(cloud.xyz, TILE, MARGIN):
         tile = _describe_tile(

@@ -1,15 +1,30 @@
-// What both live pages do: follow the server, send edits, and list the classes and the keys.
+// What both live pages do: follow the server, send edits, tell what they changed, and list the keys.
 // The server holds the only state. A tab shows what it is told, so two tabs always agree.
 const POLL = 400;  // milliseconds
 const STOPPED = "The server has stopped. Your edits are kept: run the same command again, and open the address that it prints.";
 const CTRL = /Mac|iP/.test(navigator.platform) ? "⌘" : "Ctrl";
+const MAX_MOVES = 4;  // that are told one by one
 const state = {};  // The latest of each part of the server's board.
-let revision = 0, showParts, queue = Promise.resolve(), waitingFor = 0, fading;
+let revision = 0, showParts, queue = Promise.resolve(), waitingFor = 0;
 
-function say(text, failed = false) {
-  Object.assign(byId("message"), { textContent: text, hidden: !text, className: failed ? "failed" : "", onclick: () => say("") });
-  clearTimeout(fading);
-  if (!failed) fading = setTimeout(() => say(""), 6000);
+// The second click of a double-click would land on whatever has taken the button's place.
+const action = (title, act, properties = {}) =>
+  make("button", { type: "button", onclick: (event) => { event.stopPropagation(); if (event.detail < 2) act(event); }, ...properties }, title);
+
+// One line under the page. It stays until the next, so no change can be missed.
+function say(text, { failed = false, actions = [] } = {}) {
+  byId("message").replaceChildren(make("span", {}, text), ...actions);
+  byId("message").className = failed ? "failed" : "";
+}
+
+const complain = (error) => say(error.message, { failed: true });
+
+function tell(thing, ...actions) {
+  const { told, moves } = state, total = moves.reduce((sum, [, , count]) => sum + count, 0);
+  const named = moves.slice(0, MAX_MOVES).map(([from, to, count]) => `${count.toLocaleString("en")} ${from} → ${to}`);
+  const detail = total ? `${counted(total, thing)} moved: ${named.join(", ")}${moves.length > MAX_MOVES ? ", and more" : ""}.` : `No ${thing} changed class.`;
+  const back = told.is_undo ? "Redo" : "Undo";
+  say(`${told.title}. ${detail}`, { actions: [action(back, () => edit(back.toLowerCase())), ...(total ? actions : [])] });
 }
 
 async function call(path, body, query = "") {
@@ -27,32 +42,29 @@ async function call(path, body, query = "") {
 async function refresh() {
   const { revision: latest, parts } = await call("state", undefined, `&known=${revision}`);
   if (latest <= revision) return;
+  const isFirst = !state.classes;
   revision = latest;
   Object.assign(state, parts);
   showStatus();
-  if (state.labels && (parts.labels || parts.objects)) showParts(parts);
+  if (parts.classes) await showParts(!isFirst);
 }
 
-// Requests go one after another, in the order of the clicks. Resolves to the reply, or to nothing if it failed.
-function send(path, body) {
+// Work is done in the order of the clicks. Resolves to its result, or to nothing if it failed.
+function inTurn(work) {
   document.body.classList.toggle("busy", ++waitingFor > 0);
-  queue = queue.then(async () => {
-    say("");
-    const reply = await call(path, body);
-    await refresh();
-    return reply;
-  }).catch((error) => say(error.message, true)).finally(() => document.body.classList.toggle("busy", --waitingFor > 0));
+  queue = queue.then(work).catch(complain).finally(() => document.body.classList.toggle("busy", --waitingFor > 0));
   return queue;
 }
 
+const send = (path, body) => inTurn(async () => { await call(path, body); await refresh(); return true; });
 const edit = (kind, more) => send("edit", { kind, ...more });
-const counted = (count, thing) => `${count.toLocaleString("en")} ${thing}${count === 1 ? "" : "s"}`;
+const ask = async (kind, more) => (await call("ask", { kind, ...more })).result;
 
 async function save() {
   byId("save").textContent = "Saving…";
-  const reply = await send("save", {});
+  const isSaved = await send("save", {});
   byId("save").textContent = "Save";
-  if (reply) say(`Saved ${byId("save").dataset.out}, with its names and examples beside it.`);
+  if (isSaved) say(`Saved ${byId("save").dataset.out}, with its edits beside it.`);
 }
 
 function showStatus() {
@@ -64,33 +76,21 @@ function showStatus() {
   if (!failure && !isReady && !progress?.bars.length) add(byId("bars"), "progress");
   for (const { text, share } of failure || isReady ? [] : progress?.bars ?? []) {
     add(byId("bars"), "progress", { value: share, ariaLabel: text });
-    add(byId("bars"), "div", { textContent: text });
+    add(byId("bars"), "div", {}, text);
   }
   byId("warnings").hidden = !notes.length;
-  byId("notes").replaceChildren();
-  for (const textContent of notes) add(byId("notes"), "li", { textContent });
+  byId("warnings").firstElementChild.textContent = counted(notes.length, "note");
+  byId("notes").replaceChildren(...notes.map((note) => make("li", {}, note)));
   byId("save").disabled = !isReady;
   if (!history) return;
   for (const [id, verb] of [["undo", "Undo"], ["redo", "Redo"]]) {
     Object.assign(byId(id), { disabled: !history[id], title: history[id] && `${verb} ${history[id]}` });
   }
   const kept = history.edits ? `${counted(history.edits, "edit")} kept on disk` : "No edits yet";
-  byId("kept").textContent = `${history.reopened ? "Starts from the saved labels · " : ""}${kept} · ${history.saved ? "saved to" : "Save writes"} ${byId("save").dataset.out}`;
+  byId("kept").textContent = `${kept} · ${history.saved ? "all saved to" : "not yet saved to"} ${byId("save").dataset.out}`;
 }
 
-// Makes a class's line clickable, and gives it its key, its count of examples and a button that removes it.
-function finishClass(line, entry, index, onChoose) {
-  line.classList.add("class");
-  Object.assign(line, { tabIndex: 0, onclick: ({ target }) => target.matches("input, button") || onChoose(entry) });
-  line.onkeydown = ({ key, target }) => key === "Enter" && target === line && onChoose(entry);
-  line.prepend(add(line, "kbd", { textContent: index < 9 ? index + 1 : "" }));
-  const badge = { className: "examples", textContent: entry.examples, title: counted(entry.examples, "example") };
-  if (entry.examples) line.querySelector(".share").before(add(line, "span", badge));
-  const title = `Remove ${entry.name}`, onclick = () => edit("remove", { name: entry.id });
-  add(line, "button", { className: "remove", textContent: "×", title, ariaLabel: title, disabled: entry.fixed, onclick });
-}
-
-// An editor has `show(parts)`, `added(entry)` and `keys`: rows of [as shown, what it does, pattern, action(event)].
+// An editor has `show(isChange)`, `added(entries)` and `keys`: rows of [as shown, what it does, pattern, action(event)].
 function follow(editor) {
   showParts = editor.show;
   const keys = [
@@ -100,35 +100,27 @@ function follow(editor) {
     [`${CTRL} Y`, "Redo", /^ctrl (y|shift z)$/, () => byId("redo").click()],
     [`${CTRL} S`, "Save", /^ctrl s$/, () => byId("save").click()],
   ];
-  for (const [shown, textContent] of keys) {
-    add(add(byId("keys"), "dt"), "kbd", { textContent: shown });
-    add(byId("keys"), "dd", { textContent });
-  }
+  for (const [shown, text] of keys) byId("keys").append(make("dt", {}, make("kbd", {}, shown)), make("dd", {}, text));
   document.querySelector("aside").append(byId("help"));
+  document.querySelector("nav").prepend(byId("adding"));
+  // A button that kept the focus after a click would take the next Enter.
+  document.addEventListener("pointerup", ({ target }) => setTimeout(() => target.closest("dialog, select") || target.closest("button")?.blur()));
   document.onkeydown = (event) => {
     const control = event.ctrlKey || event.metaKey ? `ctrl ${event.shiftKey ? "shift " : ""}` : "";
-    const pressed = control + event.key.toLowerCase();
-    const isTyping = event.target.matches("input:not([type=checkbox], [type=range]), select");
+    const pressed = control + event.key.toLowerCase(), isTyping = event.target.matches("input:not([type=checkbox], [type=range]), select");
     if (isTyping && pressed === "escape") event.target.blur();
-    const action = keys.find(([, , pattern]) => pattern?.test(pressed))?.[3];
-    if (!action || !state.labels || event.altKey || (isTyping && pressed !== "ctrl s")) return;
+    const act = keys.find(([, , pattern]) => pattern?.test(pressed))?.[3];
+    const isOwn = event.target.matches(pressed === "enter" ? "button, summary, .class" : "[type=range]") && /^(enter|arrow)/.test(pressed);
+    if (!act || !state.classes || event.altKey || isOwn || byId("asking").open || (isTyping && pressed !== "ctrl s")) return;
     if (pressed !== "escape") event.preventDefault();
-    action(event);
+    act(event);
   };
   byId("undo").onclick = () => edit("undo");
   byId("redo").onclick = () => edit("redo");
   byId("save").onclick = save;
-  byId("adding").onsubmit = async (event) => {
-    event.preventDefault();
-    const before = new Set(state.labels.classes.map(({ id }) => id));
-    const name = byId("new-name").value, known = state.labels.classes.find(({ id }) => id?.toLowerCase() === name.trim().toLowerCase());
-    if (!known && !await edit("add", { name })) return;
-    byId("new-name").value = "";
-    byId("new-name").blur();
-    editor.added(known ?? state.labels.classes.findLast(({ id }) => !before.has(id)));
-  };
+  byId("adding").onsubmit = (event) => { event.preventDefault(); addNames(event.submitter?.value ?? "add", editor.added); };
   (async function poll() {
-    if (!waitingFor) await refresh().catch((error) => byId("offline").hidden && say(error.message, true));
+    if (!waitingFor) await (queue = queue.then(refresh).catch((error) => byId("offline").hidden && complain(error)));
     setTimeout(poll, POLL);
   })();
 }

@@ -1,216 +1,242 @@
-// The scan page: a 3D view and a plan of one storey or all, a legend, and the table of objects.
-// `view` is plain JSON from `reporting.viewer.scan_view`. The live page adds hooks: `onPick(row, event)`,
-// `onHover(row)`, and `onLegend(line, entry)` for each class's line.
-const PLAN_CUT = 1.8;  // metres above the floor
-const VIRIDIS = [[68, 1, 84], [59, 82, 139], [33, 145, 140], [94, 201, 98], [253, 231, 37]];
-const CONFIDENCE_COLOURS = range(101).map((percentage) => {
-  const step = Math.min(3, Math.floor(percentage / 25));
-  return mixColours(VIRIDIS[step], VIRIDIS[step + 1], percentage / 25 - step);
-});
+// The scan page: a 3D view or a plan of a storey or a room, with a legend, a clipping box, a ruler and a list of objects.
+// `view` is plain JSON from `reporting.viewer.scan_view`. The live page passes the `hooks` of `cloudView`, and also
+// `onLegend(line, entry)`, `onObject(row, object)`, `onVisit(object)`, `onFilter()` and `over(context, pen)`.
+const PLAN_CUT = 1.8;  // metres above the floor: under the beams and the lights
+const MIN_VISIT = 1.6;  // metres: a small thing is shown with at least so much around it
+const FRAMED = 4000;  // The view is fitted to so many points. They come in a random order.
+const CLIP_MARGIN = 0.01;  // metres, so that no point of the whole scan lies outside a box that is fully open
 
-// The heading from which some points are seen broadside, on the side that is nearer to `inside`.
-function facing(xyz, rows, inside) {
-  const [x, y] = middleOf(bounds(xyz, rows));
-  let [product, difference] = [0, 0];
-  for (const row of rows) {
-    product += (xyz[3 * row] - x) * (xyz[3 * row + 1] - y);
-    difference += (xyz[3 * row] - x) ** 2 - (xyz[3 * row + 1] - y) ** 2;
-  }
-  const across = Math.atan2(2 * product, difference) / 2 + Math.PI / 2;
-  return Math.cos(across) * (inside[0] - x) + Math.sin(across) * (inside[1] - y) < 0 ? across + Math.PI : across;
-}
-
-function showScan(view, { onPick, onHover, onLegend } = {}) {
-  const xyz = unpack(view.xyz, Float32Array), rows = range(xyz.length / 3);
-  const halfSides = bounds(xyz, rows).map(([, high]) => high);
-  const unpacked = (from) => ({ prediction: unpack(from.prediction, Uint16Array), confidence: unpack(from.confidence, Uint8Array) });
-  const data = { ...unpacked(view), truth: unpack(view.truth, Uint16Array), rgb: unpack(view.rgb, Uint8Array) };
-  const photo = data.rgb && Uint32Array.from(rows, (row) => packColour(data.rgb[3 * row], data.rgb[3 * row + 1], data.rgb[3 * row + 2]));
-  const { storeys = [] } = view, storeyOf = unpack(view.storey, Uint16Array);
-  const hidden = new Set(), colours = new Uint32Array(rows.length);
-  let mode = "prediction", storey = 0, storeyRows, kept, selected, front = [];  // The storey is -1 for all of them.
+function showScan(view, hooks = {}) {
+  const { storeys } = view, hidden = new Set(), filter = { storey: 0, room: 0, heading: view.heading };
+  const canvas = byId("plot"), ends = [...document.querySelectorAll("[data-end]")].sort((a, b) => a.dataset.end - b.dataset.end);
+  let points = { ...unpackPoints(view), ...unpackLabels(view) }, mode = "prediction", shown, visited, marked = {}, ruler, measured;
 
   const labelling = () => (mode === "truth" ? "truth" : "prediction");
-  const isOnStorey = (number) => storey < 0 || number === storey;
-  const entryOf = (object) => view.classes.find(({ name }) => name === object.name);
-  const listed = () => (view.objects ?? []).filter((object) => isOnStorey(object.storey) && entryOf(object) && !hidden.has(object.name));
-  const cloud = cloudView(byId("plot"), xyz, { onPick, onHover, onTurn: () => byId("walls").checked && redraw() });
-  const plan = planView(byId("plan"), halfSides, (x, y, event) => {
-    if (onPick) return onPick(topRow(x, y), event);
-    const footprint = ({ size }) => size[0] * size[1];
-    select(listed().filter((object) => isInside(object, x, y)).sort((a, b) => footprint(a) - footprint(b))[0]);
-    return byId("objects")?.querySelector("[aria-selected=true]")?.scrollIntoView({ block: "center" });
+  const shareOf = (entry) => (mode === "truth" ? entry.true_share : entry.share);
+  const everyObject = () => (view.objects ?? []).filter((object) => view.classes[object.label]);
+  const objectsHere = () => everyObject().filter((object) => isWithin(filter, object.storey, object.room));
+  const placeRows = () => rowsWhere(points.count, (row) => isWithin(filter, points.storey[row], points.room[row]));
+  const objectRows = ({ instance }) => rowsWhere(points.count, (row) => points.instance[row] === instance);
+  const listed = () => objectsHere().filter(({ name }) => !hidden.has(name)).sort((a, b) => a.confidence - b.confidence);
+
+  const cloud = cloudView(canvas, {
+    ...hooks,
+    isDrawing: (event) => !ruler && hooks.isDrawing?.(event),
+    onHover(row, event) {
+      if (ruler?.length === 1 && row >= 0) measured = [ruler[0], pointAt(points.xyz, row)];
+      if (ruler) cloud.show({});
+      hooks.onHover?.(ruler ? -1 : row, event);
+    },
+    onPick(row, event) {
+      if (!ruler) return hooks.onPick ? hooks.onPick(row, event) : visit(everyObject().find(({ instance }) => instance === points.instance[row]), false);
+      if (row >= 0) measured = ruler = [...(ruler.length === 1 ? ruler : []), pointAt(points.xyz, row)];
+      return cloud.show({});
+    },
   });
 
-  // About how far apart the points are, if a room holds half as much surface again as its shell.
-  const [long, wide, tall] = halfSides, spacing = Math.sqrt(12 * (long * wide * (storeys.length || 1) + (long + wide) * tall) / rows.length);
-
-  function topRow(x, y) {
-    const near = kept.filter((row) => Math.hypot(xyz[3 * row] - x, xyz[3 * row + 1] - y) < 1.5 * spacing);
-    return near.reduce((top, row) => (xyz[3 * row + 2] > xyz[3 * top + 2] ? row : top), near[0] ?? -1);
-  }
-
-  // Seen from outside, a room is a closed box: drop the front of each strip that faces the camera.
-  function behindNearWalls(shown) {
-    const [cos, sin] = [Math.cos(cloud.camera.heading), Math.sin(cloud.camera.heading)], reach = Math.hypot(long, wide) + 1;
-    const depth = (row) => xyz[3 * row] * cos + xyz[3 * row + 1] * sin;
-    const strip = (row) => Math.floor((xyz[3 * row + 1] * cos - xyz[3 * row] * sin + reach) / view.room.strip);
-    const floor = (row) => (storeys[storeyOf?.[row]] ?? view.room).floor;
-    const nearest = new Float64Array(Math.ceil(2 * reach / view.room.strip)).fill(-Infinity);
-    for (const row of storeyRows) nearest[strip(row)] = Math.max(nearest[strip(row)], depth(row));
-    return shown.filter((row) => xyz[3 * row + 2] < floor(row) || depth(row) < nearest[strip(row)] - view.room.depth);
-  }
-
-  function recolour() {
-    const byClass = view.classes.map(({ colour }) => packColour(...[1, 3, 5].map((at) => parseInt(colour.slice(at, at + 2), 16))));
-    const values = data[mode], table = mode === "confidence" ? CONFIDENCE_COLOURS : byClass;
-    for (let row = 0; row < rows.length; row++) {
-      colours[row] = mode === "rgb" ? photo[row] : table[values[row]];
-      // The scan's own light and dark shows through a class's colour, so that things can be recognised.
-      if (photo && table === byClass) colours[row] = dimmed(colours[row], Math.min(255, 165 + (photo[row] >> 9 & 127)));
+  // A thing behind a wall gets no box.
+  function seenObjects() {
+    const seen = new Set();
+    for (let y = 2; y < canvas.clientHeight; y += 5) {
+      for (let x = 2; x < canvas.clientWidth; x += 5) seen.add(points.instance[cloud.seenAt(x, y)[0]]);
     }
+    return everyObject().filter(({ instance }) => seen.has(instance));
   }
 
-  // What is in front keeps its colour. All else is pale, and in its true colour if the scan has one.
-  function faded() {
-    if (!front.length) return colours;
-    const pale = (photo ?? colours).map((colour) => dimmed(colour, 150) + 0x666666);
-    for (const row of front) pale[row] = colours[row];
-    return pale;
+  function over(context) {
+    const pen = penFor(context, cloud.lens()), level = storeys.at(filter.storey), { isPlan } = cloud.camera;
+    const rooms = isPlan ? level?.rooms.filter(({ room }) => isWithin(filter, filter.storey, room)) ?? [] : [];
+    const boxed = byId("boxes")?.checked ? seenObjects().filter((object) => object !== visited) : [];
+    if (isPlan) Object.assign(canvas.dataset, pen.scale(canvas.clientHeight));
+    canvas.dataset.measured = measured ? pen.ruler(measured) : "";
+    if (visited) pen.object(visited, INK, true);
+    for (const room of rooms) pen.room(room, level.floor);
+    for (const object of boxed) pen.object(object, view.classes[object.label].colour, false);
+    if (byId("clipping").open) pen.box(turnedBox(filter.clip, filter.heading), ["#3b6ea5", 1.5]);
+    Object.assign(canvas.dataset, { rooms: rooms.length, boxes: boxed.length });
+    hooks.over?.(context, pen);
   }
 
-  function redraw() {
-    const cut = byId("cut").valueAsNumber + 1e-4, size = byId("size").valueAsNumber, labels = data[labelling()];
-    const isShown = view.classes.map(({ name }) => !hidden.has(name));
-    kept = storeyRows.filter((row) => xyz[3 * row + 2] <= cut && isShown[labels[row]]);
-    const boxes = listed()
-      .filter((object) => object === selected || (byId("boxes").checked && object.low <= cut))
-      .map((object) => ({ ...object, colour: entryOf(object).colour, selected: object === selected }));
-    if (!byId("plan").hidden) {
-      const colourOf = (row) => `rgb(${colours[row] & 255},${colours[row] >> 8 & 255},${colours[row] >> 16})`;
-      const pixelsAMetre = Math.min(byId("plan").clientWidth / long, byId("plan").clientHeight / wide) / 2;
-      const side = size * Math.min(8, Math.max(1.5, 1.5 * spacing * pixelsAMetre));
-      const { outline = [], rooms = [] } = storeys.at(storey) ?? {};
-      return plan.show({ xyz, rows: kept, colourOf, size: side, outlines: outline, rooms, boxes });
-    }
-    const lowest = Number(byId("cut").min);
-    return cloud.show({
-      rows: byId("walls").checked ? behindNearWalls(kept) : kept,
-      colours: faded(),
-      spacing: 1.9 * size * spacing,
-      front,
-      lines: boxes.map(boxLine),
-      marks: view.marks?.filter(({ at, name }) => at[2] >= lowest - 0.01 && at[2] <= cut && !hidden.has(name)),
-    });
+  function relight() {
+    const lit = (visited || marked.rows) && new Uint8Array(points.count);
+    for (const row of visited ? objectRows(visited) : []) lit[row] = OUTLINED;
+    for (const row of marked.rows ?? []) lit[row] = marked.way;
+    cloud.show({ lit, stripe: marked.stripe, isFaded: Boolean(visited || marked.isFaded) });
   }
 
-  function select(object) {
-    selected = object;
-    for (const line of document.querySelectorAll("#objects tbody tr")) {
-      line.ariaSelected = Number(line.dataset.instance) === object?.instance;
-    }
-    redraw();
-  }
-
-  function listObjects() {
-    const body = byId("objects")?.querySelector("tbody");
-    body?.replaceChildren();
-    for (const object of body ? listed() : []) {
-      addObjectRow(body, object, entryOf(object).colour, () => select(object === selected ? undefined : object));
-    }
-    select(listed().includes(selected) ? selected : undefined);
+  function refilter() {
+    filter.clip = range(3).map((axis) => [ends[2 * axis].valueAsNumber - CLIP_MARGIN, ends[2 * axis + 1].valueAsNumber + CLIP_MARGIN]);
+    const rows = shownRows(points, points[labelling()], view.classes.map(({ name }) => hidden.has(name)), filter);
+    // The same rows need no new projection, which makes an edit show at once.
+    if (rows.length !== shown?.length || rows.some((row, index) => row !== shown[index])) shown = rows;
+    // The object that is visited stays whole, even where it stands against a near wall.
+    const facing = visited ? points.facing.map((own, row) => (points.instance[row] === visited.instance ? 0 : own)) : points.facing;
+    const { xyz, sizes } = points;
+    cloud.show({ xyz, sizes, rows: shown, grow: byId("size").valueAsNumber, facing: byId("walls").checked ? facing : undefined, over });
   }
 
   function listClasses() {
+    const here = objectsHere(), order = hooks.order?.() ?? view.classes.toSorted((a, b) => !shareOf(a) - !shareOf(b));
     byId("legend").replaceChildren();
-    view.classes.forEach((entry, index) => {
-      const { name, colour, unseen } = entry, share = view.shares[labelling()][index];
-      if (!share && index === view.classes.length - 1) return;
-      const line = add(byId("legend"), onLegend ? "div" : "label");
-      const onchange = () => { if (!hidden.delete(name)) hidden.add(name); listObjects(); };
-      add(line, "input", { type: "checkbox", checked: !hidden.has(name), onchange, title: `Show ${name}` });
-      add(line, "span", { className: "swatch" }).style.background = colour;
-      addName(line, name, unseen);
-      const count = (view.objects ?? []).filter((object) => object.name === name && isOnStorey(object.storey)).length;
-      if (count && share) add(line, "span", { className: "count", textContent: `× ${count}`, title: "Objects" });
-      add(line, "span", { className: "share", textContent: percent(share) });
-      onLegend?.(line, entry);
-    });
+    for (const entry of order.filter((one) => shareOf(one) || hooks.onLegend || one !== view.classes.at(-1))) {
+      const { name, colour, unseen } = entry, count = here.filter((object) => object.name === name).length;
+      const onchange = () => { if (!hidden.delete(name)) hidden.add(name); refresh(); hooks.onFilter?.(); };
+      const line = add(
+        byId("legend"),
+        hooks.onLegend ? "div" : "label",
+        { className: shareOf(entry) ? "" : "empty" },
+        make("input", { type: "checkbox", checked: !hidden.has(name), onchange, title: `Show ${name}` }),
+        make("span", { className: "swatch", style: `background: ${colour}` }),
+        nameTag(name),
+        unseen ? make("span", { className: "unseen" }, "unseen") : "",
+        count ? make("span", { className: "count", title: counted(count, "object") }, `× ${count}`) : "",
+        make("span", { className: "share" }, percent(shareOf(entry))),
+      );
+      hooks.onLegend?.(line, entry);
+    }
+  }
+
+  function listObjects() {
+    byId("objects")?.replaceChildren(...listed().map((object) => {
+      const row = objectRow(object, view.classes[object.label].colour, () => visit(object === visited ? undefined : object));
+      row.setAttribute("aria-selected", object === visited);
+      hooks.onObject?.(row, object);
+      return row;
+    }));
   }
 
   function refresh() {
-    for (const button of byId("modes").children) button.ariaPressed = button.value === mode;
+    press(byId("modes"), mode);
     byId("scale").hidden = mode !== "confidence";
-    recolour();
-    listClasses();
-    listObjects();
+    cloud.show({ colours: pointColours(points, mode, view.classes) });
+    for (const step of [refilter, relight, listClasses, listObjects]) step();
   }
 
-  function showStorey(number) {
-    byId("storey").value = storey = number;
-    storeyRows = storeyOf ? rows.filter((row) => isOnStorey(storeyOf[row])) : rows;
-    const total = storeys.reduce((sum, { floor_area }) => sum + floor_area, 0);
-    const measures = storey < 0 ? `${total.toFixed(1)} m² on ${storeys.length} storeys.` : storeys[storey] && describeStorey(storeys[storey]);
-    Object.assign(byId("measures"), { textContent: measures, hidden: !measures });
-    const box = bounds(xyz, storeyRows.length ? storeyRows : rows);
-    cloud.look(middleOf(box).map((value, axis) => value - (axis === 2 ? 0.1 * radiusOf(box) : 0)), radiusOf(box));
-    front = [];
-    resetCut();
+  // A room opens just under its ceiling, and its plan lower.
+  function openClip() {
+    const rows = placeRows(), box = rows.length ? bounds(points.xyz, rows, filter.heading) : [[0, 0], [0, 0], [0, 0]];
+    ends.forEach((end, index) => Object.assign(end, { min: box[index >> 1][0] - 0.05, max: box[index >> 1][1] + 0.05 }));
+    ends.forEach((end, index) => { end.value = index % 2 ? end.max : end.min; });
+    const { floor, cut } = storeys.at(filter.storey) ?? view.shell;
+    byId("cut").value = cloud.camera.isPlan ? Math.min(cut, floor + PLAN_CUT) : cut;
+    refilter();
+  }
+
+  function setPlace(storey, room) {
+    Object.assign(filter, { storey, room });
+    const rooms = (storey < 0 ? storeys : storeys.slice(storey, storey + 1)).flatMap((one) => one.rooms);
+    byId("room").replaceChildren(new Option("All rooms", 0), ...rooms.map((one) => new Option(`Room ${one.room}`, one.room)));
+    Object.assign(byId("room"), { value: room, hidden: rooms.length < 2 });
+    byId("storey").value = storey;
+    byId("measures").textContent = describePlace(storeys, filter);
+    openClip();
     refresh();
+    hooks.onFilter?.();
   }
 
-  // A room opens just under its ceiling. Its plan is cut lower, under the beams and the lights.
-  function resetCut() {
-    const [min, max] = bounds(xyz, storeyRows)[2], { floor, cut } = storeys.at(storey) ?? view.room;
-    Object.assign(byId("cut"), { min, max, value: byId("plan").hidden ? cut : Math.min(cut, floor + PLAN_CUT) });
+  function resetView(flies = true) {
+    const rows = (shown.length ? shown : placeRows()).subarray(0, FRAMED), centre = middleOf(bounds(points.xyz, rows));
+    if (rows.length) cloud.look({ centre, heading: filter.heading - 1.1, tilt: 0.85 }, Array.from(rows, (row) => pointAt(points.xyz, row)), flies);
   }
 
   function showAs(kind) {
-    for (const button of byId("views").querySelectorAll("button")) button.ariaPressed = button.value === kind;
-    byId("plan").hidden = kind !== "plan";
-    byId("walls").disabled = kind === "plan";
+    press(byId("views"), kind);
+    byId("walls").disabled = cloud.camera.isPlan = kind === "plan";
+    openClip();
+    resetView(false);
+    hooks.onFilter?.();
   }
 
-  // Turns the camera to some points, and draws them in front of the others.
-  function focus(members) {
-    if (members.length) {
-      showAs("3d");
-      if (storeyOf && !isOnStorey(storeyOf[members[0]])) showStorey(storeyOf[members[0]]);
-      const box = bounds(xyz, members), heading = facing(xyz, members, middleOf(bounds(xyz, storeyRows)));
-      cloud.look(middleOf(box), Math.max(1.9, 1.5 * radiusOf(box)), heading, 0.55);
+  // Goes to some points, and shows whatever storey, room or height they are in.
+  function flyTo(rows) {
+    if (!rows.length) return;
+    const { xyz } = points, isOne = (field) => rows.every((row) => field[row] === field[rows[0]]);
+    if (!rows.some((row) => isWithin(filter, points.storey[row], points.room[row])) || !isOne(points.storey)) {
+      setPlace(isOne(points.storey) ? points.storey[rows[0]] : -1, 0);
     }
-    front = members;
-    redraw();
+    const box = bounds(xyz, rows), centre = middleOf(box), inside = new Set(shown);
+    if (rows.filter((row) => inside.has(row)).length < rows.length / 2) {
+      openClip();
+      byId("cut").value = Math.max(byId("cut").valueAsNumber, box[2][1]);
+      refilter();
+    }
+    const first = rows[rows.length >> 1], room = rowsWhere(points.count, (row) => points.room[row] === points.room[first]);
+    const around = box.map(([low, high], axis) => [-1, 1].map((side) => centre[axis] + side * Math.max(MIN_VISIT, 1.3 * (high - low)) / 2));
+    const heading = headingTo(xyz, rows, middleOf(bounds(xyz, room))), isSmall = radiusOf(box) < MIN_VISIT;
+    cloud.look({ centre, heading, tilt: isSmall ? 0.55 : 0.85, clear: radiusOf(box) + MIN_VISIT / 2 }, boxCorners(turnedBox(around)), true);
   }
 
-  const titles = { prediction: "Prediction", truth: "Truth", confidence: "Confidence", rgb: "RGB" };
-  for (const [value, textContent] of Object.entries(titles)) {
-    if (data[value]) add(byId("modes"), "button", { value, textContent, onclick: () => { mode = value; refresh(); } });
+  function visit(object, flies = true) {
+    visited = object;
+    if (object && flies) flyTo(objectRows(object));
+    if (!object && cloud.camera.clear < Infinity) cloud.move({ clear: Infinity });
+    if (object) showTab("objects");
+    for (const step of [refilter, relight, listObjects]) step();
+    byId("objects")?.querySelector("[aria-selected=true]")?.scrollIntoView({ block: "nearest" });
+    hooks.onVisit?.(object);
   }
-  for (const button of byId("views").querySelectorAll("button")) button.onclick = () => { showAs(button.value); resetCut(); redraw(); };
-  storeys.forEach((_, value) => add(byId("storey"), "option", { value, textContent: `Storey ${value}` }));
-  add(byId("storey"), "option", { value: -1, textContent: "All storeys" });
-  Object.assign(byId("storey"), { hidden: storeys.length < 2, onchange: ({ target }) => showStorey(Number(target.value)) });
-  const showOnly = (wanted) => () => {
+
+  function showTab(name) {
+    press(byId("tabs"), name);
+    for (const panel of document.querySelectorAll("[data-tab]")) panel.hidden = panel.dataset.tab !== name;
+  }
+
+  function measure(isOn) {
+    [ruler, measured] = [isOn ? [] : undefined, undefined];
+    byId("ruler").setAttribute("aria-pressed", isOn);
+    cloud.show({});
+    hooks.onFilter?.();
+  }
+
+  const showOnly = (isWanted) => () => {
     hidden.clear();
-    for (const entry of view.classes) if (!wanted(entry)) hidden.add(entry.name);
+    for (const entry of view.classes) if (!isWanted(entry)) hidden.add(entry.name);
     refresh();
+    hooks.onFilter?.();
   };
+  const goTo = (storey, room) => { visit(); setPlace(storey, room); resetView(); };
+  for (const [value, title] of Object.entries({ prediction: "Labels", truth: "Truth", confidence: "Confidence", rgb: "RGB" })) {
+    if (points[value]) add(byId("modes"), "button", { value, onclick: () => { mode = value; refresh(); } }, title);
+  }
+  for (const button of byId("views").children) button.onclick = () => showAs(button.value);
+  for (const button of byId("tabs").children) button.onclick = () => showTab(button.value);
+  for (const control of [...ends, byId("walls"), byId("size")]) control.oninput = () => { refilter(); hooks.onFilter?.(); };
+  byId("storey").append(...storeys.map((_, value) => new Option(`Storey ${value}`, value)), new Option("All storeys", -1));
+  Object.assign(byId("storey"), { hidden: storeys.length < 2, onchange: ({ target }) => { goTo(Number(target.value), 0); target.blur(); } });
+  byId("room").onchange = ({ target }) => {
+    const room = Number(target.value), storey = storeys.findIndex(({ rooms }) => rooms.some((one) => one.room === room));
+    goTo(room ? storey : filter.storey, room);
+    target.blur();
+  };
+  byId("reset").onclick = () => goTo(filter.storey, filter.room);
+  byId("ruler").onclick = () => measure(!ruler);
+  byId("clipping").ontoggle = () => cloud.show({});
+  byId("boxes")?.addEventListener("input", () => cloud.show({}));
   byId("all").onclick = showOnly(() => true);
+  byId("none").onclick = showOnly(() => false);
   Object.assign(byId("only-unseen"), { onclick: showOnly((entry) => entry.unseen), hidden: !view.classes.some((entry) => entry.unseen) });
-  byId("walls").checked = storeys.length > 0 || view.room.walls;
-  for (const control of document.querySelectorAll("#cut, #walls, #size, #boxes")) control.oninput = redraw;
+  byId("walls").checked = storeys.length > 0 || view.shell.walls;
+  showTab(byId("tabs").firstElementChild.value);
+  setPlace(0, 0);
   showAs("3d");
-  showStorey(0);
 
   return {
-    xyz, data, cloud, focus, listClasses, redraw, resetCut,
-    colours: faded,
-    resetView: () => showStorey(storey),
-    // Takes new labels, classes, marks or objects.
-    update(next) {
-      Object.assign(view, next);
-      if (next.prediction) Object.assign(data, unpacked(next));
+    cloud, filter, hidden, flyTo, visit, listed, listClasses, listObjects, measure, openClip, showAs,
+    get points() { return points; },
+    get visited() { return visited; },
+    get isMeasuring() { return Boolean(ruler); },
+    // Lights `rows` in a `way`, perhaps with a `stripe` colour, and with all else `isFaded`.
+    mark(next) {
+      if (next.rows === marked.rows && next.way === marked.way && next.stripe === marked.stripe) return;
+      marked = next;
+      relight();
+    },
+    // Takes new classes and objects, with new labels or wholly new points.
+    update(parts, nextPoints) {
+      Object.assign(view, parts);
+      if (nextPoints.xyz) [shown, marked] = [undefined, {}];
+      points = { ...points, ...nextPoints };
+      visited = everyObject().find(({ instance }) => instance === visited?.instance);
       refresh();
     },
   };

@@ -1,0 +1,1 @@
+"""Editing a folder of shapes."""
