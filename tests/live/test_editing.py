@@ -217,6 +217,17 @@ def test_a_piece_that_the_user_names_is_counted_however_small_and_grows_with_the
         ]
 
 
+def test_a_scrap_beside_an_object_joins_it_and_one_far_away_is_counted(tab):
+    for low, high, depth, count in (
+        ((0.3, 0.3), (1.2, 1.1), 2.5, 1),
+        ((0, 0.5), (0.1, 0.8), 0.9, 2),
+        ((1.8, 1.5), (2.3, 2.1), 2.5, 3),
+        ((2.42, 1.5), (2.5, 1.8), 2.5, 3),
+    ):
+        tab.label(box(tab, np.subtract(low, (0.02, 0)), high, depth=depth), "107")
+        assert len(objects_named(tab.session, "107")) == count
+
+
 def test_a_renamed_class_keeps_its_points_and_objects(tab):
     click(tab.session, "shelf", "107")
     before = names(tab.session.found)

@@ -207,6 +207,7 @@ def test_objects_are_visited_and_mended_with_one_key_each(edit, flags):
     expect(own.locator("img[src]")).to_be_visible()
     page.keyboard.press("s")
     expect(own).to_have_count(2)
+    expect(page.locator("#message")).to_contain_text("Objects: 107 1 → 2")
     expect(line_of(page, "107").locator(".count")).to_have_text("× 2")  # noqa: RUF001
     expect(page.get_by_text("Join 107")).to_be_visible()
     expect_edits(page, 3)

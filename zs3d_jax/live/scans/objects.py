@@ -15,7 +15,7 @@ from zs3d_jax.methods.labelling import DescribedRoom
 from zs3d_jax.regions.inventory import group_objects
 from zs3d_jax.regions.objects import MAX_GAP, SUREST, LabelledPoints, Tree, find_objects, has_objects
 
-MIN_LEFT = 0.2  # Of an object's points. One that an edit leaves with less is no longer counted.
+MIN_SHARE = 0.2  # Of an object's points. Less than this is no object of its own.
 MAX_MARKS = 20_000  # Points: enough to tell what lies near what.
 CUTS = np.linspace(0.2, 0.8, 37)  # The places along an object at which it may be split.
 
@@ -24,7 +24,7 @@ def release(sheet: ScanLabels, rows: np.ndarray) -> None:
     """Takes these points out of their objects."""
     before = np.bincount(sheet.instances)
     lost = np.bincount(sheet.instances[rows], minlength=len(before))
-    for gone in (rows, (before - lost < MIN_LEFT * before)[sheet.instances]):
+    for gone in (rows, (before - lost < MIN_SHARE * before)[sheet.instances]):
         sheet.instances[gone], sheet.ratings[gone] = 0, 0
 
 
@@ -63,6 +63,9 @@ def count_named(sheet: ScanLabels, points: ScanPoints, rows: np.ndarray) -> None
     pieces = [both[own] for own, _ in find_objects(labelled, tree, [name], -np.inf)] or [both]
     for piece in pieces:
         new, old = piece[sheet.instances[piece] == 0], piece[sheet.instances[piece] > 0]
+        if not len(old):  # A scrap beside a whole object is a part of it, such as a chair's foot.
+            beside = np.flatnonzero(np.isin(sheet.instances, _near(sheet, points, new, MAX_GAP)[:1]))
+            old = beside if len(new) < MIN_SHARE * len(beside) else old
         if len(old):
             nearest = old[closest(points.xyz[old], points.xyz[new])[1]]
             sheet.instances[new], sheet.ratings[new] = sheet.instances[nearest], sheet.ratings[nearest]

@@ -19,12 +19,12 @@ function say(text, { failed = false, actions = [] } = {}) {
 
 const complain = (error) => say(error.message, { failed: true });
 
-function tell(thing, ...actions) {
+function tell(thing, show, more = "") {
   const { told, moves } = state, total = moves.reduce((sum, [, , count]) => sum + count, 0);
   const named = moves.slice(0, MAX_MOVES).map(([from, to, count]) => `${count.toLocaleString("en")} ${from} → ${to}`);
   const detail = total ? `${counted(total, thing)} moved: ${named.join(", ")}${moves.length > MAX_MOVES ? ", and more" : ""}.` : `No ${thing} changed class.`;
   const back = told.is_undo ? "Redo" : "Undo";
-  say(`${told.title}. ${detail}`, { actions: [action(back, () => edit(back.toLowerCase())), ...(total ? actions : [])] });
+  say(`${told.title}. ${detail}${more}`, { actions: [action(back, () => edit(back.toLowerCase())), total ? action("Show", show) : ""] });
 }
 
 async function call(path, body, query = "") {

@@ -2,7 +2,7 @@
 // `page` has the `scan`, the `drawn` points' token, the `chosen` class and the `selection`.
 function objectReview(page) {
   const pictures = new Map(), waiting = new WeakMap();  // Addresses by what they show, and each picture's object.
-  let partner, loading = Promise.resolve();
+  let partner, counts = new Map(), loading = Promise.resolve();
 
   // One at a time, and only those in sight, so that an edit never waits behind them.
   const keyOf = ({ instance, points, size }) => [instance, points, ...size].join();
@@ -70,8 +70,12 @@ function objectReview(page) {
         button("S", page.selection ? "Split off the selection" : "Split", acts.split), button("J", `Join ${joined}`, acts.join, !joined),
       );
     },
+    // Returns the counts that have changed, in words.
     count() {
+      const [before, now] = [counts, counts = Map.groupBy(state.objects, ({ name }) => name)], of = (some, name) => some.get(name)?.length ?? 0;
+      const changed = [...new Set([...before.keys(), ...now.keys()])].filter((name) => of(before, name) !== of(now, name));
       byId("reviewed").textContent = `${state.objects.filter(({ reviewed }) => reviewed).length} of ${state.objects.length} reviewed`;
+      return changed.length ? ` Objects: ${changed.map((name) => `${name} ${of(before, name)} → ${of(now, name)}`).join(", ")}.` : "";
     },
     keys: [
       ["← →", "Previous or next object", /^arrow(left|right)$/, ({ key }) => step(key === "ArrowLeft" ? -1 : 1)],

@@ -264,7 +264,7 @@ function scanEditor() {
     if (first) start({ ...state.scene, ...first, ...labels, classes, objects });
     else scan.update({ classes, objects }, unpackLabels(labels));
     byId("from").replaceChildren(new Option("of any class", ""), ...order().map(({ id, name }) => new Option(`only ${name}`, id, false, id === from)));
-    review.count();
+    const recounted = review.count();
     review.onVisit(scan.visited);
     if (isChange) {
       const light = (changed) => {
@@ -274,7 +274,7 @@ function scanEditor() {
       };
       const showAgain = () => inTurn(async () => { light(withRows({ marks: (await ask("labels", { drawn })).changed })); scan.flyTo(flash?.rows ?? []); });
       light(withRows({ marks: labels.changed }));
-      tell("point", action("Show", showAgain));
+      tell("point", showAgain, recounted);
     }
     render();
   }

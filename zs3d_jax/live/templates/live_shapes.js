@@ -121,8 +121,8 @@ function shapesEditor() {
 
   function grouped(some) {
     const byLabel = Map.groupBy(some.toSorted((a, b) => b.confidence - a.confidence), ({ label }) => label);
-    return listed().flatMap(({ name }) => (byLabel.has(name) ? { name, cards: byLabel.get(name) } : []))
-      .concat([...byLabel].filter(([name]) => !keyed.has(entryNamed(name).id)).map(([name, own]) => ({ name, cards: own })));
+    const names = new Set([...listed().map(({ name }) => name).filter((name) => byLabel.has(name)), ...byLabel.keys()]);
+    return [...names].sort((a, b) => (a === "other") - (b === "other")).map((name) => ({ name, cards: byLabel.get(name) }));
   }
 
   function draw(isAnother = false) {
@@ -188,14 +188,14 @@ function shapesEditor() {
   };
 
   return {
-    added: listClasses,
+    added() { listClasses(); draw(); },
     show(isChange) {
       cards = state.scene.map((card, item) => ({ ...card, ...state.answers[item], item }));
       [offered, changed] = [[], new Set(isChange ? state.changed : [])];
       if (special?.isOffer) { special = undefined; selected.clear(); }
       listClasses();
       draw();
-      if (isChange) tell("shape", action("Show", () => showChanged(state.changed)));
+      if (isChange) tell("shape", () => showChanged(state.changed));
       if (cards.some((card) => card.is_set)) offerSorting();
     },
     keys: [
