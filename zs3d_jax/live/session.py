@@ -89,7 +89,10 @@ class Session(abc.ABC):
 
     @abc.abstractmethod
     def questions(self) -> Mapping[str, Callable[[Request], Any]]:
-        """What the page may ask, by `kind`. None of them changes an answer."""
+        """What the page may ask, by `kind`. None of them changes an answer.
+
+        One may return a function for its slow part, which then holds up no preview or edit.
+        """
 
     @abc.abstractmethod
     def write(self) -> Patch:
@@ -150,7 +153,8 @@ class Session(abc.ABC):
         with self._turn():
             if not (answer := self.questions().get(kind := field(request, "kind", str))):
                 raise InputError(f"{kind!r} is not a question. Reload the page.")
-            return answer(request)
+            found = answer(request)
+        return found() if callable(found) else found
 
     def save(self) -> None:
         with self._turn():

@@ -1,10 +1,12 @@
 """What a scan's page is told, and the selections that it has been shown. An edit can change only one of those."""
 
-import collections
+import functools
 import itertools
+import threading
 from collections.abc import Callable, Sequence
 from typing import Any
 
+import cachetools
 import numpy as np
 
 from zs3d_jax.api.scan_search import object_picture
@@ -35,7 +37,8 @@ class ScanPage:
         self.walls = cutaway.Walls.of(found_rooms(building), points.origin)
         colours = [room.cloud.rgb for room in building.rooms if room.cloud.rgb is not None]
         self.rgb = points.spread(colours, 0) if colours else None
-        self._kept = {sort: collections.OrderedDict[int, np.ndarray]() for sort in MAX_KEPT}
+        self._kept = {sort: cachetools.LRUCache[int, np.ndarray](most) for sort, most in MAX_KEPT.items()}
+        self._keeping = threading.Lock()
         self._tokens, self._objects = itertools.count(1), dict[int, dict[str, Any]]()
         self._names, self._changed = list[str](), np.zeros(0, int)
 
@@ -77,16 +80,19 @@ class ScanPage:
         )
         return {question.__name__: question for question in asked}
 
-    def drawn(self, request: Request) -> dict[str, Any]:
+    def drawn(self, request: Request) -> Callable[[], dict[str, Any]]:
         """The points to draw: for a `view`, more of those in it."""
-        rows = drawn_rows(
-            self.points, self.sheet, field(request, "view", dict) if "view" in request else None
-        )
-        places = (self.points.of_rooms(own, rows) for own in ("storey", "space"))
-        view = viewer.points_view(
-            self.points.xyz[rows], None if self.rgb is None else self.rgb[rows], self.walls, *places
-        )
-        return view | {"drawn": self._keep("drawn", rows)}
+        points, sheet = self.points, self.sheet.copy()
+
+        def answer() -> dict[str, Any]:
+            rows = drawn_rows(points, sheet, field(request, "view", dict) if "view" in request else None)
+            places = (points.of_rooms(own, rows) for own in ("storey", "space"))
+            rgb = None if self.rgb is None else self.rgb[rows]
+            return viewer.points_view(points.xyz[rows], rgb, self.walls, *places) | {
+                "drawn": self._keep("drawn", rows)
+            }
+
+        return answer
 
     def labels(self, request: Request) -> dict[str, Any]:
         """Of the drawn points, and which of them the last edit changed."""
@@ -128,16 +134,13 @@ class ScanPage:
     def doubt(self, request: Request) -> dict[str, Any]:
         return self._preview(doubtful_surface(self.groups, self.sheet, field(request, "rank", int)), request)
 
-    def picture(self, request: Request) -> str:
+    def picture(self, request: Request) -> Callable[[], str]:
         rows, building = self.object_rows(request), self.points.building
         number = np.bincount(self.points.room[rows]).argmax()
         is_own = np.zeros(len(building.rooms[number].cloud.xyz), bool)
         is_own[self.points.in_rooms[rows[self.points.room[rows] == number]] - building.firsts[number]] = True
-        return viewer.picture_address(
-            Preview.of(
-                object_picture(building.rooms[number], is_own, PICTURE_SIZE), np.zeros((0, 3))
-            ).thumbnail
-        )
+        draw = functools.partial(object_picture, building.rooms[number], is_own, PICTURE_SIZE)
+        return lambda: viewer.picture_address(Preview.of(draw(), np.zeros((0, 3))).thumbnail)
 
     def offer(self, offers: Sequence[np.ndarray], request: Request) -> list[dict[str, Any]]:
         return [self._preview(rows, request) for rows in offers]
@@ -217,13 +220,13 @@ class ScanPage:
         )
 
     def _keep(self, sort: str, rows: np.ndarray) -> int:
-        self._kept[sort][token := next(self._tokens)] = rows.astype(np.int32)
-        if len(self._kept[sort]) > MAX_KEPT[sort]:
-            self._kept[sort].popitem(last=False)
+        with self._keeping:
+            self._kept[sort][token := next(self._tokens)] = rows.astype(np.int32)
         return token
 
     def _rows(self, token: Any, *sorts: str) -> np.ndarray:
-        for kept in (self._kept[sort] for sort in sorts if type(token) is int and token in self._kept[sort]):
-            kept.move_to_end(token)
-            return kept[token]
+        with self._keeping:
+            for sort in sorts:
+                if type(token) is int and token in self._kept[sort]:
+                    return self._kept[sort][token]
         raise InputError("The page is out of date. Reload it." if "drawn" in sorts else "Select that again.")

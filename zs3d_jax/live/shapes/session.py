@@ -286,9 +286,9 @@ class ShapesSession(Session):
         best = np.argsort(-scores, kind="stable")[:MAX_MATCHES]
         return {"items": [(int(item), float(scores[item])) for item in best], "fits": fits}
 
-    def _mesh(self, request: Request) -> dict[str, Any]:
+    def _mesh(self, request: Request) -> Callable[[], dict[str, Any]]:
         file, _, preview = self.shapes[item_of(request, len(self.shapes))]
-        return mesh_view(read_cloud(file), self.settings.up_axis or None, preview)
+        return lambda: mesh_view(read_cloud(file), self.settings.up_axis or None, preview)
 
     def _question(self, model: ShapeModel, names: Any, examples: dict[str, list[Any]]) -> Question:
         flags, up_axis = self.settings, self.settings.up_axis or None

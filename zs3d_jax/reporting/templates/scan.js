@@ -3,6 +3,7 @@
 // `onLegend(line, entry)`, `onObject(row, object)`, `onVisit(object)`, `onFilter()` and `over(context, pen)`.
 const PLAN_CUT = 1.8;  // metres above the floor: under the beams and the lights
 const MIN_VISIT = 1.6;  // metres: a small thing is shown with at least so much around it
+const MIN_SEEN = 4;  // Of every fourth pixel each way. Fewer are a glimpse between the points of a wall.
 const FRAMED = 4000;  // The view is fitted to so many points. They come in a random order.
 const CLIP_MARGIN = 0.01;  // metres, so that no point of the whole scan lies outside a box that is fully open
 
@@ -36,11 +37,14 @@ function showScan(view, hooks = {}) {
 
   // A thing behind a wall gets no box.
   function seenObjects() {
-    const seen = new Set();
-    for (let y = 2; y < canvas.clientHeight; y += 5) {
-      for (let x = 2; x < canvas.clientWidth; x += 5) seen.add(points.instance[cloud.seenAt(x, y)[0]]);
+    const seen = {};
+    for (let y = 2; y < canvas.clientHeight; y += 4) {
+      for (let x = 2; x < canvas.clientWidth; x += 4) {
+        const instance = points.instance[cloud.seenAt(x, y)[0]];
+        if (instance) seen[instance] = (seen[instance] ?? 0) + 1;
+      }
     }
-    return everyObject().filter(({ instance }) => seen.has(instance));
+    return everyObject().filter(({ instance }) => seen[instance] >= MIN_SEEN);
   }
 
   function over(context) {
