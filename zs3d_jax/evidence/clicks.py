@@ -7,13 +7,18 @@ import numpy as np
 from scipy import special
 
 from zs3d_jax.data.upright.networks import Linear, relu, shipped
+from zs3d_jax.evidence.fusion import Evidence, fuse
 from zs3d_jax.features.geometry.candidates import members
 from zs3d_jax.features.scans.close_ups import SHELL
 from zs3d_jax.features.scans.describing import RegionFeatures
 from zs3d_jax.features.space import unit
+from zs3d_jax.io.weights import fitted
 
 WEIGHTS = Path(__file__).with_name("clicks.safetensors")
-SURE = 0.7  # A click spreads to the regions that are at least this likely to have its class.
+# A click spreads to the regions that are at least this likely to have its class. On development rooms, 0.6 breaks
+# half as many points again for each that it fixes, and 0.8 gains half as much.
+SURE = 0.65
+RULED_OUT = 0.0025  # What the network finds less likely, no other sign can bring in.
 # A region is considered if it is within so many metres, or if the network's features have this cosine.
 NEAR, ALIKE = 1.5, 0.4
 MIN_PROBABILITY = 1e-3
@@ -110,3 +115,21 @@ def same_class(places: Places, click: Places, label: int, is_same_room: bool) ->
         pairs = pair_features(places.only(rows), click, label, is_same_room)
         found[rows] = special.expit(click_network(shipped("clicks", WEIGHTS), pairs))
     return found
+
+
+def signs_of(places: Places, click: Places, label: int, alike: np.ndarray) -> dict[str, Evidence]:
+    """Each (R,), where `alike` is from `same_class`. On real rooms the network alone is too sure of what is far."""
+    return {
+        "network": Evidence(special.logit(alike.clip(RULED_OUT, 1 - 1e-4))),
+        "near": Evidence(np.exp(-np.linalg.norm(places.centres - click.centres, axis=1))),
+        "name": Evidence(np.log(places.answers[:, label] + MIN_PROBABILITY)),
+        "bias": Evidence(np.ones(len(alike))),
+    }
+
+
+def sureness(places: Places, click: Places, label: int, is_same_room: bool) -> np.ndarray:
+    """`same_class`, weighed with the other signs. For a name that only clicks have, the network decides."""
+    alike = same_class(places, click, label, is_same_room)
+    signs = signs_of(places, click, label, alike)
+    signs = signs if places.answers[:, label].any() else {"network": signs["network"]}
+    return special.expit(fuse(signs, fitted()["clicks"])) * (alike > RULED_OUT)

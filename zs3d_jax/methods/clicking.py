@@ -7,7 +7,7 @@ import numpy as np
 from scipy import spatial, special
 
 from zs3d_jax.data.upright import Building
-from zs3d_jax.evidence.clicks import SURE, Places, same_class
+from zs3d_jax.evidence.clicks import SURE, Places, same_class, sureness
 from zs3d_jax.geometry.groups import first_rows
 from zs3d_jax.geometry.neighbours import closest
 from zs3d_jax.io.errors import InputError
@@ -53,7 +53,7 @@ class Clicked:
                 # A copy, whose description is not held until the room's turn.
                 room = dataclasses.replace(room)
             held += len(room.room.cloud.xyz)
-            places = found._places(room, room.scores(vocabulary))
+            places = found.places(room, room.scores(vocabulary))
             for click in np.flatnonzero(spreads & (found.rooms == number)).tolist():
                 found.spreading[click] = places.only([room.regions.of_point[found.rows[click]]]).only(0)
         return found
@@ -65,19 +65,20 @@ class Clicked:
             return answer
         labels[labels == len(self.vocabulary)] = len(self.names)
         if self.spreading:
-            given, sureness = (
-                column[room.regions.of_point] for column in self._spread(number, self._places(room, scores))
+            given, sure = (
+                column[room.regions.of_point] for column in self._spread(number, self.places(room, scores))
             )
-            is_moved = (sureness > SURE) & (given != labels)
-            labels[is_moved], confidence[is_moved] = given[is_moved], sureness[is_moved]
+            is_moved = (sure > SURE) & (given != labels)
+            labels[is_moved], confidence[is_moved] = given[is_moved], sure[is_moved]
         if len(own := np.flatnonzero(self.rooms == number)):
             given = _pointed_at(room, self.rows[own], self.labels[own], np.isin(own, list(self.spreading)))
             labels, confidence = np.where(given >= 0, given, labels), np.where(given >= 0, 1, confidence)
         return PointLabels(labels, confidence, has_other or len(self.names) in self.labels)
 
     def likelihoods(self, number: int, room: DescribedRoom) -> np.ndarray:
-        """(R,): how likely each region is to have the class of a click that spreads."""
-        return self._spread(number, self._places(room, room.scores(self.vocabulary)))[1]
+        """(R,): how like the first click each region is, by the network alone."""
+        places = self.places(room, room.scores(self.vocabulary))
+        return same_class(places, self.spreading[0], self.labels[0], self.rooms[0] == number)
 
     def _spread(self, number: int, places: Places) -> tuple[np.ndarray, np.ndarray]:
         """(R,) twice: the label of the click that is surest of each region, and its probability.
@@ -86,11 +87,11 @@ class Clicked:
         """
         labels, surest = np.zeros(len(places.centres), np.int32), np.zeros(len(places.centres), np.float32)
         for click, region in self.spreading.items():
-            own = same_class(places, region, self.labels[click], self.rooms[click] == number)
+            own = sureness(places, region, self.labels[click], self.rooms[click] == number)
             labels[own > surest], surest = self.labels[click], np.maximum(own, surest)
         return labels, surest
 
-    def _places(self, room: DescribedRoom, scores: Rows) -> Places:
+    def places(self, room: DescribedRoom, scores: Rows) -> Places:
         """A name that only clicks have gets no probability, and `other` comes last."""
         rows, count = room.description.index[first_rows(room.regions.of_point)], len(self.vocabulary)
         own = np.empty((len(rows), scores.shape[1]), np.float32)

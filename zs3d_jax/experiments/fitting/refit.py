@@ -14,6 +14,7 @@ from zs3d_jax.experiments.fitting.examples import fit_examples
 from zs3d_jax.experiments.fitting.objects import fit_objects
 from zs3d_jax.experiments.fitting.rooms import fit_rooms, pooled_rooms, single_rooms
 from zs3d_jax.experiments.fitting.shapes import fit_joining, fit_shapes
+from zs3d_jax.experiments.fitting.spreading import fit_spreading
 from zs3d_jax.experiments.fitting.up import fit_up
 from zs3d_jax.experiments.scores.asking import Scan, scans_of
 from zs3d_jax.features.drawing.views import POSE_POINTS
@@ -67,3 +68,4 @@ def _rooms(data: Development) -> Iterator[tuple[str, Weights]]:
     yield "rooms", fit_rooms([*sets, *single_rooms(named, hides=False), *single_rooms(named, hides=True)])
     model = pretrained().rooms
     yield "objects", fit_objects(Scan(model, scan.room, scan.building) for scan in homes + named)
+    yield "clicks", fit_spreading(Scan(model, scan.room, scan.building) for scan in offices + homes + named)
