@@ -16,12 +16,6 @@ PLACES = ROOM.xyz - SHIFT
 
 
 @pytest.fixture
-def flags(tmp_path):
-    source = write_room(tmp_path / "room.npy")
-    return {"task": "scenes", "input": source, "out": tmp_path / "room.ply", "classes": "floor,wall,beam"}
-
-
-@pytest.fixture
 def tab(flags):
     session = opened(**flags)
     session.change({"kind": "add", "name": "107, 108"})  # The model gives these to nothing.

@@ -35,12 +35,6 @@ AROUND_TWIN = [(1.7, 1.4, 0.7), (2.6, 1.4, 0.7), (2.6, 2.2, 0.7), (1.7, 2.2, 0.7
 
 
 @pytest.fixture
-def flags(tmp_path):
-    source = write_room(tmp_path / "room.npy")
-    return {"task": "scenes", "input": source, "out": tmp_path / "out.las", "classes": "floor,wall,beam"}
-
-
-@pytest.fixture
 def edit(visit):
     """Opens a job with the class `107` chosen, which the model gives to nothing."""
     with contextlib.ExitStack() as servers:

@@ -25,17 +25,6 @@ from zs3d_jax.live import saving
 from zs3d_jax.semantics.clicks import read_clicks
 
 
-@pytest.fixture
-def flags(tmp_path):
-    source = write_room(tmp_path / "room.npy")
-    return {
-        "task": "scenes",
-        "input": source,
-        "out": tmp_path / "scans/room.las",
-        "classes": "floor,wall,beam",
-    }
-
-
 def entry_on(session, panel):
     name = statistics.mode(names(session.found)[on(ROOM, panel)])
     return next(entry for entry in part(session, "classes") if entry["id"] == name)

@@ -10,6 +10,7 @@ from PIL import Image
 
 from tests.serving import SCRIPT, move, opened, part, unpacked, write_solids
 from tests.tiny import ROOT, zs3d
+from zs3d_jax import edited_shapes, pretrained
 from zs3d_jax.features.siglip import Siglip
 from zs3d_jax.io.errors import InputError
 from zs3d_jax.io.names import name_key
@@ -132,6 +133,8 @@ def test_a_shape_that_is_new_since_the_save_is_sorted_by_the_saved_examples(flag
     trimesh.load(flags["input"] / "ring0.ply").apply_scale(1.01).export(flags["input"] / "ring2.ply")
     rows = zs3d("predict", "--json", task="objects", input=flags["input"], edits=session.folder).json()
     assert [row["label"] for row in rows] == [*labels(session).values(), "107"]
+    answers = edited_shapes([row["file"] for row in rows], session.folder, pretrained())
+    assert [answer.label for answer in answers] == [row["label"] for row in rows]
 
 
 def test_the_view_of_a_shape_has_its_own_faces_and_colours(flags):
