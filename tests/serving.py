@@ -72,10 +72,8 @@ class Tab:
 
     def __init__(self, session):
         self.session, view = session, session.ask({"kind": "drawn"})
-        self.drawn, self.xyz = (
-            view["drawn"],
-            view["low"] + view["step"] * unpacked(view["xyz"], "<u2").reshape(-1, 3),
-        )
+        self.drawn = view["drawn"]
+        self.xyz = view["low"] + view["step"] * unpacked(view["xyz"], "<u2").reshape(-1, 3)
         self.rows = session.page._rows(self.drawn, "drawn")
 
     def ask(self, kind, **more):

@@ -115,10 +115,8 @@ def test_a_drawn_shape_is_limited_by_depth_class_and_clipping_box_and_can_take_a
         return set(tab.lit(box(tab, (0.3, 0.3), (1.2, 1.1), **more)))
 
     under = set(np.flatnonzero(((PLACES[:, :2] > 0.3) & (PLACES[:, :2] < (1.2, 1.1))).all(1)))
-    shelf, height = (
-        set(np.flatnonzero(on(ROOM, "shelf"))),
-        on_page(tab.session, np.add(SHIFT, (0, 0, 0.3)))[2],
-    )
+    shelf = set(np.flatnonzero(on(ROOM, "shelf")))
+    height = on_page(tab.session, np.add(SHIFT, (0, 0, 0.3)))[2]
     assert len(taken() ^ under) < 4 and taken(depth=2.5) == shelf
     assert taken(clip=[[-9, 9], [-9, 9], [-9, height]]) == taken() - shelf
     assert taken(near=[2.5]) == taken() - shelf and not taken(storey=1) and not taken(room=2)

@@ -223,10 +223,8 @@ def test_an_output_that_was_corrected_elsewhere_is_started_from_and_kept():
 
 
 def test_shapes_start_from_their_saved_answers(saved_shapes, is_stored, monkeypatch):
-    before, draft = (
-        Path(SHAPES["out"]).read_text().splitlines(),
-        opened(**SHAPES | {"out": "draft.csv"}).found,
-    )
+    before = Path(SHAPES["out"]).read_text().splitlines()
+    draft = opened(**SHAPES | {"out": "draft.csv"}).found
     newer_model(monkeypatch)
     session = opened(**SHAPES)
     session.save()

@@ -12,10 +12,8 @@ from zs3d_jax.regions.inventory import FoundRoom
 
 # Lengths are in metres. These decide only what a page draws, and never a label.
 LINING, THICKNESS = 0.2, 0.6  # What lies so far inside a room's outline, or outside it, goes with its wall.
-INSET, MARK_STEP = (
-    0.05,
-    0.1,
-)  # The outline is marked this far inside, so that two faces of a wall have their own.
+INSET = 0.05
+MARK_STEP = 0.1
 HEADINGS = 255  # A byte holds the way that a wall faces, with 0 for no wall.
 FLOOR_MARGIN = 0.1  # Points this near the floor stay when a wall is cut away.
 MIN_ROOM_HEIGHT, MAX_ROOM_HEIGHT, MAX_ROOM_SIDE = 1.5, 8, 60  # Only a scan of this size is opened.
@@ -75,10 +73,8 @@ class Walls(NamedTuple):
     @classmethod
     def around(cls, points: np.ndarray) -> "Walls":
         """For one room whose outline is not known."""
-        shell, hull = (
-            room_shell(points),
-            shapely.multipoints(points[some_rows(len(points), 20_000), :2]).convex_hull,
-        )
+        shell = room_shell(points)
+        hull = shapely.multipoints(points[some_rows(len(points), 20_000), :2]).convex_hull
         return cls([(shell["floor"], _marks(hull, shell["floor"]))] * shell["walls"])
 
     def facing(self, points: np.ndarray) -> np.ndarray:

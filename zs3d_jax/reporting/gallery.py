@@ -34,10 +34,8 @@ def answers_view(rows: Sequence[Row], previews: Sequence[Preview] = ()) -> View:
 
 
 def answer_view(row: Row) -> View:
-    scores, confidence = (
-        sorted(row["scores"].items(), key=lambda item: -item[1])[:MAX_SCORES],
-        _confidence(row),
-    )
+    scores = sorted(row["scores"].items(), key=lambda item: -item[1])[:MAX_SCORES]
+    confidence = _confidence(row)
     answer = "the best is right" if row["label"] in row["scores"] else "none of them fits"
     return {
         "label": printable(row["label"]),

@@ -41,21 +41,17 @@ def scan_view(
         raise InputError("The scan has no finite point to draw. Check its coordinates.")
     origin, names = xyz[rows[0]] - points[0], [*map(printable, classes), "no label"]
     if inventory:
-        walls, places = (
-            Walls.of(inventory.rooms, origin),
-            (inventory.point_storeys[rows], inventory.point_rooms[rows]),
-        )
+        walls = Walls.of(inventory.rooms, origin)
+        places = (inventory.point_storeys[rows], inventory.point_rooms[rows])
         view = building_view(inventory.storeys, inventory.rooms, points, origin)
         view["objects"] = [
             object_view(one, origin) | {"label": classes.index(one.name)} for one in inventory.objects
         ]
         view["instance"] = packed(inventory.instances[rows], "<u4")
     else:
-        walls, places, view = (
-            Walls.around(points),
-            (0 * rows, 0 * rows),
-            building_view([], [], points, origin),
-        )
+        walls = Walls.around(points)
+        places = (0 * rows, 0 * rows)
+        view = building_view([], [], points, origin)
     view |= points_view(points, None if rgb is None else rgb[rows], walls, *places)
     colours, marked = [*named_colours(list(classes)), (OTHER.astype(int) + 255) // 2], np.flatnonzero(unseen)
     view["classes"] = [

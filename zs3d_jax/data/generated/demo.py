@@ -1,4 +1,7 @@
-"""Clean shapes and rooms, with no scanner's faults, and small prepared datasets of them: for the demo and tests."""
+"""Clean shapes and rooms, with no scanner's faults, and small prepared datasets of them: for the demo and tests.
+
+Their makers are apart from `kinds/`: the shipped picture reference is drawn from them, and must not move with it.
+"""
 
 from collections.abc import Callable
 from pathlib import Path

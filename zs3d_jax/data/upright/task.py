@@ -24,10 +24,8 @@ def looks_like_rooms(cloud: Cloud, up_axis: str | None, units: str | None) -> bo
         frame, _ = find_frame(cloud, surfels, up_axis, parse_units(units), "The scan")
     except InputError:
         return False
-    extent, may_be_hall = (
-        np.ptp(frame.to_upright(surfels.xyz), axis=0),
-        len(cloud.xyz) >= MIN_POINTS_OF_A_HALL,
-    )
+    extent = np.ptp(frame.to_upright(surfels.xyz), axis=0)
+    may_be_hall = len(cloud.xyz) >= MIN_POINTS_OF_A_HALL
     fits = fits_limits(extent) and extent.max() > MIN_LENGTH
     return (
         fits

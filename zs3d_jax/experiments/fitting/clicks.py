@@ -33,10 +33,8 @@ NOISE = 0.1  # Of the features. It keeps the network from counting on the genera
 
 def fit_clicks(stages: Stages, rooms: int = ROOMS, steps: int = STEPS) -> bytes:
     """The content of the weights file."""
-    examples, network = (
-        generated_examples(stages, "clicked_rooms", clicks_in, OWN_SEEDS, rooms),
-        Network(click_network),
-    )
+    examples = generated_examples(stages, "clicked_rooms", clicks_in, OWN_SEEDS, rooms)
+    network = Network(click_network)
 
     def init(key: Array) -> Any:
         return network.init(key, jnp.zeros(examples["pairs"][:1].shape))["params"]

@@ -52,10 +52,8 @@ def scan_drafts(
         return np.flatnonzero(ask(known.names, [click]).is_set)
 
     def labels_at(state: Choices) -> ScanLabels:
-        sheet, is_kept = (
-            labels.copy(),
-            [state.examples.get(at) == name for at, name in known.examples.items()],
-        )
+        sheet = labels.copy()
+        is_kept = [state.examples.get(at) == name for at, name in known.examples.items()]
         sheet.is_set = owners >= 0
         gone = _lacking(known.all_names, state.all_names)
         # A name that only the flags have added takes nothing.

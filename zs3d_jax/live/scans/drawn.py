@@ -14,10 +14,8 @@ MARGIN = 0.1  # Of the screen, beyond each of its edges.
 
 def drawn_rows(points: ScanPoints, sheet: ScanLabels, view: Request | None) -> np.ndarray:
     """In a random order, so that the first ones can stand for all while the camera moves."""
-    lots, rows = (
-        np.random.default_rng(0).random(len(points), np.float32),
-        np.flatnonzero(points.in_rooms >= 0),
-    )
+    lots = np.random.default_rng(0).random(len(points), np.float32)
+    rows = np.flatnonzero(points.in_rooms >= 0)
     if len(rows) > MAX_POINTS:
         turns = lots.copy()
         if view:

@@ -61,10 +61,8 @@ class ScanPage:
         parts: dict[str, Any] = {"classes": entries, "objects": self._recount(replaced)}
         if replaced is None:
             return parts | {"scene": self._scene()}
-        self._changed, was = (
-            rows_of(replaced),
-            sheet.numbers(replaced.facts["classes"])[replaced.arrays["labels"]],
-        )
+        self._changed = rows_of(replaced)
+        was = sheet.numbers(replaced.facts["classes"])[replaced.arrays["labels"]]
         return parts | {"moves": self._moves(was, sheet.labels[self._changed])}
 
     def questions(self) -> dict[str, Callable[[Request], Any]]:
@@ -175,11 +173,9 @@ class ScanPage:
             is_stale = np.isin(sheet.instances, touched)
         rows = np.flatnonzero(is_stale & (sheet.instances > 0) & (points.in_rooms >= 0))
         for own in (rows[part] for part in group_rows(sheet.instances[rows])):
-            instance, rating, name = (
-                int(sheet.instances[own[0]]),
-                sheet.ratings[own[0]],
-                sheet.classes[sheet.labels[own[0]]],
-            )
+            instance = int(sheet.instances[own[0]])
+            rating = sheet.ratings[own[0]]
+            name = sheet.classes[sheet.labels[own[0]]]
             count = int(np.sum(own < len(points.building.index)))
             found = found_object(
                 points.building, np.unique(points.in_rooms[own]), instance, name, count, rating

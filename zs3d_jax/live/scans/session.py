@@ -72,11 +72,9 @@ class ScanSession(Session):
         self.board.step(
             "Describing the rooms", "" if model.naming.seen else "The first use downloads the model."
         )
-        self.model, self.described, asked = (
-            model,
-            list(model.describe(self.building)),
-            self.chosen.rooms.vocabulary,
-        )
+        self.model = model
+        self.described = list(model.describe(self.building))
+        asked = self.chosen.rooms.vocabulary
         hints, vectors = self.settings.hints, self.settings.vectors
         self._vocabulary = functools.lru_cache(1)(lambda *names: asked(names, hints, vectors))
         self.board.step("Preparing the view")
@@ -109,11 +107,9 @@ class ScanSession(Session):
         self.page = ScanPage(self.points, Groups.of(self.points, self.described), self.sheet)
 
     def corrections(self, record: Patch) -> Patch | None:
-        (theirs, rows), saved, after = (
-            read_output(self.out, self.points),
-            ScanLabels.of(record),
-            self.sheet.copy(),
-        )
+        theirs, rows = read_output(self.out, self.points)
+        saved = ScanLabels.of(record)
+        after = self.sheet.copy()
         rows = rows[rows < len(self.building.index)]
         if not len(rows := rows[saved.numbers(theirs.classes)[theirs.labels[rows]] != saved.labels[rows]]):
             return None
@@ -185,10 +181,8 @@ class ScanSession(Session):
     def _ask(self, names: Sequence[str], clicks: Sequence[Click]) -> ScanLabels:
         """What the clicks take counts as set."""
         self.use_model_for(names)
-        vocabulary, sheet = (
-            self._vocabulary(*(self.known(names) or self._given.names)),
-            ScanLabels.blank(len(self.points)),
-        )
+        vocabulary = self._vocabulary(*(self.known(names) or self._given.names))
+        sheet = ScanLabels.blank(len(self.points))
         found = self.model.label(self.building, vocabulary, clicks, self.described)
         sheet.labels[:] = sheet.numbers(found.classes)[
             self.points.spread([one.labels for one in found.parts], -1)

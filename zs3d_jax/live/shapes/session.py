@@ -113,10 +113,8 @@ class ShapesSession(Session):
 
         def rows_at(state: Choices) -> dict[Place, Row]:
             gone = set(map(name_key, known.all_names)) - set(map(name_key, state.all_names))
-            asked, rows = (
-                functools.cache(lambda: self._ask(state.all_names, state.examples)),
-                dict[Place, Row](),
-            )
+            asked = functools.cache(lambda: self._ask(state.all_names, state.examples))
+            rows = dict[Place, Row]()
             for item, key in enumerate(keys):
                 row = sheet.rows.get(key)
                 is_undone = key in known.examples and key not in state.examples
@@ -190,10 +188,8 @@ class ShapesSession(Session):
         named = self.files[items[0]] if len(items) == 1 else f"{len(items):,} shapes"
         if kind == "label":
             name = class_named(request, self.names)
-            title, new = (
-                f"moving {named} to {name}",
-                {item: given(rows[self.keys[item]], name) for item in items},
-            )
+            title = f"moving {named} to {name}"
+            new = {item: given(rows[self.keys[item]], name) for item in items}
         elif kind == "unset":
             freed = {self.keys[item] for item in items}
             answers = self._ask(
@@ -276,10 +272,8 @@ class ShapesSession(Session):
             # A run without pictures can only say how well the text fits as a class.
             question = self.model.question([text], vectors=self.settings.vectors, allow_other=False)
             scores = np.array([answer.match for answer in self.model.answer(self.model.folder, question)])
-            fits, is_pictured = (
-                bool(scores.max() > gallery.MIN_MATCH),
-                isinstance(self.model.folder[0], PicturedShape),
-            )
+            fits = bool(scores.max() > gallery.MIN_MATCH)
+            is_pictured = isinstance(self.model.folder[0], PicturedShape)
             scores = search_scores(self.model.folder, text) if is_pictured else scores
         else:
             raise InputError("Type what to find, such as `a sailing ship`.")
