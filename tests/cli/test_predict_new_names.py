@@ -6,7 +6,7 @@ import numpy as np
 import pytest
 
 import zs3d_jax
-from tests.serving import opened, write_room, write_solids
+from tests.serving import names, opened, write_room, write_solids
 from tests.tiny import refused, zs3d
 from zs3d_jax.features import siglip
 from zs3d_jax.io.errors import DownloadError
@@ -67,7 +67,9 @@ def test_a_name_typed_in_the_page_brings_them_too_and_undo_takes_them_away(room_
     zs3d(
         "predict", "--json", **flags | {"classes": session.folder / "classes.txt", "out": tmp_path / "b.npy"}
     ).json()
-    np.testing.assert_array_equal(np.load(tmp_path / "b.npy")["label"], np.load(flags["out"])["label"])
+    # The new name gets what `predict` gives it, and nothing else moves.
+    is_new = np.load(tmp_path / "b.npy")["label"] == session.names.index("harpsichord")
+    np.testing.assert_array_equal(names(session.found), np.where(is_new, "harpsichord", names(first)))
     assert session.found.protocol["pictures"] and not first.protocol["pictures"]
     session.change({"kind": "undo"})
     np.testing.assert_array_equal(session.found.labels, first.labels)
@@ -77,7 +79,7 @@ def test_the_page_for_shapes_does_the_same(shape_run, inputs, tmp_path):
     session = opened(
         workdir=shape_run.path, input=inputs["objects"], out=tmp_path / "a.json", classes="chair,bed"
     )
-    assert not session.found[1][0].protocol["pictures"]
+    assert not session.found[0].protocol["pictures"]
     session.change({"kind": "add", "name": "harpsichord"})
     session.save()
     assert '"pictures": true' in (tmp_path / "a.json").read_text()

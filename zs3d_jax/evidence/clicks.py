@@ -130,6 +130,8 @@ def signs_of(places: Places, click: Places, label: int, alike: np.ndarray) -> di
 def sureness(places: Places, click: Places, label: int, is_same_room: bool) -> np.ndarray:
     """`same_class`, weighed with the other signs. For a name that only clicks have, the network decides."""
     alike = same_class(places, click, label, is_same_room)
-    signs = signs_of(places, click, label, alike)
-    signs = signs if places.answers[:, label].any() else {"network": signs["network"]}
-    return special.expit(fuse(signs, fitted()["clicks"])) * (alike > RULED_OUT)
+    if not places.answers[:, label].any():
+        return alike
+    return special.expit(fuse(signs_of(places, click, label, alike), fitted()["clicks"])) * (
+        alike > RULED_OUT
+    )
