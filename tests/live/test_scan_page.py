@@ -1,7 +1,6 @@
 """A scan's page in a real browser, with real pointer events."""
 
 import contextlib
-import tarfile
 
 import numpy as np
 import pytest
@@ -24,7 +23,7 @@ from tests.serving import (
     started,
     write_room,
 )
-from tests.tiny import ROOT
+from tests.stored import checks
 from zs3d_jax import read_cloud
 from zs3d_jax.data.cloud import Cloud
 from zs3d_jax.io.progress import progress
@@ -251,9 +250,7 @@ def test_an_edit_on_one_storey_leaves_the_other_and_a_closer_look_draws_more(edi
 
 
 def test_a_trained_run_is_corrected_and_keeps_its_own_classes(edit, flags, tmp_path):
-    with tarfile.open(ROOT / "tests/stored/format_1.tar.xz") as archive:
-        archive.extractall(tmp_path, filter="data")
-    run = {"workdir": tmp_path / "format_1/scenes_calibrated", "use_pictures": "false"}
+    run = {"workdir": checks.unpack("format_1", tmp_path) / "scenes_calibrated", "use_pictures": "false"}
     session, page = edit(**run, input=flags["input"], out=flags["out"])
     click_on(page, middle_of("twin"))
     expect_edits(page, 2)

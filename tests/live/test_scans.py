@@ -81,7 +81,7 @@ def test_a_class_has_its_area_and_keeps_its_colour(flags):
     before = entry_on(session, "shelf")
     assert before["area"] == pytest.approx(0.42, rel=0.35)
     whole = sum(np.linalg.norm(np.cross(first, second)) for _, first, second, _ in PANELS.values())
-    assert sum(entry["area"] for entry in part(session, "classes")) == pytest.approx(whole, rel=0.15)
+    assert sum(entry["area"] for entry in part(session, "classes")) == pytest.approx(whole, rel=0.1)
     session.change({"kind": "remove", "name": "beam"})
     assert entry_on(session, "shelf") == before
 
@@ -95,7 +95,7 @@ def test_a_mesh_in_other_axes_and_units_is_clicked_on_its_faces(flags, tmp_path)
     assert unpacked(tab.ask("labels")["prediction"], "<u2")[item] == 2
     session.save()
     (example,) = read_clicks(session.folder / "examples.csv")
-    assert example[:3] == pytest.approx([0, -1000, 0], abs=150)
+    assert example[:3] == pytest.approx([0, -1000, 0], abs=60)
     assert_predict_agrees(session, flags)
 
 

@@ -19,7 +19,7 @@ def test_a_survey_scan_keeps_its_detail_and_labels(monkeypatch):
     labels = (np.arange(1000) >= 500).astype(np.int8) - 1
     view = viewer.scan_view(xyz, labels, None, ["a"], [True])
     x = view["low"][0] + view["step"] * unpacked(view["xyz"], "<u2")[::3]
-    assert np.diff(np.sort(x)).min() == pytest.approx(0.001, rel=0.02) and np.ptp(x) < 1
+    assert np.diff(np.sort(x)).min() == pytest.approx(0.001, rel=0.01) and np.ptp(x) < 1
     assert np.abs(x[unpacked(view["prediction"], "<u2") != (x < 0)]).max(initial=0) < 0.005
     assert f"Showing {len(x)} of 1,000" in view["note"] and [one["share"] for one in view["classes"]] == [
         0.5,

@@ -41,9 +41,8 @@ class Segmentation:
     building: Building = dataclasses.field(repr=False)
     # Of the building's rooms. A mesh's hold points sampled from its faces, which show more than its corners do.
     parts: Sequence[PointLabels] = dataclasses.field(repr=False)
-    grouping: Grouping | None = dataclasses.field(
-        default=None, repr=False
-    )  # The objects, if a user has edited them.
+    # The objects, if a user has edited them.
+    grouping: Grouping | None = dataclasses.field(default=None, repr=False)
 
     @functools.cached_property
     def inventory(self) -> Inventory:

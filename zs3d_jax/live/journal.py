@@ -52,8 +52,12 @@ class Edit(NamedTuple):
 def renamed(names: Iterable[str], renamings: Iterable[Renaming]) -> list[str]:
     own = {name_key(name): name for name in names}
     for old, new in renamings:
-        spelt = [new if key == name_key(old) else name for key, name in own.items()] + [new] * (not old)
-        own = {name_key(name): name for name in spelt if name}
+        if not old:
+            own[name_key(new)] = new
+        elif not new:
+            own.pop(name_key(old), None)
+        elif name_key(old) in own:  # It keeps its place.
+            own = {name_key(name): name for name in (own | {name_key(old): new}).values()}
     return list(own.values())
 
 

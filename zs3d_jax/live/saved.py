@@ -81,7 +81,8 @@ def saved_shapes(
         for item, answer in zip(new, answers, strict=True):
             rows[item] = row_of(answer)
     spelt = {key: name for name in names if (key := name_key(name)) != OTHER}
-    return [answer_of(row, spelt, protocol_of(model.predictor)) for row in rows if row]
+    protocol = protocol_of(model.predictor)
+    return [answer_of(row, spelt, protocol) for row in rows if row]
 
 
 def check_edits(folder: Path) -> None:

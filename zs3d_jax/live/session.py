@@ -218,7 +218,8 @@ class Session(abc.ABC):
             for edit, patch, before, after in zip(edits, changes, states, states[1:], strict=False)
         )
         # The saved classes keep their numbers.
-        start = sorted(states[0].all_names, key=lambda name: name not in (saved.all_names if saved else ()))
+        kept = set(saved.all_names if saved else ())
+        start = sorted(states[0].all_names, key=lambda name: name not in kept)
         journal = Journal(source, patches.add(draft), tuple(start), made[:now], made[now:])
         return journal.with_names(name for name in draft.facts.get("classes", ()) if name != OTHER)
 

@@ -55,6 +55,7 @@ class Clicked:
             held += len(room.room.cloud.xyz)
             places = found.places(room, room.scores(vocabulary))
             for click in np.flatnonzero(spreads & (found.rooms == number)).tolist():
+                # The list makes a copy. A view would keep the whole room's arrays.
                 found.spreading[click] = places.only([room.regions.of_point[found.rows[click]]]).only(0)
         return found
 

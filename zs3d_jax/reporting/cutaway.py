@@ -12,7 +12,7 @@ from zs3d_jax.regions.inventory import FoundRoom
 
 # Lengths are in metres. These decide only what a page draws, and never a label.
 LINING, THICKNESS = 0.2, 0.6  # What lies so far inside a room's outline, or outside it, goes with its wall.
-INSET = 0.05
+INSET = 0.05  # The outline is marked this far inside, so that two faces of a wall have their own.
 MARK_STEP = 0.1
 HEADINGS = 255  # A byte holds the way that a wall faces, with 0 for no wall.
 FLOOR_MARGIN = 0.1  # Points this near the floor stay when a wall is cut away.
@@ -51,15 +51,14 @@ def room_shell(points: np.ndarray) -> dict[str, Any]:
         counts, edges = np.histogram(z, np.arange(lowest, top + 2 * SLICE, SLICE))
         if counts.max() > MIN_CEILING_SHARE * len(z):
             cut = edges[counts.argmax()] - BELOW_CEILING
-    return {"floor": float(floor), "cut": float(cut), "top": float(top), "walls": bool(is_room)}
+    return {"floor": float(floor), "cut": float(cut), "walls": bool(is_room)}
 
 
 class Walls(NamedTuple):
     """Marks along the rooms' outlines. A wall that is seen from behind is left out, as in a doll's house."""
 
-    levels: list[
-        tuple[float, np.ndarray]
-    ]  # Each storey's floor, and its (K, 4) marks: x, y, floor and heading.
+    # Each storey's floor, and its (K, 4) marks: x, y, floor and heading.
+    levels: list[tuple[float, np.ndarray]]
 
     @classmethod
     def of(cls, rooms: Sequence[FoundRoom], origin: np.ndarray) -> "Walls":

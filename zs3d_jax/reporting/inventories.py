@@ -92,7 +92,7 @@ def object_view(found: FoundObject, origin: np.ndarray) -> Row:
 
 
 def storey_view(storey: Storey, rooms: Sequence[FoundRoom], origin: np.ndarray, top: float) -> Row:
-    """A row, with its outline, its rooms and the heights at which the page cuts it, relative to `origin`."""
+    """A row, with its rooms and the heights at which the page cuts it, relative to `origin`."""
 
     def rings(outline: shapely.Geometry) -> list[Any]:
         found = shapely.get_rings(shapely.get_parts(outline))
@@ -106,7 +106,6 @@ def storey_view(storey: Storey, rooms: Sequence[FoundRoom], origin: np.ndarray, 
         }
 
     return storey_row(storey) | {
-        "outline": rings(storey.outline),
         "rooms": list(map(room_view, rooms)),
         "floor": storey.floor_height - origin[2],
         "cut": top if storey.ceiling_height is None else storey.ceiling_height - HEADROOM - origin[2],

@@ -26,7 +26,6 @@ from zs3d_jax.io.errors import InputError
 from zs3d_jax.io.names import name_key
 from zs3d_jax.io.progress import log
 from zs3d_jax.io.settings import parse_floors
-from zs3d_jax.live.saved import saved_scan
 from zs3d_jax.reporting import pages, text, viewer
 from zs3d_jax.reporting.inventories import (
     check_table_output,
@@ -73,6 +72,8 @@ def predict(model: RoomModel, options: PredictSettings) -> None:
     def answer(source: Source, outputs: Outputs) -> dict[str, Any]:
         building = read_building(source, outputs, options)
         if options.edits:
+            from zs3d_jax.live.saved import saved_scan
+
             found = saved_scan(building, Path(options.edits).expanduser())
         else:
             found = model.label(building, vocabulary, clicks, over_hosts=is_shared)

@@ -15,7 +15,6 @@ from zs3d_jax.data.figures import figure_of
 from zs3d_jax.features.drawing.views import Preview, preview_of
 from zs3d_jax.io.errors import InputError
 from zs3d_jax.io.outputs import write_text
-from zs3d_jax.live.saved import saved_shapes
 from zs3d_jax.methods.predictors import ShapePredictor
 from zs3d_jax.reporting import gallery, pages, text
 from zs3d_jax.runtime.devices import map_over_hosts, on_leader
@@ -34,6 +33,8 @@ def predict(model: ShapeModel, options: PredictSettings) -> None:
     if shapes := sample_files(model.predictor, files, options, previews=bool(options.html)):
         samples, source = [shape.sample for shape in shapes], Path(options.input).expanduser()
         if options.edits:
+            from zs3d_jax.live.saved import saved_shapes
+
             root, paths = source if source.is_dir() else source.parent, [Path(shape.file) for shape in shapes]
             asking = {flag: getattr(options, flag) for flag in ("hints", "vectors", "allow_other")}
             answers = saved_shapes(

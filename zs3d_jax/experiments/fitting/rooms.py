@@ -99,18 +99,8 @@ def _asked(
     parts, counts = list[RoomEvidence](), []
     for scan in scans:
         parts += [predictor.evidence(room.regions, vocabulary) for room in scan.described]
-        counts.append(_region_counts(scan, len(vocabulary) + 1))
+        counts.append(scan.region_counts(len(vocabulary) + 1))
     return _joined(parts), np.vstack(counts), condition_of(scans[0].described[0].regions)
-
-
-def _region_counts(scan: Scan, width: int) -> np.ndarray:
-    firsts = np.cumsum([0, *(len(one.regions.areas) for one in scan.described)])
-    region = scan.building.gather(
-        (first + one.regions.of_point for first, one in zip(firsts, scan.described, strict=False)), -1
-    )
-    counts = np.zeros((firsts[-1], width), np.float32)
-    np.add.at(counts, (region[region >= 0], scan.room.truth[region >= 0]), 1)
-    return counts
 
 
 def _joined(parts: list[RoomEvidence]) -> RoomEvidence:

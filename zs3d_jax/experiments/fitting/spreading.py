@@ -32,18 +32,16 @@ def fit_spreading(scans: Iterable[Scan]) -> Weights:
 
 def _cases(scan: Scan) -> Iterator[tuple[np.ndarray, np.ndarray, np.ndarray]]:
     """For each click in each room: the regions' signs, the share of each that has its class, and their widths."""
-    (cloud, truth, names, _), building = scan.room, scan.building
+    cloud, truth, names, _ = scan.room
     rows = wrong_patches(
         cloud.xyz, touching(cloud.xyz), truth, scan.label().labels, np.ones(len(truth)), CLICKS
     )
     clicks = [Click._make([*cloud.xyz[row], names[truth[row]], True]) for row in rows]
-    clicked = Clicked.of(building, scan.described, scan.model.vocabulary(names), clicks)
+    clicked = Clicked.of(scan.building, scan.described, scan.model.vocabulary(names), clicks)
+    later = scan.region_counts(len(names) + 1)[:, :-1].astype(float)
     for number, room in enumerate(scan.described):
         places, regions = clicked.places(room, room.scores(clicked.vocabulary)), room.regions
-        own = building.index - building.firsts[number]
-        is_known = (own >= 0) & (own < len(regions.of_point)) & (truth >= 0)
-        counts = np.zeros((len(regions.areas), len(names)))
-        np.add.at(counts, (regions.of_point[own[is_known]], truth[is_known]), 1)
+        counts, later = np.split(later, [len(regions.areas)])
         for click, region in clicked.spreading.items():
             label = clicked.labels[click]
             alike = same_class(places, region, label, clicked.rooms[click] == number)

@@ -71,6 +71,16 @@ class Scan:
             vocabulary = self.model.vocabulary(names or self.room.names, hints)
             return self.model.label(self.building, vocabulary, clicks, self.described)
 
+    def region_counts(self, width: int) -> np.ndarray:
+        """(R, width): the true points of each name in the regions of all its rooms. Those of none come last."""
+        firsts = np.cumsum([0, *(len(one.regions.areas) for one in self.described)])
+        region = self.building.gather(
+            (first + one.regions.of_point for first, one in zip(firsts, self.described, strict=False)), -1
+        )
+        counts = np.zeros((firsts[-1], width), np.float32)
+        np.add.at(counts, (region[region >= 0], self.room.truth[region >= 0]), 1)
+        return counts
+
     def random_clicks(self, count: int, random: np.random.Generator) -> list[Click]:
         """`count` points of each name that occurs."""
         cloud, truth, names, _ = self.room

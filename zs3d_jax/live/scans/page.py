@@ -101,7 +101,6 @@ class ScanPage:
             "confidence": viewer.percentages(sheet.confidence[rows]),
             "instance": viewer.packed(sheet.instances[rows], "<u4"),
             "changed": self._marks(self._changed, request),
-            "names": self._names,
         }
 
     def click(self, request: Request) -> dict[str, Any]:
@@ -140,8 +139,9 @@ class ScanPage:
         draw = functools.partial(object_picture, building.rooms[number], is_own, PICTURE_SIZE)
         return lambda: viewer.picture_address(Preview.of(draw(), np.zeros((0, 3))).thumbnail)
 
-    def offer(self, offers: Sequence[np.ndarray], request: Request) -> list[dict[str, Any]]:
-        return [self._preview(rows, request) for rows in offers]
+    def offer(self, offers: Sequence[np.ndarray]) -> list[dict[str, int]]:
+        """Their tokens alone. The page asks for the `selection` of those that it shows."""
+        return [{"token": self._keep("held", rows)} for rows in offers]
 
     def step_of(self, request: Request) -> int:
         return item_of(request, len(selecting.STEPS), "step")

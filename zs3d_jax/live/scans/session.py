@@ -230,7 +230,7 @@ class ScanSession(Session):
             self.building, self.described, self._vocabulary(*self.known(self.names)), [click]
         )
         given = self.points, self.page.groups, self.sheet, self.described, clicked, row
-        return self.page.offer(look_alikes(*given, self.page.step_of(request)), request)
+        return self.page.offer(look_alikes(*given, self.page.step_of(request)))
 
     def _examples(self, found: Segmentation) -> list[Click]:
         """A click for each edit whose label still stands. They carry the work over to a scan that has changed."""

@@ -17,6 +17,12 @@ function say(text, { failed = false, actions = [] } = {}) {
   byId("message").className = failed ? "failed" : "";
 }
 
+// The item after or before one, round the ends. From none, it is the first or the last.
+function cycled(items, item, by) {
+  const index = items.indexOf(item);
+  return items.at(index < 0 ? Math.min(0, by) : (index + by) % items.length);
+}
+
 const complain = (error) => say(error.message, { failed: true });
 
 function tell(thing, show, more = "") {

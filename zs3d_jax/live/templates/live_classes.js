@@ -1,7 +1,11 @@
 // The list of classes, on both live pages: adding, renaming and removing names, and their number keys.
 const keyed = new Set();  // The ids of the classes in use, in the order of their keys.
 const entryOf = (id) => state.classes.find((entry) => entry.id === id);
-const keyedClasses = () => [...keyed].flatMap((id) => entryOf(id) ?? []);
+
+function keyedClasses() {
+  const entries = new Map(state.classes.map((entry) => [entry.id, entry]));
+  return [...keyed].flatMap((id) => entries.get(id) ?? []);
+}
 
 // A class keeps its key once it has one, and an empty one gets none until it is wanted.
 function classesInOrder(isUsed) {
@@ -50,7 +54,7 @@ async function addNames(kind, onAdded) {
 // Makes a class's line clickable, and gives it its key and its buttons.
 function finishClass(line, entry, onChoose) {
   const key = keyedClasses().indexOf(entry) + 1, choose = ({ target, detail }) => detail > 1 || target.matches("input, button") || onChoose(entry);
-  const button = (sign, verb, act) => action(sign, act, { className: verb.toLowerCase(), title: `${verb} ${entry.name}`, ariaLabel: `${verb} ${entry.name}` });
+  const button = (sign, verb, act) => action(sign, act, { title: `${verb} ${entry.name}`, ariaLabel: `${verb} ${entry.name}` });
   line.classList.add("class");
   Object.assign(line, { tabIndex: 0, onclick: choose, onkeydown: (event) => event.key === "Enter" && choose(event) });
   line.prepend(make("kbd", {}, key > 0 && key < 10 ? key : ""));

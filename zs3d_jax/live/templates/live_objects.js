@@ -17,10 +17,7 @@ function objectReview(page) {
     }
   });
 
-  function step(by) {
-    const listed = page.scan.listed(), index = listed.indexOf(page.scan.visited);
-    page.scan.visit(listed.at(index < 0 ? Math.min(0, by) : (index + by) % listed.length));
-  }
+  const step = (by) => page.scan.visit(cycled(page.scan.listed(), page.scan.visited, by));
 
   async function change(kind, more = {}) {
     const { visited } = page.scan;

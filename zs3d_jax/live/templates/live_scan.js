@@ -93,7 +93,7 @@ function scanEditor() {
 
   async function labelAndOffer(taken, like) {
     if (!await label(taken)) return;
-    const { version } = state.history, name = chosenId, found = await ask("alike", { drawn, step: like }).catch(complain);
+    const { version } = state.history, name = chosenId, found = await ask("alike", { step: like }).catch(complain);
     if (found?.length && version === state.history.version && name === chosenId && !selection) offers = { list: found };
     render();
   }
@@ -225,11 +225,7 @@ function scanEditor() {
   }
 
   const order = () => classesInOrder(({ share }) => share > 0);
-
-  function stepClass(by) {
-    const classes = order(), index = classes.indexOf(page.chosen);
-    choose(classes.at(index < 0 ? Math.min(0, by) : (index + by) % classes.length));
-  }
+  const stepClass = (by) => choose(cycled(order(), page.chosen, by));
 
   function toggleCeiling() {
     const cut = byId("cut");

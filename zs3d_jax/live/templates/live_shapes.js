@@ -84,10 +84,8 @@ function shapesEditor() {
       const entry = entryNamed(bar.firstChild.textContent);
       Object.assign(bar, { role: "button", title: `Move to ${entry.name}`, onclick: ({ detail }) => detail < 2 && move([item], entry.id) });
     }
-    const canvas = dialog.querySelector("canvas");
     ask("mesh", { item }).then(({ xyz, faces, rgb }) => {
       showShape({ xyz: unpack(xyz, Float32Array), faces: unpack(faces, Uint32Array), colours: unpackColours(rgb) });
-      canvas.dataset.shows = faces ? "faces" : "points";
     }).catch(complain);
   }
 

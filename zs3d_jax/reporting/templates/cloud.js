@@ -132,7 +132,6 @@ function cloudView(canvas, { onPick, onHover, onRest, isDrawing, onStroke, onWhe
   return {
     camera,
     lens,
-    rowAt,
     show(next) {
       const isNew = (keys) => keys.some((key) => key in next && next[key] !== scene[key]);
       repaint(isNew(["xyz", "rows", "grow", "facing"]) ? GEOMETRY : isNew(["colours", "lit", "stripe", "isFaded"]) ? COLOURS : OVERLAY);

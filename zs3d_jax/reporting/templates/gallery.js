@@ -44,11 +44,11 @@ function makeGallery(root, hooks = {}) {
 
   function open(card, among = shown) {
     const canvas = make("canvas"), showShape = shapeView(canvas), index = among.findIndex(({ file }) => file === card.file);
-    const stepper = (by, title, className) => make("button", { className, disabled: !among[index + by], onclick: () => step(by) }, title);
+    const stepper = (by, title) => make("button", { disabled: !among[index + by], onclick: () => step(by) }, title);
     opened = { card, among, index };
     if (card.points) showShape(cardPoints(card));
     dialog.replaceChildren(
-      make("div", { className: "steps" }, stepper(-1, "← Previous", "previous"), stepper(1, "Next →", "next"), make("button", { onclick: () => dialog.close() }, "Close")),
+      make("div", { className: "steps" }, stepper(-1, "← Previous"), stepper(1, "Next →"), make("button", { onclick: () => dialog.close() }, "Close")),
       make("h3", {}, card.file),
       make("div", { className: "pictures" }, card.picture ? make("img", { src: card.picture, alt: "" }) : "", canvas),
       ...card.scores.map(([name, share]) => make(

@@ -158,8 +158,9 @@ function showScan(view, hooks = {}) {
     if (!rows.some((row) => isWithin(filter, points.storey[row], points.room[row])) || !isOne(points.storey)) {
       setPlace(isOne(points.storey) ? points.storey[rows[0]] : -1, 0);
     }
-    const box = bounds(xyz, rows), centre = middleOf(box), inside = new Set(shown);
-    if (rows.filter((row) => inside.has(row)).length < rows.length / 2) {
+    const box = bounds(xyz, rows), centre = middleOf(box), isShown = new Uint8Array(points.count);
+    for (const row of shown) isShown[row] = 1;
+    if (rows.filter((row) => isShown[row]).length < rows.length / 2) {
       openClip();
       byId("cut").value = Math.max(byId("cut").valueAsNumber, box[2][1]);
       refilter();
