@@ -151,21 +151,30 @@ def test_an_edit_reaches_points_that_are_not_drawn_and_a_closer_view_draws_them(
 def test_a_look_alike_is_offered_and_not_applied(tab):
     tab.label(tab.preview("shelf", 2), "107")
     assert "107" not in names(tab.session.found)[on(ROOM, "twin")]
-    (offer,) = tab.ask("alike", step=2)
+    twins = np.unique(names(tab.session.found)[on(ROOM, "twin")]).tolist()
+    assert not tab.ask("alike", step=2, hidden=twins)
+    (offer,) = tab.ask("alike", step=2, hidden=[])
     tab.label(offer, "107")
     given = names(tab.session.found) == "107"
     assert (
         given[on(ROOM, "twin")].mean() > 0.9 and given[~on(ROOM, "twin") & ~on(ROOM, "shelf")].mean() < 0.01
     )
-    assert len(objects_named(tab.session, "107")) == 2 and not tab.ask("alike", step=2)
+    assert len(objects_named(tab.session, "107")) == 2 and not tab.ask("alike", step=2, hidden=[])
 
 
 def test_doubtful_surfaces_are_large_and_in_order_and_a_label_settles_one(tab):
-    first, second, third = doubts = [tab.ask("doubt", rank=rank) for rank in range(3)]
+    first, second, third = doubts = [tab.ask("doubt", rank=rank, hidden=[]) for rank in range(3)]
     assert first["confidence"] <= second["confidence"] + 0.01 <= third["confidence"] + 0.02
     assert min(tab.session.page.groups.areas[tab.lit(one)].sum() for one in doubts) >= offers.LARGE
     tab.label(first, "wall")
-    assert tab.ask("doubt", rank=0)["marks"] == second["marks"]
+    assert tab.ask("doubt", rank=0, hidden=[])["marks"] == second["marks"]
+
+
+def test_no_doubtful_surface_holds_a_hidden_class(tab):
+    given = names(tab.session.found)
+    for hidden in np.unique(given).tolist():
+        for rank in range(4):
+            assert hidden not in given[tab.lit(tab.ask("doubt", rank=rank, hidden=[hidden]))]
 
 
 def test_objects_are_split_joined_renamed_accepted_and_rejected_and_the_saved_counts_follow(flags, tmp_path):

@@ -24,11 +24,12 @@ def look_alikes(
     click: Clicked,
     row: int,
     step: int,
+    hidden: np.ndarray,
 ) -> list[np.ndarray]:
     """The rows of each surface or object that may have the class of the clicked `row` too, the likeliest first."""
     of_regions = np.concatenate([*through_rooms(dict(enumerate(rooms)), click.likelihoods), [0]])
     group = groups.at(max(step, 1))
-    is_open = ~sheet.is_set & (sheet.labels != sheet.labels[row]) & (points.in_rooms >= 0)
+    is_open = _is_free(sheet, hidden) & (sheet.labels != sheet.labels[row]) & (points.in_rooms >= 0)
     whole, areas = np.bincount(group, groups.areas), np.bincount(group, groups.areas * is_open)
     likely = np.bincount(group, groups.areas * is_open * of_regions[groups.of_point]) / areas.clip(1e-9)
     is_alike = (
@@ -41,13 +42,18 @@ def look_alikes(
     return [rows[group[rows] == one] for one in chosen]
 
 
-def doubtful_surface(groups: Groups, sheet: ScanLabels, rank: int) -> np.ndarray:
+def doubtful_surface(groups: Groups, sheet: ScanLabels, rank: int, hidden: np.ndarray) -> np.ndarray:
     """The rows of a large surface, from the least confident on and then round again. None is left once all are set."""
-    surface, weights = groups.at(1), groups.areas * ~sheet.is_set
+    surface, is_free = groups.at(1), _is_free(sheet, hidden)
+    weights = groups.areas * is_free
     areas = np.bincount(surface, weights)
     doubt = np.bincount(surface, weights * (1 - sheet.confidence)) / areas.clip(LARGE)
     if not len(large := np.flatnonzero((areas >= LARGE) & (doubt > 0))):
         return large
     return np.flatnonzero(
-        (surface == large[np.argsort(-doubt[large], kind="stable")[rank % len(large)]]) & ~sheet.is_set
+        (surface == large[np.argsort(-doubt[large], kind="stable")[rank % len(large)]]) & is_free
     )
+
+
+def _is_free(sheet: ScanLabels, hidden: np.ndarray) -> np.ndarray:
+    return ~sheet.is_set & ~np.isin(sheet.labels, hidden)

@@ -129,7 +129,8 @@ class ScanPage:
         return self._preview(rows, request) | {"instance": partner}
 
     def doubt(self, request: Request) -> dict[str, Any]:
-        return self._preview(doubtful_surface(self.groups, self.sheet, field(request, "rank", int)), request)
+        rank, hidden = field(request, "rank", int), selecting.hidden_labels(request, self.sheet)
+        return self._preview(doubtful_surface(self.groups, self.sheet, rank, hidden), request)
 
     def picture(self, request: Request) -> Callable[[], str]:
         rows, building = self.object_rows(request), self.points.building

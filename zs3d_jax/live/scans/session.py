@@ -29,7 +29,7 @@ from zs3d_jax.live.scans.offers import look_alikes
 from zs3d_jax.live.scans.output import read_output
 from zs3d_jax.live.scans.page import ScanPage
 from zs3d_jax.live.scans.points import ScanPoints, scan_key
-from zs3d_jax.live.scans.selecting import Groups
+from zs3d_jax.live.scans.selecting import Groups, hidden_labels
 from zs3d_jax.live.session import Session
 from zs3d_jax.methods.clicking import Clicked
 from zs3d_jax.methods.method import protocol_of
@@ -230,7 +230,9 @@ class ScanSession(Session):
             self.building, self.described, self._vocabulary(*self.known(self.names)), [click]
         )
         given = self.points, self.page.groups, self.sheet, self.described, clicked, row
-        return self.page.offer(look_alikes(*given, self.page.step_of(request)))
+        return self.page.offer(
+            look_alikes(*given, self.page.step_of(request), hidden_labels(request, self.sheet))
+        )
 
     def _examples(self, found: Segmentation) -> list[Click]:
         """A click for each edit whose label still stands. They carry the work over to a scan that has changed."""

@@ -4,7 +4,7 @@ function scanEditor() {
   const FLASH = 1200, DETAIL_DELAY = 400;  // milliseconds
   // `hover`, `selection` and `flash` are previews. `offers` has its `list`, and once it is shown, the `lit` preview.
   let scan, drawn, chosenId, tool = "click", step = 1, hover, selection, flash, offers, stroke;
-  let pointer = { row: -1 }, isAsking, isTurning, doubts = 0, wheeled = 0, detailing, fetched;
+  let pointer = { row: -1 }, isAsking, isTurning, doubts = 0, wheeled = 0, detailing, fetched, wasHidden = [];
 
   const page = {
     get scan() { return scan; }, get drawn() { return drawn; }, get chosen() { return entryOf(chosenId); }, get selection() { return selection; },
@@ -93,7 +93,7 @@ function scanEditor() {
 
   async function labelAndOffer(taken, like) {
     if (!await label(taken)) return;
-    const { version } = state.history, name = chosenId, found = await ask("alike", { step: like }).catch(complain);
+    const { version } = state.history, name = chosenId, found = await ask("alike", { step: like, hidden: hiddenIds() }).catch(complain);
     if (found?.length && version === state.history.version && name === chosenId && !selection) offers = { list: found };
     render();
   }
@@ -159,7 +159,7 @@ function scanEditor() {
   }
 
   const nextDoubtful = () => inTurn(async () => {
-    const found = await previewOf("doubt", { rank: doubts++ });
+    const found = await previewOf("doubt", { rank: doubts++, hidden: hiddenIds() });
     if (scan.visited) scan.visit();
     select(found);
     scan.flyTo(found.rows);
@@ -193,6 +193,9 @@ function scanEditor() {
 
   function onFilter() {
     if (!scan) return;
+    // What was chosen while a class showed may hold points that are now out of sight.
+    if (hiddenIds().some((id) => !wasHidden.includes(id))) select();
+    wasHidden = hiddenIds();
     preview();
     render();
     scan.cloud.show({});
