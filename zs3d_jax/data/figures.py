@@ -11,6 +11,7 @@ from zs3d_jax.data.paint import Paint, Texture
 from zs3d_jax.data.upright.shape import ground_axis, lone_shape, upright_shape
 from zs3d_jax.geometry.grid import voxel_means, voxels
 from zs3d_jax.io.errors import InputError
+from zs3d_jax.io.npz import npz_arrays
 
 # Detail beyond these does not show in a picture of 224 pixels.
 MAX_FACES, MAX_POINTS, TEXTURE_SIDE = 60_000, 24_000, 512
@@ -73,7 +74,7 @@ def pack_figure(figure: Cloud) -> bytes:
 
 
 def unpack_figure(packed: bytes, up_axis: str | None) -> Cloud:
-    arrays, paint = dict(np.load(io.BytesIO(packed))), None
+    arrays, paint = npz_arrays(packed), None
     if "corners" in arrays:
         textures = (
             Texture(arrays[f"pixels_{i}"], tuple(wrap)) for i, wrap in enumerate(arrays["wraps"].tolist())

@@ -12,6 +12,7 @@ from pathlib import Path
 import numpy as np
 
 from zs3d_jax.io.locations import cache_root
+from zs3d_jax.io.npz import npz_arrays
 
 Arrays = dict[str, np.ndarray]
 
@@ -63,7 +64,7 @@ def load_arrays(purpose: str, key: str) -> Arrays | None:
         return None
     with contextlib.suppress(OSError):
         os.utime(path)  # The time of last use decides what is trimmed.
-    return dict(np.load(io.BytesIO(archive), allow_pickle=False))
+    return npz_arrays(archive)
 
 
 def store_arrays(purpose: str, key: str, arrays: Mapping[str, np.ndarray]) -> None:
