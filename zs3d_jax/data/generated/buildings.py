@@ -66,7 +66,11 @@ class Piece(NamedTuple):
 
 
 def make_scanned_building(
-    seed: int, style: str | None = None, scanned_by: str | None = None, density: float | None = None
+    seed: int,
+    style: str | None = None,
+    scanned_by: str | None = None,
+    density: float | None = None,
+    curtains: float = 0.15,
 ) -> ScannedBuilding:
     """One of `STYLES`, scanned by one of `SCANNERS`, at any heading. The seed draws whatever is not given."""
     dice = Dice(seed)
@@ -76,7 +80,7 @@ def make_scanned_building(
     fabric, outer = Fabric(dice, list(bays)), dice(0.15, 0.5)
     fabric.connect(STYLES[style])
     clear = 0.15 if scanned_by == "mesh" else 0.8
-    fabric.glaze(outer, clear, curtain_wall=dice.chance(0.6 if style == "shell" else 0.08))
+    fabric.glaze(outer, clear, dice.chance(0.6 if style == "shell" else 0.08), curtains)
     _add_stairs(fabric, bays)
     for room in {bay.room: None for bay in bays[1:] if bay.room is not bays[0].room}:
         room.is_visited = dice.chance(0.93)

@@ -9,7 +9,8 @@ from zs3d_jax.data.generated.layout import Bay, Border, Rectangle, Style, border
 from zs3d_jax.data.generated.parts import Dice, Item, Part, Span, around
 from zs3d_jax.data.generated.plan import Hole
 
-DOOR_WIDTH, DOOR_HEIGHT = 1.25, 2.05  # The least that a wall must offer to a door with its frame.
+DOOR_WIDTH, DOOR_HEIGHT = 0.85, 2.05  # The least that a wall must offer to a door with its frame.
+FRAME = 0.12  # Of wall that stays beside a door or a window.
 
 
 class Opening(NamedTuple):
@@ -50,8 +51,8 @@ class Fabric:
             for member in (group := reached[bay] | reached[other]):
                 reached[member] = group
 
-    def glaze(self, thickness: float, clear: float, curtain_wall: bool) -> None:
-        """Windows and doors in the outer walls. `clear` is the probability that glass is a hole."""
+    def glaze(self, thickness: float, clear: float, curtain_wall: bool, curtains: float) -> None:
+        """Windows and doors in the outer walls. `clear` and `curtains` are probabilities, for each window."""
         dice, inner = self.dice, {(b.bay, b.side) for a in borders(self.bays) for b in (a, a.reverse)}
         for bay, side in ((bay, side) for bay in self.bays for side in range(4) if (bay, side) not in inner):
             wall = bay.plan.walls[side]
@@ -63,10 +64,12 @@ class Fabric:
             for span in ((wall.length * i / count, wall.length * (i + 1) / count) for i in range(count)):
                 is_clear, hole, name = dice.chance(clear), None, "window"
                 if dice.chance(0.5):
-                    hole = shell.add_window(bay.plan, 0.2 * (not is_clear), wall, span, is_clear)
-                elif span[1] - span[0] > DOOR_WIDTH and dice.chance(0.25):
-                    is_clear, name = dice.chance(0.3), "door"
-                    hole = shell.add_door(bay.plan, (wall, sum(span) / 2), "open" if is_clear else "shut")
+                    wanted = _window_hole(dice, span, bay.plan.height)
+                    hole = shell.add_window(bay.plan, curtains, wall, wanted, is_clear)
+                elif span[1] - span[0] > DOOR_WIDTH and dice.chance(0.3):
+                    is_clear, name = dice.chance(0.25), "door"
+                    width, middle = _door_span(dice, span, is_clear)
+                    hole = shell.add_door(bay.plan, (wall, middle), "open" if is_clear else "shut", width)
                 if hole:
                     self._record(name, bay, side, hole, None, is_clear, thickness * dice(0.3, 1) * is_clear)
 
@@ -88,15 +91,15 @@ class Fabric:
         """A door, an arch or a glass partition. The first bay has the higher floor, and the door's leaf."""
         dice, (bay, side, other, (start, end), thickness) = self.dice, border
         room, headroom = end - start, min(bay.top, other.top) - bay.floor
-        if room < 0.95 or headroom < DOOR_HEIGHT:
+        if room < DOOR_WIDTH or headroom < DOOR_HEIGHT:
             return False
         kind, state = (
             dice.pick(*["door"] * 6, "arch", "arch", "glass"),
             dice.pick("open", "open", "away", "shut"),
         )
-        if kind == "door" and room > DOOR_WIDTH:
-            middle = dice.pick(start + 0.63, end - 0.63, dice(start + 0.63, end - 0.63))
-            hole = shell.add_door(bay.plan, (bay.plan.walls[side], bay.along(side, middle)), state)
+        if kind == "door" or room < 1.2:
+            width, middle = _door_span(dice, (start, end), state == "open")
+            hole = shell.add_door(bay.plan, (bay.plan.walls[side], bay.along(side, middle)), state, width)
             assert hole
             span, z = self._record("door", bay, side, hole, other, state != "shut", thickness)
             if state == "shut":
@@ -152,6 +155,30 @@ class Fabric:
         jambs = [Part(*bay.strip(side, around(0.001, end), (0, depth)), z) for end in span]
         sill = Item("floor" if z[0] == bay.floor else "wall", [Part(x, y, (z[0], z[0]))])
         self.items += [Item("wall", jambs), sill, Item(lid, [Part(x, y, (z[1], z[1]), tilt=math.pi)])]
+
+
+def _door_span(dice: Dice, span: Span, has_one_leaf: bool) -> tuple[float, float]:
+    """The width and the middle of a usual, a narrow or a double door. Many are in a corner."""
+    double = dice(0.7, 1.05) if has_one_leaf else dice(1.2, 1.9)
+    width = min(
+        dice.pick(*[dice(0.7, 1.05)] * 5, dice(0.55, 0.75), dice(0.55, 0.75), double),
+        span[1] - span[0] - 2 * FRAME,
+    )
+    first, last = span[0] + width / 2 + FRAME, span[1] - width / 2 - FRAME
+    return width, dice.pick(first, last, dice(first, last))
+
+
+def _window_hole(dice: Dice, span: Span, height: float) -> Hole:
+    """A window up to the ceiling, one whose head is a door's, or a small high one, as in a cellar or a toilet."""
+    top, head = height - dice(0.1, 0.6), min(dice(1.95, 2.4), height - dice(0.03, 0.2))
+    width, up = dice.pick(
+        *[(dice.pick(dice(0.7, 1.6), dice(1.2, 4.4)), (dice.pick(dice(0.7, 1.2), dice(0.1, 0.9)), top))] * 3,
+        *[(dice(0.6, 2.4), (dice(0.6, 1.35), head))] * 3,
+        (dice(0.5, 1.2), (head - dice(0.3, 0.7), head)),
+    )
+    half = min(width, span[1] - span[0] - 2 * dice(FRAME, 0.4)) / 2
+    middle = dice.pick(sum(span) / 2, dice(span[0] + half + FRAME, span[1] - half - FRAME))
+    return Hole(around(half, middle), up)
 
 
 def _is_corridor(border: Border) -> bool:

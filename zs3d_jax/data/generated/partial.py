@@ -12,7 +12,7 @@ from zs3d_jax.data.generated.parts import Dice
 from zs3d_jax.data.generated.plain import make_plain_model
 from zs3d_jax.data.generated.scenes import make_scanned_room
 
-CUTS = ("half", "floor", "ceiling", "lower part", "one room", "crop")
+CUTS = ("half", "floor", "ceiling", "lower part", "one room", "crop", "corner")
 MIN_POINTS = 3000  # A cut that would leave fewer is not made.
 
 
@@ -41,8 +41,10 @@ def cut(scan: ScannedBuilding, how: str, dice: Dice) -> ScannedBuilding:
         kept = shapely.contains_xy(rooms[0].outline.buffer(dice(0.04, 0.3)), *xyz.T[:2])
         kept &= (rise > -0.1) & (rise < rooms[0].clear_height + 0.1)
     else:
-        window = _window(xyz[np.isfinite(scan.heights), :2], how == "half", dice)
+        window = _window(xyz[np.isfinite(scan.heights), :2], how, dice)
         kept = shapely.contains_xy(window, *xyz.T[:2])
+        if how == "corner":  # As one scans a piece of furniture with a phone.
+            kept &= (xyz[:, 2] < scan.floors[0] + dice(1.2, 2.6)) & np.isfinite(scan.heights)
         rooms = [
             room._replace(outline=room.outline & window) for room in rooms if room.outline.intersects(window)
         ]
@@ -72,11 +74,13 @@ def handed_in(scan: ScannedBuilding, dice: Dice, cuts: int) -> ScannedBuilding:
     return scan
 
 
-def _window(plan: np.ndarray, is_half: bool, dice: Dice) -> shapely.Geometry:
-    """A half plane, or a ragged or square patch, through the middle of (N, 2) places."""
+def _window(plan: np.ndarray, how: str, dice: Dice) -> shapely.Geometry:
+    """Of (N, 2) places: a disc about a corner, or a half plane or a ragged or square patch through the middle."""
     low, high = np.percentile(plan, [2, 98], axis=0)
     reach, turn = math.dist(low, high), dice(0, 2 * math.pi)
-    if is_half:
+    if how == "corner":
+        return shapely.Point(plan[np.argmax(plan @ (math.cos(turn), math.sin(turn)))]).buffer(dice(2.5, 5))
+    if how == "half":
         ring = reach * np.array([-1j, 1 - 1j, 1 + 1j, 1j]) + dice(-0.2, 0.05) * reach
     else:
         sides = dice.pick(4, 24)

@@ -29,12 +29,14 @@ def cut_open(wall: Wall, along: float, half: float, up: Span, border: float = 0)
         spans.append((around(half + border, along), (up[0], up[1] + border)))
 
 
-def add_door(plan: Plan, place: tuple[Wall, float] | None = None, state: str | None = None) -> Hole | None:
+def add_door(
+    plan: Plan, place: tuple[Wall, float] | None = None, state: str | None = None, width: float = 0
+) -> Hole | None:
     """A door that is shut, open into the room, or swung out of sight; `place` is a wall and a distance along it."""
     dice = plan.dice
     half, top, frame = dice(0.38, 0.52), min(dice(1.98, 2.25), plan.height - 0.12), dice(0.04, 0.1)
     state = state or dice.pick("shut", "shut", "open", "open", "away")
-    half *= 1.8 if state == "shut" and not place and dice.chance(0.15) else 1
+    half = width / 2 or half * (1.8 if state == "shut" and not place and dice.chance(0.15) else 1)
     place = place or plan.find_wall(half + frame + dice(0, 0.2), (0, top))
     if not place:
         return None
@@ -68,18 +70,20 @@ def add_door(plan: Plan, place: tuple[Wall, float] | None = None, state: str | N
 
 
 def add_window(
-    plan: Plan, curtains: float, wall: Wall | None = None, span: Span | None = None, is_clear: bool = False
+    plan: Plan, curtains: float, wall: Wall | None = None, hole: Hole | None = None, is_clear: bool = False
 ) -> Hole | None:
     """A window whose glass a scanner sees whole, in part or not at all. `curtains` is their probability.
 
-    On a given `wall`, it is in the middle of `span`, by default the whole wall. Glass that `is_clear` is a hole.
+    On a given `wall`, it is in the middle, unless its `hole` is given. Glass that `is_clear` is a hole.
     """
     dice = plan.dice
     half = dice.pick(dice(0.35, 0.8), dice(0.6, 1.5), dice(0.8, 2.2))
     up = (dice.pick(dice(0.7, 1.2), dice(0.7, 1.0), dice(0.1, 0.9)), plan.height - dice(0.1, 0.6))
-    start, end = span or (0, (wall or plan.some_wall()).length)
-    half = min(half, (end - start) / 2 - dice(0.12, 0.4))
-    place = (wall, (start + end) / 2) if wall else plan.find_wall(half + 0.05, up)
+    length = (wall or plan.some_wall()).length
+    half, middle = min(half, length / 2 - dice(0.12, 0.4)), length / 2
+    if hole:
+        half, middle, up = (hole.along[1] - hole.along[0]) / 2, sum(hole.along) / 2, hole.up
+    place = (wall, middle) if wall else plan.find_wall(half + 0.05, up)
     if not place or half < 0.25:
         return None
     wall, along = place

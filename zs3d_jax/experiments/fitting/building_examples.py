@@ -10,7 +10,7 @@ from zs3d_jax.data.faces import sample_faces
 from zs3d_jax.data.generated.buildings import BUILDING_CLASSES, OUTSIDE_CLASSES, ScannedBuilding
 from zs3d_jax.data.generated.partial import cut, handed_in, make_any_scan
 from zs3d_jax.data.generated.parts import Dice
-from zs3d_jax.data.generated.plain import make_furnished_model
+from zs3d_jax.data.generated.plain import make_furnished_model, make_plain_model
 from zs3d_jax.data.generated_solids import make_solid
 from zs3d_jax.data.upright import networks, plans
 from zs3d_jax.data.upright.grid import Raster
@@ -95,6 +95,8 @@ def plan_examples(seed: int) -> list[Example]:
     dice, examples = Dice(seed + 1), []
     if dice.chance(0.02):
         scan = generated.make_outdoor_scan(seed)
+    elif dice.chance(0.15):
+        scan = make_plain_model(seed)
     else:
         # Real scans are mostly denser than is quick to generate.
         style, density = ("home", DENSE) if dice.count(0, 3) == 3 else (None, None)
