@@ -23,7 +23,9 @@ if TYPE_CHECKING:
     from zs3d_jax.data.training import TrainingRooms, TrainingShapes
     from zs3d_jax.live.saved import edited_scan, edited_shapes
     from zs3d_jax.methods.method import Method, Predictor
-    from zs3d_jax.reporting.inventories import write_objects, write_rooms
+    from zs3d_jax.reporting.ifc import write_ifc
+    from zs3d_jax.reporting.inventories import write_objects, write_openings, write_rooms, write_walls
+    from zs3d_jax.reporting.plan_files import write_plan
     from zs3d_jax.reporting.point_files import write_points
     from zs3d_jax.semantics.vocabulary import Vocabulary
 
@@ -47,9 +49,13 @@ __all__ = [
     "setting",
     "train",
     "tune_process",
+    "write_ifc",
     "write_objects",
+    "write_openings",
+    "write_plan",
     "write_points",
     "write_rooms",
+    "write_walls",
 ]
 
 _MODULES = {
@@ -68,7 +74,9 @@ _MODULES = {
     "data.training": ("TrainingRooms", "TrainingShapes"),
     "live.saved": ("edited_scan", "edited_shapes"),
     "methods.method": ("Method", "Predictor"),
-    "reporting.inventories": ("write_objects", "write_rooms"),
+    "reporting.ifc": ("write_ifc",),
+    "reporting.inventories": ("write_objects", "write_openings", "write_rooms", "write_walls"),
+    "reporting.plan_files": ("write_plan",),
     "reporting.point_files": ("write_points",),
     "semantics.vocabulary": ("Vocabulary",),
 }

@@ -18,7 +18,7 @@ LABELS = np.arange(25) % 3
 CONFIDENCE = RANDOM.random(25, np.float32)
 CLASSES = ["wall\nend_header\n", "Tür 椅子", "x" * 5000]
 COLOURS = np.array([[200, 0, 0], [0, 200, 0], [0, 0, 200]], np.uint8)
-ENDINGS = [".ply", ".las", ".LAZ", ".npy", ".NPY"]
+ENDINGS = [".ply", ".las", ".LAZ", ".e57", ".npy", ".NPY"]
 
 
 @pytest.fixture(autouse=True)

@@ -1,4 +1,4 @@
-"""The answer for one scan: a label for every point, and the objects, rooms and storeys that they make up."""
+"""The answer for one scan: a label for every point, and the objects, walls, rooms and storeys that they make up."""
 
 import dataclasses
 import functools
@@ -7,6 +7,8 @@ from typing import Any
 
 import numpy as np
 
+from zs3d_jax.building.openings import Labelled
+from zs3d_jax.building.structure import FoundOpening, FoundWall, Structure
 from zs3d_jax.data.upright import Building, Room, Storey
 from zs3d_jax.features.scans.describing import describe_regions
 from zs3d_jax.io.errors import InputError
@@ -21,7 +23,6 @@ from zs3d_jax.regions.inventory import (
     Inventory,
     found_rooms,
     group_objects,
-    take_inventory,
 )
 from zs3d_jax.runtime.threads import ahead
 from zs3d_jax.semantics.catalogue import spelt_thing, things_named
@@ -45,10 +46,15 @@ class Segmentation:
     grouping: Grouping | None = dataclasses.field(default=None, repr=False)
 
     @functools.cached_property
-    def inventory(self) -> Inventory:
+    def structure(self) -> Structure:
         grouping = self.grouping or group_objects(self.building, self.answers, self.classes)
         labels = np.concatenate([room.labels for room in self.parts])
-        return take_inventory(self.building, grouping, labels, self.classes)
+        confidence = np.concatenate([room.confidence for room in self.parts])
+        return Structure(self.building, Labelled(labels, confidence, grouping, self.classes))
+
+    @property
+    def inventory(self) -> Inventory:
+        return self.structure.inventory
 
     @property
     def answers(self) -> list[Answers]:
@@ -79,6 +85,14 @@ class Segmentation:
     @functools.cached_property
     def rooms(self) -> list[FoundRoom]:
         return found_rooms(self.building)
+
+    @property
+    def walls(self) -> list[FoundWall]:
+        return self.structure.walls
+
+    @property
+    def openings(self) -> list[FoundOpening]:
+        return self.structure.openings
 
     @property
     def point_rooms(self) -> np.ndarray:

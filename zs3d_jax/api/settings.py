@@ -16,7 +16,19 @@ from zs3d_jax.io.settings import (
 
 ONLY_FOR_TASK = {
     "objects": ("joint", "allow_other"),
-    "scenes": ("objects", "rooms", "floors", "keep", "drop", "paint", "format"),
+    "scenes": (
+        "objects",
+        "rooms",
+        "openings",
+        "walls",
+        "plan",
+        "ifc",
+        "floors",
+        "keep",
+        "drop",
+        "paint",
+        "format",
+    ),
 }
 
 
@@ -63,7 +75,7 @@ class PredictSettings(Settings):
     units: str = units_setting()
     floors: str = floors_setting()
     out: str = setting(
-        "", "Shapes: a .csv or .json file. A scan: a .ply, .las, .laz or .npy file. Scans: a folder."
+        "", "Shapes: a .csv or .json file. A scan: a .ply, .las, .laz, .e57 or .npy file. Scans: a folder."
     )
     format: str = setting(
         "",
@@ -75,6 +87,14 @@ class PredictSettings(Settings):
     )
     objects: str = setting("", "A scan: a .csv or .json file with a row for each object. Scans: a folder.")
     rooms: str = setting("", "A scan: a .csv or .json file with a row for each room. Scans: a folder.")
+    openings: str = setting(
+        "", "A scan: a .csv or .json file with a row for each door and window. Scans: a folder."
+    )
+    walls: str = setting("", "A scan: a .csv or .json file with a row for each wall. Scans: a folder.")
+    plan: str = setting(
+        "", "A scan: a .svg, .pdf or .dxf file with a plan of each storey. Scans: a folder, for PDFs."
+    )
+    ifc: str = setting("", "A scan: an .ifc file with a model of the building. Scans: a folder.")
     keep: str = setting("", "A scan: --out gets only the points of these classes, comma-separated.")
     drop: str = setting("", "A scan: --out gets all but the points of these classes.")
     html: str = setting("", "A page with a 3D view. For several scans, a folder.")

@@ -11,7 +11,7 @@ from zs3d_jax.io import flags
 from zs3d_jax.io.errors import InputError
 from zs3d_jax.io.settings import Settings, setting
 
-NETWORKS = ("buildings", "clicks")  # These learn from generated data alone.
+NETWORKS = ("buildings", "openings", "clicks")  # These learn from generated data alone.
 # In this order, since the weights for rooms are fitted on the rooms that the first finds.
 PARTS = (*NETWORKS, "shapes", "rooms")
 
@@ -21,9 +21,9 @@ class Options(Settings):
     data: str = setting("", "A folder of development data, laid out as in docs/fitting.md.")
     workdir: str = setting("", "A run trained on ModelNet40's seen classes, for the weights that runs use.")
     only: str = setting(
-        "", "Fit one part alone. `buildings` and `clicks` need no --data.", choices=("", *PARTS)
+        "", "Fit one part alone. `buildings`, `openings` and `clicks` need no --data.", choices=("", *PARTS)
     )
-    checkpoints: str = setting("runs/networks", "A folder from which a stopped fit of those two carries on.")
+    checkpoints: str = setting("runs/networks", "A folder from which a stopped fit of those carries on.")
 
 
 def run(arguments: Sequence[str]) -> None:
@@ -32,14 +32,17 @@ def run(arguments: Sequence[str]) -> None:
     if options.only not in NETWORKS and not (options.data and Path(options.data).expanduser().is_dir()):
         raise InputError("--data is missing, or is no folder. Give a folder of development data.")
     start_jax()
+    from zs3d_jax.building import elevations
     from zs3d_jax.data.upright import networks
     from zs3d_jax.evidence import clicks
     from zs3d_jax.experiments.fitting.buildings import fit_buildings
     from zs3d_jax.experiments.fitting.clicks import fit_clicks
+    from zs3d_jax.experiments.fitting.openings import fit_openings
     from zs3d_jax.experiments.fitting.training import refit_network
 
     fits: dict[str, Any] = {
         "buildings": (fit_buildings, networks.WEIGHTS),
+        "openings": (fit_openings, elevations.WEIGHTS),
         "clicks": (fit_clicks, clicks.WEIGHTS),
     }
     for fit, path in (fits[part] for part in parts if part in fits):

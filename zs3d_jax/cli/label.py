@@ -22,7 +22,7 @@ if TYPE_CHECKING:
 class Options(PredictSettings):
     input: str = setting("", "One scan, or a folder of shapes.")
     out: str = setting(
-        "", "What Save writes. A scan: a .ply, .las, .laz or .npy file. Shapes: .csv or .json."
+        "", "What Save writes. A scan: a .ply, .las, .laz, .e57 or .npy file. Shapes: .csv or .json."
     )
     port: int = setting(0, "The page's port on 127.0.0.1; 0 takes any that is free.", least=0, most=65535)
     browser: bool = setting(True, "Open the page in a browser. Its address is printed either way.")
@@ -80,7 +80,7 @@ def _scan_session(model: "Model", options: Options) -> "Session":
 
     read_building = functools.partial(scans.read_building, source, outputs, options)
     return ScanSession(
-        model, options, Path(source.name).name, list(filter(None, outputs)), read_building, write_outputs
+        model, options, Path(source.name).name, list(outputs.values()), read_building, write_outputs
     )
 
 

@@ -47,3 +47,14 @@ def most_probable(
 def cross_entropy(logits: np.ndarray, truth: np.ndarray) -> np.ndarray:
     """(M, Q) and (M,) columns -> (M,)."""
     return -special.log_softmax(logits.astype(np.float64), axis=1)[np.arange(len(truth)), truth]
+
+
+def logistic_regression(signs: list[Weights], truth: list[bool], prior: Weights, spreads: Weights) -> Weights:
+    """Each example has a sign for each weight of the prior."""
+    table = np.array([[one[name] for name in prior] for one in signs])
+
+    def loss(weights: Weights) -> float:
+        logits = table @ [weights[name] for name in prior]
+        return float(np.logaddexp(0, np.where(truth, -logits, logits)).sum())
+
+    return most_probable(loss, prior, spreads)

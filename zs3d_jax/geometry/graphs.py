@@ -37,3 +37,18 @@ def laplacian_smooth(links: sparse.csr_array, values: np.ndarray, weights: np.nd
     """
     system = sparse.csc_array(sparse.diags_array(weights + links.sum(1) + 1e-9) - links)
     return linalg.splu(system).solve(weights[:, None] * values.astype(np.float64))
+
+
+def min_cut(gains: np.ndarray, pairs: np.ndarray, costs: np.ndarray) -> np.ndarray:
+    """(N,) bool: the nodes whose gains, less the costs of the (L, 2) links that leave them, sum to the most.
+
+    Node N stands for all that is never chosen.
+    """
+    nodes, sink, source = np.arange(len(gains)), len(gains), len(gains) + 1
+    ends = np.where(gains > 0, [0 * nodes + source, nodes], [nodes, 0 * nodes + sink])
+    capacities = np.concatenate([np.abs(gains), costs, costs])
+    whole = np.rint(capacities * 2**30 / capacities.sum()).astype(np.int32)  # The solver takes integers.
+    links = tuple(np.hstack([ends, pairs.T, pairs.T[::-1]]).astype(np.int32))
+    graph = sparse.csr_array((whole, links), (source + 1, source + 1))
+    left = (graph - csgraph.maximum_flow(graph, source, sink).flow) > 0
+    return np.isin(nodes, csgraph.breadth_first_order(left, source, return_predecessors=False))

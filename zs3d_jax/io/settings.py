@@ -11,7 +11,7 @@ from zs3d_jax.io.errors import InputError
 
 AXES = ("x", "y", "z", "-x", "-y", "-z")
 UNIT_NAMES = ("m", "cm", "mm", "in", "ft")
-POINT_FORMATS = ("ply", "las", "laz", "npy")
+POINT_FORMATS = ("ply", "las", "laz", "e57", "npy")
 PAINTS = ("class", "input")
 MIN_STOREY = 1.5  # Metres from one floor to the next.
 MIN_UNIT, MAX_UNIT = 1e-12, 1e12  # In metres. Far beyond any scan's, and squares of lengths stay finite.

@@ -33,6 +33,22 @@ class FoundObject:
     room: int  # The number of the room that has most of it; 0 for none.
     box: Box = dataclasses.field(repr=False)  # In the upright frame.
 
+    @classmethod
+    def of(
+        cls,
+        building: Building,
+        box: Box,
+        instance: int,
+        name: str,
+        points: int,
+        storey: int,
+        confidence: float,
+        room: int,
+    ) -> "FoundObject":
+        centre, size = (tuple(one.tolist()) for one in (building.to_input(box.centre), box.size))
+        heading = float(np.degrees(box.heading))
+        return cls(instance, name, points, centre, size, heading, storey, float(confidence), room, box)
+
 
 @dataclasses.dataclass(frozen=True, eq=False)
 class FoundRoom:
@@ -62,6 +78,11 @@ class Grouping(NamedTuple):
     instances: np.ndarray  # Each one's object, from 1 with no gaps; 0 for none.
     confidence: np.ndarray  # That of its object.
 
+    def members(self, among: np.ndarray | bool = True) -> list[np.ndarray]:
+        """The rows of each object, in order."""
+        held = np.flatnonzero((self.instances > 0) & among)
+        return [held[part] for part in group_rows(self.instances[held])]
+
 
 def group_objects(building: Building, answers: Sequence[Answers], classes: Sequence[str]) -> Grouping:
     found, count = Grouping(*(np.zeros(building.firsts[-1], kind) for kind in (np.int32, np.float32))), 0
@@ -77,10 +98,7 @@ def take_inventory(
     building: Building, grouping: Grouping, labels: np.ndarray, classes: Sequence[str]
 ) -> Inventory:
     """`labels` are those of the rooms' points."""
-    instances, held = (
-        building.gather(np.split(grouping.instances, building.firsts[1:-1]), 0),
-        np.flatnonzero(grouping.instances),
-    )
+    instances = building.gather(np.split(grouping.instances, building.firsts[1:-1]), 0)
     counts = np.bincount(instances, minlength=grouping.instances.max() + 1)
     objects = [
         found_object(
@@ -91,7 +109,7 @@ def take_inventory(
             int(counts[instance]),
             grouping.confidence[rows[0]],
         )
-        for instance, rows in enumerate((held[part] for part in group_rows(grouping.instances[held])), 1)
+        for instance, rows in enumerate(grouping.members(), 1)
     ]
     storeys, rooms = (building.of_rooms(operator.attrgetter(field)) for field in ("storey", "space"))
     return Inventory(instances, storeys, rooms, objects, building.storeys, found_rooms(building))
@@ -101,13 +119,8 @@ def found_object(
     building: Building, rows: np.ndarray, instance: int, name: str, points: int, confidence: float
 ) -> FoundObject:
     """From its ascending rows among the rooms' points."""
-    box = upright_box(building.points_at(rows))
-    room = building.rooms[np.diff(np.searchsorted(rows, building.firsts)).argmax()]
-    centre, size = (tuple(one.tolist()) for one in (building.to_input(box.centre), box.size))
-    heading = float(np.degrees(box.heading))
-    return FoundObject(
-        instance, name, points, centre, size, heading, room.storey, float(confidence), room.space, box
-    )
+    box, room = upright_box(building.points_at(rows)), building.room_of(rows)
+    return FoundObject.of(building, box, instance, name, points, room.storey, confidence, room.space)
 
 
 def possible_objects(

@@ -1,15 +1,16 @@
-"""A scan's objects, rooms and storeys as plain rows: for `--objects` and `--rooms`, for `--json` and for the page."""
+"""A scan's objects, openings, walls, rooms and storeys as plain rows: for their tables, `--json` and the page."""
 
 import json
-from collections.abc import Sequence
+from collections.abc import Iterator, Sequence
 from pathlib import Path
 from typing import Any
 
 import numpy as np
 import shapely
 
+from zs3d_jax.building.structure import FoundOpening, FoundWall
 from zs3d_jax.data.upright import Storey
-from zs3d_jax.geometry.boxes import plan_axes
+from zs3d_jax.geometry.lines import box_outline
 from zs3d_jax.io import outputs
 from zs3d_jax.io.errors import InputError
 from zs3d_jax.regions.inventory import FoundObject, FoundRoom
@@ -22,7 +23,31 @@ CSV_COLUMNS = (
 )
 ROOM_COLUMNS = ("room", "storey", "area", "floor_height", "room_height")
 STOREY_COLUMNS = ("floor_height", "ceiling_height", "room_height", "floor_area")
-CORNERS = np.array([(-1, -1), (1, -1), (1, 1), (-1, 1)])
+OPENING_COLUMNS = (
+    "opening",
+    "name",
+    "centre",
+    "width",
+    "height",
+    "sill",
+    "wall",
+    "rooms",
+    "confidence",
+    "storey",
+)
+WALL_COLUMNS = (
+    "wall",
+    "storey",
+    "start",
+    "end",
+    "length",
+    "height",
+    "thickness",
+    "measured",
+    "distance",
+    "seen",
+)
+PLACES = ("centre", "start", "end")  # In a CSV, each takes a column for each axis.
 HEADROOM = 0.2  # The page opens a storey this far under its ceiling, in metres, which clears most lights.
 
 
@@ -49,11 +74,13 @@ def room_row(room: FoundRoom) -> Row:
     return _measures(room, ROOM_COLUMNS) | {"outline": outline, "holes": holes}
 
 
-def _measures(thing: Storey | FoundRoom, names: Sequence[str]) -> Row:
-    values = {name: getattr(thing, name) for name in names}
-    return {
-        name: round(value, 3) + 0.0 if isinstance(value, float) else value for name, value in values.items()
-    }
+def _measures(thing: Any, names: Sequence[str]) -> Row:
+    def plain(value: Any, decimals: int = 3) -> Any:
+        if isinstance(value, tuple):
+            return [plain(part, 4) for part in value]
+        return round(float(value), decimals) + 0.0 if isinstance(value, float) else value
+
+    return {name: plain(getattr(thing, name)) for name in names}
 
 
 def check_table_output(path: str | Path, things: str) -> None:
@@ -76,6 +103,29 @@ def write_rooms(path: str | Path, rooms: Sequence[FoundRoom]) -> None:
     _write_table(path, "rooms", rows, [ROOM_COLUMNS, *([row[name] for name in ROOM_COLUMNS] for row in rows)])
 
 
+def write_openings(path: str | Path, openings: Sequence[FoundOpening]) -> None:
+    """A row for each door, window and doorway, as CSV or as a JSON list, by the file's ending."""
+    _write_schedule(path, "openings", openings, OPENING_COLUMNS)
+
+
+def write_walls(path: str | Path, walls: Sequence[FoundWall]) -> None:
+    """A row a wall, as CSV or as a JSON list, by the file's ending."""
+    _write_schedule(path, "walls", walls, WALL_COLUMNS)
+
+
+def _write_schedule(path: str | Path, things: str, found: Sequence[Any], columns: Sequence[str]) -> None:
+    def cells(row: Row) -> Iterator[Any]:
+        for name, value in row.items():
+            # A spreadsheet could read two rooms as a decimal or a date, unless a word parts them.
+            yield from (
+                value if name in PLACES else [" and ".join(map(str, value)) if name == "rooms" else value]
+            )
+
+    rows = [_measures(one, columns) for one in found]
+    headings = [name + axis for name in columns for axis in (("_x", "_y", "_z") if name in PLACES else [""])]
+    _write_table(path, things, rows, [headings, *(list(cells(row)) for row in rows)])
+
+
 def _write_table(path: str | Path, things: str, rows: list[Row], lines: list[Sequence[Any]]) -> None:
     check_table_output(path, things)
     is_json = Path(path).suffix.lower() == ".json"
@@ -84,8 +134,8 @@ def _write_table(path: str | Path, things: str, rows: list[Row], lines: list[Seq
 
 def object_view(found: FoundObject, origin: np.ndarray) -> Row:
     """A row, with its box relative to the page's `origin` (3,). The corners run anticlockwise."""
-    centre, size, heading = found.box.centre - origin, found.box.size, found.box.heading
-    corners = (CORNERS * size[:2].clip(0.01) / 2) @ plan_axes(heading).T + centre[:2]
+    centre, size = found.box.centre - origin, found.box.size
+    corners = shapely.get_coordinates(box_outline(found.box))[:4] - origin[:2]
     low, high = centre[2] - size[2] / 2, centre[2] + size[2] / 2
     box = {"corners": corners.round(3).tolist(), "low": low, "high": high}
     return object_row(found) | box | {"name": printable(found.name)}
@@ -94,16 +144,9 @@ def object_view(found: FoundObject, origin: np.ndarray) -> Row:
 def storey_view(storey: Storey, rooms: Sequence[FoundRoom], origin: np.ndarray, top: float) -> Row:
     """A row, with its rooms and the heights at which the page cuts it, relative to `origin`."""
 
-    def rings(outline: shapely.Geometry) -> list[Any]:
-        found = shapely.get_rings(shapely.get_parts(outline))
-        return [(shapely.get_coordinates(ring) - origin[:2]).round(3).tolist() for ring in found]
-
     def room_view(room: FoundRoom) -> Row:
         middle = shapely.get_coordinates(shapely.maximum_inscribed_circle(room.polygon))[0] - origin[:2]
-        return _measures(room, ROOM_COLUMNS) | {
-            "outline": rings(room.polygon),
-            "at": middle.round(3).tolist(),
-        }
+        return _measures(room, ROOM_COLUMNS) | {"at": middle.round(3).tolist()}
 
     return storey_row(storey) | {
         "rooms": list(map(room_view, rooms)),

@@ -20,7 +20,7 @@ def write_points(
     paint: str = "",
     keep: np.ndarray | None = None,
 ) -> None:
-    """As PLY, LAS, LAZ or NPY, by the file's ending. `paint` is `class` or `input`; `keep` is (N,) bool."""
+    """As PLY, LAS, LAZ, E57 or NPY, by the file's ending. `paint` is `class` or `input`; `keep` is (N,) bool."""
     answers = found.labels, found.confidence, found.classes, named_colours(found.classes)
     write_labelled(
         path,
@@ -31,4 +31,5 @@ def write_points(
         paint=paint,
         codes=las_codes(found.classes),
         protocol=found.protocol,
+        units=found.building.frame.units,
     )

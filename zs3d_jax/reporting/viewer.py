@@ -6,17 +6,19 @@ from typing import Any
 
 import numpy as np
 
+from zs3d_jax.building.structure import Structure
 from zs3d_jax.data.upright import Storey
 from zs3d_jax.geometry.boxes import MAX_SAMPLE, upright_box
 from zs3d_jax.geometry.neighbours import point_spacings
 from zs3d_jax.geometry.rows import some_rows
 from zs3d_jax.io.errors import InputError
-from zs3d_jax.regions.inventory import FoundRoom, Inventory
+from zs3d_jax.regions.inventory import FoundRoom
 from zs3d_jax.reporting import cutaway
 from zs3d_jax.reporting.cutaway import Walls
 from zs3d_jax.reporting.escapes import printable
 from zs3d_jax.reporting.inventories import object_view, storey_view
 from zs3d_jax.reporting.palette import OTHER, named_colours
+from zs3d_jax.reporting.plans import plan_view
 
 MAX_SCAN_POINTS = 400_000  # On an offline page, which then takes about 12 MB.
 NEIGHBOURS = 6  # The nearest points that the size of a point is judged by.
@@ -33,20 +35,22 @@ def scan_view(
     unseen: Sequence[bool] | np.ndarray,
     truth: np.ndarray | None = None,
     rgb: np.ndarray | None = None,
-    inventory: Inventory | None = None,
+    structure: Structure | None = None,
 ) -> View:
     """`xyz` is upright, in metres. Labels index `classes`, with -1 for none. `rgb` is 0-255, or 0-1."""
     rows, points = cutaway.drawn_points(xyz, MAX_SCAN_POINTS)
     if not len(rows):
         raise InputError("The scan has no finite point to draw. Check its coordinates.")
     origin, names = xyz[rows[0]] - points[0], [*map(printable, classes), "no label"]
-    if inventory:
+    if structure:
+        inventory = structure.inventory
         walls = Walls.of(inventory.rooms, origin)
         places = (inventory.point_storeys[rows], inventory.point_rooms[rows])
         view = building_view(inventory.storeys, inventory.rooms, points, origin)
         view["objects"] = [
             object_view(one, origin) | {"label": classes.index(one.name)} for one in inventory.objects
         ]
+        view["plans"] = plan_view(structure, origin)
         view["instance"] = packed(inventory.instances[rows], "<u4")
     else:
         walls = Walls.around(points)

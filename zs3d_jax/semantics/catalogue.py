@@ -151,6 +151,12 @@ def las_codes(classes: Sequence[str]) -> list[int]:
     return codes
 
 
+def ifc_class(name: str) -> str:
+    """That of the thing it names, or of the nearest that this is a kind of; else none."""
+    kinds = (kind for thing in things_named(name)[:1] for kind in thing.lineage if thing.is_a(kind.name))
+    return next((kind.ifc_class for kind in kinds if kind.ifc_class), "")
+
+
 def _bare(name: str) -> str:
     return ARTICLE.sub("", plain_name(name))
 

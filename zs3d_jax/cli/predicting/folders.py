@@ -14,8 +14,14 @@ from zs3d_jax.io.progress import log
 from zs3d_jax.live.saving import EDITS_ENDING
 from zs3d_jax.reporting.escapes import printable
 
-COMPANIONS = (".mtl", ".bin", ".png", ".jpg", ".jpeg", ".webp", ".wdp", ".html")
-OUR_HEADINGS = ("file,label,", "instance,name,points,", "room,storey,area,")
+COMPANIONS = (".mtl", ".bin", ".png", ".jpg", ".jpeg", ".webp", ".wdp", ".html", ".svg", ".pdf", ".ifc")
+OUR_HEADINGS = (
+    "file,label,",
+    "instance,name,points,",
+    "room,storey,area,",
+    "opening,name,centre_x",
+    "wall,storey,start_x,",
+)
 MAX_NAMED = 3  # Files in one line of the log.
 # The reasons to skip a file.
 UNKNOWN, HIDDEN = "not in a known format", "in a hidden folder"

@@ -27,14 +27,18 @@ from zs3d_jax.io.names import name_key
 from zs3d_jax.io.progress import log
 from zs3d_jax.io.settings import parse_floors
 from zs3d_jax.reporting import pages, text, viewer
+from zs3d_jax.reporting.ifc import check_ifc_output, write_ifc
 from zs3d_jax.reporting.inventories import (
     check_table_output,
     room_row,
     storey_row,
     write_objects,
+    write_openings,
     write_rooms,
+    write_walls,
 )
 from zs3d_jax.reporting.model_card import model_card
+from zs3d_jax.reporting.plan_files import check_plan_output, write_plan
 from zs3d_jax.reporting.point_files import write_points
 from zs3d_jax.runtime.devices import is_leader, on_leader, share_among_hosts
 from zs3d_jax.semantics.clicks import read_clicks
@@ -49,7 +53,15 @@ class Source(NamedTuple):
     stem: Path  # Its outputs' path inside a folder of outputs, with no ending.
 
 
-Outputs = tuple[Path | None, ...]  # Where one scan's points, objects, rooms and page go.
+Outputs = dict[str, Path]  # Where one scan's files go, by flag.
+# A table's flag is also its property of a `Segmentation`. All tables may go to one folder, so their endings differ.
+TABLES: dict[str, tuple[str, Callable[[Path, Any], None]]] = {
+    "objects": (".csv", write_objects),
+    "rooms": (".rooms.csv", write_rooms),
+    "openings": (".openings.csv", write_openings),
+    "walls": (".walls.csv", write_walls),
+}
+DRAWINGS = {"plan": (".pdf", check_plan_output, write_plan), "ifc": (".ifc", check_ifc_output, write_ifc)}
 
 
 def predict(model: RoomModel, options: PredictSettings) -> None:
@@ -94,7 +106,7 @@ def predict(model: RoomModel, options: PredictSettings) -> None:
 
 def read_building(source: Source, outputs: Outputs, options: PredictSettings) -> Building:
     cloud = source.read()
-    if out := outputs[0]:
+    if out := outputs.get("out"):
         check_cloud_output(out, source.file, cloud, options.paint)
     if _is_prepared(Path(options.input).expanduser()):
         building = split_scan(cloud, parse_floors(options.floors))
@@ -107,17 +119,17 @@ def write_outputs(
     source: Source, found: Segmentation, outputs: Outputs, options: PredictSettings
 ) -> dict[str, Any]:
     """Returns the summary that is printed."""
-    out, objects, rooms, page = outputs
-    if out:
+    if out := outputs.get("out"):
         keep = found.keep(options.keep) if options.keep else found.drop(options.drop)
         if not keep.any():
             log.warning("%s: no point is left by --keep or --drop, so %s is empty.", source.name, out)
         write_points(out, found, paint=options.paint, keep=keep)
-    if objects:
-        write_objects(objects, found.objects)
-    if rooms:
-        write_rooms(rooms, found.rooms)
-    if page:
+    for flag, path in outputs.items():
+        if flag in TABLES:
+            TABLES[flag][1](path, getattr(found, flag))
+        elif flag in DRAWINGS:
+            DRAWINGS[flag][2](path, found, title=source.stem.name)
+    if page := outputs.get("html"):
         _draw(page, source, found, model_card(options.workdir, found.protocol))
     return _summary(source, found, out)
 
@@ -141,7 +153,7 @@ def sources_of(model: RoomModel, options: PredictSettings) -> tuple[list[Source]
     if _is_prepared(root := Path(options.input).expanduser()):
         return _prepared_rooms(root), {}
     given = options.hints, options.classes, options.examples
-    written = [options.out, options.objects, options.rooms, options.html]
+    written = [getattr(options, flag) for flag in ("out", *TABLES, *DRAWINGS, "html")]
     files = input_files(options.input, given, written, whole_rooms=True)
     classes, in_folder = model.naming.data_classes, root.is_dir()
     return [
@@ -164,31 +176,34 @@ def outputs_of(sources: Sequence[Source], options: PredictSettings) -> list[Outp
     if (options.paint or options.format) and not options.out:
         raise InputError("--paint and --format are for the points that go to --out. Add --out.")
     ending = options.format and f".{options.format}"
-    outs, htmls = _targets(options.out, sources, ending), _targets(options.html, sources, ".html")
-    # Both tables may go to one folder.
-    objects, rooms = (
-        _targets(options.objects, sources, ".csv"),
-        _targets(options.rooms, sources, ".rooms.csv"),
-    )
-    for out in filter(None, outs):
-        if ending and out.suffix.lower() != ending:
+    endings = {flag: own[0] for flag, own in (TABLES | DRAWINGS).items()} | {"html": ".html"}
+    targets = {
+        flag: _targets(getattr(options, flag), sources, own)
+        for flag, own in ({"out": ending} | endings).items()
+        if getattr(options, flag)
+    }
+    for flag, path in ((flag, path) for flag, paths in targets.items() for path in paths):
+        if flag == "out" and ending and path.suffix.lower() != ending:
             raise InputError(
-                f"--format={options.format} contradicts --out={out}. Remove it, or name a folder."
+                f"--format={options.format} contradicts --out={path}. Remove it, or name a folder."
             )
-        check_cloud_output(out)
-    for things, tables in (("objects", objects), ("rooms", rooms)):
-        for table in filter(None, tables):
-            check_table_output(table, things)
-    written = [path for path in outs + objects + rooms + htmls if path]
-    check_outputs(written, [source.file for source in sources], options)
-    return list(zip(outs, objects, rooms, htmls, strict=True))
+        if flag == "out":
+            check_cloud_output(path)
+        elif flag in TABLES:
+            check_table_output(path, flag)
+        elif flag in DRAWINGS:
+            DRAWINGS[flag][1](path)
+    check_outputs(
+        [path for paths in targets.values() for path in paths], [source.file for source in sources], options
+    )
+    return [{flag: paths[number] for flag, paths in targets.items()} for number in range(len(sources))]
 
 
-def _targets(flag: str, sources: Sequence[Source], ending: str) -> list[Path | None]:
+def _targets(flag: str, sources: Sequence[Source], ending: str) -> list[Path]:
     """With no `ending`, the files in a folder take that of their input if it can be written."""
     path = Path(flag).expanduser()
-    if not flag or (len(sources) == 1 and path.suffix and not path.is_dir()):
-        return [path if flag else None] * len(sources)
+    if len(sources) == 1 and path.suffix and not path.is_dir():
+        return [path]
     if path.suffix and not path.is_dir():
         raise InputError(
             f"The input holds {len(sources)} files, which {flag} cannot. Name a folder for them."
@@ -211,7 +226,7 @@ def _draw(page: Path, source: Source, found: Segmentation, model: dict[str, str]
     has_seen = bool(set(classes) - {*found.unseen, OTHER})  # The pretrained model has no seen side.
     unseen = [has_seen and name in found.unseen for name in classes]
     view = viewer.scan_view(
-        xyz, found.labels, found.confidence, classes, unseen, truth, cloud.rgb, found.inventory
+        xyz, found.labels, found.confidence, classes, unseen, truth, cloud.rgb, found.structure
     )
     pages.write_page(page, Path(source.name).name, view | {"model": model})
 

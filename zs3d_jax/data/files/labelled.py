@@ -4,6 +4,8 @@ protocol       what the model used, such as `pictures`
 class_colours  true if the file's only colours are those of its classes
 crs            the coordinate system as WKT, where the format has no place of its own for it
 codes          LAS only: each class's value in `classification`
+classes        E57 only: the class names
+metres         E57 only: the length of the input's unit along each axis, since the file is in metres
 """
 
 import dataclasses

@@ -2,6 +2,7 @@
 
 import dataclasses
 import itertools
+import json
 from collections.abc import Iterator
 from pathlib import Path
 from typing import IO, Any
@@ -9,8 +10,19 @@ from typing import IO, Any
 import numpy as np
 
 from zs3d_jax.data.cloud import Cloud, to_rgb8
-from zs3d_jax.data.files.columns import AXES, CHANNELS, NORMALS, Columns, as_columns, take_columns, to_cloud
+from zs3d_jax.data.files.columns import (
+    AXES,
+    CHANNELS,
+    NORMALS,
+    Columns,
+    as_columns,
+    stated_units,
+    take_columns,
+    to_cloud,
+    with_roles,
+)
 from zs3d_jax.data.files.crs import axis_scales, parse_crs, to_wkt
+from zs3d_jax.data.files.labelled import as_labelled
 from zs3d_jax.data.files.source import FormatError, bytes_left, check_limit, check_promise, damaged, misnamed
 from zs3d_jax.data.files.table import take_rows
 from zs3d_jax.io.tables import leading_numbers
@@ -21,6 +33,11 @@ CARTESIAN = ("cartesianX", "cartesianY", "cartesianZ")
 SPHERICAL = ("sphericalRange", "sphericalAzimuth", "sphericalElevation")
 E57_COLOURS = ("colorRed", "colorGreen", "colorBlue")
 E57_NORMALS = ("nor:normalX", "nor:normalY", "nor:normalZ")
+PREFIX, ABOUT = "zs3d:", "zs3d:about"  # Of our own fields, and the node that has what `labelled.py` lists.
+NEEDS_E57 = (
+    "is E57, which needs the `e57` extra: pip install 'zs3d_jax[e57]'. On Linux on Arm that compiles "
+    "pye57, which needs a C++ compiler and Xerces-C."
+)
 MISSING_COLOUR = 128  # Mid grey, for points without colour among points with it.
 
 
@@ -45,10 +62,7 @@ def read_e57(file: IO[bytes], path: Path) -> Cloud:
     try:
         import pye57
     except ImportError:
-        raise FormatError(
-            "is E57, which needs the `e57` extra: pip install 'zs3d_jax[e57]'. On Linux on Arm that compiles "
-            "pye57, which needs a C++ compiler and Xerces-C. Or export the scan as LAS."
-        ) from None
+        raise FormatError(f"{NEEDS_E57} Or export the scan as LAS.") from None
     if file.read(8) != b"ASTM-E57":
         raise misnamed("does not start with `ASTM-E57`")
     # Not `pye57.E57`, whose reader drops invalid points and cannot take 16-bit colours or normals.
@@ -59,9 +73,20 @@ def read_e57(file: IO[bytes], path: Path) -> Cloud:
         scans = [_e57_scan(image, header) for header in headers if header.point_count]
         root = image.root()
         crs = str(root["coordinateMetadata"].value()) if root.isDefined("coordinateMetadata") else ""
+        is_ours = PREFIX[:-1] in map(image.extensionsPrefix, range(image.extensionsCount()))
+        about = json.loads(root[ABOUT].value()) if is_ours and root.isDefined(ABOUT) else None
     finally:
         image.close()
-    return dataclasses.replace(_joined(scans, path), **_e57_frame(crs.strip()))
+    if about is None:
+        return dataclasses.replace(_joined(scans, path), **_e57_frame(crs.strip()))
+    cloud = _joined(
+        [with_roles({name.removeprefix(PREFIX): own for name, own in scan.items()}) for scan in scans], path
+    )
+    # Back in the input's own units, to which its coordinate system and its tables belong.
+    units = stated_units(dict(zip(AXES, about["metres"], strict=True)))
+    return as_labelled(
+        dataclasses.replace(cloud, xyz=cloud.xyz / about["metres"], **units), about["classes"], about
+    )
 
 
 def _e57_frame(text: str) -> dict[str, Any]:

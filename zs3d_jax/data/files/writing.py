@@ -1,5 +1,6 @@
 """A cloud with a label and a confidence for every point."""
 
+import importlib.util
 import json
 import warnings
 from collections.abc import Mapping, Sequence
@@ -8,13 +9,15 @@ from typing import Any
 
 import numpy as np
 
+from zs3d_jax.data.axes import metres_in
 from zs3d_jax.data.cloud import Cloud
-from zs3d_jax.data.files import arrays, las_writing, ply_writing
+from zs3d_jax.data.files import arrays, e57_writing, las_writing, ply_writing
 from zs3d_jax.data.files.attributes import kept_attributes, names_beside
 from zs3d_jax.data.files.columns import AXES, CHANNELS, Columns, as_columns, records
 from zs3d_jax.data.files.crs import cloud_wkt
 from zs3d_jax.data.files.labelled import SCAN_CHANNELS
 from zs3d_jax.data.files.las_records import UNCLASSIFIED
+from zs3d_jax.data.files.stations import NEEDS_E57
 from zs3d_jax.io.errors import InputError
 from zs3d_jax.io.outputs import atomic_path, check_output
 from zs3d_jax.io.settings import PAINTS, POINT_FORMATS
@@ -36,6 +39,8 @@ def check_cloud_output(
         )
     if paint not in ("", *PAINTS):
         raise InputError(f"Cannot paint the points by {paint!r}. Choose from: {', '.join(PAINTS)}.")
+    if path.suffix.lower() == ".e57" and not importlib.util.find_spec("pye57"):
+        raise InputError(f"{path} {NEEDS_E57}")
     check_output(path, [source] if source else [])
     if cloud and path.suffix.lower() in LAS_ENDINGS:
         las_writing.check_las(path, cloud, dict.fromkeys(RESULTS, np.empty(0, np.int32)), paint)
@@ -54,11 +59,12 @@ def write_labelled(
     paint: str = "",
     codes: Sequence[int] = (),
     protocol: Mapping[str, Any] | None = None,
+    units: str | float | None = None,
 ) -> None:
     """Writes the cloud with all its attributes, and with (N,) `labels` that index `classes` and (C, 3) `colours`.
 
     `extra` has further (N,) results, such as `instance`. `keep`, (N,) bool, chooses the points to write.
-    `codes` has each class's LAS classification.
+    `codes` has each class's LAS classification. `units` are the cloud's, if it does not state them.
     """
     path, ending = Path(path).expanduser(), Path(path).suffix.lower()
     check_cloud_output(path, paint=paint)
@@ -81,6 +87,17 @@ def write_labelled(
         moved = as_columns(SCAN_CHANNELS, cloud.rgb if by_class else None)
         if ending == ".npy":
             _write_npy(temporary, cloud, columns | moved, classes, about, keep)
+        elif ending == ".e57":
+            metres = metres_in(units or cloud.units or "m") * np.array([1, 1, cloud.height_scale])
+            about |= {"classes": list(classes), "metres": metres.tolist(), "crs": cloud.crs}
+            others = results | moved | kept_attributes(cloud, [*AXES, *columns, *moved], path)
+            rgb, others = (
+                class_rgb if by_class else cloud.rgb,
+                {name: own[keep] for name, own in others.items()},
+            )
+            e57_writing.write_e57(
+                temporary, cloud.xyz[keep] * metres, rgb if rgb is None else rgb[keep], others, about
+            )
         else:
             # MeshLab takes `confidence` as its vertex quality; CloudCompare loads only `scalar_` fields unasked.
             columns |= {f"scalar_{name}": values for name, values in results.items()} | moved

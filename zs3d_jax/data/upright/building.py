@@ -98,6 +98,10 @@ class Building:
             [room.to_upright(room.cloud.xyz[own - first]) for room, first, own in parts if len(own)]
         )
 
+    def room_of(self, rows: np.ndarray) -> Room:
+        """The one that has most of these ascending rows."""
+        return self.rooms[np.diff(np.searchsorted(rows, self.firsts)).argmax()]
+
     def to_upright(self, xyz: np.ndarray) -> np.ndarray:
         return self.frame.to_upright(xyz)
 

@@ -54,9 +54,14 @@ def surface_network(linear: Linear, voxels: Any, width: int = 128) -> Any:
 
 
 def plan_network(linear: Linear, plan: Any) -> Any:
-    """A U-Net: (B, X, Y, F) -> (B, X, Y): how deep each cell is in a room, from -1 to 1."""
-    x, skips = relu(linear("in", relu(linear("cell", plan, 48)), PLAN_WIDTHS[0])), []
-    for level, width in enumerate(PLAN_WIDTHS):
+    """(B, X, Y, F) -> (B, X, Y): how deep each cell is in a room, from -1 to 1."""
+    return u_net(linear, plan, PLAN_WIDTHS, 1)[..., 0]
+
+
+def u_net(linear: Linear, image: Any, widths: tuple[int, ...], outputs: int) -> Any:
+    """(B, X, Y, F) -> (B, X, Y, outputs)."""
+    x, skips = relu(linear("in", relu(linear("cell", image, 2 * widths[0])), widths[0])), []
+    for level, width in enumerate(widths):
         if level:
             skips.append(x)
             blocks = x.reshape(len(x), x.shape[1] // 2, 2, x.shape[2] // 2, 2, -1).swapaxes(2, 3)
@@ -68,7 +73,7 @@ def plan_network(linear: Linear, plan: Any) -> Any:
         x = skip + 0.5 * blocks.swapaxes(2, 3).reshape(skip.shape)
         for number in range(2):
             x = x + _convolution(linear, f"up{level}{number}", x)
-    return linear("out", relu(x), 1)[..., 0]
+    return linear("out", relu(x), outputs)
 
 
 def _convolution(linear: Linear, name: str, x: Any) -> Any:

@@ -10,6 +10,7 @@ from zs3d_jax.data.upright import grid
 from zs3d_jax.data.upright.building import Space, Storey
 from zs3d_jax.data.upright.levels import HEADROOM, commonest_height, find_levels, floor_raster
 from zs3d_jax.data.upright.networks import CEILING, FLOOR, OUTSIDE
+from zs3d_jax.data.upright.outlines import fitted_outlines
 from zs3d_jax.data.upright.plans import INSET, MIN_ROOM, PIXEL, plan_over
 from zs3d_jax.data.upright.strays import FEW_POINTS
 from zs3d_jax.data.upright.voxels import COLUMN_AREA, VOXEL, Voxels
@@ -60,14 +61,17 @@ def lay_out(xyz: np.ndarray, heading: float, floors: Sequence[float]) -> Layout:
 
     storeys, spaces, parts = list[Storey](), list[Space](), list[Part]()
     part_of, is_outside = np.empty(len(local), np.int32), _is_outside(voxels)[voxels.of_point]
+    is_side = ~(voxels.are(FLOOR) | voxels.are(CEILING))[voxels.of_point]
     for level in levels:
         room, is_near = _nearest_rooms(local[level.rows], level.outlines)
         if (is_beyond := is_outside[level.rows] & ~is_near).sum() >= FEW_POINTS:
             room[is_beyond] = -1
+        sides, of_side = local[level.rows[is_side[level.rows]]], room[is_side[level.rows]]
+        outlines = fitted_outlines(level.outlines, [sides[of_side == n] for n in range(len(level.outlines))])
         ceiling = _ceiling(voxels, level.rows, level.height, shapely.area(level.outlines).sum())
         bottom = _bottom(voxels.xyz[level.floor, 2], level.height) if level is levels[0] else -np.inf
         if not level.is_mezzanine:
-            gross = shapely.union_all(shapely.buffer(level.outlines, THICKEST_WALL / 2, join_style="mitre"))
+            gross = shapely.union_all(shapely.buffer(outlines, THICKEST_WALL / 2, join_style="mitre"))
             outline = shapely.transform(gross.buffer(-THICKEST_WALL / 2, join_style="mitre"), in_plan)
             storeys.append(Storey(level.height, ceiling, outline))
         for members in group_rows(room + 1) if len(room) else ():
@@ -80,7 +84,7 @@ def lay_out(xyz: np.ndarray, heading: float, floors: Sequence[float]) -> Layout:
             own[:, :2] = in_plan(own[:, :2])
             floor, slope = _floor(own, level.height)
             if level.outlines:
-                outline = shapely.transform(level.outlines[number], in_plan)
+                outline = shapely.transform(outlines[number], in_plan)
                 spaces.append(Space(storey, outline, floor, _ceiling(voxels, rows, floor, outline.area)))
             parts.append(Part(rows, storey, len(spaces) * bool(level.outlines), floor, slope, bottom))
     parts = [part._replace(rows=rows) for part, rows in zip(parts, group_rows(part_of[grain]), strict=True)]

@@ -43,14 +43,15 @@ def _surface_loss(network: Callable[[Array], Array], batch: Any, key: Array) -> 
     return {"loss": loss, "accuracy": jnp.mean(logits.argmax(-1) == batch["surfaces"])}
 
 
-def _plan_loss(network: Callable[[Array], Array], batch: Any, key: Array) -> Metrics:
-    found, (depth, weights) = (
-        network(batch["plan"] / 127),
-        jnp.unstack(batch["targets"].astype(jnp.float32), axis=-1),
-    )
-    # Beyond the clipped depths, further is no worse. An absolute error makes a doubtful doorway open or shut.
+def depth_loss(found: Array, depth: Array) -> Array:
+    """For depths clipped to 1, beyond which further is no worse. An absolute error leaves no edge half made."""
     found = jnp.where(jnp.abs(depth) < 1, found, depth * jnp.minimum(depth * found, 1))
-    return {"loss": jnp.mean(weights * optax.huber_loss(found, depth, delta=0.05)) / 0.05}
+    return optax.huber_loss(found, depth, delta=0.05) / 0.05
+
+
+def _plan_loss(network: Callable[[Array], Array], batch: Any, key: Array) -> Metrics:
+    depth, weights = jnp.unstack(batch["targets"].astype(jnp.float32), axis=-1)
+    return {"loss": jnp.mean(weights * depth_loss(network(batch["plan"] / 127), depth))}
 
 
 def _some_probes(batch: Example, rng: np.random.Generator) -> Example:

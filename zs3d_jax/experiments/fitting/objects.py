@@ -5,7 +5,7 @@ from collections.abc import Iterable
 import numpy as np
 
 from zs3d_jax.evaluation.answers import matched_objects
-from zs3d_jax.evidence.fitting import most_probable
+from zs3d_jax.evidence.fitting import logistic_regression
 from zs3d_jax.experiments.scores.asking import Scan
 from zs3d_jax.io.weights import Weights
 from zs3d_jax.regions.inventory import possible_objects
@@ -16,23 +16,18 @@ SPREADS = {"confidence": 0.5, "quality": 2.0, "fit": 0.5, "voxels": 0.5, "bias":
 
 def fit_objects(scans: Iterable[Scan]) -> Weights:
     """A logistic regression, on every object that might be reported, in rooms whose true objects are known."""
-    table, truth = list[list[float]](), list[bool]()
+    table, truth = list[Weights](), list[bool]()
     for scan in scans:
         if scan.room.instances is None:
             continue
         found, signs = scan.label(), []
         instances = np.zeros(sum(len(room.labels) for room in found.parts) + 1, int)
         for rows, values in possible_objects(scan.building, found.answers, found.classes):
-            signs.append([values[name] for name in PRIOR])
+            signs.append(values)
             instances[rows] = len(signs)
         is_true = matched_objects(
             scan.room.instances, scan.room.truth, instances[scan.building.index], found.labels
         )
         table += signs[: len(is_true) - 1]
         truth += is_true[1:].tolist()
-
-    def loss(weights: Weights) -> float:
-        logits = np.array(table) @ [weights[name] for name in PRIOR]
-        return float(np.logaddexp(0, np.where(truth, -logits, logits)).sum())
-
-    return most_probable(loss, PRIOR, SPREADS)
+    return logistic_regression(table, truth, PRIOR, SPREADS)

@@ -12,6 +12,7 @@ from zs3d_jax.data.files import read_cloud
 from zs3d_jax.experiments.development import ROOM_FOLDERS, SHAPE_FOLDERS, Development
 from zs3d_jax.experiments.fitting.examples import fit_examples
 from zs3d_jax.experiments.fitting.objects import fit_objects
+from zs3d_jax.experiments.fitting.opening_weights import fit_opening_weights
 from zs3d_jax.experiments.fitting.rooms import fit_rooms, pooled_rooms, single_rooms
 from zs3d_jax.experiments.fitting.shapes import fit_joining, fit_shapes
 from zs3d_jax.experiments.fitting.spreading import fit_spreading
@@ -68,4 +69,8 @@ def _rooms(data: Development) -> Iterator[tuple[str, Weights]]:
     yield "rooms", fit_rooms([*sets, *single_rooms(named, hides=False), *single_rooms(named, hides=True)])
     model = pretrained().rooms
     yield "objects", fit_objects(Scan(model, scan.room, scan.building) for scan in homes + named)
+    yield (
+        "openings",
+        fit_opening_weights(Scan(model, scan.room, scan.building) for scan in offices + homes + named),
+    )
     yield "clicks", fit_spreading(Scan(model, scan.room, scan.building) for scan in offices + homes + named)

@@ -49,7 +49,7 @@ def upright(data: Development, test: bool = False) -> Table:
         )
     for (title, split), clouds in sets.items():
         outcomes = in_threads(lambda cloud: _poses(cloud.xyz, _cuts(cloud.xyz)), clouds, title)
-        table[Row(f"{title}, {len(clouds)} scans", split, "", "")] = _shares(outcomes)
+        table[Row(f"{title}, {len(clouds)} scans", split, "", "")] = shares_of(outcomes)
     return table
 
 
@@ -59,7 +59,7 @@ def generated_upright() -> Table:
         return {"cut, changed ↓": [not _is_right(xyz)]} if seed % 2 else _poses(xyz, [])
 
     found = in_threads(outcomes, range(FIRST_SEED, FIRST_SEED + GENERATED_SCANS), "Generated scans")
-    return {Row(f"{GENERATED_SCANS:,} scans, half of them cut", "generated", "", ""): _shares(found)}
+    return {Row(f"{GENERATED_SCANS:,} scans, half of them cut", "generated", "", ""): shares_of(found)}
 
 
 def _cuts(xyz: np.ndarray) -> list[np.ndarray]:
@@ -95,7 +95,7 @@ def buildings(data: Development) -> Table:
     for path in sorted(data.path("buildings").glob("*.json")):
         building, listed = split_scan(read_cloud(path.with_suffix(".laz"))), json.loads(path.read_bytes())
         row = Row(f"`buildings/{path.stem}`, model-labelled", "development", "", "")
-        table[row] = _shares([_storeys(building, [one["floor_z"] for one in listed["storeys"]])])
+        table[row] = shares_of([_storeys(building, [one["floor_z"] for one in listed["storeys"]])])
         table[row]["rooms' F1"] = places_f1(building, listed["rooms"])
     return table
 
@@ -121,7 +121,7 @@ def generated_buildings() -> Table:
 
         seeds = FIRST_SEED + number * GENERATED_BUILDINGS + np.arange(GENERATED_BUILDINGS)
         row = Row(f"{len(seeds)} buildings, {scanner}", "generated", "", "")
-        table[row] = _shares(in_threads(outcomes, seeds.tolist(), scanner))
+        table[row] = shares_of(in_threads(outcomes, seeds.tolist(), scanner))
     return table
 
 
@@ -156,7 +156,7 @@ def _matches(building: Building, outline: shapely.Geometry, floor: float) -> Ite
             yield number
 
 
-def _shares(cases: Iterable[Outcomes]) -> dict[str, float]:
+def shares_of(cases: Iterable[Outcomes]) -> dict[str, float]:
     pooled = collections.defaultdict[str, list[bool]](list)
     for outcomes in cases:
         for column, values in outcomes.items():

@@ -9,6 +9,7 @@ from zs3d_jax.experiments.scores import (
     building_scores,
     click_scores,
     object_scores,
+    opening_scores,
     room_scores,
     shape_scores,
 )
@@ -39,9 +40,11 @@ GROUPS = {
     "clicks": Group("development", lambda model, data: click_scores.clicks(model.rooms, data)),
     "upright": Group("development", lambda _, data: building_scores.upright(data)),
     "buildings": Group("development", lambda _, data: building_scores.buildings(data)),
-    # These two are generated, but too slow for the quick check.
+    "openings": Group("development", lambda model, data: opening_scores.openings(model.rooms, data)),
+    # These three are generated, but too slow for the quick check.
     "fresh_scans": Group("development", lambda _, data: building_scores.generated_upright()),
     "fresh_buildings": Group("development", lambda _, data: building_scores.generated_buildings()),
+    "fresh_openings": Group("development", lambda _, data: opening_scores.generated_openings()),
     "generated_shapes": Group("generated", lambda model, _: shape_scores.generated_shapes(model.shapes)),
     "generated_rooms": Group("generated", lambda model, _: room_scores.generated_rooms(model.rooms)),
     "test_shapes": Group("test", lambda model, data: shape_scores.test_shapes(model.shapes, data)),

@@ -32,11 +32,17 @@ def middle_of(points: ScanPoints, rows: np.ndarray) -> int:
 
 
 def edit_object(
-    sheet: ScanLabels, points: ScanPoints, kind: str, rows: np.ndarray, name: str, selected: np.ndarray | None
+    sheet: ScanLabels,
+    points: ScanPoints,
+    kind: str,
+    rows: np.ndarray,
+    name: str,
+    selected: np.ndarray | None,
+    number: int,
 ) -> str:
-    """Returns the edit's title. `selected` is what the object is joined with, or what is split off it."""
+    """Returns the edit's title, with the object's `number`. `selected` is what is joined to it, or split off it."""
     own = sheet.classes[sheet.labels[rows[0]]]
-    title = f"{OBJECT_EDITS[kind]} {own} {sheet.instances[rows[0]]}" + f" to {name}" * bool(name)
+    title = f"{OBJECT_EDITS[kind]} {own} {number}" + f" to {name}" * bool(name)
     name = OTHER if kind == "reject" else name or own
     if kind == "split":
         is_cut = objects.second_half(points.xyz[rows]) if selected is None else np.isin(rows, selected)

@@ -7,6 +7,8 @@ from typing import Any
 import numpy as np
 
 from zs3d_jax.api.segmentation import Segmentation
+from zs3d_jax.building.openings import Labelled
+from zs3d_jax.building.structure import Structure
 from zs3d_jax.geometry.groups import renumber
 from zs3d_jax.io.names import name_key
 from zs3d_jax.live.journal import Patch
@@ -97,6 +99,16 @@ class ScanLabels:
             points.building,
             [PointLabels(own, sure, has_other) for own, sure in rooms],
             Grouping(numbered, self.ratings[points.owners]) if is_counted else None,
+        )
+
+    def structure(self, points: ScanPoints, names: Sequence[str]) -> Structure:
+        """With the same instances as the sheet, and labels that index `names`."""
+        labels, confidence, instances, ratings = (
+            column[points.owners] for column in (self.labels, self.confidence, self.instances, self.ratings)
+        )
+        return Structure(
+            points.building,
+            Labelled(self.among(names)[labels], confidence, Grouping(instances, ratings), names),
         )
 
     def _patch(self, rows: np.ndarray) -> Patch:

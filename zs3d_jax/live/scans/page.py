@@ -10,6 +10,7 @@ import cachetools
 import numpy as np
 
 from zs3d_jax.api.scan_search import object_picture
+from zs3d_jax.building.openings import WINDOW, class_kinds
 from zs3d_jax.features.drawing.views import Preview
 from zs3d_jax.geometry.groups import group_rows
 from zs3d_jax.io.errors import InputError
@@ -19,11 +20,13 @@ from zs3d_jax.live.scans import objects, selecting
 from zs3d_jax.live.scans.drawn import drawn_rows
 from zs3d_jax.live.scans.labels import REVIEWED, ScanLabels, rows_of
 from zs3d_jax.live.scans.offers import doubtful_surface
+from zs3d_jax.live.scans.openings import ListedOpening, beside, listed_openings
 from zs3d_jax.live.scans.points import ScanPoints
 from zs3d_jax.regions.inventory import found_object, found_rooms
 from zs3d_jax.reporting import cutaway, palette, viewer
 from zs3d_jax.reporting.escapes import printable
 from zs3d_jax.reporting.inventories import object_view
+from zs3d_jax.reporting.plans import plan_view
 from zs3d_jax.semantics.vocabulary import OTHER
 
 JOIN_REACH = 1.0  # Metres. An object is offered the nearest of its class within this, to join.
@@ -41,6 +44,7 @@ class ScanPage:
         self._keeping = threading.Lock()
         self._tokens, self._objects = itertools.count(1), dict[int, dict[str, Any]]()
         self._names, self._changed = list[str](), np.zeros(0, int)
+        self.openings = dict[int, ListedOpening]()
 
     def parts(self, entries: list[dict[str, Any]], replaced: Patch | None) -> dict[str, Any]:
         sheet, self._names = self.sheet, [entry["id"] for entry in entries]
@@ -58,7 +62,10 @@ class ScanPage:
                 "area": areas[label],
                 "share": counts[label] / counts.sum(),
             }
-        parts: dict[str, Any] = {"classes": entries, "objects": self._recount(replaced)}
+        structure = sheet.structure(self.points, self._names)
+        self.openings = listed_openings(structure, sheet, self.points)
+        plans = plan_view(structure, self.points.origin)
+        parts: dict[str, Any] = {"classes": entries, "objects": self._recount(replaced), "plans": plans}
         if replaced is None:
             return parts | {"scene": self._scene()}
         self._changed = rows_of(replaced)
@@ -96,10 +103,13 @@ class ScanPage:
         """Of the drawn points, and which of them the last edit changed."""
         rows, sheet = self._rows(request.get("drawn"), "drawn"), self.sheet
         labels = sheet.among(self._names)[sheet.labels[rows]]
+        instances = np.where((class_kinds(sheet.classes) > WINDOW)[sheet.labels], sheet.instances, 0)
+        for instance, opening in self.openings.items():
+            instances[opening.lit] = instance
         return {
             "prediction": viewer.packed(labels % (len(self._names) + 1), "<u2"),
             "confidence": viewer.percentages(sheet.confidence[rows]),
-            "instance": viewer.packed(sheet.instances[rows], "<u4"),
+            "instance": viewer.packed(instances[rows], "<u4"),
             "changed": self._marks(self._changed, request),
         }
 
@@ -124,8 +134,12 @@ class ScanPage:
 
     def thing(self, request: Request) -> dict[str, Any]:
         """The object that this one would be joined with."""
-        partner = objects.partner_of(self.sheet, self.points, self.object_rows(request), JOIN_REACH)
-        rows = np.flatnonzero(self.sheet.instances == partner) if partner else np.zeros(0, int)
+        rows, instance = self.object_rows(request), request["instance"]
+        if instance in self.openings:
+            partner = beside(self.openings, instance, JOIN_REACH)
+        else:
+            partner = objects.partner_of(self.sheet, self.points, rows, JOIN_REACH)
+        rows = self.object_rows({"instance": partner}) if partner else rows[:0]
         return self._preview(rows, request) | {"instance": partner}
 
     def doubt(self, request: Request) -> dict[str, Any]:
@@ -154,7 +168,9 @@ class ScanPage:
         return np.unique(np.concatenate(parts)) if parts[1:] else parts[0]
 
     def object_rows(self, request: Request) -> np.ndarray:
-        if (instance := field(request, "instance", int)) not in self._objects:
+        if (instance := field(request, "instance", int)) in self.openings:
+            return self.openings[instance].rows
+        if instance not in self._objects:
             raise InputError("That object is no longer there.")
         return np.flatnonzero((self.sheet.instances == instance) & (self.points.in_rooms >= 0))
 
@@ -172,6 +188,7 @@ class ScanPage:
             touched = np.union1d(replaced.arrays["instances"], sheet.instances[rows_of(replaced)])
             self._objects = {number: one for number, one in self._objects.items() if number not in touched}
             is_stale = np.isin(sheet.instances, touched)
+        is_stale &= (class_kinds(sheet.classes) > WINDOW)[sheet.labels]  # Those are listed as openings.
         rows = np.flatnonzero(is_stale & (sheet.instances > 0) & (points.in_rooms >= 0))
         for own in (rows[part] for part in group_rows(sheet.instances[rows])):
             instance = int(sheet.instances[own[0]])
@@ -186,7 +203,8 @@ class ScanPage:
                 "reviewed": bool(rating == REVIEWED),
             }
         table = sheet.among(self._names)
-        return [one | {"label": int(table[one["label"]])} for _, one in sorted(self._objects.items())]
+        listed = self._objects | {instance: one.view for instance, one in self.openings.items()}
+        return [one | {"label": int(table[one["label"]])} for _, one in sorted(listed.items())]
 
     def _moves(self, was: np.ndarray, now: np.ndarray) -> list[tuple[str, str, int]]:
         """From which class to which, and how many points, the most first."""

@@ -24,8 +24,9 @@ from zs3d_jax.live.remembering import RememberingPredictor
 from zs3d_jax.live.requests import Request, class_named
 from zs3d_jax.live.scans import edits, objects
 from zs3d_jax.live.scans.drafts import choices_of, clicks_of, scan_drafts
-from zs3d_jax.live.scans.labels import ScanLabels
+from zs3d_jax.live.scans.labels import REVIEWED, ScanLabels
 from zs3d_jax.live.scans.offers import look_alikes
+from zs3d_jax.live.scans.openings import as_own_object
 from zs3d_jax.live.scans.output import read_output
 from zs3d_jax.live.scans.page import ScanPage
 from zs3d_jax.live.scans.points import ScanPoints, scan_key
@@ -144,7 +145,11 @@ class ScanSession(Session):
         rows = self.page.object_rows(request)
         name = class_named(request, self.names) if kind == "relabel" else ""
         other = self.page.selected(request) if "selections" in request else None
-        title = edits.edit_object(after, self.points, kind, rows, name, other)
+        if opening := self.page.openings.get(instance := request["instance"]):
+            rows = as_own_object(after, opening, kind == "reject" or bool(name))
+        title = edits.edit_object(after, self.points, kind, rows, name, other, instance)
+        if opening and kind in ("join", "split"):  # The user has now drawn its box.
+            after.ratings[np.isin(after.instances, after.instances[rows]) & (after.instances > 0)] = REVIEWED
         return Step(
             title, self.sheet.patch_to(after), item=edits.middle_of(self.points, rows) if name else -1
         )

@@ -256,12 +256,12 @@ function scanEditor() {
   }
 
   async function show(isChange) {
-    const first = !scan && await ask("drawn"), { classes, objects } = state;
+    const first = !scan && await ask("drawn"), { classes, objects, plans } = state;
     if (first) drawn = first.drawn;
     const labels = await ask("labels", { drawn }), from = byId("from").value;
     hover = selection = offers = undefined;
-    if (first) start({ ...state.scene, ...first, ...labels, classes, objects });
-    else scan.update({ classes, objects }, unpackLabels(labels));
+    if (first) start({ ...state.scene, ...first, ...labels, classes, objects, plans });
+    else scan.update({ classes, objects, plans }, unpackLabels(labels));
     byId("from").replaceChildren(new Option("of any class", ""), ...order().map(({ id, name }) => new Option(`only ${name}`, id, false, id === from)));
     const recounted = review.count();
     review.onVisit(scan.visited);

@@ -18,6 +18,8 @@ function showScan(view, hooks = {}) {
   const objectsHere = () => everyObject().filter((object) => isWithin(filter, object.storey, object.room));
   const placeRows = () => rowsWhere(points.count, (row) => isWithin(filter, points.storey[row], points.room[row]));
   const objectRows = ({ instance }) => rowsWhere(points.count, (row) => points.instance[row] === instance);
+  // A doorway or a window that is a hole has no points of its own.
+  const rowsAround = (object, box = boxCorners(object)) => rowsWhere(points.count, (row) => Math.hypot(...stepped(pointAt(points.xyz, row), box[0].map((one, axis) => (one + box[6][axis]) / 2), -1)) < Math.hypot(...object.size) / 2);
   const listed = () => objectsHere().filter(({ name }) => !hidden.has(name)).sort((a, b) => a.confidence - b.confidence);
 
   const cloud = cloudView(canvas, {
@@ -51,13 +53,15 @@ function showScan(view, hooks = {}) {
     const pen = penFor(context, cloud.lens()), level = storeys.at(filter.storey), { isPlan } = cloud.camera;
     const rooms = isPlan ? level?.rooms.filter(({ room }) => isWithin(filter, filter.storey, room)) ?? [] : [];
     const boxed = byId("boxes")?.checked ? seenObjects().filter((object) => object !== visited) : [];
+    const marks = isPlan ? view.plans?.at(filter.storey) ?? [] : [];
+    for (const mark of marks) pen.mark(mark, level.floor);
     if (isPlan) Object.assign(canvas.dataset, pen.scale(canvas.clientHeight));
     canvas.dataset.measured = measured ? pen.ruler(measured) : "";
     if (visited) pen.object(visited, INK, true);
     for (const room of rooms) pen.room(room, level.floor);
     for (const object of boxed) pen.object(object, view.classes[object.label].colour, false);
     if (byId("clipping").open) pen.box(turnedBox(filter.clip, filter.heading), ["#3b6ea5", 1.5]);
-    Object.assign(canvas.dataset, { rooms: rooms.length, boxes: boxed.length });
+    Object.assign(canvas.dataset, { rooms: rooms.length, marks: marks.length, boxes: boxed.length });
     hooks.over?.(context, pen);
   }
 
@@ -173,7 +177,7 @@ function showScan(view, hooks = {}) {
 
   function visit(object, flies = true) {
     visited = object;
-    if (object && flies) flyTo(objectRows(object));
+    if (object && flies) flyTo(object.points ? objectRows(object) : rowsAround(object));
     if (!object && cloud.camera.clear < Infinity) cloud.move({ clear: Infinity });
     if (object) showTab("objects");
     for (const step of [refilter, relight, listObjects]) step();

@@ -1,4 +1,4 @@
-// What is drawn over a scan's points: named boxes, rooms, the clipping box, the ruler and the plan's scale.
+// What is drawn over a scan's points: named boxes, the plan, rooms' names, the clipping box, the ruler and the plan's scale.
 const INK = "#1f2933";
 const BOX_EDGES = [0, 1, 2, 3, 0, 4, 5, 1, 5, 6, 2, 6, 7, 3, 7, 4];  // Every edge, as one line.
 
@@ -45,8 +45,14 @@ function penFor(context, lens) {
       const top = projected(lens, [...middleOf(range(2).map((axis) => [object.corners[0][axis], object.corners[2][axis]])), object.high]);
       write(`${object.name} ${object.instance}`, [top[0], top[1] - (lens.eye ? 10 : 0), top[2]], isChosen ? "bold" : "");
     },
-    room({ room, area, outline, at }, floor) {
-      for (const ring of outline) line(ring.map(([x, y]) => [x, y, floor]), [INK, 1]);
+    // A mark of the plan. A wall lets its points show through, so that they can still be edited.
+    mark({ rings, colour, fill }, floor) {
+      context.beginPath();
+      for (const ring of rings) ring.forEach(([x, y], index) => context[index ? "lineTo" : "moveTo"](...projected(lens, [x, y, floor]).slice(0, 2)));
+      if (fill) Object.assign(context, { fillStyle: `${fill}99` }).fill("evenodd");
+      Object.assign(context, { strokeStyle: colour, lineWidth: 1.2 }).stroke();
+    },
+    room({ room, area, at }, floor) {
       const [x, y] = projected(lens, [...at, floor]), fits = Math.sqrt(area) * lens.focal / lens.matrix[2][3] > 60;  // pixels
       write(fits ? `Room ${room}` : room, [x, y - 7 * fits], "bold");
       if (fits) write(`${area.toFixed(1)} m²`, [x, y + 7], "bold");
