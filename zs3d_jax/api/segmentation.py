@@ -8,7 +8,8 @@ from typing import Any
 import numpy as np
 
 from zs3d_jax.building.openings import Labelled
-from zs3d_jax.building.structure import FoundOpening, FoundWall, Structure
+from zs3d_jax.building.schedule import FoundOpening
+from zs3d_jax.building.structure import FoundWall, Structure
 from zs3d_jax.data.upright import Building, Room, Storey
 from zs3d_jax.features.scans.describing import describe_regions
 from zs3d_jax.io.errors import InputError

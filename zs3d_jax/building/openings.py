@@ -26,6 +26,7 @@ IN_WALL = 0.35  # Metres. Most points of a shut door, or of a window, lie this n
 MIN_SHARE = 0.3  # Of an object's points, or of a gap's, for the one to be the other.
 SAME = 0.9  # An IoU of points. What the user has accepted keeps the exact box of a gap that is so like it.
 DENIED = 0.8  # Of a gap's points. If the user has given so many another class, it is no opening.
+LOWEST_DOOR = 1.8  # Metres.
 THRESHOLD = 0.4  # Metres. A door that starts lower stands on the floor, and what starts higher is no door.
 
 
@@ -100,9 +101,12 @@ def candidates(building: Building, shell: Shell, labelled: Labelled) -> list[Can
             same[0].kind, same[0].signs["object"] = one.kind, float(special.logit(min(one.rating, SUREST)))
         for other in same:
             other.objects.append(one)
-            if one.rating >= np.float32(SUREST):
-                other.given = max(float(one.rating), other.given or 0)
-                other.kind = other.kind if (other.kind == WINDOW) == (one.kind == WINDOW) else one.kind
+        # What the user has labelled vouches for one opening, and for none that the user has turned down.
+        allowed = [other for other in same if one.rating == 1 or other.given != 0]
+        if allowed and one.rating >= np.float32(SUREST):
+            best = max(allowed, key=lambda other: other.confidence)
+            best.given = max(float(one.rating), best.given or 0)
+            best.kind = best.kind if (best.kind == WINDOW) == (one.kind == WINDOW) else one.kind
     return found
 
 
@@ -127,15 +131,18 @@ def in_reach(gap: Gap, xyz: np.ndarray, kind: int) -> np.ndarray:
 
 def _weighed(gap: Gap, number: int, labelled: Labelled, kinds: np.ndarray) -> Candidate:
     own, probability = kinds[labelled.labels[gap.rows]], float(np.clip(gap.kinds.sum(), 1 - SUREST, SUREST))
+    is_window = gap.kinds[WINDOW] > gap.kinds.sum() / 2 or gap.low > gap.face.floor + THRESHOLD
+    kind = WINDOW if is_window else max(DOOR, OPENING, key=lambda one: gap.kinds[one])
+    # A hole has no points to label, and a list of names may lack its kind. Then no label is no sign.
+    could_be_labelled = not gap.is_hole and (WINDOW if is_window else DOOR) in kinds
+    share = float(np.sum(own <= COVERING) / (len(own) or 1)) - MIN_SHARE
     signs = {
         "network": float(special.logit(probability)),
-        "labelled": float(np.sum(own <= COVERING) / (len(own) or 1)),
-        "gap": float(number >= 0),
+        "labelled": share if could_be_labelled else max(share, 0),
+        "short": 0 if is_window else max(LOWEST_DOOR - gap.high + gap.low, 0),
         "object": 0,
         "bias": 1,
     }
-    is_window = gap.kinds[WINDOW] > gap.kinds.sum() / 2 or gap.low > gap.face.floor + THRESHOLD
-    kind = WINDOW if is_window else max(DOOR, OPENING, key=lambda one: gap.kinds[one])
     # The rim of a hole is wall, so to call it that denies nothing. Nor does a blind.
     is_denied = (labelled.confidence[gap.rows] == 1) & (own > COVERING) & ((own != WALL) | (not gap.is_hole))
     # Another object in the gap, such as a plant, counts only if nothing else is there.

@@ -2,60 +2,25 @@
 
 import dataclasses
 import functools
-from collections.abc import Iterator
-from typing import NamedTuple
 
 import numpy as np
 import shapely
 
 from zs3d_jax.building import openings
-from zs3d_jax.building.elevations import NAMES
-from zs3d_jax.building.faces import THICKEST
-from zs3d_jax.building.gaps import PARALLEL, Gap
-from zs3d_jax.building.openings import DOOR, IN_WALL, WALL, WINDOW, Candidate, Labelled, class_kinds
+from zs3d_jax.building.openings import WALL, WINDOW, Labelled, class_kinds
 from zs3d_jax.building.partitions import find_partitions
+from zs3d_jax.building.schedule import FoundOpening, schedule
 from zs3d_jax.building.shell import Shell, shell_of
 from zs3d_jax.building.slabs import Slab, find_slabs
 from zs3d_jax.building.stairs import Tread, find_treads
 from zs3d_jax.building.walls import Wall, wall_fit
 from zs3d_jax.data.upright import Building
-from zs3d_jax.geometry.boxes import Box
 from zs3d_jax.geometry.groups import renumber
-from zs3d_jax.geometry.lines import Line, as_places, as_rows
+from zs3d_jax.geometry.lines import as_rows
 from zs3d_jax.regions.inventory import FoundObject, Grouping, Inventory, take_inventory
 from zs3d_jax.semantics.catalogue import things_named
 
-LEAF = 0.05  # Metres: the thickness of an opening that is in no wall.
 MAX_POINTS = 100_000  # Of a room's walls: enough to find a partition.
-MIN_LEAF = 0.3  # Of a door's points. So many must stand out from its wall, to show which way it swings.
-
-
-class Swing(NamedTuple):
-    hinge: complex
-    latch: complex  # Where the leaf ends when it is shut.
-    tip: complex  # And when it is open.
-
-
-@dataclasses.dataclass(frozen=True, eq=False)
-class FoundOpening:
-    opening: int  # Its number, from 1.
-    name: str  # `door`, `window`, or `opening` for a doorway with no leaf.
-    centre: tuple[float, ...]  # Midway through its wall, in the input's own axes and units.
-    width: float  # Clear, in metres.
-    height: float
-    sill: float  # Over the floor.
-    wall: int  # The number of its wall; 0 for none.
-    rooms: tuple[int, ...]  # Those that it joins. One that leads outside has one.
-    confidence: float
-    storey: int
-    box: Box = dataclasses.field(repr=False)  # In the upright frame.
-    line: Line = dataclasses.field(repr=False)  # Across its width.
-    swing: Swing | None = dataclasses.field(repr=False)  # If its leaf was seen open.
-    label: int = dataclasses.field(
-        repr=False
-    )  # Its class as an object; -1 if no class is a door or a window.
-    rows: np.ndarray = dataclasses.field(repr=False)  # Its labelled points, among those of the rooms.
-    candidate: Candidate = dataclasses.field(repr=False)
 
 
 @dataclasses.dataclass(frozen=True, eq=False)
@@ -93,10 +58,7 @@ class Structure:
     @functools.cached_property
     def openings(self) -> list[FoundOpening]:
         found = openings.chosen(openings.candidates(self.building, self.shell, self.labelled))
-        return [
-            self._opening(number, *pair)
-            for number, pair in enumerate(zip(found, _shares(found), strict=True), 1)
-        ]
+        return list(schedule(self.building, self.wall_shapes, self.labelled, found))
 
     @functools.cached_property
     def wall_shapes(self) -> list[Wall]:
@@ -131,9 +93,10 @@ class Structure:
     def inventory(self) -> Inventory:
         """The doors and windows among its objects are the openings."""
         labels, _, (instances, ratings), classes = self.labelled
-        kept = renumber(np.append(0, np.where((class_kinds(classes) > WINDOW)[labels], instances, 0)))[1:]
+        is_other = class_kinds(classes) > WINDOW
+        kept = renumber(np.append(0, np.where(is_other[labels], instances, 0)))[1:]
         others = take_inventory(self.building, Grouping(kept, ratings), labels, classes)
-        found = [one for one in self.openings if one.label >= 0]
+        found = [] if is_other.all() else [one for one in self.openings if one.label >= 0]
         for instance, one in enumerate(found, len(others.objects) + 1):
             kept[one.rows] = instance
         instances = np.append(kept, 0).astype(np.int32)[self.building.index]
@@ -168,91 +131,3 @@ class Structure:
             if len(treads) > 3
         ]
         return find_slabs(self.building.spaces, self.shell.walls, wells)
-
-    def _opening(self, number: int, one: Candidate, own: tuple[np.ndarray, np.ndarray]) -> FoundOpening:
-        gap, (rows, xyz), wall = one.gap, own, _host(one.gap, self.wall_shapes)
-        line, thickness = gap.line, LEAF
-        if wall:
-            host = self.wall_shapes[wall - 1]
-            line, thickness = (
-                host.line.part(*np.sort(host.line.local(np.array(gap.line)).real)),
-                host.thickness,
-            )
-        size = np.array([line.length, thickness, gap.high - gap.low])
-        box = Box(np.append(as_rows([line.middle]), gap.low + size[2] / 2), size, np.angle(line.way) % np.pi)
-        swing = None if one.kind == WINDOW else _swing(line, thickness, xyz)
-        classes = np.flatnonzero(
-            class_kinds(self.labelled.classes) == (WINDOW if one.kind == WINDOW else DOOR)
-        )
-        counts = np.bincount(self.labelled.labels[rows], minlength=len(self.labelled.classes))
-        label = int(classes[counts[classes].argmax()]) if len(classes) else -1
-        return FoundOpening(
-            number,
-            NAMES[DOOR if swing else one.kind],
-            tuple(self.building.to_input(box.centre).tolist()),
-            line.length,
-            float(size[2]),
-            float(gap.low - gap.face.floor),
-            wall,
-            tuple(sorted(set(self._rooms(gap, line, thickness)))),
-            one.confidence,
-            gap.face.storey,
-            box,
-            line,
-            swing,
-            label,
-            np.sort(rows[self.labelled.labels[rows] == label]),
-            one,
-        )
-
-    def _rooms(self, gap: Gap, line: Line, thickness: float) -> Iterator[int]:
-        """On each side, the room with the highest floor that is under it."""
-        for side in (1j, -1j):
-            x, y = as_rows([line.at(line.length / 2 + side * (thickness / 2 + IN_WALL / 2))])[0]
-            yield from [
-                number
-                for _, number in sorted(
-                    (-space.floor_height, number)
-                    for number, space in enumerate(self.building.spaces, 1)
-                    if space.storey == gap.face.storey
-                    and space.floor_height < gap.high - IN_WALL
-                    and shapely.contains_xy(space.outline, x, y)
-                )
-            ][:1]
-        yield from filter(None, [gap.face.room])
-
-
-def _shares(found: list[Candidate]) -> Iterator[tuple[np.ndarray, np.ndarray]]:
-    """Each one's labelled rows and their points. One that two could have goes to the nearer."""
-    for one in found:
-        rows, xyz = [np.zeros(0, int)], [np.zeros((0, 3))]
-        for own in one.objects:
-            rivals = [other for other in found if any(own is theirs for theirs in other.objects)]
-            nearest = np.argmin([np.abs(as_places(own.xyz) - other.gap.line.middle) for other in rivals], 0)
-            is_mine = (nearest == rivals.index(one)) & openings.in_reach(one.gap, own.xyz, own.kind)
-            rows, xyz = [*rows, own.rows[is_mine]], [*xyz, own.xyz[is_mine]]
-        yield np.concatenate(rows), np.concatenate(xyz)
-
-
-def _host(gap: Gap, walls: list[Wall]) -> int:
-    """The number of the nearest wall that runs its way, or 0."""
-    distances = {0: THICKEST / 2}
-    for number, wall in enumerate(walls, 1):
-        if wall.storey == gap.face.storey and abs((wall.line.way / gap.line.way).real) > PARALLEL:
-            local = wall.line.local(gap.line.middle)
-            distances[number] = abs(local - local.real.clip(0, wall.line.length)) - wall.thickness / 2
-    return min(distances, key=distances.__getitem__)
-
-
-def _swing(line: Line, thickness: float, xyz: np.ndarray) -> Swing | None:
-    """From a door's labelled points. The hinge is the jamb that its leaf points at."""
-    local = line.local(as_places(xyz))
-    leaf = local[np.abs(local.imag) > thickness / 2 + IN_WALL / 2]
-    if len(leaf) <= MIN_LEAF * len(local) or not line.length < 1.3:
-        return None
-    side = 1j * np.sign(np.median(leaf.imag))
-    hinge, latch = sorted(
-        np.array([0, line.length]) + side * thickness / 2,
-        key=lambda jamb: np.angle((leaf - jamb) / side).std(),
-    )
-    return Swing(line.at(hinge), line.at(latch), line.at(hinge + side * line.length))

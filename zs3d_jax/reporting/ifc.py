@@ -11,9 +11,10 @@ import shapely
 
 from zs3d_jax.building.faces import top_of
 from zs3d_jax.building.openings import WINDOW, class_kinds
+from zs3d_jax.building.schedule import LEAF, FoundOpening
 from zs3d_jax.building.slabs import share_seen
 from zs3d_jax.building.stairs import MIN_RISER
-from zs3d_jax.building.structure import LEAF, FoundOpening, Structure
+from zs3d_jax.building.structure import Structure
 from zs3d_jax.data.files.crs import axis_scales, parse_crs
 from zs3d_jax.geometry.lines import as_rows, box_outline, rings_of
 from zs3d_jax.io import outputs

@@ -8,7 +8,8 @@ from typing import Any
 import numpy as np
 import shapely
 
-from zs3d_jax.building.structure import FoundOpening, FoundWall
+from zs3d_jax.building.schedule import FoundOpening
+from zs3d_jax.building.structure import FoundWall
 from zs3d_jax.data.upright import Storey
 from zs3d_jax.geometry.lines import box_outline
 from zs3d_jax.io import outputs

@@ -8,8 +8,9 @@ import numpy as np
 import shapely
 
 from zs3d_jax.building.openings import COVERING, class_kinds
+from zs3d_jax.building.schedule import FoundOpening
 from zs3d_jax.building.stairs import Tread
-from zs3d_jax.building.structure import FoundOpening, Structure
+from zs3d_jax.building.structure import Structure
 from zs3d_jax.geometry.lines import Line, as_places, as_rows, box_outline, edges_of, main_way, rings_of
 from zs3d_jax.regions.inventory import FoundObject
 from zs3d_jax.reporting.escapes import printable

@@ -30,7 +30,7 @@ class Patch:
 
     def add(self, *spans: Span, tone: float = 1, bumps: float = 0) -> None:
         """A sheet: one of the spans has no length."""
-        (low, high), rng = np.transpose(spans), self.dice.arrays
+        (low, high), rng = np.sort(spans).T, self.dice.arrays
         xyz = rng.uniform(low, high, (int(np.sort(high - low)[1:].prod() * self.density) + 1, 3))
         xyz[:, 1] += bumps * waves(xyz, self.dice(0.1, 0.6), rng)
         colours = self.colour * tone * rng.normal(1, 0.03 + 2 * bumps, (len(xyz), 1))

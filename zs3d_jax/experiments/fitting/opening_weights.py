@@ -9,8 +9,9 @@ from zs3d_jax.evidence.fitting import logistic_regression
 from zs3d_jax.experiments.scores.asking import Scan
 from zs3d_jax.io.weights import Weights
 
-PRIOR = {"network": 1.0, "labelled": 2.0, "gap": 0.0, "object": 0.5, "bias": -1.0}
-SPREADS = {"network": 0.3, "labelled": 1.5, "gap": 1.0, "object": 0.5, "bias": 1.0}
+PRIOR = {"network": 1.0, "labelled": 2.0, "short": -3.0, "object": 0.5, "bias": 0.0}
+# What a dataset labels is what has points, which overrates the labels. So their weight is held close.
+SPREADS = {"network": 0.3, "labelled": 0.5, "short": 1.0, "object": 0.5, "bias": 1.0}
 # Of a candidate's points: so many are a true door or window if it is one, and so few if it is not.
 TRUE_SHARE, FALSE_SHARE = 0.25, 0.05
 

@@ -10,7 +10,8 @@ from scipy import optimize
 
 from zs3d_jax.api.rooms import RoomModel
 from zs3d_jax.building.faces import THICKEST
-from zs3d_jax.building.structure import FoundOpening, Structure
+from zs3d_jax.building.schedule import FoundOpening
+from zs3d_jax.building.structure import Structure
 from zs3d_jax.data.cloud import Cloud
 from zs3d_jax.data.files import read_cloud
 from zs3d_jax.data.generated import make_scanned_building

@@ -5,7 +5,8 @@ from typing import Any, NamedTuple
 import numpy as np
 
 from zs3d_jax.building.openings import WINDOW, class_kinds
-from zs3d_jax.building.structure import FoundOpening, Structure
+from zs3d_jax.building.schedule import FoundOpening
+from zs3d_jax.building.structure import Structure
 from zs3d_jax.live.scans import objects
 from zs3d_jax.live.scans.labels import REVIEWED, ScanLabels
 from zs3d_jax.live.scans.points import ScanPoints
