@@ -252,6 +252,7 @@ def test_the_page_has_a_plan_storeys_rooms_boxes_and_a_list_to_fly_through(
         assert f"{answer['storeys'][storey]['floor_area']:.1f} m²" in page.text_content("#measures")
         whole = at_rest(page)
         assert page.get_attribute("#plot", "data-rooms") == str(3 - storey)
+        assert int(page.get_attribute("#plot", "data-marks")) > 2 * (3 - storey)  # Walls and openings too.
     # The scale is true, and a click on a chair chooses that chair.
     middle = [*np.mean(page.evaluate("view.objects[0].corners"), 0), 0]
     place, scale = on_screen(page, "scan", middle), page.evaluate("({...plot.dataset})")

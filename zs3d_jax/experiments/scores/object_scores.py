@@ -34,7 +34,11 @@ def _figures(scans: Sequence[Scan]) -> dict[str, float]:
         (_, truth, names, instances), found = scan.room, scan.label()
         assert instances is not None
         is_matched = matched_objects(instances, truth, found.instances, found.labels)
-        reported += [(one.name in SEATS_AND_TABLES, is_matched[one.instance]) for one in found.objects]
+        # A hole has no points to match, and counts as wrong.
+        reported += [
+            (one.name in SEATS_AND_TABLES, bool(one.points and is_matched[one.instance]))
+            for one in found.objects
+        ]
         confidence += [one.confidence for one in found.objects]
         regions = [room.regions for room in scan.described]
         firsts = np.cumsum([1, *(len(one.objects.quality) for one in regions)])
