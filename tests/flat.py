@@ -65,3 +65,7 @@ class ColourReader(Predictor):
 
 def colour_model():
     return Model({"scenes": lambda: (for_task(ColourReader(), "scenes"), Naming("scenes"))})
+
+
+def labelled(cloud, **frame):
+    return colour_model().segment(cloud, CLASSES, **{"up_axis": "z", "units": "m"} | frame)

@@ -21,6 +21,7 @@ import shapely
 import zs3d_jax
 from tests import flat
 from tests.buildings import sheet, stored_as
+from tests.flat import labelled
 from tests.tiny import refused, zs3d
 from zs3d_jax import Cloud, read_cloud
 from zs3d_jax.api import functions
@@ -32,10 +33,6 @@ FILES = {"out": "e57", "rooms": "json", "openings": "csv", "walls": "csv", "plan
 @pytest.fixture(autouse=True)
 def model(monkeypatch):
     monkeypatch.setattr(functions, "pretrained", flat.colour_model)
-
-
-def labelled(cloud, **frame):
-    return flat.colour_model().segment(cloud, flat.CLASSES, **{"up_axis": "z", "units": "m"} | frame)
 
 
 @pytest.fixture(scope="module")

@@ -10,6 +10,7 @@ from safetensors.numpy import load, load_file
 
 from tests import flat
 from tests.buildings import box, sheet, stored_as
+from tests.flat import labelled
 from zs3d_jax import Cloud
 from zs3d_jax.building import elevations, gaps
 from zs3d_jax.building.faces import Face, SlicedPoints, faces_of
@@ -29,10 +30,6 @@ from zs3d_jax.geometry.lines import Line, as_places
 from zs3d_jax.runtime.loop import Stages
 
 NO_POINTS = SlicedPoints(np.full((1, 3), 99.0))
-
-
-def labelled(cloud, classes=flat.CLASSES):
-    return flat.colour_model().segment(cloud, classes, up_axis="z", units="m")
 
 
 @pytest.fixture(scope="module")
@@ -156,7 +153,10 @@ def test_a_rectangle_is_read_back_from_its_depths_to_a_fifth_of_a_pixel():
         for a, b in ((0.52, 1.71), (1.79, 3.004))
     ]
     reading[..., elevations.DEPTH], reading[..., 2] = np.max(depths, 0) / elevations.MAX_DEPTH, 9
-    found = [(*np.real(gap.line), gap.low, gap.high) for gap in gaps.gaps_in(face, reading)]
+    found = [
+        (*np.real(gap.line), gap.low, gap.high)
+        for gap in gaps.gaps_in(face, reading[..., elevations.DEPTH], gaps.kind_probabilities(reading))
+    ]
     np.testing.assert_allclose(found, [(0.52, 1.71, 10.93, 12.11), (1.79, 3.004, 10.93, 12.11)], atol=0.011)
 
 

@@ -19,8 +19,7 @@ MAX_RISE = 7.0  # Metres. No opening is looked for higher.
 # The limits of the layers, in metres behind a face. What hides a wall is before it, and a reveal is behind it.
 LAYERS = np.array([-1, -0.6, -0.35, -0.18, -0.09, -0.035, 0.035, 0.09, 0.18, 0.35, 0.6, 0.9])
 RELIEF, SURFACE = 0.06, 0.35  # Metres: the depths that are drawn finely, and those that are drawn in colour.
-# The channels: where in its pixel the wall ends, along and up; colours; and then relief, layers and places.
-ALONG, COLOURS, CHANNELS = 0, slice(2, 5), 9 + len(LAYERS) - 1
+ALONG = 0  # The channel that says where along its pixel the wall ends. A mirror changes its sign.
 NAMES = ("door", "window", "opening")
 MAX_DEPTH = 0.15  # The network gives the distance into an opening, up to this, and as its negative outside.
 # Its outputs: that depth, the logit that this is a wall or an opening in one, and those of no opening and of `NAMES`.
@@ -29,7 +28,7 @@ TILE, MARGIN = 1024, 64  # Columns. They bound the memory of the network.
 
 
 def elevation_network(linear: Linear, elevation: Any) -> Any:
-    """(B, X, Z, CHANNELS) -> (B, X, Z, OUTPUTS)."""
+    """(B, X, Z, F) -> (B, X, Z, OUTPUTS)."""
     return u_net(linear, elevation, WIDTHS, OUTPUTS)
 
 
@@ -44,7 +43,7 @@ def rows_for(face: Face) -> int:
 
 
 def draw_elevation(points: SlicedPoints, rgb: np.ndarray | None, face: Face, rows: int) -> np.ndarray:
-    """(X, Z, CHANNELS), from -1 to 1."""
+    """(X, Z, F), from -1 to 1."""
     along, rise = pixel_centres(face, rows)
     near = points.near(face, BEYOND, (LAYERS[0], LAYERS[-1]), (-UNDER, rise[-1] + PIXEL / 2.01))
     (x, within_x), (z, within_z) = np.divmod(near.along + BEYOND, PIXEL), np.divmod(near.rise + UNDER, PIXEL)
@@ -83,7 +82,7 @@ def _contrasts(rgb: np.ndarray | None, near: Near) -> np.ndarray:
 
 
 def mirrored(elevations: np.ndarray) -> np.ndarray:
-    """(B, X, Z, CHANNELS), flipped along X."""
+    """(B, X, Z, F), flipped along X."""
     elevations = elevations[:, ::-1].copy()
     elevations[..., ALONG] *= -1
     return elevations

@@ -6,7 +6,7 @@ from typing import NamedTuple
 import numpy as np
 
 from zs3d_jax.data.upright.building import Space
-from zs3d_jax.geometry.lines import Line, edges_of, rings_of
+from zs3d_jax.geometry.lines import Line, sides_of
 
 USUAL_HEIGHT = 2.7  # Metres, for a room that shows no ceiling.
 THICKEST = 0.7  # Metres. Faces that are further apart are not those of one wall.
@@ -28,8 +28,7 @@ def faces_of(spaces: Sequence[Space]) -> list[Face]:
     return [
         Face(edge, number, space.storey, space.floor_height, top_of(space))
         for number, space in enumerate(spaces, 1)
-        for ring in rings_of(space.outline)
-        for edge in edges_of(ring)
+        for edge in sides_of(space.outline)
     ]
 
 

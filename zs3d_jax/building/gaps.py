@@ -6,7 +6,7 @@ from typing import NamedTuple
 import numpy as np
 from scipy import ndimage, special
 
-from zs3d_jax.building.elevations import BEYOND, DEPTH, KINDS, PIXEL, UNDER
+from zs3d_jax.building.elevations import BEYOND, KINDS, PIXEL, UNDER
 from zs3d_jax.building.faces import THICKEST, Face, SlicedPoints
 from zs3d_jax.geometry.lines import Line
 
@@ -92,10 +92,10 @@ def points_in(gap: Gap, points: SlicedPoints) -> Gap:
     )
 
 
-def gaps_in(face: Face, reading: np.ndarray) -> list[Gap]:
-    """From the network's (X, Z, OUTPUTS): those that it outlines, and then those that it only suspects."""
-    kinds, found = kind_probabilities(reading), list[Gap]()
-    for field, core in ((reading[..., DEPTH], CORE), (kinds.sum(-1) - FAINT, 0)):
+def gaps_in(face: Face, depths: np.ndarray, kinds: np.ndarray) -> list[Gap]:
+    """From the network's (X, Z) depths and `kind_probabilities`: those that it outlines, then those it suspects."""
+    found = list[Gap]()
+    for field, core in ((depths, CORE), (kinds.sum(-1) - FAINT, 0)):
         new = [gap_at(face, kinds, *spans) for spans in _rectangles(field, core, face.line.length)]
         found += [gap for gap in new if not any(map(gap.shared, found))]
     return found

@@ -123,10 +123,15 @@ def chosen(found: list[Candidate]) -> list[Candidate]:
 
 def in_reach(gap: Gap, xyz: np.ndarray, kind: int) -> np.ndarray:
     """(N,) bool: the points in or beside a gap, or where the leaf of an open door may swing."""
-    local = gap.line.local(as_places(xyz))
     reach = gap.line.length + IN_WALL / 2 if kind != WINDOW and gap.is_hole else IN_WALL
     is_level = (xyz[:, 2] > gap.low - IN_WALL) & (xyz[:, 2] < gap.high + IN_WALL)
-    return is_level & (np.abs(local - local.real.clip(0, gap.line.length)) < reach)
+    return is_level & (gap.line.distance(as_places(xyz)) < reach)
+
+
+def is_own(gap: Gap, labelled: Labelled, kinds: np.ndarray) -> np.ndarray:
+    """For each of its rows. Another object in it, such as a plant on the sill, counts only if nothing else is there."""
+    is_free = (labelled.grouping.instances[gap.rows] == 0) | (kinds[labelled.labels[gap.rows]] <= WINDOW)
+    return is_free if is_free.any() else ~is_free
 
 
 def _weighed(gap: Gap, number: int, labelled: Labelled, kinds: np.ndarray) -> Candidate:
@@ -145,9 +150,7 @@ def _weighed(gap: Gap, number: int, labelled: Labelled, kinds: np.ndarray) -> Ca
     }
     # The rim of a hole is wall, so to call it that denies nothing. Nor does a blind.
     is_denied = (labelled.confidence[gap.rows] == 1) & (own > COVERING) & ((own != WALL) | (not gap.is_hole))
-    # Another object in the gap, such as a plant, counts only if nothing else is there.
-    is_free = (labelled.grouping.instances[gap.rows] == 0) | (own <= WINDOW)
-    is_denied = is_denied[is_free] if is_free.any() else is_denied
+    is_denied = is_denied[is_own(gap, labelled, kinds)]
     return Candidate(gap, number, kind, signs, given=0 if is_denied.sum() > DENIED * len(is_denied) else None)
 
 
@@ -177,8 +180,7 @@ def _measured(building: Building, shell: Shell, one: Labelling) -> Gap | None:
 
     def share(number: int) -> float:
         face = shell.faces[number]
-        local, is_level = face.line.local(places), face.floor < (low + high) / 2 < face.top
-        distances = np.abs(local - local.real.clip(0, face.line.length))
+        distances, is_level = face.line.distance(places), face.floor < (low + high) / 2 < face.top
         return is_level * float(np.mean((1 - distances / IN_WALL).clip(0)))
 
     near = [

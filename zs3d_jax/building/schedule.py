@@ -45,6 +45,11 @@ class FoundOpening:
     rows: np.ndarray = dataclasses.field(repr=False)  # Its labelled points, among those of the rooms.
     candidate: Candidate = dataclasses.field(repr=False)
 
+    @property
+    def tag(self) -> str:
+        """What the plan and the model call it, such as `D3`."""
+        return f"{self.name[0].upper()}{self.opening}"
+
 
 def schedule(
     building: Building, walls: list[Wall], labelled: Labelled, chosen: list[Candidate]
@@ -111,8 +116,7 @@ def _host(gap: Gap, walls: list[Wall]) -> int:
     distances = {0: THICKEST / 2}
     for number, wall in enumerate(walls, 1):
         if wall.storey == gap.face.storey and abs((wall.line.way / gap.line.way).real) > PARALLEL:
-            local = wall.line.local(gap.line.middle)
-            distances[number] = abs(local - local.real.clip(0, wall.line.length)) - wall.thickness / 2
+            distances[number] = float(wall.line.distance(gap.line.middle)) - wall.thickness / 2
     return min(distances, key=distances.__getitem__)
 
 

@@ -7,7 +7,7 @@ from typing import NamedTuple
 import numpy as np
 import shapely
 
-from zs3d_jax.building.elevations import IS_WALL, read_elevations
+from zs3d_jax.building.elevations import DEPTH, IS_WALL, read_elevations
 from zs3d_jax.building.faces import Face, SlicedPoints, faces_of
 from zs3d_jax.building.gaps import Gap, distinct, from_both_sides, gaps_in, kind_probabilities, points_in
 from zs3d_jax.building.walls import Wall, find_walls
@@ -38,11 +38,12 @@ def _read(building: Building) -> Shell:
     colours = [room.cloud.rgb for room in building.rooms if room.cloud.rgb is not None]
     rgb, faces = np.concatenate(colours) if colours else None, faces_of(building.spaces)
 
+    def of_face(face: Face, reading: np.ndarray) -> tuple[np.ndarray, list[Gap], bool]:
+        kinds, is_wall = kind_probabilities(reading), reading[..., IS_WALL].mean() > 0
+        return kinds.astype(np.float16), gaps_in(face, reading[..., DEPTH], kinds) if is_wall else [], is_wall
+
     def of_room(own: list[Face]) -> list[tuple[np.ndarray, list[Gap], bool]]:
-        return [
-            (kind_probabilities(read).astype(np.float16), gaps_in(face, read), read[..., IS_WALL].mean() > 0)
-            for face, read in zip(own, read_elevations(points, rgb, own), strict=True)
-        ]
+        return list(map(of_face, own, read_elevations(points, rgb, own)))
 
     rooms = [list(own) for _, own in itertools.groupby(faces, lambda face: face.room)]
     found, walls = [one for room in ahead(of_room, rooms) for one in room], list[Wall]()
@@ -50,10 +51,7 @@ def _read(building: Building) -> Shell:
     for storey, own in itertools.groupby(built, lambda face: face.storey):
         area = shapely.union_all([space.outline for space in building.spaces if space.storey == storey])
         walls += find_walls(list(own), area, points)
-    kinds, gaps = (
-        [own for own, _, _ in found],
-        distinct([gap for _, own, is_wall in found if is_wall for gap in own]),
-    )
+    kinds, gaps = [own for own, _, _ in found], distinct([gap for _, own, _ in found for gap in own])
     return Shell(
         points, faces, kinds, [points_in(from_both_sides(gap, faces, kinds), points) for gap in gaps], walls
     )

@@ -10,9 +10,8 @@ from zs3d_jax.geometry.boxes import upright_box
 from zs3d_jax.geometry.lines import Line, as_places
 
 BIN, MIN_RISER = 0.01, 0.13  # Metres.
-CROWDED = (
-    1.5  # A tread has so many times the points of the heights around it, which only risers and sides have.
-)
+# A tread has so many times the points of the heights around it, which only risers and sides have.
+CROWDED = 1.5
 MIN_POINTS = 10  # On a tread.
 
 

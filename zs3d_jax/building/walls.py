@@ -16,10 +16,8 @@ THINNEST, USUAL_THICKNESS = 0.08, 0.25  # Metres. The second is assumed where no
 OPPOSITE = -0.98  # The cosine between the two faces of one wall.
 ALIGNED = 0.05  # Metres. Pieces whose middles and thicknesses differ by less are one run.
 MIN_LENGTH = 0.3  # Metres. A shorter piece is part of a corner.
-CELL, FLAT = (
-    0.25,
-    0.03,
-)  # Metres: the squares in which a face counts as seen, and how near it their points are.
+# Metres: the squares in which a face counts as seen, and how near it their points are.
+CELL, FLAT = 0.25, 0.03
 MIN_SKIN = 0.4  # Of those squares: where a surface behind a face must lie, to be the wall's other face.
 SEAM = 1e-3  # Metres. A narrower gap between polygons is rounding.
 
@@ -122,8 +120,10 @@ def _parts(face: Face, near: list[Face]) -> Iterator[tuple[Face, np.ndarray | No
 
 def _skin(face: Face, points: SlicedPoints) -> float:
     """How far behind it a second surface lies, as where the scanner went round the outside; or 0."""
+    if face.line.length < THICKEST:
+        return 0
     near = points.near(face, 0, (-FLAT, THICKEST), (CELL, face.top - face.floor))
-    if face.line.length < THICKEST or not (is_behind := near.depth > THINNEST + FLAT).any():
+    if not (is_behind := near.depth > THINNEST + FLAT).any():
         return 0
     cell = voxels(np.column_stack([near.along, near.rise]), CELL)
     is_seen = np.bincount(cell, near.depth < FLAT) > 0

@@ -30,6 +30,11 @@ class Line(NamedTuple):
     def local(self, places: np.ndarray | complex) -> np.ndarray:
         return (np.asarray(places) - self.start) * self.way.conjugate()
 
+    def distance(self, places: np.ndarray | complex) -> np.ndarray:
+        """To its nearest point, which may be an end."""
+        local = self.local(places)
+        return np.abs(local - local.real.clip(0, self.length))
+
     def at(self, local: complex) -> complex:
         return self.start + self.way * local
 
@@ -72,6 +77,11 @@ def box_outline(box: Box) -> shapely.Polygon:
 
 def edges_of(ring: np.ndarray) -> list[Line]:
     return [Line(start, end) for start, end in itertools.pairwise(ring.tolist()) if abs(end - start) > 1e-6]
+
+
+def sides_of(area: shapely.Geometry) -> list[Line]:
+    """The edges of all its rings, in order around each."""
+    return [edge for ring in rings_of(area) for edge in edges_of(ring)]
 
 
 def main_way(lines: list[Line]) -> complex:

@@ -4,7 +4,7 @@ import contextlib
 import errno
 import os
 import uuid
-from collections.abc import Iterable, Iterator
+from collections.abc import Iterable, Iterator, Sequence
 from pathlib import Path
 
 from filelock import FileLock, Timeout
@@ -14,6 +14,12 @@ from zs3d_jax.io.locations import try_writing
 
 NO_SPACE = (errno.ENOSPC, errno.EDQUOT, errno.EFBIG)  # A full disk, a quota, a limit on a file's size.
 PARTIAL = ".zs3d-partial-"
+
+
+def check_ending(path: str | Path, content: str, endings: Sequence[str]) -> None:
+    if Path(path).suffix.lower() not in endings:
+        choices = " or ".join(filter(None, [", ".join(endings[:-1]), endings[-1]]))
+        raise InputError(f"Cannot write {content} to {path}. Give a name that ends in {choices}.")
 
 
 def check_output(path: str | Path, inputs: Iterable[str | Path] = ()) -> None:

@@ -20,6 +20,7 @@ from zs3d_jax.geometry.lines import as_rows, box_outline, rings_of
 from zs3d_jax.io import outputs
 from zs3d_jax.io.errors import InputError
 from zs3d_jax.reporting.escapes import printable
+from zs3d_jax.reporting.plans import NOTICE
 from zs3d_jax.semantics.catalogue import ifc_class
 
 if TYPE_CHECKING:
@@ -27,13 +28,11 @@ if TYPE_CHECKING:
 
 Prism = tuple[shapely.Geometry, float, float]  # An outline in the upright frame, and its foot and top.
 PROPERTIES = "zs3d_Survey"
-NOTICE = "Made by a model from a scan. Check it on site."
 FAR = 10_000  # Metres. A model further from its origin would shake in a viewer, so it is moved by a map conversion.
 
 
 def check_ifc_output(path: str | Path) -> None:
-    if Path(path).suffix.lower() != ".ifc":
-        raise InputError(f"Cannot write an IFC model to {path}. Give a name that ends in .ifc.")
+    outputs.check_ending(path, "an IFC model", [".ifc"])
     if not importlib.util.find_spec("ifcopenshell"):
         raise InputError("An IFC model needs the `ifc` extra: pip install 'zs3d_jax[ifc]'.")
     outputs.check_output(path)
@@ -83,7 +82,7 @@ def write_ifc(path: str | Path, found: "Segmentation", *, title: str = "") -> No
 
 def _add_opening(model: "_Model", one: FoundOpening) -> None:
     low, high = one.box.centre[2] + np.array([-0.5, 0.5]) * one.height
-    name, half, hole = f"{one.name[0].upper()}{one.opening}", one.box.size[1] / 2 + 2 * LEAF, None
+    name, half, hole = one.tag, one.box.size[1] / 2 + 2 * LEAF, None
     facts = {"Confidence": one.confidence, "SillHeight": one.sill}
     if one.wall:
         hole = model.element(

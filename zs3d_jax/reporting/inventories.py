@@ -13,7 +13,6 @@ from zs3d_jax.building.structure import FoundWall
 from zs3d_jax.data.upright import Storey
 from zs3d_jax.geometry.lines import box_outline
 from zs3d_jax.io import outputs
-from zs3d_jax.io.errors import InputError
 from zs3d_jax.regions.inventory import FoundObject, FoundRoom
 from zs3d_jax.reporting.escapes import csv_lines, printable, spreadsheet
 
@@ -85,8 +84,7 @@ def _measures(thing: Any, names: Sequence[str]) -> Row:
 
 
 def check_table_output(path: str | Path, things: str) -> None:
-    if Path(path).suffix.lower() not in (".csv", ".json"):
-        raise InputError(f"Cannot write the {things} to {path}. Give a name that ends in .csv or .json.")
+    outputs.check_ending(path, f"the {things}", (".csv", ".json"))
     outputs.check_output(path)
 
 

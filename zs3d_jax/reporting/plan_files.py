@@ -13,7 +13,6 @@ from zs3d_jax.data.axes import metres_in, to_z_up
 from zs3d_jax.data.upright import Building
 from zs3d_jax.geometry.lines import as_rows
 from zs3d_jax.io import outputs
-from zs3d_jax.io.errors import InputError
 from zs3d_jax.reporting import plans
 from zs3d_jax.reporting.plans import LAYERS, PAPER, Mark, Path, Sheet, Text
 from zs3d_jax.reporting.plots import STYLE
@@ -27,8 +26,7 @@ DXF_UNITS = {"in": 1, "ft": 2, "mm": 4, "cm": 5, "m": 6}  # The codes of $INSUNI
 
 
 def check_plan_output(path: str | FilePath) -> None:
-    if FilePath(path).suffix.lower() not in PLAN_ENDINGS:
-        raise InputError(f"Cannot write a plan to {path}. Give a name that ends in .svg, .pdf or .dxf.")
+    outputs.check_ending(path, "a plan", PLAN_ENDINGS)
     outputs.check_output(path)
 
 

@@ -38,6 +38,7 @@ LAYERS = {
     "DIMENSIONS": Style("#52606d", 0.13),
     "TITLE": Style("#1f2933", 0.25, "#1f2933"),
 }
+NOTICE = "Made by a model from a scan. Check it on site."
 SCALES = (50, 100, 200, 500, 1000, 2000, 5000)
 PAPER, MARGINS = (420, 297), (36, 48, 24, 22)  # A3, in millimetres; and its left, foot, right and head.
 SMALL, USUAL, LARGE = 1.5, 2.0, 3.0  # The heights of capitals, in millimetres on paper.
@@ -138,7 +139,7 @@ def storey_marks(structure: Structure, storey: int, sheet: Sheet, title: str) ->
         if len(ring) == 5
     ]
     marks += _room_labels(structure, storey, sheet, shapely.union_all(taken))
-    marks += (_tag(one, structure, sheet) for one in structure.openings if one.storey == storey)
+    marks += (_tag(one, sheet) for one in structure.openings if one.storey == storey)
     return [*marks, *_dimensions(structure, storey, sheet), *_title_marks(structure, storey, sheet, title)]
 
 
@@ -166,7 +167,7 @@ def _opening_marks(one: FoundOpening) -> Iterator[Path]:
         yield Path("DOORS", [np.array(line.part(a, b, side)) for a, b in stops for side in (-half, half)])
 
 
-def _tag(one: FoundOpening, structure: Structure, sheet: Sheet) -> Text:
+def _tag(one: FoundOpening, sheet: Sheet) -> Text:
     """Its number in the schedule: outside a window, and on the side of a door that it does not swing to."""
     towards = (
         one.swing.tip - one.swing.hinge
@@ -176,7 +177,7 @@ def _tag(one: FoundOpening, structure: Structure, sheet: Sheet) -> Text:
     at = one.line.middle - towards / abs(towards) * (one.box.size[1] / 2 + sheet.metres(2))
     return Text(
         "TAGS",
-        f"{one.name[0].upper()}{one.opening}",
+        one.tag,
         at,
         abs(sheet.metres(SMALL)),
         _readable(one.line.way, sheet),
@@ -316,7 +317,7 @@ def _title_marks(structure: Structure, storey: int, sheet: Sheet, title: str) ->
         14,
         12,
     )
-    yield text("Made by a model from a scan. Check it on site.", 190, 18)
+    yield text(NOTICE, 190, 18)
     yield text("Black walls are measured. Grey ones have an assumed thickness.", 190, 12)
     for step in range(5):
         yield Path(

@@ -64,7 +64,7 @@ def write_labelled(
     """Writes the cloud with all its attributes, and with (N,) `labels` that index `classes` and (C, 3) `colours`.
 
     `extra` has further (N,) results, such as `instance`. `keep`, (N,) bool, chooses the points to write.
-    `codes` has each class's LAS classification. `units` are the cloud's, if it does not state them.
+    `codes` has each class's LAS classification. `units` take the place of those that the cloud states.
     """
     path, ending = Path(path).expanduser(), Path(path).suffix.lower()
     check_cloud_output(path, paint=paint)

@@ -7,7 +7,7 @@ from zs3d_jax.data.cloud import Cloud
 from zs3d_jax.data.generated.buildings import ScannedBuilding, TrueRoom
 from zs3d_jax.data.generated.parts import Dice, Span
 from zs3d_jax.data.generated.scanner import waves
-from zs3d_jax.geometry.lines import Line, as_places, as_rows, edges_of, rings_of
+from zs3d_jax.geometry.lines import Line, as_places, as_rows, sides_of
 
 SKIN = (-0.045, 0.045)  # Metres behind a face: the points that are on it.
 
@@ -47,7 +47,7 @@ class Patch:
 def with_lookalikes(scan: ScannedBuilding, rooms: list[TrueRoom], dice: Dice) -> Cloud:
     """Its points, with the walls of these rooms reworked. Its true openings stay true."""
     xyz, rgb = scan.cloud.xyz, np.asarray(scan.cloud.rgb)
-    sides = [(room, line) for room in rooms for ring in rings_of(room.outline) for line in edges_of(ring)]
+    sides = [(room, line) for room in rooms for line in sides_of(room.outline)]
     for room, line in sides:
         local, rise = line.local(as_places(xyz)), xyz[:, 2] - room.floor_height
         is_own = (np.abs(local.real - line.length / 2) < line.length / 2) & (np.abs(local.imag + 0.4) < 0.7)

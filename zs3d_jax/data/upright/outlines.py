@@ -9,12 +9,10 @@ import shapely
 from scipy import ndimage
 
 from zs3d_jax.geometry.graphs import min_cut
-from zs3d_jax.geometry.lines import Line, as_places, as_rows, edges_of, main_way, rings_of
+from zs3d_jax.geometry.lines import Line, as_places, as_rows, main_way, sides_of
 
-REACH, NEARNESS = (
-    0.25,
-    0.12,
-)  # Metres from a traced edge: the furthest face, and where one needs e times the points.
+# Metres from a traced edge: the furthest face, and where one needs e times the points.
+REACH, NEARNESS = 0.25, 0.12
 BIN, TILTS = 0.01, np.linspace(-0.1, 0.1, 11)  # The offsets and the slopes that are tried.
 FLAT = 0.025  # Metres. A point this near a face is on it.
 MIN_POINTS = 12  # On a face.
@@ -28,7 +26,7 @@ MIN_WALL = 0.06  # Metres between two rooms.
 
 def fitted_outlines(outlines: list[shapely.Polygon], points: list[np.ndarray]) -> list[shapely.Polygon]:
     """For the rooms of one level, each with its (N, 3) points: evenly thinned, and without floor or ceiling."""
-    places, edges = list(map(as_places, points)), list(map(_edges, outlines))
+    places, edges = list(map(as_places, points)), list(map(sides_of, outlines))
     faces = [[_face(edge, own, TILTS) for edge in room] for own, room in zip(places, edges, strict=True)]
     way = main_way([face for room in faces for face in room if face])
     fitted = [_fitted(*room, way) for room in zip(outlines, places, faces, strict=True)]
@@ -40,10 +38,6 @@ def fitted_outlines(outlines: list[shapely.Polygon], points: list[np.ndarray]) -
         rest = _largest(fitted[number] - shapely.union_all(others).buffer(MIN_WALL, join_style="mitre"))
         fitted[number] = rest if rest.area > fitted[number].area / 2 else fitted[number]
     return fitted
-
-
-def _edges(outline: shapely.Polygon) -> list[Line]:
-    return [edge for ring in rings_of(outline) for edge in edges_of(ring)]
 
 
 def _largest(area: shapely.Geometry) -> shapely.Polygon:
@@ -60,7 +54,7 @@ def _fitted(
         square = _squared(face, way, REACH / 2)
         return square if len(_on(square, places)) >= SQUARE * len(_on(face, places)) else face
 
-    edges, faces = _edges(outline), list(map(squared, _distinct(list(filter(None, found)), places)))
+    edges, faces = sides_of(outline), list(map(squared, _distinct(list(filter(None, found)), places)))
     # What is askew may be a curtain or an open door, with a square wall behind it.
     doubted = [face for face in faces if not is_square(face)]
     doubted += [edge for face, edge in zip(found, edges, strict=True) if not face]

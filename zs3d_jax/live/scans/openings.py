@@ -4,7 +4,7 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
-from zs3d_jax.building.openings import WINDOW, class_kinds
+from zs3d_jax.building.openings import class_kinds, is_own
 from zs3d_jax.building.schedule import FoundOpening
 from zs3d_jax.building.structure import Structure
 from zs3d_jax.live.scans import objects
@@ -27,13 +27,16 @@ class ListedOpening(NamedTuple):
 def listed_openings(structure: Structure, sheet: ScanLabels, points: ScanPoints) -> dict[int, ListedOpening]:
     """By the number that the page has for each, which stays through edits."""
     first, listed = NUMBERS * (int(sheet.instances.max()) // NUMBERS + 1), {}
-    labels, _, grouping, classes = structure.labelled
-    is_free = (grouping.instances == 0) | (class_kinds(classes) <= WINDOW)[labels]  # Not a plant on the sill.
+    _, _, grouping, classes = structure.labelled
+    kinds = class_kinds(classes)
     for one in (one for one in structure.openings if one.label >= 0):
-        own, candidate, name = one.candidate.gap.rows, one.candidate, classes[one.label]
-        own = own[is_free[own]] if is_free[own].any() else own
-        own = own if candidate.number >= 0 else np.concatenate([thing.rows for thing in candidate.objects])
-        instance = first + candidate.number if candidate.number >= 0 else int(grouping.instances[own[0]])
+        candidate, name = one.candidate, classes[one.label]
+        if candidate.number >= 0:
+            own = candidate.gap.rows[is_own(candidate.gap, structure.labelled, kinds)]
+            instance = first + candidate.number
+        else:
+            own = np.concatenate([thing.rows for thing in candidate.objects])
+            instance = int(grouping.instances[own[0]])
         rows, lit = (np.unique(points.owners[some]) for some in (own, np.append(own, one.rows)))
         view = object_view(structure.as_object(one, instance, len(one.rows)), points.origin)
         view |= {"label": int(sheet.numbers([name])[0]), "reviewed": one.confidence == REVIEWED}
