@@ -205,11 +205,11 @@ def test_the_raw_s3dis_room_is_prepared_and_segmented(shared_data, room_run, lab
 def test_a_folder_is_answered_alike_for_shapes_and_scans(run, request, tmp_path):
     given = {"workdir": request.getfixturevalue(run).path, "input": tmp_path / "in"}
     layouts.put(tmp_path / "in" / "good.ply", layouts.ply(ROOM))
-    layouts.put(tmp_path / "in" / "model.fbx", "?")
+    layouts.put(tmp_path / "in" / "model.blend", "?")
     reply = zs3d("predict", "--json", **given)
     assert [row["file"] for row in reply.json()] == [
         str(tmp_path / "in" / "good.ply")
-    ] and "model.fbx" in reply.err
+    ] and "model.blend" in reply.err
     layouts.put(tmp_path / "in" / "a_bad.off", layouts.box_off()[:30])
     reply = zs3d("predict", "--json", **given)
     refused(reply, "1 of 2", "a_bad.off")

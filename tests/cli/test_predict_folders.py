@@ -32,7 +32,7 @@ STATUSES = {
     "README.txt": "skipped",
     "a.mtl": "skipped",
     ".old/bed.xyz": "skipped",
-    **{f"unknown/model {number}.fbx": "skipped" for number in range(300)},
+    **{f"unknown/model {number}.blend": "skipped" for number in range(300)},
 }
 
 
@@ -72,7 +72,7 @@ def test_search_accounts_for_every_file_and_prints_in_any_encoding(folder):
     for encoding in "cp1252", "ascii":
         with contextlib.redirect_stdout(out := io.TextIOWrapper(io.BytesIO(), encoding, write_through=True)):
             main.run(arguments("search", "--all_files", **given))
-        assert rb"\u017a.xyz" in out.buffer.getvalue() and b"model 299.fbx" in out.buffer.getvalue()
+        assert rb"\u017a.xyz" in out.buffer.getvalue() and b"model 299.blend" in out.buffer.getvalue()
 
 
 def test_what_cannot_be_searched_is_named(tmp_path):

@@ -36,6 +36,7 @@ class Cloud:
     model_labelled: bool = False  # Whether the file says that this program wrote its labels.
     height_scale: float = 1.0  # The unit of z over that of x and y, which is `units`.
     crs: str | None = None  # The coordinate reference system, as WKT.
+    is_cad: bool = False  # Whether it was meshed from STEP or IGES.
     # What else a LAS or PLY file held. Output in that format is written from this: the file may have changed.
     stored: Any = dataclasses.field(default=None, repr=False)
 

@@ -34,6 +34,10 @@ def figures_of(cloud: Cloud, up_axis: str | None = None) -> list[Cloud]:
     The up axis is known if it is given, or if the shape stands on ground. The file's own is only likely: writers
     fill in their format's default. But points that say z up have that from a coordinate reference system.
     """
+    if cloud.is_cad and cloud.rgb is not None and (cloud.rgb == cloud.rgb[0]).all():
+        cloud = dataclasses.replace(
+            cloud, rgb=None, paint=None
+        )  # One colour is the CAD program's, not the part's.
     if up_axis or (cloud.faces is None and cloud.up_axis == "z"):
         return [figure_of_upright(upright_shape(cloud, up_axis), True)]
     axis = ground_axis(cloud)

@@ -8,8 +8,10 @@ import numpy as np
 from zs3d_jax.data.cloud import Cloud, has_placeholder_colour
 from zs3d_jax.data.files import (
     arrays,
+    cad,
     collada,
     colmap,
+    fbx,
     gltf,
     las,
     meshes,
@@ -38,6 +40,8 @@ READERS = {
     ".dae": collada.read_collada,
     ".3mf": threemf.read_3mf,
     **dict.fromkeys((".usd", ".usda", ".usdc", ".usdz"), usd.read_usd),
+    ".fbx": fbx.read_fbx,
+    **dict.fromkeys(cad.KINDS, cad.read_cad),
     ".spz": splats.read_spz,
     ".splat": splats.read_splat,
     **dict.fromkeys(text.ENDINGS, text.read_text_cloud),

@@ -3,6 +3,7 @@
 import contextlib
 import errno
 import gzip
+import importlib.util
 import os
 import tempfile
 from collections.abc import Iterator
@@ -34,6 +35,11 @@ def misnamed(cause: str) -> FormatError:
 
 def unsupported(feature: str, fix: str) -> FormatError:
     return FormatError(f"{feature}, which is not supported. {fix}")
+
+
+def check_extra(kind: str, extra: str, module: str) -> None:
+    if not importlib.util.find_spec(module):
+        raise FormatError(f"is {kind}, which needs the extra `{extra}`: pip install 'zs3d_jax[{extra}]'.")
 
 
 def format_of(path: Path) -> str:

@@ -17,7 +17,7 @@ from zs3d_jax.data.files.isolation import isolated, time_limit
 from zs3d_jax.data.files.linked import URL, linked_file, open_archive
 from zs3d_jax.data.files.parts import Placed, assembled, named_units, warn_left_out
 from zs3d_jax.data.files.scenes import check_parts, check_placed
-from zs3d_jax.data.files.source import FormatError, damaged, format_of, misnamed
+from zs3d_jax.data.files.source import FormatError, check_extra, damaged, format_of, misnamed
 
 LAYER_ENDINGS = (".usd", ".usda", ".usdc")
 # Damage can make the library wait forever. A sound layer opens in a small fraction of this time.
@@ -26,10 +26,7 @@ MATRIX_ELEMENTS = 5  # The place of an instance takes the room of this many vert
 
 
 def read_usd(file: IO[bytes], path: Path) -> Cloud:
-    try:
-        import pxr  # noqa: F401
-    except ImportError:
-        raise FormatError("is USD, which needs the extra `usd`: pip install 'zs3d_jax[usd]'.") from None
+    check_extra("USD", "usd", "pxr")
     if path.suffix.lower() in LAYER_ENDINGS:
         return isolated(_read_stage, path.resolve(), path)
     # The library opens files by name. Windows cannot delete one that it still has mapped.
