@@ -8,6 +8,7 @@ from zs3d_jax.io.process import process_restored
 from zs3d_jax.io.settings import setting
 
 if TYPE_CHECKING:
+    from zs3d_jax.api.duplicates import find_duplicates
     from zs3d_jax.api.functions import (
         evaluate,
         load,
@@ -41,6 +42,7 @@ __all__ = [
     "edited_scan",
     "edited_shapes",
     "evaluate",
+    "find_duplicates",
     "load",
     "load_dataset",
     "load_split",
@@ -59,6 +61,7 @@ __all__ = [
 ]
 
 _MODULES = {
+    "api.duplicates": ("find_duplicates",),
     "api.functions": (
         "evaluate",
         "load",

@@ -58,7 +58,7 @@ def predict(source, *given, **flags):
 
 def test_a_shape_gets_one_answer_alone_in_a_folder_and_from_python(folder, tmp_path, monkeypatch):
     row = predict(folder).json()[1]
-    assert list(row) == ["file", "label", "scores", "match", "protocol", "status"]
+    assert list(row) == ["file", "label", "scores", "match", "protocol", "size", "units", "faces", "status"]
     assert row["protocol"]["pictures"] and list(row["scores"]) == NAMES.split(",")
     assert sum(row["scores"].values()) == pytest.approx(1) and 0 <= row["match"] <= max(
         row["scores"].values()
@@ -118,7 +118,7 @@ def test_a_shape_that_no_name_fits_is_other_unless_that_is_turned_off(
         ("other", 0) if is_other else ("chair", 1)
     }
     with open(tmp_path / "answers.csv", newline="") as file:
-        assert next(csv.reader(file)) == ["file", "label", "chair", "match", "status", "reason"]
+        assert next(csv.reader(file))[:7] == ["file", "label", "chair", "match", "status", "reason", "size_x"]
     assert {row["label"] for row in predict(folder, classes="chair", allow_other="false").json()} == {"chair"}
 
 
@@ -203,7 +203,11 @@ def test_bad_files_do_not_cost_the_other_answers(folder, tmp_path):
 def test_search_ranks_by_a_shape_or_a_phrase(folder, parts, tmp_path):
     like = parts / "P-207" / "example.ply"
     rows = zs3d("search", "--json", input=folder, like=like, top=2, html=tmp_path / "found.html").json()
-    assert rows[0] == {"file": str(folder / "ring.ply"), "score": pytest.approx(1, abs=1e-3), "status": "ok"}
+    assert rows[0] == {
+        "file": str(folder / "ring.ply"),
+        "score": pytest.approx(1, abs=1e-3),
+        "status": "ok",
+    } | {"size": [2.6, 2.6, 0.6], "units": None, "faces": 192}
     assert len(rows) == 2 and (tmp_path / "found.html").read_text().count("data:image/jpeg") == 2
     scores = [row["score"] for row in zs3d("search", "--json", input=folder, text="a ring", top=0).json()]
     assert len(scores) == 3 and scores == sorted(scores, reverse=True)

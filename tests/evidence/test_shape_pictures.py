@@ -32,7 +32,9 @@ def test_a_folder_of_one_class_is_not_split_to_fill_the_other_names():
 
 
 def test_a_name_fits_less_when_an_everyday_thing_fits_better():
-    beaten, unbeaten, alone = fuse(fit_evidence(np.full((3, 1), 0.06), np.array([0.16, 0, 0.06])), WEIGHTS)
+    beaten, unbeaten, alone = fuse(
+        fit_evidence(np.full((3, 1), 0.06), np.array([0.16, 0, 0.06]), False), WEIGHTS
+    )
     assert beaten < 0 < unbeaten == alone
 
 

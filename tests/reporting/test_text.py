@@ -7,7 +7,8 @@ import pytest
 from tests.reporting.made_up import AWKWARD, results
 from zs3d_jax.reporting.palette import OTHER, class_colours, perceived
 from zs3d_jax.reporting.run_tables import chance
-from zs3d_jax.reporting.text import predictions_csv, predictions_text, results_text
+from zs3d_jax.reporting.shape_tables import predictions_csv
+from zs3d_jax.reporting.text import predictions_text, results_text
 
 
 def words(text):

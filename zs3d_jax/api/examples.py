@@ -41,6 +41,13 @@ def is_many(shapes: Any) -> bool:
     return isinstance(shapes[0], single) or np.ndim(shapes[0]) == 2
 
 
+def files_below(folder: Path) -> list[Path]:
+    """The meshes and point files in a folder, at any depth."""
+    return [
+        path for below in (folder, *matching(folder, "**/*")) if below.is_dir() for path in cloud_files(below)
+    ]
+
+
 def _from_folder(folder: Path) -> dict[str, list[Any]]:
     fix = "Give --examples a folder with a folder of shapes for each class, as in examples/chair/a.obj."
     if not folder.is_dir():
@@ -50,12 +57,7 @@ def _from_folder(folder: Path) -> dict[str, list[Any]]:
         found.setdefault(stem(path), []).append(path)
     has_loose = bool(found)
     for inner in filter(Path.is_dir, entries(folder)):
-        files = [
-            path
-            for below in (inner, *matching(inner, "**/*"))
-            if below.is_dir()
-            for path in cloud_files(below)
-        ]
+        files = files_below(inner)
         if files or not has_loose:  # Beside loose meshes, a folder with none holds their textures.
             found.setdefault(inner.name, []).extend(files)
     if not found:

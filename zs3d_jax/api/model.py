@@ -54,8 +54,10 @@ class Model:
             raise InputError("This run names whole shapes. Call `classify`, or load a run trained on rooms.")
         return RoomModel(*self.parts["scenes"]())
 
-    def for_names(self, classes: NameSource | None) -> "Model":
+    def for_names(self, classes: NameSource | None, tags: NameSource | None = None) -> "Model":
         """The model that answers for these names: a run with the pretrained model, if it did not learn them all."""
+        if self.for_new_names and tags:
+            return self.for_new_names
         if not self.for_new_names or classes is None:
             return self
         if not (new := (self.shapes if "objects" in self.parts else self.rooms).naming.new_names(classes)):
@@ -81,14 +83,18 @@ class Model:
         up_axis: str | None = None,
         examples: ExampleSource = None,
         allow_other: bool | None = None,
+        units: str | float | None = None,
+        tags: NameSource | None = None,
     ) -> Classification | list[Classification]:
         """One shape (a Cloud, an (N, 3) array or a path), or a list of them. The default names are the model's own.
 
         `examples` is a folder with a folder for each class, or a dict from each name to its shapes.
+        `units` is for the shapes that state none. Each of `tags` is scored by itself.
         """
-        model = self.for_names(classes)
-        question = model.shapes.question(classes, hints, vectors, examples, allow_other, up_axis)
-        answers = model.shapes.answer(model._samples(points, up_axis), question, joint)
+        model = self.for_names(classes, tags)
+        question = model.shapes.question(classes, hints, vectors, examples, allow_other, up_axis, units, tags)
+        samples = model._samples(points, up_axis, units)
+        answers = model.shapes.catalogued(model.shapes.answer(samples, question, joint), samples, question)
         return answers if is_many(points) else answers[0]
 
     @library_call()
@@ -164,5 +170,5 @@ class Model:
             self._last_scan = {key: kept}
         return dataclasses.replace(kept[0], source=cloud), kept[1]
 
-    def _samples(self, points: Any, up_axis: str | None) -> list[Any]:
-        return self.shapes.samples(points if is_many(points) else [points], up_axis)
+    def _samples(self, points: Any, up_axis: str | None, units: str | float | None = None) -> list[Any]:
+        return self.shapes.samples(points if is_many(points) else [points], up_axis, units=units)

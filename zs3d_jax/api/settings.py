@@ -15,7 +15,7 @@ from zs3d_jax.io.settings import (
 )
 
 ONLY_FOR_TASK = {
-    "objects": ("joint", "allow_other"),
+    "objects": ("joint", "allow_other", "tags", "thumbnails"),
     "scenes": (
         "objects",
         "rooms",
@@ -34,6 +34,10 @@ ONLY_FOR_TASK = {
 
 def method_setting() -> Any:
     return setting("", "For a run of your own method: its package.module:Name again.")
+
+
+def thumbnails_setting() -> Any:
+    return setting("", "A folder for a picture of each shape. Its row names the picture.")
 
 
 def all_files_setting() -> Any:
@@ -58,6 +62,9 @@ class PredictSettings(Settings):
     )
     vectors: str = setting("", "The run's own vector sources, for words that the run did not keep.")
     hints: str = hints_setting()
+    tags: str = setting(
+        "", "Shapes: names like those of --classes, each scored by itself. A shape may have several."
+    )
     joint: bool = setting(False, "Shapes: refine the answers over the whole folder.")
     examples: str = setting(
         "", "Shapes: a folder with a folder of shapes for each class. A scan: a CSV of x,y,z,name."
@@ -97,6 +104,7 @@ class PredictSettings(Settings):
     ifc: str = setting("", "A scan: an .ifc file with a model of the building. Scans: a folder.")
     keep: str = setting("", "A scan: --out gets only the points of these classes, comma-separated.")
     drop: str = setting("", "A scan: --out gets all but the points of these classes.")
+    thumbnails: str = thumbnails_setting()
     html: str = setting("", "A page with a 3D view. For several scans, a folder.")
     json: bool = setting(False, "Print the answers as JSON.")
     all_files: bool = all_files_setting()

@@ -22,6 +22,7 @@ VERBS = (
     "predict",
     "label",
     "search",
+    "duplicates",
     "prepare",
     "report",
     "sweep",

@@ -34,7 +34,7 @@ def run(arguments: Sequence[str]) -> None:
                 "The names and labels are those of --edits, so --classes and --examples are not used."
             )
         options = dataclasses.replace(options, classes="", examples="")
-    model = model.for_names(options.classes or None)
+    model = model.for_names(options.classes or None, options.tags)
     if task == "objects":
         shapes.predict(model.shapes, options)
     else:

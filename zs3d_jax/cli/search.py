@@ -1,12 +1,11 @@
 """Find the shapes of a folder, or the objects of a scan, that match a phrase; or shapes like another."""
 
 import dataclasses
-import json
 from collections.abc import Sequence
 from pathlib import Path
 from typing import Any
 
-from zs3d_jax.api.settings import PredictSettings, all_files_setting
+from zs3d_jax.api.settings import PredictSettings, all_files_setting, thumbnails_setting
 from zs3d_jax.cli.common import start_jax
 from zs3d_jax.io import flags
 from zs3d_jax.io.errors import InputError
@@ -19,6 +18,8 @@ from zs3d_jax.io.settings import (
     up_axis_setting,
 )
 
+MEASURES = ("size", "units", "faces")
+
 
 @dataclasses.dataclass(frozen=True)
 class Options(Settings):
@@ -29,6 +30,8 @@ class Options(Settings):
     up_axis: str = up_axis_setting()
     units: str = units_setting()
     floors: str = floors_setting()
+    out: str = setting("", "A .csv or .json file with a row for each match.")
+    thumbnails: str = thumbnails_setting()
     html: str = setting("", "A page with their thumbnails.")
     json: bool = setting(False, "Print the matches as JSON.")
     all_files: bool = all_files_setting()
@@ -39,6 +42,9 @@ def run(arguments: Sequence[str]) -> None:
     if bool(options.text.strip()) == bool(options.like):
         raise InputError("Say what to find: give either --text with a phrase, or --like with a shape's file.")
     start_jax()
+    from zs3d_jax.reporting.shape_tables import check_rows_output
+
+    check_rows_output(options.out, "the matches")
     if not _search_scan(options):
         _search_shapes(options)
 
@@ -49,13 +55,14 @@ def _search_scan(options: Options) -> bool:
     from zs3d_jax.cli.predicting.files import check_outputs
     from zs3d_jax.data.files import read_cloud
     from zs3d_jax.data.upright.task import looks_like_rooms
-    from zs3d_jax.reporting import gallery, pages, text
+    from zs3d_jax.reporting import gallery, pages, shape_tables, text
 
     source, html = Path(options.input).expanduser(), Path(options.html).expanduser()
     up_axis, units = options.up_axis or None, options.units or None
     if options.like or not source.is_file():
         return False
-    check_outputs([html] * bool(options.html), [source], PredictSettings.from_flags(options.values()))
+    outputs = [Path(flag).expanduser() for flag in (options.out, options.html) if flag]
+    check_outputs(outputs, [source], PredictSettings.from_flags(options.values()))
     cloud = read_cloud(source)
     if not (units or options.floors or looks_like_rooms(cloud, up_axis, units)):
         return False
@@ -63,15 +70,25 @@ def _search_scan(options: Options) -> bool:
     found = pretrained().search(
         cloud, options.text, top=options.top, up_axis=up_axis, units=units, floors=floors
     )
-    rows = list(map(_row, found))
+    rows, thumbnails = list(map(_row, found)), list[Path]()
+    if options.thumbnails:
+        names = (f"{source}.{rank}" for rank in range(1, len(rows) + 1))
+        thumbnails = shape_tables.thumbnail_paths(options.thumbnails, source, names)
+        rows = [row | {"thumbnail": str(path)} for row, path in zip(rows, thumbnails, strict=True)]
     try:
+        if options.out:
+            keys = ["score", "centre", "size", "storey", "room", "points", *["thumbnail"] * bool(thumbnails)]
+            shape_tables.write_rows(
+                options.out, shape_tables.rows_csv(rows, keys), shape_tables.rows_json(rows)
+            )
+        shape_tables.write_thumbnails(thumbnails, [one.preview for one in found])
         if options.html:
             placed = [row | {"file": text.place_text(row)} for row in rows]
             pages.write_page(
                 html, source.name, gallery.search_view(options.text, placed, [one.preview for one in found])
             )
     finally:
-        print(json.dumps(rows, indent=1) if options.json else text.places_text(rows))
+        print(shape_tables.rows_json(rows) if options.json else text.places_text(rows))
     return True
 
 
@@ -89,28 +106,36 @@ def _row(match: Any) -> dict[str, Any]:
 def _search_shapes(options: Options) -> None:
     from zs3d_jax.api.shapes import ShapeModel
     from zs3d_jax.cli.predicting.files import OK, check_outputs
-    from zs3d_jax.cli.predicting.folders import input_files
-    from zs3d_jax.cli.predicting.shapes import sample_files
+    from zs3d_jax.cli.predicting.shapes import checked_files, name_thumbnails, sample_files
     from zs3d_jax.methods.pretrained import shapes as pretrained
-    from zs3d_jax.reporting import gallery, pages, text
+    from zs3d_jax.reporting import gallery, pages, shape_tables, text
 
-    source, like, html = (Path(flag).expanduser() for flag in (options.input, options.like, options.html))
-    files = input_files(options.input, outputs=[options.html])
-    shared = PredictSettings.from_flags(options.values())
-    check_outputs([html] * bool(options.html), [*files, like], shared)
+    source, like = Path(options.input).expanduser(), Path(options.like).expanduser()
+    files = checked_files(shared := PredictSettings.from_flags(options.values()))
+    check_outputs([Path(flag) for flag in (options.out, options.html) if flag], [like], shared)
     model = ShapeModel(*pretrained.load())
     query = model.samples([like], options.up_axis or None)[0] if options.like else options.text
     if shapes := sample_files(model.predictor, files, shared, previews=True):
         scores = pretrained.search_scores([shape.sample for shape in shapes], query)
         best = (-scores).argsort(kind="stable")[: options.top or None]
-        rows = [{"file": shapes[index].file, "score": float(scores[index]), "status": OK} for index in best]
+        rows = [
+            {"file": shapes[index].file, "score": float(scores[index]), "status": OK}
+            | {key: getattr(shapes[index].sample.measures, key) for key in MEASURES}
+            for index in best
+        ]
+        thumbnails, previews = name_thumbnails(rows, shared), [shapes[index].preview for index in best]
         others = [{"file": row["file"], "score": None} | row for row in shapes.unanswered] * options.all_files
+        as_json = shape_tables.rows_json(rows + others)
         try:
+            if options.out:
+                keys = ["file", "score", "status", "reason", *MEASURES, *["thumbnail"] * bool(thumbnails)]
+                shape_tables.write_rows(options.out, shape_tables.rows_csv(rows + others, keys), as_json)
             if options.html:
-                title = f"Like {like.name}" if options.like else options.text
-                view = gallery.search_view(title, rows, [shapes[index].preview for index in best])
-                pages.write_page(html, source.name or options.input, view)
+                view = gallery.search_view(
+                    f"Like {like.name}" if options.like else options.text, rows, previews
+                )
+                pages.write_page(options.html, source.name or options.input, view)
+            shape_tables.write_thumbnails(thumbnails, previews)
         finally:
-            as_text = text.matches_text(rows) + text.unanswered_text(others)
-            print(json.dumps(rows + others, indent=1) if options.json else as_text)
+            print(as_json if options.json else text.matches_text(rows) + text.unanswered_text(others))
     shapes.raise_failures()

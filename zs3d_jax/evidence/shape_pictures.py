@@ -15,6 +15,7 @@ from zs3d_jax.io.weights import Weights
 from zs3d_jax.semantics.catalogue import covered
 
 KIND_HANDICAP = 0.01  # The best of many kinds is higher than one name by chance alone.
+CONTRAST = 0.75  # 1 makes centred text vectors unit ones, which suits parts; 0 suits everyday things.
 CLUSTER_ROUNDS = 6
 
 
@@ -44,13 +45,37 @@ def name_cosines(model: Siglip, embeddings: np.ndarray, names: Sequence[str]) ->
     return cosines
 
 
-def fit_evidence(cosines: np.ndarray, everyday: np.ndarray) -> dict[str, Evidence]:
-    """Each (M,), for whether one of the names fits. That is less likely if an everyday name fits much better."""
+def contrasts(model: Siglip, embeddings: np.ndarray, names: Sequence[str], cosines: np.ndarray) -> np.ndarray:
+    """(M, Q): the `cosines` as they are once the text vectors are centred. A vague name then attracts less."""
+    centre, meant = reference_for(model).vectors.mean(axis=0), meanings(model, tuple(names))
+    usual = np.linalg.norm(reference_for(model).vectors - centre, axis=1).mean()
+    lengths = np.linalg.norm(name_vectors(model, [one.words for one in meant]) - centre, axis=1) / usual
+    is_broad = [any(thing.is_broad for thing in one.things) for one in meant]  # Its cosine is that of a kind.
+    return (cosines - (embeddings.astype(np.float64) @ centre)[:, None]) / np.where(
+        is_broad, 1, lengths**CONTRAST
+    )
+
+
+def fit_evidence(cosines: np.ndarray, everyday: np.ndarray, is_sparse: np.ndarray) -> dict[str, Evidence]:
+    """Each (M,), for whether one of the names fits. That is less likely if an everyday name fits much better.
+
+    Sparse points often look like something else, so they have a bias of their own.
+    """
     best = cosines.max(axis=1)
     return {
         "fit_best": Evidence(best),
         "fit_everyday": Evidence(np.maximum(everyday, best)),
         "fit_bias": Evidence(1),
+        "fit_sparse": Evidence(is_sparse),
+    }
+
+
+def tag_evidence(cosines: np.ndarray, everyday: np.ndarray) -> dict[str, Evidence]:
+    """Each (M, T). No tag enters another's, and their own weights let a second thing in the shape count."""
+    return {
+        "tag": Evidence(cosines),
+        "tag_everyday": Evidence(np.maximum(everyday[:, None], cosines)),
+        "tag_bias": Evidence(1),
     }
 
 

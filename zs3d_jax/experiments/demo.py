@@ -44,7 +44,9 @@ def name_with_no_training(out: Path) -> tuple[list[dict[str, Any]], Path]:
     samples = model.samples(files, "z")
     answers = model.answer(samples, model.question(OFFERED))
     rows = [{"file": file.name, **vars(answer)} for file, answer in zip(files, answers, strict=True)]
-    write_page(page, "Generated shapes, named with no training", answers_view(rows, samples))
+    write_page(
+        page, "Generated shapes, named with no training", answers_view(rows, [one.sample for one in samples])
+    )
     return rows, page
 
 

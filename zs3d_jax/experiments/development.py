@@ -31,6 +31,12 @@ SHAPE_FOLDERS = {
     "library/gazebo": "z",
     "library/aerial": "z",
 }
+SHAPE_UNITS = {
+    "library/mechanical": "mm",
+    "library/electronic": "mm",
+    "library/aerial": "m",
+}  # Where no file says.
+WRONG_UNITS = (1e-3, 1e-2, 0.1, 10, 1e2, 1e3)  # The factors by which a simulated unit is out.
 MODELNET_SHAPES_PER_CLASS = 8
 
 ROOM_FOLDERS = ("s3dis_rooms", "scannet", "named_rooms")
@@ -76,7 +82,9 @@ class Development:
 
     def shapes(self, model: ShapeModel, folder: str, up_axis: str | None = None) -> NamedShapes:
         files, names = self.shape_files(folder)
-        return NamedShapes(model.describe(model.samples(files, up_axis, folder)), names)
+        return NamedShapes(
+            model.describe(model.samples(files, up_axis, folder, SHAPE_UNITS.get(folder))), names
+        )
 
     def modelnet(self, model: ShapeModel) -> NamedShapes:
         """A few training shapes of each of the 30 seen classes."""

@@ -15,6 +15,14 @@ class ShapeDescription(struct.PyTreeNode):
 
     features: np.ndarray  # (M, F)
     sides: np.ndarray  # (M, 3) of each shape's upright box
+    # (M,) of those boxes in metres, or NaN. None where no shape has a unit, as in a dataset.
+    diagonals: np.ndarray | None = struct.field(default=None, kw_only=True)
+
+    @property
+    def real_sides(self) -> np.ndarray:
+        """(M, 3): `sides` in metres, or NaN."""
+        scales = np.nan if self.diagonals is None else self.diagonals[:, None]
+        return scales * self.sides / np.linalg.norm(self.sides, axis=1, keepdims=True)
 
     def __len__(self) -> int:
         return len(self.features)

@@ -15,18 +15,20 @@ from zs3d_jax.features.siglip import FOLDER_VARIABLE, REPOSITORY, Siglip
 from zs3d_jax.features.space import unit
 from zs3d_jax.io.names import plain_name
 from zs3d_jax.io.progress import log
-from zs3d_jax.semantics.catalogue import names_in
+from zs3d_jax.semantics.catalogue import catalogue, names_in
 
 REFERENCE_FILE = Path(__file__).with_name("picture_reference.npz")
 PROMPTS = ("a 3D model of a {}",)  # On the development shapes, no mean of several did better.
 # The best of six on training rooms, and better than their mean.
 ROOM_PROMPTS = ("a photo of a {} in a room.",)
+TECHNICAL = ("machine part", "electronic component", "electric motor")
 VECTORS = {PROMPTS: "vectors", ROOM_PROMPTS: "room_vectors"}  # The arrays of the file, by their prompts.
 
 
 class Reference(NamedTuple):
     centres: np.ndarray  # (styles, D): the mean embedding of generated shapes, drawn in each style
     vectors: np.ndarray  # (names, D) of everyday things: the catalogue's default names for shapes
+    is_part: np.ndarray  # (names,): whether it is a technical part, which has no natural way up
 
 
 @functools.lru_cache(maxsize=2)
@@ -37,7 +39,9 @@ def reference_for(model: Siglip) -> Reference:
     else:
         log.warning("$%s is not %s, to which `match` and `other` are tuned.", FOLDER_VARIABLE, REPOSITORY)
         centres = np.zeros((len(STYLES), model.image_config.hidden_size), np.float32)
-    return Reference(centres, name_vectors(model, names_in("shapes")))
+    names = names_in("shapes")
+    is_part = np.array([catalogue()[name].is_a(*TECHNICAL) for name in names])
+    return Reference(centres, name_vectors(model, names), is_part)
 
 
 def name_vectors(model: Siglip, names: Sequence[str], prompts: tuple[str] = PROMPTS) -> np.ndarray:

@@ -1,7 +1,10 @@
 """The failures that reach a user as one message, without a traceback."""
 
+import contextlib
 import os
 import re
+from collections.abc import Iterator
+from pathlib import Path
 
 
 class InputError(ValueError):
@@ -41,6 +44,19 @@ class RunStoppedError(RuntimeError):
 
 class CheckFailedError(RuntimeError):
     """The input was fine, and a result is not what it must be. The command exits with status 1."""
+
+
+def with_name(path: str | Path, error: Exception) -> str:
+    """The error's message, which names the file."""
+    return str(error) if Path(path).name in str(error) else f"{path}: {error}"
+
+
+@contextlib.contextmanager
+def naming_file(path: Path) -> Iterator[None]:
+    try:
+        yield
+    except (InputError, OSError) as error:
+        raise InputError(with_name(path, error)) from None
 
 
 def system_code(error: BaseException) -> int:

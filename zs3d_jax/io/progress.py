@@ -20,12 +20,13 @@ Item = TypeVar("Item")
 _bar = threading.Lock()  # Held while a bar is drawn. One inside it would draw over it, so it is left out.
 _watchers: list[Callable[[str, int, int, str], None]] = []
 _warnings: contextvars.ContextVar[list[str]] = contextvars.ContextVar("warnings")
+_muted = contextvars.ContextVar("muted", default=False)
 
 
 def _record_warning(record: logging.LogRecord) -> bool:
     if record.levelno == logging.WARNING:
         _warnings.get([]).append(record.getMessage())
-    return True
+    return not _muted.get()
 
 
 log.addFilter(_record_warning)  # Not a handler, which would turn off Python's fallback of printing warnings.
@@ -44,6 +45,11 @@ def set_meanwhile(variable: contextvars.ContextVar[Item], value: Item) -> Iterat
 def recorded_warnings() -> contextlib.AbstractContextManager[list[str]]:
     """Yields a list that gains each warning that this thread logs."""
     return set_meanwhile(_warnings, [])
+
+
+def muted() -> contextlib.AbstractContextManager[bool]:
+    """Drops what this thread logs, as when a file is read for the second time."""
+    return set_meanwhile(_muted, True)
 
 
 @contextlib.contextmanager

@@ -55,8 +55,8 @@ def up_axis_setting() -> Any:
 def units_setting() -> Any:
     return setting(
         "",
-        f"A scan's unit: {', '.join(UNIT_NAMES)}, or a number of metres to one unit of the file. "
-        "Default: as the file states it, or as the scan shows it.",
+        f"The unit: {', '.join(UNIT_NAMES)}, or a number of metres to one unit of the file. "
+        "Default: as the file states it, or as a scan shows it. A shape keeps the unit that its file states.",
         check=parse_units,
         role="input",
     )

@@ -49,9 +49,15 @@ class RememberingModel(ShapeModel):
     folder: list[Any]  # The samples of the input.
     description: ShapeDescription  # Of those.
 
-    def samples(self, shapes: Sequence[Any], up_axis: str | None, title: str = "Shapes") -> list[Any]:
+    def samples(
+        self,
+        shapes: Sequence[Any],
+        up_axis: str | None,
+        title: str = "Shapes",
+        units: str | float | None = None,
+    ) -> list[Any]:
         if new := [path for path in shapes if path not in self.known]:
-            self.known.update(zip(new, super().samples(new, up_axis, title), strict=True))
+            self.known.update(zip(new, super().samples(new, up_axis, title, units), strict=True))
         return [self.known[path] for path in shapes]
 
     def describe(self, samples: Sequence[Any]) -> ShapeDescription:

@@ -43,7 +43,7 @@ class Session(abc.ABC):
         self.models, self.settings, self.title = models, settings, title
         self.outputs, self.out = outputs, outputs[0]
         self.classes = settings.classes or None
-        self.chosen = models.for_names(self.classes)
+        self.chosen = models.for_names(self.classes, settings.tags)
         self.folder, self.board = saving.edits_folder(self.out), Board()
         self.has_word: Callable[[str], bool] = functools.cache(self._has_word)
         self._editing, self._ready = threading.Lock(), False
@@ -184,7 +184,7 @@ class Session(abc.ABC):
     def use_model_for(self, names: Sequence[str]) -> None:
         """The one that `predict` would use: a new name may make a run add the pretrained model."""
         asked = self.classes if list(names) == self.flagged.names else self.known(names)
-        if (wanted := self.models.for_names(asked)) is not self.chosen:
+        if (wanted := self.models.for_names(asked, self.settings.tags)) is not self.chosen:
             earlier, self.chosen = self.chosen, wanted
             try:
                 self.describe()

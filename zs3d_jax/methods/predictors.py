@@ -1,9 +1,9 @@
 """What the commands ask of a predictor for shapes, and of one for rooms."""
 
 import dataclasses
-from collections.abc import Callable
+from collections.abc import Callable, Sequence
 from pathlib import Path
-from typing import Any, TypeVar
+from typing import Any, NamedTuple, TypeVar
 
 import numpy as np
 from scipy import special
@@ -11,11 +11,13 @@ from scipy import special
 from zs3d_jax.data.cloud import Cloud
 from zs3d_jax.data.generated_solids import make_solid
 from zs3d_jax.data.geometry import shape_points
+from zs3d_jax.data.measures import Measures
 from zs3d_jax.data.store import Shapes
 from zs3d_jax.evidence.joint import refine
 from zs3d_jax.features.descriptions import RoomDescription, ShapeDescription
 from zs3d_jax.features.space import unit
 from zs3d_jax.geometry.boxes import box_sides
+from zs3d_jax.io.errors import InputError
 from zs3d_jax.io.weights import Weights, fitted
 from zs3d_jax.methods.method import Predictor
 from zs3d_jax.runtime.chunks import Rows
@@ -28,6 +30,14 @@ OfShapes = TypeVar("OfShapes", bound=ShapeDescription)
 OfRoom = TypeVar("OfRoom", bound=RoomDescription)
 
 
+class Measured(NamedTuple):
+    sample: Any  # What a predictor takes of a shape.
+    measures: Measures = Measures()
+
+    def given(self, units: str | float | None) -> "Measured":
+        return Measured(self.sample, self.measures.given(units))
+
+
 class ShapePredictor(Predictor[OfShapes]):
     """It describes a batch of samples, which are points unless `sample` is overridden."""
 
@@ -35,9 +45,9 @@ class ShapePredictor(Predictor[OfShapes]):
         """What `describe` takes of one shape."""
         return shape_points(cloud, SAMPLED_POINTS, up_axis)
 
-    def sample_file(self, path: Path, read: Callable[[], Cloud], up_axis: str | None) -> Any:
+    def sample_file(self, path: Path, read: Callable[[], Cloud], up_axis: str | None) -> Measured:
         """As `sample`, for a predictor that may know the file without reading it."""
-        return self.sample(read(), up_axis)
+        return Measured(self.sample(cloud := read(), up_axis), Measures.of(cloud))
 
     def samples_of(self, data: Shapes, rows: np.ndarray) -> Any:
         """What `describe` takes of some shapes of a dataset."""
@@ -59,6 +69,10 @@ class ShapePredictor(Predictor[OfShapes]):
         """(M,): how likely a shape has one of the names. `negatives` are the run's classes that were not offered."""
         logits = np.asarray(self.score(description, vocabulary + negatives)[:], np.float64)
         return special.softmax(logits, axis=1)[:, : len(vocabulary)].sum(axis=1)
+
+    def tag_probabilities(self, description: OfShapes, tags: Sequence[str]) -> np.ndarray:
+        """(M, T): how likely each is in the shape, whatever else is."""
+        raise InputError("Tags need the pictures. Give --use_pictures, or leave out the run.")
 
     def comparable(self, description: OfShapes) -> tuple[np.ndarray, Weights]:
         """For examples: (M, F) unit features, centred on generated shapes, and the weights of their cosines."""

@@ -3,7 +3,7 @@
 import csv
 import io
 import re
-from collections.abc import Iterable
+from collections.abc import Iterable, Sequence
 
 # Terminal controls, line breaks, changes of writing direction, and bytes of a file name that is not UTF-8.
 CONTROLS = re.compile("[\x00-\x1f\x7f-\x9f\u2028-\u202e\u2066-\u2069\ud800-\udfff]")
@@ -37,6 +37,16 @@ def csv_lines(rows: Iterable[Iterable[object]]) -> str:
     text = io.StringIO()
     csv.writer(text, lineterminator="\n").writerows(rows)
     return text.getvalue()
+
+
+def csv_text(lines: Iterable[Sequence[str | float | None]]) -> str:
+    def cell(value: str | float | None) -> str:
+        if isinstance(value, str):
+            return spreadsheet(value)
+        # A place on a map needs more digits than a score does.
+        return "" if value is None else f"{value:.6g}" if abs(value) < 1 else f"{value:.12g}"
+
+    return csv_lines(map(cell, line) for line in lines)
 
 
 def markdown(text: str) -> str:

@@ -8,9 +8,9 @@ from collections.abc import Mapping, Sequence
 from typing import Any
 
 from zs3d_jax.reporting import escapes, pages
+from zs3d_jax.reporting.escapes import csv_text
 from zs3d_jax.reporting.plots import Plot
 from zs3d_jax.reporting.tables import Layout, Table, lay_out
-from zs3d_jax.reporting.text import csv_text
 
 
 @dataclasses.dataclass(frozen=True)

@@ -7,7 +7,9 @@ from typing import Any
 import numpy as np
 
 from zs3d_jax.features.drawing.views import Preview
+from zs3d_jax.reporting.duplicates import relation
 from zs3d_jax.reporting.escapes import printable
+from zs3d_jax.reporting.shape_tables import size_text
 from zs3d_jax.reporting.viewer import View, packed, picture_address
 
 Row = Mapping[str, Any]
@@ -43,8 +45,13 @@ def answer_view(row: Row) -> View:
         "caption": f"{confidence:.0%}",
         "flagged": confidence < MIN_CONFIDENCE,
         "scores": [[printable(name), share] for name, share in scores],
-        "note": f"The bars compare the names. The probability that {answer} is {confidence:.0%}.",
+        "note": f"The bars compare the names. The probability that {answer} is {confidence:.0%}.{_details(row)}",
     }
+
+
+def _details(row: Row) -> str:
+    size, tags = size_text(row), ", ".join(row.get("tags", ()))
+    return printable(f" Its size is {size}." * bool(size) + f" Tags: {tags}." * bool(tags))
 
 
 def search_view(query: str, rows: Sequence[Row], previews: Sequence[Preview]) -> View:
@@ -53,6 +60,28 @@ def search_view(query: str, rows: Sequence[Row], previews: Sequence[Preview]) ->
     cards = [card(row["file"], preview) | {"caption": f"{row['score']:.3f}"} for row, preview in shown]
     note = f"The best {len(cards):,} matches, in order, each with its score. Click one for more."
     return _view([(query, cards)], note)
+
+
+def duplicates_view(groups: Sequence[Row], previews: Mapping[str, Preview | None]) -> View:
+    """Groups have `files`, `kind` and `copies`. Only the files among `previews` are shown."""
+    shown = []
+    for number, group in enumerate(groups, 1):
+        said = [{"file": group["files"][0], "caption": "first"}]
+        said += (
+            {
+                "file": copy["file"],
+                "caption": copy["kind"],
+                "note": printable(f"It is {relation(copy, group)}."),
+            }
+            for copy in group["copies"]
+        )
+        if cards := [
+            card(file, previews[file]) | one for one in said if (file := one.pop("file")) in previews
+        ]:
+            shown.append((f"{number}. {group['kind']}", cards))
+    count = sum(len(group["files"]) for group in groups)
+    note = f"{count:,} files in {len(groups):,} groups of the same shape. Nothing was deleted. Click one for more."
+    return _view(shown, note + f" Only the first {len(previews):,} are shown." * (len(previews) < count))
 
 
 def samples_view(samples: Mapping[str, np.ndarray], names: Sequence[str], unseen: Sequence[bool]) -> View:

@@ -1,17 +1,17 @@
-"""Results and predictions for the terminal, and predictions as CSV."""
+"""Results and predictions for the terminal."""
 
-from collections.abc import Iterable, Mapping, Sequence
+from collections.abc import Mapping, Sequence
 from typing import Any
 
 from rich.cells import cell_len
 
-from zs3d_jax.reporting.escapes import csv_lines, printable, spreadsheet
+from zs3d_jax.reporting.escapes import printable
 from zs3d_jax.reporting.run_tables import Results, scores_table
+from zs3d_jax.reporting.shape_tables import size_text
 from zs3d_jax.reporting.tables import lay_out
 
 Prediction = Mapping[str, Any]  # file, label, scores
 RUNNERS_UP = 2  # Printed beside a shape's answer.
-HEADINGS = ("file", "label", "match", "status", "reason")  # Of a CSV, beside the names.
 
 
 def results_text(results: Results) -> str:
@@ -22,14 +22,16 @@ def results_text(results: Results) -> str:
 
 
 def predictions_text(rows: Sequence[Prediction], with_match: bool = False) -> str:
-    lines = [["file", "label", "score", *["match"] * with_match, "runners-up"]]
+    has_tags = any("tags" in row for row in rows)
+    lines = [["file", "label", "score", *["match"] * with_match, "runners-up", "size", *["tags"] * has_tags]]
     for row in rows:
         scores, label = row["scores"], row["label"]
         others = sorted((name for name in scores if name != label), key=scores.get, reverse=True)
         runners_up = ", ".join(f"{name} {scores[name]:.1%}" for name in others[:RUNNERS_UP])
         score = f"{scores[label]:.1%}" if label in scores else ""
         match = [f"{row['match']:.0%}"] if with_match else []
-        lines.append([str(row["file"]), label, score, *match, runners_up])
+        tags = [", ".join(row["tags"])] if has_tags else []
+        lines.append([str(row["file"]), label, score, *match, runners_up, size_text(row), *tags])
     return _aligned(lines, numbers=[2, 3] if with_match else [2])
 
 
@@ -75,37 +77,6 @@ def _storey_text(number: int, storey: Mapping[str, Any], rooms: int) -> str:
     ceiling = "no ceiling" if height is None else f"ceiling {height:.2f} m above it"
     floor = f"{storey['floor_area']:,.1f} square metres, floor at {storey['floor_height']:.2f} m"
     return f"storey {number}: {floor}, {ceiling}, {rooms} room{'s' * (rooms != 1)}"
-
-
-def predictions_csv(rows: Sequence[Prediction], with_match: bool = False) -> str:
-    """A column for each name, holding its probability."""
-    names = list(dict.fromkeys(name for row in rows for name in row["scores"]))
-    extra = ["match"] * with_match + ["status", "reason"]
-    lines = [
-        [str(row["file"]), row["label"], *map(row["scores"].get, names), *map(row.get, extra)] for row in rows
-    ]
-    return csv_text([["file", "label", *_name_headings(names), *extra], *lines])
-
-
-def _name_headings(names: Sequence[str]) -> list[str]:
-    """`_score` follows a name that is also the heading of another column."""
-    taken, headings = set(map(str.casefold, names)), []
-    for name in names:
-        heading = name
-        while heading.casefold() in HEADINGS or (heading != name and heading.casefold() in taken):
-            heading += "_score"
-        taken.add(heading.casefold())
-        headings.append(heading)
-    return headings
-
-
-def csv_text(lines: Iterable[Sequence[str | float | None]]) -> str:
-    def cell(value: str | float | None) -> str:
-        if isinstance(value, str):
-            return spreadsheet(value)
-        return "" if value is None else str(value) if isinstance(value, int) else f"{value:.6g}"
-
-    return csv_lines(map(cell, line) for line in lines)
 
 
 def _aligned(lines: Sequence[Sequence[str]], numbers: Sequence[int]) -> str:

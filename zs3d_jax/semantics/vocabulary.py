@@ -13,6 +13,7 @@ from zs3d_jax.io.errors import InputError
 from zs3d_jax.io.namelists import read_names
 from zs3d_jax.io.names import name_key, same_thing
 from zs3d_jax.io.settings import listed
+from zs3d_jax.semantics.glossary import is_list_file, read_glossary
 from zs3d_jax.semantics.hints import Hints, hints_from_mapping, read_hints
 from zs3d_jax.semantics.lexicon import Lexicon
 
@@ -20,7 +21,7 @@ MAX_NAMES = 1000
 OTHER = "other"  # The answer where no name fits.
 
 HintSource = str | os.PathLike | Mapping[str, Any] | None
-NameSource = str | os.PathLike | Sequence[str]
+NameSource = str | os.PathLike | Sequence[str] | Mapping[str, Any]
 
 
 @dataclasses.dataclass(frozen=True, eq=False)
@@ -92,10 +93,10 @@ class Naming:
         """Without repeats. One of the model's classes keeps its spelling as typed, and the model's words."""
         if classes is None:
             return list(self.usual)
-        if isinstance(classes, str | os.PathLike):
-            text = os.fspath(classes)
-            is_file = text.lower().endswith((".txt", ".csv"))
-            classes = read_names(os.path.expanduser(text)) if is_file else listed(text)
+        if is_list_file(classes):
+            classes = list(read_glossary(classes)) or read_names(os.path.expanduser(str(classes)))
+        elif isinstance(classes, str | os.PathLike):
+            classes = listed(os.fspath(classes))
         typed = [str(name).strip() for name in classes]
         if not any(typed) or len(typed) > MAX_NAMES:
             raise InputError(

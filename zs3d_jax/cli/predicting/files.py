@@ -9,7 +9,7 @@ from zs3d_jax.api.settings import PredictSettings
 from zs3d_jax.data.cloud import Cloud
 from zs3d_jax.data.files import read_cloud
 from zs3d_jax.data.files.source import format_of
-from zs3d_jax.io.errors import InputError
+from zs3d_jax.io.errors import InputError, with_name
 from zs3d_jax.io.outputs import check_output
 from zs3d_jax.io.progress import log
 from zs3d_jax.io.settings import listed
@@ -41,8 +41,7 @@ def attempt(name: str, work: Callable[[], Any]) -> Row:
         log.warning("Skipped: %s", error)
         return {"file": name, "status": SKIPPED, "reason": str(error)}
     except (InputError, OSError) as error:
-        reason = str(error) if Path(name).name in str(error) else f"{name}: {error}"
-        return {"file": name, "status": FAILED, "reason": reason}
+        return {"file": name, "status": FAILED, "reason": with_name(name, error)}
 
 
 class Answers(list[Any]):
@@ -72,7 +71,9 @@ def check_outputs(outputs: Sequence[Path], inputs: Iterable[Path], options: Pred
     """Refuses an output that cannot be written, or that would replace any file that the command reads."""
     run = Path(options.workdir).expanduser()
     run_files = [path for path in run.glob("*.*") if options.workdir and path.suffix in (".json", ".npz")]
-    others = filter(None, [options.hints, options.classes, options.examples, *listed(options.vectors)])
+    others = filter(
+        None, [options.hints, options.classes, options.tags, options.examples, *listed(options.vectors)]
+    )
     edits = Path(options.edits).expanduser().rglob("*.*") if options.edits else ()
     protected: list[str | Path] = [*inputs, *run_files, *others, *edits]
     for path in outputs:

@@ -13,10 +13,14 @@ from zs3d_jax.io.errors import InputError
 from zs3d_jax.io.progress import log
 from zs3d_jax.live.saving import EDITS_ENDING
 from zs3d_jax.reporting.escapes import printable
+from zs3d_jax.reporting.shape_tables import THUMBNAIL_ENDING
 
 COMPANIONS = (".mtl", ".bin", ".png", ".jpg", ".jpeg", ".webp", ".wdp", ".html", ".svg", ".pdf", ".ifc")
 OUR_HEADINGS = (
     "file,label,",
+    "file,score,",
+    "group,kind,file,",
+    "score,centre_x,",
     "instance,name,points,",
     "room,storey,area,",
     "opening,name,centre_x",
@@ -26,7 +30,7 @@ MAX_NAMED = 3  # Files in one line of the log.
 # The reasons to skip a file.
 UNKNOWN, HIDDEN = "not in a known format", "in a hidden folder"
 S3DIS_PIECE = "a piece of an S3DIS room"
-ANSWERS = "a table of answers"
+ANSWERS = "an earlier output"
 # These are no surprise, so the log leaves them out.
 COMPANION, GIVEN = "a material, texture or other companion", "given to another flag"
 
@@ -96,6 +100,8 @@ def _walk(source: Path, whole_rooms: bool) -> Iterator[tuple[Path, str]]:
 
 
 def _reason(path: Path) -> str:
+    if path.name.endswith(THUMBNAIL_ENDING):
+        return ANSWERS
     if not is_cloud_file(path):
         return COMPANION if format_of(path) in COMPANIONS else UNKNOWN
     with contextlib.suppress(OSError):  # Reading it as a cloud reports that.

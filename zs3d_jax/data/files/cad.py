@@ -49,7 +49,13 @@ def _meshed(content: bytes, kind: str, path: Path) -> Cloud:
     import cascadio
 
     with time_limit(MESHING_SECONDS + len(content) / MESHED_BYTES_PER_SECOND):
-        glb = cascadio.load(content, kind.lower(), LINEAR_DEFLECTION, ANGULAR_DEFLECTION, tol_relative=True)
+        glb = cascadio.load(
+            content,
+            "step" if kind == "STEP" else "iges",
+            LINEAR_DEFLECTION,
+            ANGULAR_DEFLECTION,
+            tol_relative=True,
+        )
     if not glb or (mesh := read_gltf(io.BytesIO(glb), path)).faces is None or not len(mesh.faces):
         raise FormatError("is damaged, or has only curves and points. Export its solids or surfaces again.")
     # Whatever the file's unit, the library gives STEP in metres and IGES in millimetres. Neither has an up axis.

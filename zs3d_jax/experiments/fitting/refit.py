@@ -16,12 +16,15 @@ from zs3d_jax.experiments.fitting.opening_weights import fit_opening_weights
 from zs3d_jax.experiments.fitting.rooms import fit_rooms, pooled_rooms, single_rooms
 from zs3d_jax.experiments.fitting.shapes import fit_joining, fit_shapes
 from zs3d_jax.experiments.fitting.spreading import fit_spreading
+from zs3d_jax.experiments.fitting.tags import fit_tags
 from zs3d_jax.experiments.fitting.up import fit_up
+from zs3d_jax.experiments.pairs import pairs_of
 from zs3d_jax.experiments.scores.asking import Scan, scans_of
 from zs3d_jax.features.drawing.views import POSE_POINTS
 from zs3d_jax.io import outputs
 from zs3d_jax.io.progress import log
 from zs3d_jax.io.weights import WEIGHTS_FILE, Weights, fitted
+from zs3d_jax.methods.pretrained.shapes import PicturePredictor
 from zs3d_jax.runs.run import open_run
 
 DECIMALS = 2  # More would only record one processor's rounding.
@@ -47,7 +50,9 @@ def _shapes(data: Development, workdir: str) -> Iterator[tuple[str, Weights]]:
     yield "up_signs", fit_up([figure_points(figure, POSE_POINTS) for figure in figures])
     model = pretrained().shapes
     collections = [*(data.shapes(model, folder) for folder in SHAPE_FOLDERS), data.modelnet(model)]
-    yield "shapes", fit_shapes(model, collections, hinted=collections[-1])
+    assert isinstance(model.predictor, PicturePredictor)
+    tags = fit_tags(model.predictor, collections, list(pairs_of(model, data)))
+    yield "shapes", fit_shapes(model, collections, hinted=collections[-1]) | tags
     model = pretrained().shapes
     yield "picture_examples", fit_examples(model, collections)
     if workdir:

@@ -1,7 +1,8 @@
 """Fits the weights of a shape's pictures, by likelihood."""
 
 import dataclasses
-from collections.abc import Sequence
+import itertools
+from collections.abc import Iterator, Sequence
 
 import numpy as np
 from scipy import special
@@ -10,48 +11,85 @@ from zs3d_jax.api.shapes import ShapeModel
 from zs3d_jax.evidence.fitting import cross_entropy, most_probable
 from zs3d_jax.evidence.fusion import fuse
 from zs3d_jax.evidence.shape_pictures import everyday_cosines, fit_evidence, name_cosines
-from zs3d_jax.experiments.development import NamedShapes
+from zs3d_jax.evidence.sizes import guessed_hints
+from zs3d_jax.experiments.development import WRONG_UNITS, NamedShapes
+from zs3d_jax.features.descriptions import ShapeDescription
 from zs3d_jax.io.errors import InputError
 from zs3d_jax.io.weights import Weights
 from zs3d_jax.methods.held_out_shapes import held_out
 from zs3d_jax.methods.pretrained.shapes import PicturedShapes, PicturePredictor
 from zs3d_jax.methods.pretrained.shapes_with_run import fold_evidence, joining_weights
 from zs3d_jax.runs.run import Run
+from zs3d_jax.semantics.catalogue import catalogue, names_in, things_named
+from zs3d_jax.semantics.vocabulary import HintSource, Vocabulary
 
 # The prior of each step, and its spreads. 100 is about the image-text model's own scale.
-NAMING = {"pictures": 100.0, "hints": 0.5}, {"pictures": 50.0, "hints": 0.5}
+NAMING = (
+    {"pictures": 100.0, "hints": 0.5, "proportions": 0.5},
+    {"pictures": 50.0, "hints": 0.5, "proportions": 0.5},
+)
+SIZES = {"size": 1.0, "size_with_hints": 2.0}, {"size": 0.5, "size_with_hints": 2.0}
 JOINT = {"levelling": 0.5, "pull": 5.0}, {"levelling": 0.05, "pull": 5.0}
 FITTING = (
-    {"fit_best": 100.0, "fit_everyday": 0.0, "fit_bias": 0.0},
-    {"fit_best": 50.0, "fit_everyday": 50.0, "fit_bias": 5.0},
+    {"fit_best": 100.0, "fit_everyday": 0.0, "fit_bias": 0.0, "fit_sparse": 0.0},
+    {"fit_best": 50.0, "fit_everyday": 50.0, "fit_bias": 5.0, "fit_sparse": 1.0},
 )
 JOINING = (
     {"pictures": 1.0, "seen": 0.5, "novelty": 1.0, "bias": 0.0},
     {"pictures": 0.5, "seen": 0.5, "novelty": 1.0, "bias": 3.0},
 )
 # Simulated users list these shares of a collection's names, each so many times.
-LISTED_SHARES, DRAWS = (0.25, 0.5, 0.75, 1.0), 5
+LISTED_SHARES, DRAWS = (0.25, 0.5, 0.75, 1.0, 1.0, 1.0), 5
+WRONG_SHARE = 0.2  # Of the shapes of known size, which are given a wrong unit.
+
+Asked = tuple[ShapeDescription, Vocabulary, np.ndarray]  # Shapes, names, and the right columns.
 
 
 def fit_shapes(model: ShapeModel, collections: Sequence[NamedShapes], hinted: NamedShapes) -> Weights:
     """`hinted` has ModelNet's classes, and is asked about once more with their hints."""
     pictures = model.predictor
     assert isinstance(pictures, PicturePredictor)
-    asked = []
-    for (description, names), hints in [*((one, None) for one in collections), (hinted, "modelnet40")]:
-        classes, truth = np.unique(names, return_inverse=True)
-        asked.append((description, model.question(classes.tolist(), hints).vocabulary, truth))
+    asked = [_asked(model, one) for one in collections] + [_asked(model, hinted, "modelnet40")]
+    sized = [question for one in collections for question in _with_sizes(model, one)]
 
-    def losses(weights: Weights, joint: bool) -> np.ndarray:
+    def losses(weights: Weights, questions: Sequence[Asked], joint: bool = False) -> np.ndarray:
         predictor = dataclasses.replace(pictures, weights=weights)
-        return np.concatenate(
-            [cross_entropy(predictor.logits(shapes, names, joint), truth) for shapes, names, truth in asked]
-        )
+        logits = ((predictor.logits(shapes, names, joint), truth) for shapes, names, truth in questions)
+        return np.concatenate([np.empty(0), *itertools.starmap(cross_entropy, logits)])
 
-    naming = most_probable(lambda weights: losses(weights, joint=False).sum(), *NAMING)
+    naming = most_probable(lambda weights: losses(weights | dict.fromkeys(SIZES[0], 0), asked).sum(), *NAMING)
+    naming |= most_probable(lambda weights: losses(naming | weights, sized).sum(), *SIZES)
     # For the expected count of right answers: clusters make every answer surer, which likelihood would forbid.
-    joint = most_probable(lambda weights: -np.exp(-losses(naming | weights, joint=True)).sum(), *JOINT)
+    joint = most_probable(lambda weights: -np.exp(-losses(naming | weights, asked, joint=True)).sum(), *JOINT)
     return naming | joint | _fit_other(pictures, collections)
+
+
+def _asked(
+    model: ShapeModel, shapes: NamedShapes, hints: HintSource = None, more: Sequence[str] = ()
+) -> Asked:
+    classes, truth = np.unique(shapes.names, return_inverse=True)
+    related = {
+        thing for name in classes for own in things_named(name) for thing in (*own.lineage, *own.members)
+    }
+    names = [*classes.tolist(), *(name for name in more if catalogue()[name] not in related)]
+    return shapes.description, model.question(names, hints).vocabulary, truth
+
+
+def _with_sizes(model: ShapeModel, shapes: NamedShapes) -> Iterator[Asked]:
+    """Those of known size, some with a wrong unit: among their own names, the default ones too, and with hints."""
+    description, random = shapes.description, np.random.default_rng(0)
+    if description.diagonals is None or not (is_sized := np.isfinite(description.diagonals)).any():
+        return
+    description, names = description[is_sized], shapes.names[is_sized]
+    factors = np.where(random.random(len(names)) < WRONG_SHARE, random.choice(WRONG_UNITS, len(names)), 1)
+    some_wrong = NamedShapes(description.replace(diagonals=description.diagonals * factors), names)
+    yield _asked(model, some_wrong)
+    yield _asked(model, some_wrong, more=names_in("shapes"))
+    classes, truth = np.unique(names, return_inverse=True)
+    if len(names) >= 2 * len(classes):  # Otherwise a hint would be one shape's own size.
+        hints = guessed_hints(description.real_sides, truth, np.arange(len(classes)), 0)
+        _, vocabulary, _ = _asked(model, some_wrong)
+        yield some_wrong.description, dataclasses.replace(vocabulary, hints=hints), truth
 
 
 def fit_joining(model: ShapeModel, run: Run) -> Weights:
@@ -77,7 +115,10 @@ def _fit_other(pictures: PicturePredictor, collections: Sequence[NamedShapes]) -
         for share in LISTED_SHARES * DRAWS:
             listed = random.permutation(len(classes))[: max(1, round(share * len(classes)))]
             trials.append(
-                (fit_evidence(cosines[:, listed], everyday), np.where(np.isin(truth, listed), 1, -1))
+                (
+                    fit_evidence(cosines[:, listed], everyday, description.is_sparse),
+                    np.where(np.isin(truth, listed), 1, -1),
+                )
             )
 
     def loss(weights: Weights) -> float:

@@ -8,6 +8,7 @@ from zs3d_jax.experiments.development import Development
 from zs3d_jax.experiments.scores import (
     building_scores,
     click_scores,
+    duplicate_scores,
     object_scores,
     opening_scores,
     room_scores,
@@ -30,9 +31,12 @@ class Group(NamedTuple):
 GROUPS = {
     "psb": Group("development", lambda model, data: shape_scores.psb(model.shapes, data)),
     "library": Group("development", lambda model, data: shape_scores.library(model.shapes, data)),
+    "catalogued": Group("development", lambda model, data: shape_scores.catalogued(model.shapes, data)),
+    "tags": Group("development", lambda model, data: shape_scores.tags(model.shapes, data)),
     "modelnet": Group("development", lambda model, data: shape_scores.modelnet(model.shapes, data)),
     "broad_names": Group("development", lambda model, data: shape_scores.broad_names(model.shapes, data)),
     "examples": Group("development", lambda model, data: shape_scores.examples(model.shapes, data)),
+    "duplicates": Group("development", lambda _, data: duplicate_scores.duplicates(data)),
     "rooms": Group("development", lambda model, data: room_scores.rooms(model.rooms, data)),
     "wordings": Group("development", lambda model, data: room_scores.wordings(model.rooms, data)),
     "named_rooms": Group("development", lambda model, data: room_scores.named_rooms(model.rooms, data)),

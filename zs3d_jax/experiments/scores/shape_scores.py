@@ -15,15 +15,19 @@ from zs3d_jax.data.cloud import Cloud
 from zs3d_jax.data.files import read_cloud
 from zs3d_jax.data.store import Shapes
 from zs3d_jax.evaluation.protocol import EvaluationSet
-from zs3d_jax.experiments.development import SHAPE_FOLDERS, Development
+from zs3d_jax.experiments.development import SHAPE_FOLDERS, SHAPE_UNITS, WRONG_UNITS, Development
+from zs3d_jax.experiments.pairs import PAIRED, pairs_of
 from zs3d_jax.experiments.scores.asking import Collection, score_names
 from zs3d_jax.experiments.scores.tables import Row, Table
 from zs3d_jax.io.progress import track
+from zs3d_jax.methods.predictors import Measured
+from zs3d_jax.semantics.catalogue import things_named
 from zs3d_jax.semantics.vocabulary import OTHER
 
 # The titles of columns that several tables have.
 ALWAYS_NAMED, WITH_OTHER, UNLISTED = "always a name", "with `other`", "unlisted called `other`"
 
+SURE = 0.8  # A `match` that a user would trust.
 DRAWS = 20  # Of random names or examples. Their answers are pooled.
 TURNED_STRIDE = 4  # Turned meshes are drawn again, so only one in so many is. PSB has four of each name.
 
@@ -85,6 +89,53 @@ def library(model: ShapeModel, data: Development) -> Table:
         if len(files) >= 2 * len(shapes.names):  # Otherwise too few shapes are left to score.
             table[row]["the rest, from 1 example"] = _from_one_example(shapes, files, up_axis)
     return table
+
+
+def catalogued(model: ShapeModel, data: Development) -> Table:
+    """The library as one would catalogue it: with no names, with its units, and with wrong ones."""
+    table: Table = {}
+    for folder in (name for name in SHAPE_FOLDERS if name.startswith("library/")):
+        shapes = _folder(model, data, folder)[1]
+        answers = shapes.answers(shapes.names)
+        sure = [
+            one.label == name for one, name in zip(answers, shapes.truth, strict=True) if one.match > SURE
+        ]
+        unnamed = model.answer(shapes.samples, model.question(None))
+        own = table[_row(f"`{folder}`", shapes)] = {
+            f"`match` over {SURE}": 100 * len(sure) / len(answers),
+            "of those, right": 100 * sum(sure) / max(len(sure), 1),
+            "no names": 100
+            * np.mean([_is_fair(one.label, name) for one, name in zip(unnamed, shapes.truth, strict=True)]),
+        }
+        known = [one.given(SHAPE_UNITS.get(folder)) for one in shapes.samples]
+        for title, factors in (("with its unit", [1]), ("with a wrong unit", WRONG_UNITS)):
+            scaled = [
+                Measured(sample, one._replace(diagonal=one.diagonal * by))
+                for by in factors
+                for sample, one in known
+            ]
+            own[title] = Collection(model, scaled, np.tile(shapes.truth, len(factors))).scores().top1
+    return table
+
+
+def tags(model: ShapeModel, data: Development) -> Table:
+    table: Table = {}
+    for folder, (description, own, names) in zip(PAIRED, pairs_of(model, data, seed=1), strict=True):
+        is_tagged = model.predictor.tag_probabilities(description, names) > 0.5
+        is_true = np.array([np.isin(names, two) for two in own])
+        table[
+            Row(f"pairs from `{folder}`, {len(own)}", "development", f"its {len(names)}", "pictures, up axis")
+        ] = {
+            "true tags given": 100 * is_tagged[is_true].mean(),
+            "false tags given ↓": 100 * is_tagged[~is_true].mean(),
+        }
+    return table
+
+
+def _is_fair(label: str, name: str) -> bool:
+    """Whether the catalogue's `label` is the thing of that name, a kind of it, or what it is a kind of."""
+    given, true = things_named(label), things_named(name)
+    return any(a in b.lineage or b in a.lineage for a in given for b in true)
 
 
 def broad_names(model: ShapeModel, data: Development) -> Table:
@@ -213,7 +264,7 @@ def _turned(cloud: Cloud, axis: str) -> Cloud:
 def _dataset_shapes(model: ShapeModel, test: EvaluationSet) -> Collection:
     assert isinstance(test.dataset, Shapes)
     names = np.array([name.words for name in test.names])[test.table[test.dataset.labels[test.items]]]
-    return Collection(model, model.predictor.samples_of(test.dataset, test.items), names)
+    return Collection(model, list(map(Measured, model.predictor.samples_of(test.dataset, test.items))), names)
 
 
 def _dataset_table(

@@ -87,8 +87,9 @@ class PosedShape:
 def _axis_odds(figure: Cloud) -> np.ndarray:
     """(6,): how often each axis of `TURNS` is up in such a file."""
     odds = AXIS_ODDS
-    if stated := figure.attributes.get(STATED_AXIS):
-        odds = {"y": USUAL_ODDS, "z": USUAL_ODDS, stated.item(): STATED_ODDS}
+    # Scanners write z up, so bare points are taken to say so.
+    if stated := figure.attributes.get(STATED_AXIS, figure.faces is None and "z"):
+        odds = {"y": USUAL_ODDS, "z": USUAL_ODDS, str(stated): STATED_ODDS}
     return np.array([odds.get(axis, OTHER_ODDS) for axis in TURNS])
 
 

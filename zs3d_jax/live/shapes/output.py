@@ -14,7 +14,7 @@ from zs3d_jax.io.tables import find_delimiter
 from zs3d_jax.io.textfiles import read_text
 from zs3d_jax.live.shapes.rows import FIELDS, Row, ShapeRows
 from zs3d_jax.reporting.escapes import printable
-from zs3d_jax.reporting.text import HEADINGS
+from zs3d_jax.reporting.shape_tables import HEADINGS
 
 
 def read_output(
@@ -52,6 +52,7 @@ def _read_rows(out: Path, names: Sequence[str]) -> dict[str, Row]:
                 raise ValueError("its first line must start with file,label")
             # A class that is named like another column has `_score` after its name.
             own = [name if name_key(name) in classes else re.sub("(_score)+$", "", name) for name in header]
+            own = own[: header.index("reason")] if "reason" in header else own  # Sizes and tags follow it.
             named = [
                 n for n, name in enumerate(own) if name_key(name) in classes and header[n] not in HEADINGS
             ]

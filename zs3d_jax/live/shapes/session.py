@@ -35,6 +35,7 @@ from zs3d_jax.methods.method import protocol_of
 from zs3d_jax.methods.pretrained.shapes import search_scores
 from zs3d_jax.reporting import gallery
 from zs3d_jax.reporting.escapes import printable
+from zs3d_jax.semantics.glossary import read_glossary
 from zs3d_jax.semantics.vocabulary import OTHER
 
 MAX_MATCHES = 60  # That a search shows.
@@ -59,6 +60,7 @@ class ShapesSession(Session):
         super().__init__(models, settings, source.resolve().name, outputs)
         self.paths, self.read_shapes, self.write_outputs = paths, read_shapes, write_outputs
         self.input = ShapeFiles(source if source.is_dir() else source.parent)
+        self.glossary = read_glossary(self.classes)
         self._offered: tuple[str, dict[int, Row]] = "", {}
 
     @property
@@ -76,7 +78,7 @@ class ShapesSession(Session):
         model, shown = self.chosen.shapes, example_shapes(self.settings.examples)
         question = self._question(model, self.classes, shown)
         self.board.step("Reading the shapes")
-        self.shapes, self._allows_other = self.read_shapes(model), question.allow_other
+        self.shapes, self._flagged_question = self.read_shapes(model), question
         self.places = [self.input.place(Path(file)) for file, _, _ in self.shapes]
         self.files, samples = [file for file, _ in self.places], [sample for _, sample, _ in self.shapes]
         known = {self.input.root / file: sample for file, sample in zip(self.files, samples, strict=True)}
@@ -233,8 +235,9 @@ class ShapesSession(Session):
 
     def write(self) -> Patch:
         self.input.check_unchanged(self.model.known)
+        answers = self.model.catalogued(self.found, self.model.folder, self._flagged_question)
         with self.own.replacing(*self.outputs):
-            self.write_outputs(self.shapes, self.found, self._allows_other)
+            self.write_outputs(self.shapes, answers, self._flagged_question.allow_other)
         saving.write_example_shapes(self.folder / saving.SHAPES, self._paths(self._examples()), self.own)
         rows, here = self.sheet.rows, ShapeRows(os.path.realpath(self.input.root), {})
         elsewhere = {at: rows[at] for at in rows.keys() - self.sheet.inside.keys()}
@@ -273,7 +276,7 @@ class ShapesSession(Session):
             question = self.model.question([text], vectors=self.settings.vectors, allow_other=False)
             scores = np.array([answer.match for answer in self.model.answer(self.model.folder, question)])
             fits = bool(scores.max() > gallery.MIN_MATCH)
-            is_pictured = isinstance(self.model.folder[0], PicturedShape)
+            is_pictured = isinstance(self.model.folder[0].sample, PicturedShape)
             scores = search_scores(self.model.folder, text) if is_pictured else scores
         else:
             raise InputError("Type what to find, such as `a sailing ship`.")
@@ -286,7 +289,8 @@ class ShapesSession(Session):
 
     def _question(self, model: ShapeModel, names: Any, examples: dict[str, list[Any]]) -> Question:
         flags, up_axis = self.settings, self.settings.up_axis or None
-        return model.question(names, flags.hints, flags.vectors, examples, flags.allow_other, up_axis)
+        given = flags.hints, flags.vectors, examples, flags.allow_other, up_axis, flags.units, flags.tags
+        return model.question(names, *given, self.glossary)
 
     def _examples(self) -> dict[Place, str]:
         """By where each is now."""
