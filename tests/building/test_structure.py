@@ -27,8 +27,6 @@ from zs3d_jax.experiments.scores.building_scores import shares_of
 from zs3d_jax.experiments.scores.opening_scores import structure_outcomes
 from zs3d_jax.geometry.graphs import min_cut
 from zs3d_jax.geometry.lines import Line, as_places
-from zs3d_jax.regions.inventory import Grouping
-from zs3d_jax.reporting import plans
 from zs3d_jax.runtime.loop import Stages
 
 NO_POINTS = SlicedPoints(np.full((1, 3), 99.0))
@@ -174,23 +172,6 @@ def test_a_flight_has_its_treads_and_makes_a_well_in_the_slab_above():
     lower, upper = find_slabs([Space(0, room, 0, 2.45), Space(1, room, 2.7, None)], [], [(well, 2.7)])
     assert (lower.is_measured, upper.is_measured, upper.thickness) == (False, True, pytest.approx(0.25))
     assert [lower.outline.area, upper.outline.area] == pytest.approx([25, 22], abs=0.1)
-
-
-def test_steps_that_are_no_object_are_drawn_and_a_stray_label_is_not():
-    steps = [box((4.8, 2 + 0.3 * n, 0), (5.8, 2.3 + 0.3 * n, 0.17 * (n + 1)), 0.03, ["-z"]) for n in range(2)]
-    plain = labelled(flat.flat(("wardrobe", np.vstack(steps)))).structure
-    names = ["stairs" if name in ("wardrobe", flat.AWKWARD) else name for name in flat.CLASSES]
-    nothing = np.zeros_like(plain.labelled.grouping.instances)
-    structure = Structure(
-        plain.building, plain.labelled._replace(classes=names, grouping=Grouping(nothing, nothing))
-    )
-    ((storey, treads),) = structure.steps
-    assert storey == 0 and [tread.height for tread in treads] == pytest.approx([0.17, 0.34], abs=0.02)
-    layers = [
-        [mark.layer for mark in plans.storey_marks(one, 0, plans.sheet_for(one), "")]
-        for one in (plain, structure)
-    ]
-    assert ["STAIRS" in own for own in layers] == [False, True]
 
 
 def test_generated_homes_have_their_walls_and_openings():

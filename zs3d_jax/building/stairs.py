@@ -7,37 +7,17 @@ import shapely
 from scipy import ndimage
 
 from zs3d_jax.geometry.boxes import upright_box
-from zs3d_jax.geometry.grid import voxel_means, voxels
 from zs3d_jax.geometry.lines import Line, as_places
-from zs3d_jax.geometry.neighbours import connected
 
 BIN, MIN_RISER = 0.01, 0.13  # Metres.
 # A tread has so many times the points of the heights around it, which only risers and sides have.
 CROWDED = 1.5
 MIN_POINTS = 10  # On a tread.
-REACH = 0.25  # Metres. Points that are no further apart are of one flight, since a scan may miss the risers.
-MAX_RISER, MIN_TREAD = 0.25, 0.1  # Metres, and square metres: what tells steps from a stray label.
 
 
 class Tread(NamedTuple):
     outline: shapely.Polygon
     height: float
-
-
-def find_steps(xyz: np.ndarray) -> list[list[Tread]]:
-    """The flights among points that are labelled as stairs, but that no object holds. A few steps seldom count."""
-    cells = voxels(xyz, REACH / 4)
-    pieces = connected(voxel_means(cells, xyz, None)[0], REACH)[cells]
-    flights = (
-        find_treads(xyz[pieces == piece]) for piece in np.flatnonzero(np.bincount(pieces) > 2 * MIN_POINTS)
-    )
-    return [
-        treads
-        for treads in flights
-        if len(treads) > 1
-        and np.median(np.diff([tread.height for tread in treads])) < MAX_RISER
-        and np.median([tread.outline.area for tread in treads]) > MIN_TREAD
-    ]
 
 
 def find_treads(xyz: np.ndarray) -> list[Tread]:

@@ -12,7 +12,7 @@ from zs3d_jax.building.partitions import find_partitions
 from zs3d_jax.building.schedule import FoundOpening, schedule
 from zs3d_jax.building.shell import Shell, shell_of
 from zs3d_jax.building.slabs import Slab, find_slabs
-from zs3d_jax.building.stairs import MAX_RISER, Tread, find_steps, find_treads
+from zs3d_jax.building.stairs import Tread, find_treads
 from zs3d_jax.building.walls import Wall, wall_fit
 from zs3d_jax.data.upright import Building
 from zs3d_jax.geometry.groups import renumber
@@ -114,27 +114,14 @@ class Structure:
     @functools.cached_property
     def stairs(self) -> dict[int, list[Tread]]:
         """By the instance of their object."""
-        names, is_stairs = self.labelled.classes, self._is_stairs
+        names = [*self.labelled.classes, ""]
+        is_stairs = np.array([any(thing.is_a("stairs") for thing in things_named(name)) for name in names])
         objects = [one for one in self.inventory.objects if is_stairs[names.index(one.name)]]
         flights = self.labelled.grouping.members(is_stairs[self.labelled.labels])
         return {
             one.instance: find_treads(self.building.points_at(rows))
             for one, rows in zip(objects, flights, strict=True)
         }
-
-    @functools.cached_property
-    def steps(self) -> list[tuple[int, list[Tread]]]:
-        """The flights that are no objects, each with the storey at its foot."""
-        rows = np.flatnonzero(self._is_stairs[self.labelled.labels] & (self.labelled.grouping.instances == 0))
-        floors = [storey.floor_height for storey in self.building.storeys[1:]]
-        flights = find_steps(self.building.points_at(rows)) if len(rows) else []
-        return [(int(np.searchsorted(floors, treads[0].height + MAX_RISER)), treads) for treads in flights]
-
-    @property
-    def _is_stairs(self) -> np.ndarray:
-        """For each label, and last for none."""
-        names = [*self.labelled.classes, ""]
-        return np.array([any(thing.is_a("stairs") for thing in things_named(name)) for name in names])
 
     @property
     def slabs(self) -> list[Slab]:

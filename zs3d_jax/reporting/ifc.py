@@ -13,7 +13,7 @@ from zs3d_jax.building.faces import top_of
 from zs3d_jax.building.openings import WINDOW, class_kinds
 from zs3d_jax.building.schedule import LEAF, FoundOpening
 from zs3d_jax.building.slabs import share_seen
-from zs3d_jax.building.stairs import MIN_RISER, Tread
+from zs3d_jax.building.stairs import MIN_RISER
 from zs3d_jax.building.structure import Structure
 from zs3d_jax.data.files.crs import axis_scales, parse_crs
 from zs3d_jax.geometry.lines import as_rows, box_outline, rings_of
@@ -71,19 +71,13 @@ def write_ifc(path: str | Path, found: "Segmentation", *, title: str = "") -> No
         _add_opening(model, opening)
     for one in (one for one in found.objects if class_kinds([one.name])[0] > WINDOW):
         low, high = one.box.centre[2] + np.array([-0.5, 0.5]) * max(one.size[2], 0.01)
-        treads = _prisms(structure.stairs.get(one.instance, []))
+        treads = [(outline, top - MIN_RISER, top) for outline, top in structure.stairs.get(one.instance, [])]
         prisms = treads if treads[1:] else [(box_outline(one.box), low, high)]
         kind, facts = ifc_class(one.name) or "IfcBuildingElementProxy", {"Confidence": one.confidence}
         model.element(
             kind, printable(one.name), one.storey, prisms, facts | {"Instance": one.instance}
         ).ObjectType = printable(one.name)[:255]
-    for storey, steps in structure.steps:
-        model.element("IfcStair", "Steps", storey, _prisms(steps), {"Treads": len(steps)})
     outputs.write_text(path, model.finished())
-
-
-def _prisms(treads: Sequence[Tread]) -> list[Prism]:
-    return [(outline, top - MIN_RISER, top) for outline, top in treads]
 
 
 def _add_opening(model: "_Model", one: FoundOpening) -> None:

@@ -12,6 +12,7 @@ from zs3d_jax.building.schedule import FoundOpening
 from zs3d_jax.building.stairs import Tread
 from zs3d_jax.building.structure import Structure
 from zs3d_jax.geometry.lines import Line, as_places, as_rows, box_outline, edges_of, main_way, rings_of
+from zs3d_jax.regions.inventory import FoundObject
 from zs3d_jax.reporting.escapes import printable
 from zs3d_jax.semantics.catalogue import ifc_class
 
@@ -204,12 +205,7 @@ def _object_marks(structure: Structure, storey: int, sheet: Sheet) -> Iterator[M
                 building.spaces[one.room - 1].floor_height,
             )
         if one.instance in structure.stairs:
-            treads = structure.stairs[one.instance]
-            yield from (
-                _stair_marks(treads, sheet)
-                if treads[1:]
-                else [Path("STAIRS", rings_of(box_outline(one.box)))]
-            )
+            yield from _stair_marks(one, structure.stairs[one.instance], sheet)
         elif one.box.centre[2] - one.size[2] / 2 > floor + CUT or not outline.area:
             continue
         elif ifc_class(one.name) == "IfcColumn":
@@ -220,12 +216,13 @@ def _object_marks(structure: Structure, storey: int, sheet: Sheet) -> Iterator[M
             if len(name) * height * 0.8 < one.size[0] and 1.6 * height < one.size[1]:
                 way = _readable(np.exp(1j * one.box.heading), sheet)
                 yield Text("FURNITURE", name, complex(*one.box.centre[:2]), height, way)
-    for treads in (treads for at, treads in structure.steps if at == storey):
-        yield from _stair_marks(treads, sheet)
 
 
-def _stair_marks(treads: Sequence[Tread], sheet: Sheet) -> Iterator[Path]:
+def _stair_marks(one: FoundObject, treads: Sequence[Tread], sheet: Sheet) -> Iterator[Path]:
     """The arrow points up."""
+    if len(treads) < 2:
+        yield Path("STAIRS", rings_of(box_outline(one.box)))
+        return
     outlines = [tread.outline for tread in treads]
     seen = (
         outline - shapely.union_all(outlines[number + 1 : number + 3])
