@@ -118,7 +118,10 @@ def test_a_shape_that_no_name_fits_is_other_unless_that_is_turned_off(
         ("other", 0) if is_other else ("chair", 1)
     }
     with open(tmp_path / "answers.csv", newline="") as file:
-        assert next(csv.reader(file))[:7] == ["file", "label", "chair", "match", "status", "reason", "size_x"]
+        assert (
+            ",".join(next(csv.reader(file)))
+            == "file,label,chair,match,status,reason,size_x,size_y,size_z,units,faces"
+        )
     assert {row["label"] for row in predict(folder, classes="chair", allow_other="false").json()} == {"chair"}
 
 

@@ -5,7 +5,7 @@ import functools
 import itertools
 import os
 import re
-from collections.abc import Collection, Mapping, Sequence
+from collections.abc import Callable, Collection, Mapping, Sequence
 from pathlib import Path
 from typing import Any
 
@@ -167,11 +167,12 @@ class ShapeModel:
         deciding = matches = names = self.name_probabilities(description, question, joint)
         if question.examples:
             names = np.vstack([names, self.name_probabilities(question.examples, question, joint=False)])
-            deciding = matches = self._with_examples(names, description + question.examples, question)
+            sort = self._by_examples(description + question.examples, question)
+            deciding = matches = sort(names)
             if len(question.vocabulary) and not question.allow_other:
                 # What no name fits must still get one of the names, and not the class of the least unlike example.
                 named = np.pad(names[:, :-1] / names[:, :-1].sum(axis=1, keepdims=True), ((0, 0), (0, 1)))
-                deciding = self._with_examples(named, description + question.examples, question)
+                deciding = sort(named)
         return [self._classification(*rows, question) for rows in zip(deciding, matches, strict=True)]
 
     def catalogued(
@@ -210,14 +211,16 @@ class ShapeModel:
         columns = [table[:, np.isin(every, list(own))].max(axis=1).tolist() for own in words.values()]
         return [dict(zip(words, row, strict=True)) for row in zip(*columns, strict=True)]
 
-    def _with_examples(self, names: np.ndarray, both: ShapeDescription, question: Question) -> np.ndarray:
-        """`both` describes the shapes, and then the examples."""
+    def _by_examples(self, both: ShapeDescription, question: Question) -> Callable[[np.ndarray], np.ndarray]:
+        """From the names' probabilities to the answers'. `both` describes the shapes, and then the examples."""
         (features, weights), labels = self.predictor.comparable(both), question.example_labels
-        things = list(map(things_named, question.labels))
+        things, sides = list(map(things_named, question.labels)), both.real_sides
         meanings = np.array([*map(things.index, things), -1])
-        return by_size(
-            with_examples(names, features, labels, weights), features, both.real_sides, labels, meanings
-        )
+
+        def sort(names: np.ndarray) -> np.ndarray:
+            return by_size(with_examples(names, features, labels, weights), features, sides, labels, meanings)
+
+        return sort
 
     def name_probabilities(
         self, description: ShapeDescription, question: Question, joint: bool

@@ -69,7 +69,7 @@ def _write_page(path: str, source: Path, groups: list[dict]) -> None:
     def preview(file: str) -> Preview | None:
         try:
             return preview_of(figure_of(read_again(Path(file))))
-        except (InputError, ValueError):  # Too few points to draw can still be a copy.
+        except ValueError:  # Too few points to draw can still be a copy.
             return None
 
     shown = [file for group in groups for file in group["files"]][: gallery.MAX_SHAPES]

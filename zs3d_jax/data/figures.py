@@ -35,9 +35,8 @@ def figures_of(cloud: Cloud, up_axis: str | None = None) -> list[Cloud]:
     fill in their format's default. But points that say z up have that from a coordinate reference system.
     """
     if cloud.is_cad and cloud.rgb is not None and (cloud.rgb == cloud.rgb[0]).all():
-        cloud = dataclasses.replace(
-            cloud, rgb=None, paint=None
-        )  # One colour is the CAD program's, not the part's.
+        # One colour is the CAD program's, not the part's.
+        cloud = dataclasses.replace(cloud, rgb=None, paint=None)
     if up_axis or (cloud.faces is None and cloud.up_axis == "z"):
         return [figure_of_upright(upright_shape(cloud, up_axis), True)]
     axis = ground_axis(cloud)

@@ -12,7 +12,8 @@ from zs3d_jax.geometry.graphs import components
 from zs3d_jax.geometry.neighbours import kd_tree
 from zs3d_jax.runtime.threads import in_threads
 
-KINDS = IDENTICAL, MOVED, MIRRORED, SCALED = "identical", "moved", "mirrored", "scaled"
+KINDS = "identical", "moved", "mirrored", "scaled"
+IDENTICAL, MOVED, MIRRORED, SCALED = range(len(KINDS))
 # How far each invariant of a copy may be off. Stretching a part by 2% changes a proportion by 1.3% or more.
 TOLERANCES = np.array([0.008, 0.008, 0.008, 0.02, 0.03, 0.06])
 SAME_SIZE, SAME_PLACE = 0.008, 0.01  # The log of a ratio of radii; and a distance between centres, in radii.
@@ -78,11 +79,13 @@ def _copies(
         # Where either unit is unknown, the files are taken to share it.
         units = np.nan_to_num(metres[row] / metres[:row], nan=1)
         scales = units * radii[row] / radii[:row]
-        kinds = np.where(np.abs(np.log(scales)) > SAME_SIZE, 3, np.where(signs[:row] == signs[row], 1, 2))
+        kinds = np.where(signs[:row] == signs[row], MOVED, MIRRORED)
+        kinds[np.abs(np.log(scales)) > SAME_SIZE] = SCALED
         shifts = np.linalg.norm(units[:, None] * centres[row] - centres[:row], axis=1) / radii[:row]
-        for earlier in np.flatnonzero((kinds == 1) & (shifts < SAME_PLACE)):
+        for earlier in np.flatnonzero((kinds == MOVED) & (shifts < SAME_PLACE)):
             if digests[earlier] == digests[row] or is_in_place(surface(shapes[earlier]), surface(shape)):
-                kinds[earlier] = 0
+                kinds[earlier] = IDENTICAL
                 break
         best = kinds.argmin()
-        yield Copy(shape, shapes[best], KINDS[kinds[best]], float(scales[best]) if kinds[best] == 3 else 1.0)
+        scale = float(scales[best]) if kinds[best] == SCALED else 1.0
+        yield Copy(shape, shapes[best], KINDS[kinds[best]], scale)

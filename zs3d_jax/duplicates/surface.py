@@ -9,7 +9,7 @@ from scipy import spatial
 from zs3d_jax.data.axes import with_z_scaled
 from zs3d_jax.data.cloud import Cloud
 from zs3d_jax.data.faces import sample_faces
-from zs3d_jax.geometry.neighbours import kd_tree, nearest
+from zs3d_jax.geometry.neighbours import closest, kd_tree, nearest
 from zs3d_jax.geometry.rows import some_rows
 from zs3d_jax.io.errors import InputError
 
@@ -18,9 +18,8 @@ PLACES = np.vstack([a + (1 - 3 * a) * np.eye(3) for a in (0.445948490915965, 0.0
 WEIGHTS = np.repeat([0.223381589678011, 0.109951743655322], 3)
 FLAT = 1e-3  # In radii. A smaller spread is rounding, as in a flat sheet.
 NEEDLE = 1e-5  # Of the shape's length. A narrower face is a line, to which rounding has given an area.
-THINNEST = (
-    0.03  # In radii. Distances along an axis count against its spread, or against this if it is thinner.
-)
+# In radii. Distances along an axis count against its spread, or against this if it is thinner.
+THINNEST = 0.03
 SAMPLES, PROBES = 4000, 400  # Points that lead to the nearest faces; and those of each kind that test a fit.
 
 
@@ -68,7 +67,7 @@ class Surface:
 
     def rough_distances(self, points: np.ndarray) -> np.ndarray:
         """(..., 3) -> (...), in yardsticks: to the nearest of some points of the surface."""
-        return nearest(self._index[0], points.reshape(-1, 3) / self.yardstick)[0].reshape(points.shape[:-1])
+        return closest(self._index[0], points.reshape(-1, 3) / self.yardstick)[0].reshape(points.shape[:-1])
 
     def offsets(self, points: np.ndarray, candidates: int) -> np.ndarray:
         """(M, 3) in yardsticks: to each point from the surface, among the faces of so many points near it."""
@@ -76,7 +75,7 @@ class Surface:
 
         (tree, face_of), points = self._index, points / self.yardstick
         if self.faces is None:
-            return points - tree.data[nearest(tree, points)[1][:, 0]]
+            return points - tree.data[closest(tree, points)[1]]
         near = np.sort(face_of[nearest(tree, points, candidates)[1]], axis=1)
         rows, columns = np.nonzero(np.diff(near, axis=1, prepend=-1))  # Each face once.
         triangles, offsets = self.xyz[self.faces[near[rows, columns]]], np.full((*near.shape, 3), np.inf)

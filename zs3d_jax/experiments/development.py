@@ -31,11 +31,8 @@ SHAPE_FOLDERS = {
     "library/gazebo": "z",
     "library/aerial": "z",
 }
-SHAPE_UNITS = {
-    "library/mechanical": "mm",
-    "library/electronic": "mm",
-    "library/aerial": "m",
-}  # Where no file says.
+# For the files that state no unit.
+SHAPE_UNITS = {"library/mechanical": "mm", "library/electronic": "mm", "library/aerial": "m"}
 WRONG_UNITS = (1e-3, 1e-2, 0.1, 10, 1e2, 1e3)  # The factors by which a simulated unit is out.
 MODELNET_SHAPES_PER_CLASS = 8
 

@@ -61,9 +61,8 @@ def _read_scene(copy: Path, path: Path) -> Cloud:
         len(content),
     )
     placed = [Placed(part(i)[0], matrix, part(i)[1]) for node, matrix in nodes for i in surfaces(node)]
-    return assembled(
-        placed, len(content), "y", "m"
-    )  # The library has converted the file's own axes and unit.
+    # The library has converted the file's own axes and unit.
+    return assembled(placed, len(content), "y", "m")
 
 
 def _embedded_images(content: bytes) -> dict[str, bytes]:

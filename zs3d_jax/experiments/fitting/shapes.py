@@ -83,12 +83,11 @@ def _with_sizes(model: ShapeModel, shapes: NamedShapes) -> Iterator[Asked]:
     description, names = description[is_sized], shapes.names[is_sized]
     factors = np.where(random.random(len(names)) < WRONG_SHARE, random.choice(WRONG_UNITS, len(names)), 1)
     some_wrong = NamedShapes(description.replace(diagonals=description.diagonals * factors), names)
-    yield _asked(model, some_wrong)
+    _, vocabulary, truth = _asked(model, some_wrong)
+    yield some_wrong.description, vocabulary, truth
     yield _asked(model, some_wrong, more=names_in("shapes"))
-    classes, truth = np.unique(names, return_inverse=True)
-    if len(names) >= 2 * len(classes):  # Otherwise a hint would be one shape's own size.
-        hints = guessed_hints(description.real_sides, truth, np.arange(len(classes)), 0)
-        _, vocabulary, _ = _asked(model, some_wrong)
+    if len(names) >= 2 * len(vocabulary):  # Otherwise a hint would be one shape's own size.
+        hints = guessed_hints(description.real_sides, truth, np.arange(len(vocabulary)), 0)
         yield some_wrong.description, dataclasses.replace(vocabulary, hints=hints), truth
 
 
