@@ -24,10 +24,13 @@ if TYPE_CHECKING:
     from zs3d_jax.data.training import TrainingRooms, TrainingShapes
     from zs3d_jax.live.saved import edited_scan, edited_shapes
     from zs3d_jax.methods.method import Method, Predictor
+    from zs3d_jax.methods.on_features import RoomFeatureMethod, ShapeFeatureMethod
     from zs3d_jax.reporting.ifc import write_ifc
     from zs3d_jax.reporting.inventories import write_objects, write_openings, write_rooms, write_walls
     from zs3d_jax.reporting.plan_files import write_plan
     from zs3d_jax.reporting.point_files import write_points
+    from zs3d_jax.runs.scored import compare
+    from zs3d_jax.runtime.loop import Resident
     from zs3d_jax.semantics.vocabulary import Vocabulary
 
 __all__ = [
@@ -36,9 +39,13 @@ __all__ = [
     "Method",
     "Model",
     "Predictor",
+    "Resident",
+    "RoomFeatureMethod",
+    "ShapeFeatureMethod",
     "TrainingRooms",
     "TrainingShapes",
     "Vocabulary",
+    "compare",
     "edited_scan",
     "edited_shapes",
     "evaluate",
@@ -77,10 +84,13 @@ _MODULES = {
     "data.training": ("TrainingRooms", "TrainingShapes"),
     "live.saved": ("edited_scan", "edited_shapes"),
     "methods.method": ("Method", "Predictor"),
+    "methods.on_features": ("RoomFeatureMethod", "ShapeFeatureMethod"),
     "reporting.ifc": ("write_ifc",),
     "reporting.inventories": ("write_objects", "write_openings", "write_rooms", "write_walls"),
     "reporting.plan_files": ("write_plan",),
     "reporting.point_files": ("write_points",),
+    "runs.scored": ("compare",),
+    "runtime.loop": ("Resident",),
     "semantics.vocabulary": ("Vocabulary",),
 }
 

@@ -148,7 +148,7 @@ def test_another_tools_shape_labels_are_scored_by_id_or_path(folder):
 def test_room_labels_score_the_same_as_the_run_that_wrote_them(room_run, rooms_file, tmp_path):
     zs3d("predict", "--json", workdir=room_run.path, input=rooms_file, out=tmp_path / "ours").json()
     results = zs3d_jax.evaluate(predictions=tmp_path / "ours", data=rooms_file)
-    assert results["generalized"] == room_run.results["generalized"]
+    assert results["generalized"].items() < room_run.results["generalized"].items()  # Labels give no curve.
     labels = zs3d_jax.load_dataset(rooms_file).read(3).labels
     np.save(tmp_path / "room_4.npy", labels), np.savetxt(tmp_path / "short.txt", labels[1:], "%d")
     assert zs3d_jax.evaluate(predictions=tmp_path / "room_4.npy", data=rooms_file)["all"]["miou"] == 100

@@ -99,7 +99,7 @@ def test_evaluate_takes_the_flagfile_that_trained_its_run(conse_run, pfnet_run, 
     assert zs3d("evaluate", flagfile=flagfile, hints="modelnet40").json()["protocol"]["hints"]
     (run / "run.json").write_text((run / "run.json").read_text().replace(shapes_file.name, "moved.h5"))
     assert zs3d("evaluate", flagfile=flagfile).json() == conse_run.results
-    refused(zs3d("evaluate", flagfile=flagfile, epochs=3), "Unknown flag --epochs")
+    refused(zs3d("evaluate", flagfile=flagfile, epochs=3), "--epochs affects training")
     refused(zs3d("evaluate", flagfile="objects_cpu", data=shapes_file), "for `train`", "--workdir")
     flagfile.write_text("--hints=modelnet40")
     assert zs3d("evaluate", "--json", flagfile=flagfile, workdir=conse_run.path).json()["protocol"]["hints"]
@@ -136,8 +136,9 @@ def test_a_borrowed_backbone_is_copied_and_may_gain_classes(pfnet_run, tmp_path)
 
 
 def test_rehearsals_are_borrowed_only_from_a_run_with_the_same_seed(shape_run, tmp_path):
+    other = tiny.write_words(tmp_path / "other.txt", shape_run.results["per_class"], 1)  # Else all is copied.
     for seed in (0, 1):
-        shape_run.train(tmp_path / f"{seed}", backbone_from=shape_run.path, seed=seed).json()
+        shape_run.train(tmp_path / f"{seed}", backbone_from=shape_run.path, seed=seed, vectors=other).json()
         assert (tmp_path / f"{seed}" / "checkpoints" / "rehearsal1").exists() == (seed == 1)
 
 

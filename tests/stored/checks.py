@@ -33,7 +33,9 @@ def assert_same_scores(results, expected):
     """A change to how rooms are levelled and cut moves a few of their points' labels."""
     tolerance = 1e-6 if expected["protocol"]["task"] == "objects" else 1.5
     for side in ("seen", "unseen", "generalized"):
-        assert results[side] == pytest.approx(expected[side], abs=tolerance)
+        assert {key: results[side][key] for key in expected[side]} == pytest.approx(
+            expected[side], abs=tolerance
+        )
     assert results["protocol"].items() >= expected["protocol"].items() and results.keys() >= expected.keys()
 
 

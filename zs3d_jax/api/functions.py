@@ -8,9 +8,9 @@ from typing import Any
 
 from zs3d_jax.api.model import Model
 from zs3d_jax.data import splits
-from zs3d_jax.evaluation.other_tools import evaluate_predictions
+from zs3d_jax.evaluation.other_tools import their_job
 from zs3d_jax.evaluation.protocol import Dataset, EvaluationSet, chosen_split, task_of
-from zs3d_jax.evaluation.scoring import Scoring
+from zs3d_jax.evaluation.scoring import Job, Scoring
 from zs3d_jax.evaluation.settings import EvaluationSettings
 from zs3d_jax.io.errors import InputError
 from zs3d_jax.io.names import suggestion
@@ -18,7 +18,8 @@ from zs3d_jax.methods import PRETRAINED, pretrained_for
 from zs3d_jax.methods.method import Method, Predictor
 from zs3d_jax.runs import training
 from zs3d_jax.runs.run import Location, open_run
-from zs3d_jax.runs.scoring import evaluate_run, open_data
+from zs3d_jax.runs.scored import score_into
+from zs3d_jax.runs.scoring import open_data, run_job
 from zs3d_jax.runs.settings import preset_flags
 from zs3d_jax.runtime import devices
 from zs3d_jax.runtime.loop import deterministic_steps
@@ -99,28 +100,43 @@ def evaluate(
     data: Location | Dataset = "",
     method: MethodSource = "",
     predictions: Location = "",
+    names_only: bool = False,
+    out: Location = "",
     **flags: Any,
 ) -> dict[str, Any]:
-    """The scores of a run, of another tool's `predictions`, or with neither, of the pretrained model."""
-    if unknown := sorted(flags.keys() - EvaluationSettings.flags().keys()):
-        raise InputError(f"Unknown setting {unknown[0]}{suggestion(unknown[0], EvaluationSettings.flags())}.")
+    """The scores of a run, of another tool's `predictions`, or with neither, of the pretrained model.
+
+    The folder `out` gets them too, with each item's score for every name.
+    """
+    changes = _as_flags(
+        {name: value for name, value in flags.items() if name not in EvaluationSettings.flags()}
+    )
     dataset = data if isinstance(data, Dataset) else None
     options = EvaluationSettings.from_flags(_as_flags(flags if dataset else flags | {"data": data}))
     if workdir and predictions:
         raise InputError("--workdir and --predictions both say what to score. Give one of them.")
+    if names_only and not predictions:
+        raise InputError("--names_only describes another tool's --predictions. Remove it.")
     if workdir:
-        return evaluate_run(open_run(workdir, _method_name(method)), options, dataset)
-    if not data:
+        job = run_job(open_run(workdir, _method_name(method)), options, dataset, **changes)
+    elif unknown := sorted(changes):
+        raise InputError(f"Unknown setting {unknown[0]}{suggestion(unknown[0], EvaluationSettings.flags())}.")
+    elif not data:
         raise InputError(
             "--workdir or --data is missing. Give a run, or data for the pretrained model or --predictions."
         )
-    dataset = dataset or open_data(options.data, options.up_axis, options.units)
-    unseen = options.unseen or ("" if options.split or dataset.default_split else "none")
-    test = EvaluationSet.of(dataset, chosen_split(options.split, unseen, dataset), options.test_rooms)
-    if predictions:
-        return evaluate_predictions(predictions, test)
-    predictor, naming = _load_pretrained(task_of(dataset))
-    return Scoring.of(test, naming, options, {"method": "pretrained"}).score(predictor).results
+    else:
+        dataset = dataset or open_data(options.data, options.up_axis, options.units)
+        unseen = options.unseen or ("" if options.split or dataset.default_split else "none")
+        test = EvaluationSet.of(dataset, chosen_split(options.split, unseen, dataset), options.test_rooms)
+        job = their_job(predictions, test, names_only) if predictions else _pretrained_job(test, options)
+    return score_into(out, job) if out else job.score(None).results
+
+
+def _pretrained_job(test: EvaluationSet, options: EvaluationSettings) -> Job:
+    predictor, naming = _load_pretrained(task_of(test.dataset))
+    scoring = Scoring.of(test, naming, options, {"method": "pretrained"})
+    return Job(test, functools.partial(scoring.score, predictor))
 
 
 def _load_pretrained(task: str) -> tuple[Predictor, Naming]:

@@ -1,4 +1,4 @@
-"""Run every cell of a paper's table or figure."""
+"""Run every cell of a paper's table or figure, or of your own grid."""
 
 from collections.abc import Sequence
 

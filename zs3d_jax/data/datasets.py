@@ -4,6 +4,7 @@ import hashlib
 import os
 import re
 import shutil
+from collections.abc import Iterable
 from pathlib import Path
 
 import numpy as np
@@ -84,6 +85,14 @@ def summary(dataset: Shapes | Rooms) -> str:
     return "\n".join([*lines, f"default split: {dataset.default_split or 'none'}"])
 
 
+def places_of(ids: Iterable[str]) -> tuple[list[str], np.ndarray]:
+    """The places, and each room's. ScanNet scans a place several times, and those scans must stay on one side."""
+    places, place_of = np.unique(
+        [re.sub(r"^(scene\d+)_\d+$", r"\1", name) for name in ids], return_inverse=True
+    )
+    return places.tolist(), place_of
+
+
 def scored_rooms(rooms: Rooms, test_rooms_file: str | Path | None, test_area: int) -> np.ndarray:
     """(R,): the rooms in the given file, else in the data's own list, else in the area, else a fifth."""
     if test_rooms_file:
@@ -96,13 +105,10 @@ def scored_rooms(rooms: Rooms, test_rooms_file: str | Path | None, test_area: in
         if test_area not in areas:
             raise InputError(f"{rooms.name} has no room in the test area, Area {test_area}. {fix}")
         return np.array(areas) == test_area
-    # ScanNet scans a place several times, and those scans must stay on one side.
-    places, place_of = np.unique(
-        [re.sub(r"^(scene\d+)_\d+$", r"\1", name) for name in rooms.ids], return_inverse=True
-    )
+    places, place_of = places_of(rooms.ids)
     if len(places) < 2:
         raise InputError(f"{rooms.name} has one room, too few to both train and test. Add rooms. {fix}")
-    is_test = seeded_share(places.tolist(), np.zeros(len(places)), TEST_SHARE)[place_of]
+    is_test = seeded_share(places, np.zeros(len(places)), TEST_SHARE)[place_of]
     log.warning(
         "No test rooms are listed, so a fifth are held out: %s. %s",
         _some(np.array(rooms.ids)[is_test].tolist()),

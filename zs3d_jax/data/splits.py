@@ -38,6 +38,8 @@ SETTINGS = {
     "source": ".+",
 }
 MIN_SEEN_FOUND = 0.9  # Data with this share of a split's seen classes is taken for the seen side's dataset.
+VALIDATION = "validation"  # As `test_shapes`: some of the training items are scored, and no test item.
+VALIDATION_SHARE = 0.2  # Of each class's training shapes.
 HOW_TO_WRITE = "List the unseen class names in a text file, one a line, and pass it as --split"
 
 
@@ -57,6 +59,10 @@ class Split:
     unseen_data: str = ""  # the dataset of the unseen labels, where it is not that of the seen ones
     test_shapes: str = "marked"  # which shapes of `unseen_data` are scored
     source: str = ""  # whose list it is; "ours" is not comparable with a paper's
+
+    @property
+    def is_validation(self) -> bool:
+        return self.test_shapes == VALIDATION
 
     def to_json(self) -> dict[str, Any]:
         sides = {side: [dict(vars(name)) for name in getattr(self, side)] for side in ("seen", "unseen")}
@@ -136,6 +142,10 @@ def class_table(split: Split, dataset: Shapes | Rooms) -> np.ndarray:
 def scored_shapes(split: Split, shapes: Shapes) -> np.ndarray:
     """(M,): the test shapes of the split's classes."""
     targets = class_table(split, shapes)[shapes.labels]
+    if split.is_validation:
+        rows = np.flatnonzero(~shapes.is_test & (targets >= 0))
+        chosen = seeded_share([shapes.ids[row] for row in rows], shapes.labels[rows], VALIDATION_SHARE)
+        return np.isin(np.arange(len(targets)), rows[chosen])
     if split.test_shapes == "marked" or targets[targets >= 0].min(initial=len(split.seen)) < len(split.seen):
         return shapes.is_test & (targets >= 0)
     if split.test_shapes == "last_third":

@@ -5,6 +5,7 @@ is clutter, which the benchmarks do not score. The last column is `other`, which
 """
 
 import functools
+from collections.abc import Mapping
 from typing import Any, NamedTuple
 
 import jax
@@ -12,6 +13,12 @@ import jax.numpy as jnp
 import numpy as np
 
 COUNTED_AT_ONCE = 2**16  # Items. One size means one compilation, whatever the room.
+
+# What a comparison of methods shows, by task.
+HEADLINE = {
+    "objects": {"unseen top-1": "unseen.top1", "HACC": "generalized.hacc"},
+    "scenes": {"Z mACC": "unseen.macc", "HACC": "generalized.hacc", "HIoU": "generalized.hiou"},
+}
 
 
 class Predictions(NamedTuple):
@@ -55,12 +62,16 @@ def harmonic(seen: float | None, unseen: float | None) -> float | None:
     return 2 * seen * unseen / (seen + unseen) if seen + unseen else 0.0
 
 
-def summarise(
-    matrices: np.ndarray, names: list[str], seen_count: int, voxels: np.ndarray | None = None
-) -> dict[str, Any]:
-    """The scores of `results.json`. `voxels`, the same matrices for one point a voxel, marks a scene task."""
-    sides = {"seen": slice(0, seen_count), "unseen": slice(seen_count, len(names))}
-    counts, both = matrices[2].sum(1), matrices[2]
+def look_up(results: Mapping[str, Any], key: str) -> float | None:
+    """`key` is a path such as `unseen.top1`."""
+    group, name = key.split(".", 1)
+    return (results.get(group) or {}).get(name)
+
+
+def mean_scores(matrices: np.ndarray, seen_count: int, voxels: np.ndarray | None = None) -> dict[str, Any]:
+    """The means over classes. `voxels`, the same matrices for one point a voxel, marks a scene task."""
+    both, named = matrices[2], slice(len(matrices[2]) - 1)
+    sides, counts = _sides(seen_count, named.stop), both.sum(1)
     results: dict[str, Any] = {}
     for setting, (side, rows) in enumerate(sides.items()):
         if counts[rows].any():
@@ -72,21 +83,23 @@ def summarise(
             if voxels is not None:
                 results[side]["miou"] = _mean(ious(matrix, rows)[rows])
                 results[side]["mvacc"] = _mean(accuracies(voxels[setting])[rows])
-    by_class = {"acc": accuracies(both)}
-    if voxels is not None:
-        by_class |= {
-            "iou": ious(both, slice(len(names))),
-            "vacc": accuracies(voxels[2]),
-            "iou_strict": ious(both, slice(None)),
-        }
-    has_both_sides, named = len(results) == 2, slice(len(names))
+    has_both_sides = len(results) == 2
     results["all"] = {"top1": float(_percent(both.diagonal()[named].sum(), counts[named].sum()))}
     results["all"] |= {"macc": _mean(accuracies(both)[named]), "miou": _mean(ious(both, named)[named])}
     if has_both_sides:
         results["generalized"] = {}
-        for metric, values in by_class.items():
+        for metric, values in _by_class(both, voxels).items():
             means = {f"m{metric}_{side}": _mean(values[rows]) for side, rows in sides.items()}
             results["generalized"] |= {**means, f"h{metric}": harmonic(*means.values())}
+    return results
+
+
+def summarise(
+    matrices: np.ndarray, names: list[str], seen_count: int, voxels: np.ndarray | None = None
+) -> dict[str, Any]:
+    """The scores of `results.json`: `mean_scores`, and those of each class."""
+    results, sides = mean_scores(matrices, seen_count, voxels), _sides(seen_count, len(names))
+    both, counts, by_class = matrices[2], matrices[2].sum(1), _by_class(matrices[2], voxels)
     within = np.concatenate(
         [accuracies(matrices[0])[sides["seen"]], accuracies(matrices[1])[sides["unseen"]]]
     )
@@ -103,6 +116,22 @@ def summarise(
         "generalized": both.tolist(),
     }
     return results
+
+
+def _sides(seen_count: int, count: int) -> dict[str, slice]:
+    return {"seen": slice(0, seen_count), "unseen": slice(seen_count, count)}
+
+
+def _by_class(both: np.ndarray, voxels: np.ndarray | None) -> dict[str, np.ndarray]:
+    """Each class's scores, given all names."""
+    if voxels is None:
+        return {"acc": accuracies(both)}
+    return {
+        "acc": accuracies(both),
+        "iou": ious(both, slice(len(both) - 1)),
+        "vacc": accuracies(voxels[2]),
+        "iou_strict": ious(both, slice(None)),
+    }
 
 
 def _percent(part: np.ndarray, whole: np.ndarray) -> np.ndarray:

@@ -1,54 +1,97 @@
-"""`--predictions`: scores labels that another tool wrote (formats: docs/own_method.md)."""
+"""`--predictions`: scores the labels or scores that another tool wrote (formats: docs/comparing.md)."""
 
 import json
 import os
 from collections.abc import Iterable, Sequence
 from pathlib import Path
-from typing import Any
 
 import numpy as np
 
 from zs3d_jax.data.cloud import Cloud
 from zs3d_jax.data.files import is_cloud_file, read_cloud
 from zs3d_jax.data.store import Shapes
-from zs3d_jax.evaluation.evaluator import score_rooms, score_shapes
+from zs3d_jax.evaluation.evaluator import KeepScores, Labelled, Scored, score_rooms, score_shapes
 from zs3d_jax.evaluation.metrics import Predictions
 from zs3d_jax.evaluation.protocol import EvaluationSet
+from zs3d_jax.evaluation.score_matrix import ScoreMatrix
+from zs3d_jax.evaluation.scoring import Job
+from zs3d_jax.evaluation.their_scores import arranged, has_scores, read_scores
 from zs3d_jax.io.errors import InputError
 from zs3d_jax.io.names import name_key, suggestion
-from zs3d_jax.io.sheets import read_sheet
+from zs3d_jax.io.sheets import has_column, read_sheet
 from zs3d_jax.io.textfiles import read_text
 from zs3d_jax.semantics.vocabulary import OTHER
 
 COLUMNS = {"file": ("id", "shape", "path"), "label": ("prediction", "class", "name")}
 
 
-def evaluate_predictions(location: str | os.PathLike, test: EvaluationSet) -> dict[str, Any]:
-    """One label an item serves all three settings, since we cannot ask the tool again with fewer names."""
-    path = Path(location).expanduser()
+def their_job(location: str | os.PathLike, test: EvaluationSet, names_only: bool) -> Job:
+    """We cannot ask the tool again with fewer names. So we take those names' scores, or the one label that it gave."""
+    path, gave_scores = Path(location).expanduser(), set[bool]()
     if not path.exists():
         raise InputError(f"There is nothing at --predictions={location}. Check the path.")
-    if isinstance(test.dataset, Shapes):
-        test, labels = _shape_labels(path, test, test.dataset)
-        scored = score_shapes(test, Predictions(labels, labels, labels))
+
+    def label(room: int, cloud: Cloud) -> Labelled:
+        file, count = _room_file(path, test, room), len(cloud.xyz)
+        gave_scores.add(has_scores(file))
+        return _labelled(
+            _room_scores(file, test, count) if has_scores(file) else _room_labels(file, test, count), test
+        )
+
+    def score(_: KeepScores | None) -> Scored:
+        if isinstance(test.dataset, Shapes):
+            answered, answers = _shape_answers(path, test, test.dataset)
+            scored = score_shapes(answered, _labelled(answers, answered))
+            gave_scores.add(isinstance(answers, ScoreMatrix))
+        else:
+            scored = score_rooms(test, label)
+        facts = {"other_tool": True, "labels_only": False in gave_scores, "names_only": names_only}
+        return scored.with_protocol(test.protocol(method=path.name, **facts))
+
+    return Job(test, score, source=path)
+
+
+def _labelled(answers: ScoreMatrix | np.ndarray, test: EvaluationSet) -> Labelled:
+    if isinstance(answers, ScoreMatrix):
+        return Labelled(answers.predictions(len(test.seen)), answers)
+    return Labelled(Predictions(answers, answers, answers))
+
+
+def _shape_answers(
+    path: Path, test: EvaluationSet, data: Shapes
+) -> tuple[EvaluationSet, ScoreMatrix | np.ndarray]:
+    """The shapes that the file answers for, and their scores or labels."""
+    if has_scores(path):
+        arrays = read_scores(path, test)
+        if arrays.get("files", np.empty(0)).shape != arrays["scores"].shape[:1]:
+            raise InputError(f"{path} does not say which shape each row is. Add their ids as `files`.")
+        files, names, scores = (
+            arrays["files"].astype(str).tolist(),
+            arrays["names"].tolist(),
+            arrays["scores"],
+        )
+    elif path.suffix.lower() == ".npz":
+        raise InputError(f"{path} has no array `scores`. Save `scores`, `names` and `files` in it.")
+    elif path.suffix.lower() == ".json" or has_column(path, ["label", *COLUMNS["label"]]):
+        rows = list(_answers(path))
+        test, index = _rows_of_shapes([file for file, _ in rows], test, data, path)
+        return test, _indices([rows[row][1] for row in index], test, path)
     else:
-
-        def label(room: int, cloud: Cloud) -> tuple[Predictions, np.ndarray]:
-            labels = _room_labels(_room_file(path, test, room), test, len(cloud.xyz))
-            return Predictions(labels, labels, labels), np.ones(len(labels), np.float32)
-
-        scored = score_rooms(test, label)
-    return scored.results | {"protocol": test.protocol(method=path.name, other_tool=True)}
+        files, names, scores = _score_table(path, test)
+    test, index = _rows_of_shapes(files, test, data, path)
+    first = 0 if test.table[data.labels[test.items]].min() < len(test.seen) else len(test.seen)
+    return test, arranged(scores, _indices(names, test, path), index, test, path, first)
 
 
-def _shape_labels(path: Path, test: EvaluationSet, data: Shapes) -> tuple[EvaluationSet, np.ndarray]:
-    """A file that answers for no seen shape is scored on the unseen ones alone."""
-    answers: dict[str, list[str]] = {}
-    for file, label in _answers(path):
-        parts = _path_parts(file)
+def _rows_of_shapes(
+    files: Sequence[str], test: EvaluationSet, data: Shapes, path: Path
+) -> tuple[EvaluationSet, np.ndarray]:
+    """Each test shape's row. A file that answers for no seen shape is scored on the unseen ones alone."""
+    rows: dict[str, list[int]] = {}
+    for row, parts in enumerate(map(_path_parts, files)):
         for start in range(len(parts)):
-            answers.setdefault("/".join(parts[start:]), []).append(label)
-    found = {item: _answer_for(data.ids[item], answers) for item in test.items}
+            rows.setdefault("/".join(parts[start:]), []).append(row)
+    found = {item: _rows_for(data.ids[item], rows) for item in test.items}
     is_seen = test.table[data.labels[test.items]] < len(test.seen)
     if not any(found[item] for item in test.items[is_seen]) and not is_seen.all():
         test = test.only(~is_seen)
@@ -57,7 +100,19 @@ def _shape_labels(path: Path, test: EvaluationSet, data: Shapes) -> tuple[Evalua
             f"{path} has no answer, or several, for {len(unclear):,} test shapes, such as {unclear[0]!r}. "
             "Give one row for each, with that id or its file as `file`."
         )
-    return test, _indices([found[item][0] for item in test.items], test, path)
+    return test, np.array([found[item][0] for item in test.items])
+
+
+def _score_table(path: Path, test: EvaluationSet) -> tuple[list[str], list[str], np.ndarray]:
+    """A sheet's files, the classes that it has a column for, and their scores. An empty cell never wins."""
+    classes = dict.fromkeys([*test.dataset.classes, *(name.label for name in test.names), OTHER], ())
+    sheet = read_sheet(path, classes | {"file": COLUMNS["file"]}, ["file"])
+    if not (names := [name for name in sheet.headings if name != "file"]):
+        raise InputError(
+            f"{sheet.place} has no column `label`, and none named after a class. Add one or the other."
+        )
+    cells = [[-np.inf if (n := row.number(name)) is None else n for name in names] for row in sheet.rows]
+    return [row.text("file") for row in sheet.rows], names, np.reshape(cells, (-1, len(names)))
 
 
 def _answers(path: Path) -> Iterable[tuple[str, str]]:
@@ -74,11 +129,11 @@ def _answers(path: Path) -> Iterable[tuple[str, str]]:
         ) from None
 
 
-def _answer_for(shape: str, answers: dict[str, list[str]]) -> list[str]:
+def _rows_for(shape: str, rows: dict[str, list[int]]) -> list[int]:
     """The rows whose path shares the longest ending with the shape's id."""
     parts = _path_parts(shape)
     endings = ("/".join(parts[start:]) for start in range(len(parts)))
-    return next((answers[ending] for ending in endings if ending in answers), [])
+    return next((rows[ending] for ending in endings if ending in rows), [])
 
 
 def _path_parts(file: str) -> tuple[str, ...]:
@@ -89,6 +144,8 @@ def _path_parts(file: str) -> tuple[str, ...]:
 def _room_file(path: Path, test: EvaluationSet, room: int) -> Path:
     if path.is_file() and len(test.items) == 1:
         return path
+    if (exact := path / f"{test.dataset.ids[room]}.npz").is_file():
+        return exact
     name = Path(test.dataset.ids[room]).name
     files = [file for file in path.rglob("*") if is_cloud_file(file) and _path_parts(file.name) == (name,)]
     if len(files) != 1:
@@ -96,6 +153,21 @@ def _room_file(path: Path, test: EvaluationSet, room: int) -> Path:
             f"{path} has {len(files)} files for the test room {name}. Give a folder with one for each."
         )
     return files[0]
+
+
+def _room_scores(path: Path, test: EvaluationSet, count: int) -> ScoreMatrix:
+    arrays = read_scores(path, test)
+    scores, index = arrays["scores"], arrays.get("index", np.arange(len(arrays["scores"])))
+    if (
+        index.shape != (count,)
+        or index.dtype.kind not in "iu"
+        or not 0 <= index.min() <= index.max() < len(scores)
+    ):
+        raise InputError(
+            f"{path} does not have scores for {count:,} points. "
+            "Give a row for each point of the room, in order, or each point's row as `index`."
+        )
+    return arranged(scores, _indices(arrays["names"].tolist(), test, path), index, test, path)
 
 
 def _room_labels(path: Path, test: EvaluationSet, count: int) -> np.ndarray:

@@ -82,12 +82,17 @@ class EvaluationSet:
     def names(self) -> tuple[ClassName, ...]:
         return self.seen + self.unseen
 
+    @property
+    def ids(self) -> list[str]:
+        return [self.dataset.ids[item] for item in self.items]
+
     def only(self, chosen: np.ndarray) -> "EvaluationSet":
         return dataclasses.replace(self, items=self.items[chosen])
 
     def protocol(self, **facts: Any) -> dict[str, Any]:
         """The `protocol` of the results. `facts` give the method, and any side information that it used."""
         data = {"task": task_of(self.dataset), "data": self.dataset.name, "generated": self.dataset.generated}
-        split = {"split": self.split.name, "split_source": self.split.source}
+        split: dict[str, Any] = {"split": self.split.name, "split_source": self.split.source}
+        split |= {"validation": True} if self.split.is_validation else {}
         blank = {"vectors": None, "hints_file": None, "seed": None, "max_steps": 0, "shared_backbone": False}
         return data | split | dict.fromkeys(SIDE_INFORMATION, False) | blank | facts

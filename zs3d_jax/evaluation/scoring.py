@@ -1,17 +1,29 @@
 """A model's names and side information on one evaluation set."""
 
 import dataclasses
+from collections.abc import Callable
+from pathlib import Path
 from typing import Any
 
 import numpy as np
 
 from zs3d_jax.data.store import Rooms
-from zs3d_jax.evaluation.evaluator import Scored, evaluate
+from zs3d_jax.evaluation.evaluator import KeepScores, Scored, evaluate
 from zs3d_jax.evaluation.protocol import EvaluationSet
 from zs3d_jax.evaluation.settings import EvaluationSettings
 from zs3d_jax.io.errors import InputError
 from zs3d_jax.methods.method import Predictor
 from zs3d_jax.semantics.vocabulary import Naming, Vocabulary
+
+
+@dataclasses.dataclass(frozen=True, eq=False)
+class Job:
+    """An evaluation whose inputs have been checked."""
+
+    test: EvaluationSet
+    score: Callable[[KeepScores | None], Scored]
+    settings: dict[str, Any] = dataclasses.field(default_factory=dict)  # Of a run's method.
+    source: Path | None = None  # Another tool's answers.
 
 
 @dataclasses.dataclass(frozen=True, eq=False)
@@ -41,7 +53,7 @@ class Scoring:
         }
         return cls(test, vocabulary, test.protocol(**facts, **used), options.batch_size)
 
-    def score(self, predictor: Predictor) -> Scored:
+    def score(self, predictor: Predictor, keep: KeepScores | None = None) -> Scored:
         predictor = predictor.with_batch_size(self.batch_size) if self.batch_size else predictor
-        results, samples = evaluate(predictor, self.test, self.vocabulary, self.protocol["joint"])
-        return Scored(results | {"protocol": self.protocol | predictor.protocol()}, samples)
+        scored = evaluate(predictor, self.test, self.vocabulary, self.protocol["joint"], keep)
+        return scored.with_protocol(self.protocol | predictor.protocol())

@@ -2,11 +2,19 @@
 
 import io
 import threading
+from collections.abc import Mapping
+from typing import Any
 
 import numpy as np
 
 # numpy reads a header with `ast`, whose depth count Python 3.11 shares between threads.
 _PARSING = threading.Lock()
+
+
+def npz_bytes(arrays: Mapping[str, Any]) -> bytes:
+    archive = io.BytesIO()
+    np.savez_compressed(archive, allow_pickle=False, **arrays)
+    return archive.getvalue()
 
 
 def npz_arrays(content: bytes) -> dict[str, np.ndarray]:

@@ -36,6 +36,7 @@ def setting(default: Any, help: str = "", **rule: Any) -> Any:
 
     method    part of the run's identity: a resume must repeat it
     backbone  the same, and `--backbone_from` takes it from the run that trained the backbone
+    scoring   the same, but training never reads it: `evaluate` may change it, and runs share every stage
     input     says where something is: a resume compares the contents, so files may move
     free      does not affect the weights
     derived   worked out by the program, and so not a flag

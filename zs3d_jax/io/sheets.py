@@ -114,6 +114,14 @@ def read_sheet(
     return Sheet(f"{path}, row {line}", {column: header[i] for column, i in positions.items()}, units, rows)
 
 
+def has_column(path: str | Path, headings: Sequence[str]) -> bool:
+    """Whether a row that could be the header has one of them."""
+    keys = {parse_heading(text)[0] for text in headings}
+    return any(
+        parse_heading(cell)[0] in keys for _, cells in _read_cells(path)[1][:MAX_TITLE_ROWS] for cell in cells
+    )
+
+
 def _read_cells(path: str | Path) -> tuple[str, list[tuple[int, list[str]]]]:
     lines = unicodedata.normalize("NFKC", read_text(path)).split("\n")
     try:

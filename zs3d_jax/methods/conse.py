@@ -29,7 +29,7 @@ def conse(logits: np.ndarray, seen: np.ndarray, names: np.ndarray, top_t: int) -
 class Basic(ShapeMethod):
     """Cheraghian et al., with a plain head: word vectors serve in ConSE alone."""
 
-    top_t: int = setting(10, "How many seen classes describe a shape.", least=1)
+    top_t: int = setting(10, "How many seen classes describe a shape.", least=1, role="scoring")
 
     def predictor(self, seen: Vocabulary, stages: Stages) -> Predictor:
         return ConsePredictor(self.backbone(seen, stages), seen.vectors, self.top_t)

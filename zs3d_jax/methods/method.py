@@ -49,10 +49,8 @@ class Method(TrainingSettings, abc.ABC):
     adds_pictures: ClassVar[bool] = (
         False  # Whether `predict` adds the pretrained model for a name that is new to it.
     )
-    # Its backbone's last layer: `classes`, `words`, or empty for a method that neither lends nor borrows one.
+    # Its backbone's last layer: `classes` or `words`; `any` trains the first and borrows either; empty for no backbone.
     head: ClassVar[str] = ""
-    # Settings that only its predictor reads: runs that differ in nothing else can share every stage.
-    predictor_settings: ClassVar[tuple[str, ...]] = ()
 
     @abc.abstractmethod
     def train(self, data: Any, vocabulary: Vocabulary, stages: Stages) -> None:

@@ -45,6 +45,7 @@ class RoomMethod(Method, RoomSettings):
         450, "Further steps, for --use_unlabelled or a backbone of other classes.", least=1
     )
     new_head: bool = setting(False, "Whether the borrowed backbone knew other classes.", role="derived")
+    borrowed_words: bool = setting(False, "Whether its head is in word space.", role="derived")
 
     def checked(self, data: TrainingRooms) -> Self:
         devices.check_divisible("batch_size", self.batch_size)
@@ -90,7 +91,9 @@ class RoomMethod(Method, RoomSettings):
 
     def _network(self, seen: Vocabulary) -> RoomNetwork:
         return RoomNetwork(
-            self, len(seen) + self.use_unlabelled, seen.vectors if self.head == "words" else None
+            self,
+            len(seen) + self.use_unlabelled,
+            seen.vectors if self.head == "words" or self.borrowed_words else None,
         )
 
     @property
@@ -106,6 +109,15 @@ def _labelled_shares(backbone: RoomBackbone, data: TrainingRooms) -> np.ndarray:
 def _with_gate(head: Partial, shares: Array, layers: Layers) -> dict[str, Array]:
     logits = layers["logits"]
     return head(layers | {"logits": logits[..., :-1]}) | {"gate": unlabelled_logit(logits, shares)}
+
+
+def thinned_scan(room: Cloud, settings: RoomSettings) -> Scan:
+    if settings.colour and room.rgb is None:
+        raise InputError(
+            "The scan has no colour, and this model needs it. Export the points with red, green and "
+            "blue, or train a model with --colour=false."
+        )
+    return Scan.of(room, settings.voxel_size)
 
 
 def keeping(*names: str) -> Partial:
@@ -135,13 +147,7 @@ class NetworkRoomPredictor(RoomPredictor):
 
     def describe(self, items: Cloud) -> RoomDescription:
         """Each point takes the row of the nearest thinned point."""
-        settings = self.backbone.network.settings
-        if settings.colour and items.rgb is None:
-            raise InputError(
-                "The scan has no colour, and this model needs it. Export the points with red, green and "
-                "blue, or train a model with --colour=false."
-            )
-        scan = Scan.of(items, settings.voxel_size)
+        scan = thinned_scan(items, self.backbone.network.settings)
         return self.describe_thinned(scan, scan.nearest(items.xyz))
 
     def describe_thinned(self, scan: Scan, index: np.ndarray) -> RoomDescription:

@@ -29,6 +29,7 @@ class ShapeMethod(Method, ShapeSettings):
     head: ClassVar[str] = "classes"
 
     new_head: bool = setting(False, "Whether the borrowed backbone knew other classes.", role="derived")
+    borrowed_words: bool = setting(False, "Whether its head is in word space.", role="derived")
 
     def checked(self, data: TrainingShapes) -> Self:
         devices.check_divisible("batch_size", self.batch_size)
@@ -47,7 +48,9 @@ class ShapeMethod(Method, ShapeSettings):
         return ShapeBackbone.train(ShapeNetwork(shorter, data.classes), data, stages, name)
 
     def _network(self, seen: Vocabulary) -> ShapeNetwork:
-        return ShapeNetwork(self, len(seen), seen.vectors if self.head == "words" else None)
+        return ShapeNetwork(
+            self, len(seen), seen.vectors if self.head == "words" or self.borrowed_words else None
+        )
 
     @property
     def _last_stage(self) -> str:

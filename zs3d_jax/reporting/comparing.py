@@ -3,9 +3,10 @@
 import itertools
 from collections.abc import Callable, Iterable, Sequence
 
+from zs3d_jax.evaluation.metrics import look_up
 from zs3d_jax.reporting.folders import Cell
 from zs3d_jax.reporting.protocol import describe, side_information
-from zs3d_jax.reporting.run_tables import Results, chance, look_up
+from zs3d_jax.reporting.run_tables import Results, chance
 from zs3d_jax.reporting.tables import Score
 
 COMPARED = {"calibrated": "ours", "genz": "3DGenZ, as built here"}  # In the grids of our method.
@@ -17,7 +18,10 @@ def results_on(cells: Iterable[Cell], split: str | None = None) -> list[Results]
 
 
 def score(cells: Iterable[Cell], key: str, published: float | None = None, split: str | None = None) -> Score:
-    results = results_on(cells, split)
+    return score_over(results_on(cells, split), key, published)
+
+
+def score_over(results: Sequence[Results], key: str, published: float | None = None) -> Score:
     values = [float(value) for one in results if (value := look_up(one, key)) is not None]
     return Score(values, published, look_up(chance(results[0]), key) if values else None)
 

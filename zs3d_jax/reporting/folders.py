@@ -46,10 +46,13 @@ def read_class_vectors(workdir: Workdir) -> np.ndarray:
 
 
 def read_cells(sweep: Workdir) -> list[Cell]:
+    """Those of the shipped grids."""
     cells = []
     for marker in sorted(sweep.path.glob(f"*/{CELL}")):
         workdir = Workdir(marker.parent)
         about = workdir.read_json(CELL)
+        if not about.get("published", True):
+            continue
         others = {
             file.stem.removeprefix("results."): read_results(workdir, file.name)
             for file in workdir.path.glob("results.*.json")

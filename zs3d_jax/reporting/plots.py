@@ -112,6 +112,16 @@ def training(figure: Figure, histories: Mapping[str, Sequence[Mapping[str, float
         axes.set_xlabel("step")
 
 
+def seen_against_unseen(figure: Figure, curves: Mapping[str, Mapping[str, Sequence[float]]]) -> None:
+    """Each curve is the `curve` of some results."""
+    figure.set_size_inches(WIDTH if len(curves) > 1 else 5, 4.2)
+    axes = figure.subplots()
+    lines = [axes.plot(curve["seen"], curve["unseen"])[0] for curve in curves.values()]
+    axes.set(xlabel="seen mACC", ylabel="unseen mACC", xlim=(0, 100), ylim=(0, None))
+    if len(curves) > 1:
+        figure.legend(lines, [_short(name, 80) for name in curves], loc="outside right upper")
+
+
 def grouped_bars(
     figure: Figure, names: Sequence[str], bars: Mapping[str, Sequence[Score]], unit: str
 ) -> None:

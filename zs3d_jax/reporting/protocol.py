@@ -12,7 +12,7 @@ GENERATED = {"scenes": "a network trained on generated rooms", "objects": "the m
 
 def side_information(protocol: Protocol) -> str:
     if protocol.get("other_tool"):
-        return "not known (another tool's labels, the same for every set of names)"
+        return NAMES_ONLY if protocol.get("names_only") else "not known (another tool's answers)"
     if protocol.get("unseen_labels"):
         return "all labels (fully supervised, not zero-shot)"
     extras = {
@@ -39,7 +39,8 @@ def describe(protocols: Sequence[Protocol]) -> str:
 
 def describe_run(protocol: Protocol) -> str:
     if protocol.get("other_tool"):
-        return printable(f"Labels: {protocol['method']}. ") + describe([protocol])
+        kind = "Labels, the same for every set of names" if protocol.get("labels_only") else "Scores"
+        return printable(f"{kind}: {protocol['method']}. ") + describe([protocol])
     if protocol["seed"] is None:
         return f"Method: {protocol['method']} on {protocol['task']}. " + describe([protocol])
     hints = (
@@ -47,6 +48,7 @@ def describe_run(protocol: Protocol) -> str:
     )
     method = f"{protocol['method']} on {protocol['task']}, vectors {protocol['vectors']}{hints}"
     shared = ", backbone from another run" if protocol.get("shared_backbone") else ""
+    shared += "".join(f", scored with {name}={value}" for name, value in protocol.get("changed", {}).items())
     return printable(f"Method: {method}, seed {protocol['seed']}{shared}. ") + describe([protocol])
 
 

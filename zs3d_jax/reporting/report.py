@@ -11,13 +11,14 @@ from zs3d_jax.reporting.plots import Plot
 from zs3d_jax.reporting.run_report import run_document
 from zs3d_jax.reporting.sweep_report import sweep_document
 from zs3d_jax.runs.record import RECORD, read_record
+from zs3d_jax.runs.scored import SETTINGS
 from zs3d_jax.runtime.workdir import Workdir
 
 ENDINGS = (".html", ".md", ".csv", ".tex")
 INPUT_SETTINGS = ("data", "split", "vectors", "hints", "test_rooms")
 
 
-def write_report(runs: str | os.PathLike, out: str | os.PathLike) -> None:
+def write_report(runs: str | os.PathLike, out: str | os.PathLike, baseline: str | os.PathLike = "") -> None:
     """The ending of `out` gives the format. For .md and .tex, figures go in `<name>_figures/`."""
     folder, out = Workdir.at(runs), Path(out).expanduser()
     ending = out.suffix.lower()
@@ -29,7 +30,10 @@ def write_report(runs: str | os.PathLike, out: str | os.PathLike) -> None:
     images = re.sub(r"[^\w.-]", "_", out.stem) + "_figures"
     try:
         check_output(out, _inputs(folder))
-        document = run_document(folder, ending == ".html") if folder.has(RECORD) else sweep_document(folder)
+        if (folder.has(RECORD) or folder.has(SETTINGS)) and not baseline:
+            document = run_document(folder, ending == ".html")
+        else:
+            document = sweep_document(folder, Workdir.at(baseline) if baseline else None)
         figures = {}
         if ending == ".html":
             text = formats.html(document)

@@ -35,6 +35,12 @@ def _plots(workdir: Workdir, results: Results) -> Iterator[Plot]:
         lambda figure: plots.confusion(figure, np.array(results["confusion"]["generalized"]), classes),
         f"Orange names are {sides[False]}.",
     )
+    if "curve" in results:
+        yield Plot(
+            "Seen against unseen accuracy",
+            lambda figure: plots.seen_against_unseen(figure, {"": results["curve"]}),
+            f"As a constant is added to the unseen names' scores. The area is {results['generalized']['ausuc']:.1f}.",
+        )
     if histories := folders.read_histories(workdir):
         yield Plot("Training", lambda figure: plots.training(figure, histories))
 

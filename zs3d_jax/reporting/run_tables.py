@@ -6,6 +6,7 @@ from typing import Any
 import numpy as np
 
 from zs3d_jax.evaluation import metrics
+from zs3d_jax.evaluation.metrics import look_up
 from zs3d_jax.reporting.protocol import describe_run
 from zs3d_jax.reporting.tables import Row, Score, Table
 
@@ -21,12 +22,6 @@ PER_CLASS = {
     "generalized_vacc": "voxel accuracy",
 }
 STRICT = "Strict IoU counts clutter given a class name as an error."
-
-
-def look_up(results: Results, key: str) -> float | None:
-    """`key` is a path such as `unseen.top1`."""
-    group, name = key.split(".", 1)
-    return (results.get(group) or {}).get(name)
 
 
 def chance(results: Results) -> Results:
@@ -70,6 +65,8 @@ def scores_table(results: Results) -> Table:
     rows = [Row(labels, [score(key) for key in row]) for labels, row in keys.items()]
     rows = [row for row in rows if row.seed_counts]
     columns, note = ["top-1", *METRICS.values()], describe_run(results["protocol"])
+    if (area := look_up(results, "generalized.ausuc")) is not None:
+        note += f" Area under the seen against unseen curve: {area:.1f}."
     return Table("Scores in percent", ["classes", "names"], columns, rows, note, over_seeds=False)
 
 

@@ -1,4 +1,4 @@
-"""What the report of a sweep shows: each grid that was asked for."""
+"""What the report of a sweep shows: each grid that was asked for, and any other runs side by side."""
 
 import dataclasses
 from collections.abc import Callable, Iterator, Sequence
@@ -10,8 +10,9 @@ from zs3d_jax.reporting.comparing import grouped
 from zs3d_jax.reporting.folders import Cell
 from zs3d_jax.reporting.formats import Document
 from zs3d_jax.reporting.plots import Plot
-from zs3d_jax.reporting.side_by_side import methods_side_by_side
+from zs3d_jax.reporting.side_by_side import side_by_side
 from zs3d_jax.reporting.tables import Table
+from zs3d_jax.runs.scored import scored_folders
 from zs3d_jax.runtime.workdir import Workdir
 
 GRIDS: dict[str, Callable[[Sequence[Cell]], Iterator[Table | Plot]]] = {
@@ -29,12 +30,16 @@ GRIDS: dict[str, Callable[[Sequence[Cell]], Iterator[Table | Plot]]] = {
 }
 
 
-def sweep_document(sweep: Workdir) -> Document:
-    marked = {file.stem for file in sweep.path.glob("*.grid")}
-    if not marked:
+def sweep_document(sweep: Workdir, baseline: Workdir | None = None) -> Document:
+    marked, runs = {file.stem for file in sweep.path.glob("*.grid")}, scored_folders(sweep)
+    if not (marked or runs):
         raise InputError(
-            f"{sweep.path} is neither a run (no run.json) nor a sweep (no .grid file). "
-            "Give the --workdir of a train command, or the --out of a sweep."
+            f"{sweep.path} is neither a run nor a sweep, and holds no finished run. "
+            "Give the --workdir of a train command, or a folder of those."
+        )
+    if baseline and (len(runs) < 2 or baseline not in [run.workdir for run in runs]):
+        raise InputError(
+            f"--baseline={baseline.path} is not one of several runs in {sweep.path}. Give one that is."
         )
     if unknown := sorted(marked - GRIDS.keys()):
         raise InputError(
@@ -42,7 +47,7 @@ def sweep_document(sweep: Workdir) -> Document:
             "Remove their .grid files, or report their runs one at a time."
         )
     cells = folders.read_cells(sweep)
-    parts = []
+    parts: list[Table | Plot] = []
     for name in (name for name in GRIDS if name in marked):
         budgets = grouped(
             (cell for cell in cells if name.startswith(cell.results["protocol"]["task"])), _budget
@@ -50,10 +55,10 @@ def sweep_document(sweep: Workdir) -> Document:
         for budget, group in (budgets or {"": []}).items():
             suffix = f" ({budget})" if len(budgets) > 1 else ""
             parts += [dataclasses.replace(part, title=part.title + suffix) for part in GRIDS[name](group)]
-    if any(is_own(cell.settings["method"]) for cell in cells):
-        for budget, group in grouped(cells, _budget).items():
-            parts += methods_side_by_side(group, budget)
-    subtitle = f"{len(cells)} finished runs. Scores are in percent; a blank cell was not run."
+    # The grids' own tables have no place for any other run.
+    if baseline or len(runs) > len(cells) or any(is_own(cell.settings["method"]) for cell in cells):
+        parts += side_by_side(runs, baseline)
+    subtitle = f"{len(runs)} finished runs. Scores are in percent; a blank cell was not run."
     return Document(f"Sweep {sweep.path.name}", parts, subtitle)
 
 

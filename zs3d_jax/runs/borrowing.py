@@ -10,7 +10,7 @@ from zs3d_jax.evaluation.protocol import Dataset
 from zs3d_jax.io.errors import InputError
 from zs3d_jax.io.names import name_key
 from zs3d_jax.runs.recognising import check_rooms, is_same_data
-from zs3d_jax.runs.record import RESULTS, Origin, read_record, same_vectors
+from zs3d_jax.runs.record import RESULTS, Origin, read_record, same_vectors, sketch
 from zs3d_jax.runs.run import Run
 from zs3d_jax.runtime import devices
 from zs3d_jax.runtime.checkpoints import Checkpoints
@@ -43,11 +43,20 @@ def borrowing(run: Run, dataset: Dataset) -> Run:
         check_rooms(lender, theirs.rooms, digests, dataset, tested, is_same, fix)
         digests = sorted({*digests, *run.data["room_digests"]})
         run = dataclasses.replace(run, data=run.data | {"room_digests": digests})
-    if method.head != ("words" if theirs.vectors else "classes") or names - record["config"].keys():
+    elif run.split.is_validation and not record["config"].get("validate"):
+        raise InputError(f"{lender.path} was trained on the shapes that --validate scores. {fix}")
+    if _is_twin(lender, record, run):
+        return run.with_backbone(theirs)
+    heads = ("any", "words" if theirs.vectors else "classes")
+    if method.head not in heads or names - record["config"].keys():
         raise InputError(
             f"A backbone trained by --method={theirs.method} does not suit {run.settings.method}. {fix}"
         )
-    if theirs.labels == run.labels and not same_vectors(theirs.vectors, run.backbone.vectors):
+    if (
+        theirs.vectors
+        and theirs.labels == run.labels
+        and not same_vectors(theirs.vectors, sketch(run.vocabulary.seen.vectors))
+    ):
         raise InputError(f"The backbone of {lender.path} was trained with other --vectors. {fix}")
     settings = {name: record["config"][name] for name in names}
     if settings.get("colour") and not run.data["has_colour"]:
@@ -61,8 +70,8 @@ def copy_stages(run: Run) -> None:
     lender = Workdir.at(run.settings.backbone_from)
     record, names = read_record(lender), ["backbone"]
     if _validated_on(record, run) == _validated_on(run.record(), run):
-        is_finished_alike = lender.has(RESULTS) and _differs_only_in_predictor(record, run)
-        pattern = "*" if is_finished_alike else "rehearsal*_evidence"  # The latter are the folds' results.
+        # The latter are the folds' results.
+        pattern = "*" if _is_twin(lender, record, run) else "rehearsal*_evidence"
         names += [path.name for path in (lender.path / "checkpoints").glob(pattern)]
 
     def copy() -> None:
@@ -76,21 +85,22 @@ def copy_stages(run: Run) -> None:
 
 def _validated_on(record: dict[str, Any], run: Run) -> tuple[Any, ...]:
     """All that a validation fold depends on. A fold never sees unlabelled points."""
-    unread = {"use_unlabelled", "adapt_steps", *run.method.predictor_settings}
+    unread = {"use_unlabelled", "adapt_steps", *run.method.values("scoring")}
     names = ["method", *(run.method.flags().keys() - unread)]
     settings = {name: record["config"].get(name) for name in names}
     labels = [name["label"] for name in record["split"]["seen"]]
     return settings, labels, record["data"]["fingerprint"], record["data"]["training_rooms"]
 
 
-def _differs_only_in_predictor(record: dict[str, Any], run: Run) -> bool:
-    """Whether the runs differ only in settings that training never reads, given the same data and seen classes."""
+def _is_twin(lender: Workdir, record: dict[str, Any], run: Run) -> bool:
+    """Whether the lender is finished, and differs only in settings that training never reads."""
     ours = run.record()
     changed = {name for name, value in run.method.values().items() if record["config"].get(name) != value}
     return (
-        bool(changed)
-        and changed <= set(run.method.predictor_settings)
-        and record["split"]["unseen"] == ours["split"]["unseen"]
+        lender.has(RESULTS)
+        and changed <= run.method.values("scoring").keys()
+        and _validated_on(record, run) == _validated_on(ours, run)
+        and (record["split"]["unseen"], record["hints"]) == (ours["split"]["unseen"], ours["hints"])
         and same_vectors(record["vectors"]["sketch"], ours["vectors"]["sketch"])
     )
 

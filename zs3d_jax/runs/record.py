@@ -13,6 +13,7 @@ from zs3d_jax.runtime.workdir import Workdir
 FORMAT = 3
 SKETCH_TOLERANCE = 2e-3  # Two sketches that differ by less are of the same vectors.
 RECORD, VECTORS, RESULTS, SAMPLES = "run.json", "vectors.npz", "results.json", "samples.npz"
+OUTCOMES = "outcomes.npz"
 
 
 @dataclasses.dataclass(frozen=True)
@@ -60,14 +61,16 @@ def read_record(workdir: Workdir) -> dict[str, Any]:
 
 def read_samples(workdir: Workdir) -> dict[str, np.ndarray] | None:
     """The test items that the run kept for its report."""
-    if not workdir.has(SAMPLES):
-        return None
-    content = workdir.read(SAMPLES)
+    return read_arrays(workdir, SAMPLES) if workdir.has(SAMPLES) else None
+
+
+def read_arrays(workdir: Workdir, file: str) -> dict[str, np.ndarray]:
+    content = workdir.read(file)
     try:
         return npz_arrays(content)
     except ValueError:
         raise InputError(
-            f"{workdir.path / SAMPLES} is damaged. Copy the run again, or delete that file."
+            f"{workdir.path / file} is damaged. Copy the run again, or delete that file."
         ) from None
 
 

@@ -12,6 +12,8 @@ from zs3d_jax.runs.run import Run
 from zs3d_jax.runtime.devices import on_leader
 from zs3d_jax.runtime.workdir import Workdir
 
+IDENTITY = ("method", "backbone", "scoring")  # The roles of the settings that a resume must repeat.
+
 
 def with_former_defaults(flags: Mapping[str, Any], workdir: Workdir) -> dict[str, Any]:
     """So that the command that began a run still resumes it, after a default has changed."""
@@ -60,7 +62,7 @@ def _changes(run: Run, old: dict[str, Any]) -> list[str]:
         return [f"it is for {old['task']}, and this data is for {new['task']}"]
     changes = [
         f"--{name} was {old['config'][name]}, and is now {value}"
-        for name, value in (run.settings.values("method") | run.method.values("method", "backbone")).items()
+        for name, value in (run.settings.values("method") | run.method.values(*IDENTITY)).items()
         if old["config"].get(name, value) != value
     ]
     was, now = _contents(old), _contents(new)

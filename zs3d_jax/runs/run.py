@@ -71,6 +71,8 @@ class Run:
         method: Any = self.method
         if origin.labels != self.labels:
             method = dataclasses.replace(method, new_head=True)
+        if method.head == "any":
+            method = dataclasses.replace(method, borrowed_words=bool(origin.vectors))
         return dataclasses.replace(self, method=method, backbone=origin)
 
     def record(self) -> dict[str, Any]:

@@ -1,6 +1,7 @@
 """Scores a run. Refuses unseen classes or test rooms that it was trained on."""
 
 import dataclasses
+import functools
 import os
 from collections.abc import Collection
 from typing import Any
@@ -9,10 +10,11 @@ from zs3d_jax.data.datasets import open_dataset
 from zs3d_jax.data.splits import Split, class_table, load_split
 from zs3d_jax.data.store import Rooms
 from zs3d_jax.evaluation.protocol import Dataset, EvaluationSet, chosen_split, task_of
-from zs3d_jax.evaluation.scoring import Scoring
+from zs3d_jax.evaluation.scoring import Job, Scoring
 from zs3d_jax.evaluation.settings import EvaluationSettings
 from zs3d_jax.io.downloads import dataset_path
 from zs3d_jax.io.errors import InputError
+from zs3d_jax.io.names import suggestion
 from zs3d_jax.io.progress import log
 from zs3d_jax.methods import is_own
 from zs3d_jax.runs import borrowing
@@ -32,6 +34,11 @@ def plan_scoring(run: Run, dataset: Dataset, options: EvaluationSettings) -> Sco
     if task_of(dataset) != method.task:
         raise InputError(f"This run is for {method.task}, and {dataset.name} is not. Give other --data.")
     is_own_data = _is_own_data(run, dataset, options)
+    if run.split.is_validation and (not is_own_data or options.split or options.unseen or options.test_rooms):
+        raise InputError(
+            f"{run.workdir.path} was trained with --validate, so it is scored on its own held-out items alone. "
+            "Train a run without that flag for any other scores."
+        )
     own_rooms = list(run.data["test_rooms"]) if is_own_data else []
     # The seen side is the run's own. A class of the data that is on neither side is not scored.
     seen = None if method.reads_unseen_labels else run.split.seen
@@ -51,9 +58,22 @@ def plan_scoring(run: Run, dataset: Dataset, options: EvaluationSettings) -> Sco
     return Scoring.of(test, run.naming, dataclasses.replace(options, joint=joint), facts)
 
 
-def evaluate_run(run: Run, options: EvaluationSettings, dataset: Dataset | None = None) -> dict[str, Any]:
+def run_job(run: Run, options: EvaluationSettings, dataset: Dataset | None = None, **changes: Any) -> Job:
+    """`changes` are settings of the method that only affect scoring."""
+    own = run.method.values("scoring")
+    for name in changes.keys() - own.keys():
+        if name in RunSettings.flags() | run.method.flags():
+            raise InputError(f"--{name} affects training, so `evaluate` cannot change it. Train another run.")
+        raise InputError(f"Unknown setting {name}{suggestion(name, [*own, *EvaluationSettings.flags()])}.")
+    run = dataclasses.replace(run, method=dataclasses.replace(run.method, **changes))
     scoring = plan_scoring(run, dataset or _data_to_score(run, options), options)
-    return scoring.score(run.predictor(options.use_pictures)).results
+    if changed := {name: value for name, value in changes.items() if value != own[name]}:
+        scoring = dataclasses.replace(scoring, protocol=scoring.protocol | {"changed": changed})
+    return Job(
+        scoring.test,
+        functools.partial(scoring.score, run.predictor(options.use_pictures)),
+        run.method.values(),
+    )
 
 
 def without_training_flags(given: dict[str, Any], known: Collection[str]) -> dict[str, Any]:

@@ -32,6 +32,10 @@ class RunSettings(Settings):
     test_rooms: str = setting(
         "", "A file of room names. Default: the data's list, or its test area.", role="input"
     )
+    validate: bool = setting(
+        False,
+        "Score on held-out seen classes and training items, in place of the test set. The seed picks the fold.",
+    )
     vectors: str = setting(
         "mpnet", "Word-vector files, `word2vec`, `glove`, `mpnet` or `minilm`, comma-separated.", role="input"
     )
@@ -48,9 +52,9 @@ def training_flags() -> list[type[Settings]]:
     return [RunSettings, *shipped_methods()]
 
 
-def parse_training(arguments: Sequence[str], *kinds: type[Settings]) -> dict[str, Any]:
+def parse_training(arguments: Sequence[str], *kinds: type[Settings], method: str = "") -> dict[str, Any]:
     """The flags that were given: those of training, of the user's own --method, and of the other `kinds`."""
-    method = flags.peek(arguments, "method")
+    method = flags.peek(arguments, "method") or method
     return flags.parse(
         arguments, *training_flags(), *([own_method(method)] if is_own(method) else []), *kinds
     )

@@ -1,7 +1,6 @@
 """Plans a run, and trains it in its folder."""
 
 import dataclasses
-import io
 import os
 from collections.abc import Callable, Mapping, Sequence
 from typing import Any
@@ -9,19 +8,22 @@ from typing import Any
 import numpy as np
 
 from zs3d_jax.data.datasets import scored_rooms
-from zs3d_jax.data.splits import Split, class_table
+from zs3d_jax.data.splits import Split, class_table, scored_shapes
 from zs3d_jax.data.store import Shapes
 from zs3d_jax.data.training import TrainingRooms, TrainingShapes
+from zs3d_jax.evaluation import validation
 from zs3d_jax.evaluation.protocol import Dataset, chosen_split, task_of
 from zs3d_jax.evaluation.settings import EvaluationSettings
 from zs3d_jax.io.downloads import dataset_path
 from zs3d_jax.io.errors import InputError
+from zs3d_jax.io.npz import npz_bytes
 from zs3d_jax.io.progress import log
 from zs3d_jax.runs import borrowing
 from zs3d_jax.runs.recognising import is_same_data, room_digests
-from zs3d_jax.runs.record import RECORD, RESULTS, SAMPLES, Origin, read_record, sketch
+from zs3d_jax.runs.record import RECORD, SAMPLES, Origin, read_record, sketch
 from zs3d_jax.runs.resuming import claimed, with_former_defaults
 from zs3d_jax.runs.run import Location, Run, learnt_classes
+from zs3d_jax.runs.scored import write_results
 from zs3d_jax.runs.scoring import plan_scoring
 from zs3d_jax.runs.settings import RunSettings, configured
 from zs3d_jax.runtime import devices
@@ -44,6 +46,8 @@ def plan(
     split = chosen_split(settings.split, settings.unseen, dataset)
     if not split.seen:
         raise InputError(f"The split {split.name} leaves no seen class to train on. List fewer names.")
+    if settings.validate:
+        split = _held_out(split, dataset, settings, method.seed, Workdir.at(workdir))
     data = _data_record(dataset, settings, split, Workdir.at(workdir))
     names, learnt = split.seen + split.unseen, learnt_classes(method, split)
     labels = list(dict.fromkeys([*(name.label for name in names), *dataset.classes]))
@@ -62,6 +66,17 @@ def plan(
     if settings.backbone_from:
         run = borrowing.borrowing(run, dataset)
     return dataclasses.replace(run, method=run.method.checked(training_data(run, dataset)))
+
+
+def _held_out(split: Split, dataset: Dataset, settings: RunSettings, seed: int, workdir: Workdir) -> Split:
+    """A run that resumes keeps its fold, even if a later catalogue would give another."""
+    began = Split.from_json(read_record(workdir)["split"]) if workdir.has(RECORD) else split
+    if began.is_validation and set(began.seen + began.unseen) == set(split.seen):
+        return began
+    if isinstance(dataset, Shapes):
+        return validation.held_out_split(split, validation.held_shape_classes(split, seed))
+    is_training = ~scored_rooms(dataset, settings.test_rooms, split.test_area)
+    return validation.held_out_split(split, validation.held_room_classes(split, dataset, is_training, seed))
 
 
 def _data_record(dataset: Dataset, settings: RunSettings, split: Split, workdir: Workdir) -> dict[str, Any]:
@@ -88,9 +103,10 @@ def _data_record(dataset: Dataset, settings: RunSettings, split: Split, workdir:
     sizes = dict(zip(dataset.ids, dataset.sizes.tolist(), strict=True))
     sizes |= began["training_rooms"] | began["test_rooms"] if began else {}
     is_test = scored_rooms(dataset, settings.test_rooms, split.test_area)
+    is_scored = validation.validation_rooms(split, dataset, ~is_test) if split.is_validation else is_test
     training, test = (
         {dataset.ids[row]: sizes[dataset.ids[row]] for row in np.flatnonzero(rows)}
-        for rows in (~is_test, is_test)
+        for rows in (~is_test & ~is_scored, is_scored)
     )
     return data | {
         "has_colour": dataset.has_colour and began.get("has_colour", True),
@@ -105,7 +121,7 @@ def training_data(run: Run, dataset: Dataset) -> TrainingShapes | TrainingRooms:
     labels = np.append(run.vocabulary.seen_index, -1)[class_table(run.split, dataset)]
     if isinstance(dataset, Shapes):
         shapes = TrainingShapes(dataset.points, labels[dataset.labels], len(run.labels))
-        shapes = shapes[~dataset.is_test & (shapes.labels >= 0)]
+        shapes = shapes[~dataset.is_test & ~scored_shapes(run.split, dataset) & (shapes.labels >= 0)]
         if len(np.unique(shapes.labels)) < 2:
             raise InputError(
                 f"{dataset.name} has training shapes for fewer than two seen classes of the split {run.split.name}. "
@@ -125,7 +141,7 @@ def training_data(run: Run, dataset: Dataset) -> TrainingShapes | TrainingRooms:
 
 def train(run: Run, dataset: Dataset) -> dict[str, Any]:
     """Trains or resumes a planned run, scores it, and writes its results."""
-    scoring = plan_scoring(run, dataset, EvaluationSettings(test_rooms=run.settings.test_rooms))
+    scoring = plan_scoring(run, dataset, EvaluationSettings())
     data = training_data(run, dataset)
     if isinstance(data, TrainingRooms) and not (totals := data.counts.sum(0)).all():
         log.warning(
@@ -135,9 +151,7 @@ def train(run: Run, dataset: Dataset) -> dict[str, Any]:
         if run.settings.backbone_from:
             borrowing.copy_stages(run)
         run.method.train(data, run.vocabulary, run.stages)
-        results, samples = scoring.score(run.predictor())
-        archive = io.BytesIO()
-        np.savez_compressed(archive, **samples)
-        devices.on_leader(lambda: run.workdir.write(SAMPLES, archive.getvalue()))
-        devices.on_leader(lambda: run.workdir.write_json(RESULTS, results))
-    return results
+        scored = scoring.score(run.predictor())
+        devices.on_leader(lambda: run.workdir.write(SAMPLES, npz_bytes(scored.samples)))
+        write_results(run.workdir, scored)
+    return scored.results

@@ -3,12 +3,13 @@
 import dataclasses
 import functools
 from collections.abc import Callable
-from typing import Any, ClassVar, Self
+from typing import Any, Self
 
 import numpy as np
 from jax.tree_util import Partial
 
 from zs3d_jax.data.training import TrainingRooms
+from zs3d_jax.io.errors import InputError
 from zs3d_jax.io.progress import log
 from zs3d_jax.methods.generative.balance import HeldOut, Sample, balanced
 from zs3d_jax.methods.generative.classifier import Classifiers
@@ -34,8 +35,6 @@ USUAL_RATIO = 10  # and that of a run with no validation fold, from held-out cla
 class PfNet(PfNetSettings, GenerativeRooms):
     """Liu et al.: a classifier fitted on generated point features."""
 
-    predictor_settings: ClassVar[tuple[str, ...]] = ("synthetic_unseen",)
-
     def checked(self, data: TrainingRooms) -> Self:
         devices.check_divisible("gan_batch_size", self.gan_batch_size)
         return super().checked(data)
@@ -54,6 +53,10 @@ class PfNet(PfNetSettings, GenerativeRooms):
             log.info("balance: %d features an unseen class, and %d a seen one", count, self.synthetic_seen)
 
     def predictor(self, seen: Vocabulary, stages: Stages) -> Predictor:
+        if not (self.synthetic_unseen or stages.has("balance")):
+            raise InputError(
+                "This run has no count of its own, since it was given one. Set --synthetic_unseen."
+            )
         count = self.synthetic_unseen or int(stages.final("balance")["count"])
         return PfNetPredictor(
             self.with_head(self.generated_layers(), seen, stages),

@@ -17,7 +17,10 @@ class PfNetSettings(TrainingSettings):
     gan_learning_rate: float = setting(0.0005, "Adam's rate for all three.", least=0)
     synthetic_seen: int = setting(20000, "Generated features a seen class.", least=1)
     synthetic_unseen: int = setting(
-        0, "The same for an unseen class; 0 balances the two sides on held-out seen classes.", least=0
+        0,
+        "The same for an unseen class; 0 balances the two sides on held-out seen classes.",
+        least=0,
+        role="scoring",
     )
     classifier_epochs: float = setting(10.0, "Passes over the generated features.", least=0)
     classifier_batch_size: int = setting(4096, "Features a classifier step.", least=1)
