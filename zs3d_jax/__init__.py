@@ -20,7 +20,7 @@ if TYPE_CHECKING:
     )
     from zs3d_jax.api.model import Model
     from zs3d_jax.data.cloud import Cloud
-    from zs3d_jax.data.files import read_cloud
+    from zs3d_jax.data.files import read_cloud, read_survey
     from zs3d_jax.data.training import TrainingRooms, TrainingShapes
     from zs3d_jax.live.saved import edited_scan, edited_shapes
     from zs3d_jax.methods.method import Method, Predictor
@@ -55,6 +55,7 @@ __all__ = [
     "load_split",
     "pretrained",
     "read_cloud",
+    "read_survey",
     "setting",
     "train",
     "tune_process",
@@ -80,7 +81,7 @@ _MODULES = {
     ),
     "api.model": ("Model",),
     "data.cloud": ("Cloud",),
-    "data.files": ("read_cloud",),
+    "data.files": ("read_cloud", "read_survey"),
     "data.training": ("TrainingRooms", "TrainingShapes"),
     "live.saved": ("edited_scan", "edited_shapes"),
     "methods.method": ("Method", "Predictor"),

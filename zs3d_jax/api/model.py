@@ -160,7 +160,7 @@ class Model:
         self, cloud: Cloud, up_axis: str | None, units: str | None, floors: list[float]
     ) -> tuple[Building, list[DescribedRoom]]:
         """The last small scan is kept, with its rooms' descriptions, so that other names or clicks are quick."""
-        if len(cloud.xyz) > MAX_KEPT_POINTS or cloud.faces is not None:
+        if len(cloud.xyz) > MAX_KEPT_POINTS or cloud.faces is not None or cloud.survey:
             return upright_scan(cloud, up_axis, units, floors=floors), []
         stated = cloud.height_scale, cloud.up_axis, cloud.units, cloud.crs
         key = content_key(cloud.xyz, cloud.rgb, cloud.withheld, *stated, up_axis, units, *floors)

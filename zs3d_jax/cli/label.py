@@ -66,7 +66,7 @@ def _scan_session(model: "Model", options: Options) -> "Session":
     from zs3d_jax.live.scans.session import ScanSession
     from zs3d_jax.reporting.text import segmentation_text
 
-    (source, *others), _ = scans.sources_of(model.rooms, options)
+    (source, *others), _ = scans.sources_of(model.rooms, options, whole=True)
     if others:
         raise InputError(
             f"{options.input} holds {len(others) + 1} scans, and the page shows one. Give one file."

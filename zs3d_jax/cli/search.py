@@ -53,7 +53,7 @@ def _search_scan(options: Options) -> bool:
     """False if the input is no scan."""
     from zs3d_jax.api.functions import pretrained
     from zs3d_jax.cli.predicting.files import check_outputs
-    from zs3d_jax.data.files import read_cloud
+    from zs3d_jax.data.files import read_survey
     from zs3d_jax.data.upright.task import looks_like_rooms
     from zs3d_jax.reporting import gallery, pages, shape_tables, text
 
@@ -63,7 +63,7 @@ def _search_scan(options: Options) -> bool:
         return False
     outputs = [Path(flag).expanduser() for flag in (options.out, options.html) if flag]
     check_outputs(outputs, [source], PredictSettings.from_flags(options.values()))
-    cloud = read_cloud(source)
+    cloud = read_survey(source, options.units)
     if not (units or options.floors or looks_like_rooms(cloud, up_axis, units)):
         return False
     floors = parse_floors(options.floors)

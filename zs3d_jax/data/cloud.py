@@ -39,6 +39,7 @@ class Cloud:
     is_cad: bool = False  # Whether it was meshed from STEP or IGES.
     # What else a LAS or PLY file held. Output in that format is written from this: the file may have changed.
     stored: Any = dataclasses.field(default=None, repr=False)
+    survey: Any = dataclasses.field(default=None, repr=False)  # The large file that it was thinned from.
 
     def __post_init__(self) -> None:
         object.__setattr__(self, "xyz", np.asarray(self.xyz, np.float64))

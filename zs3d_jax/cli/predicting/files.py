@@ -24,9 +24,9 @@ class _NotPointsError(InputError):
     """A file in a folder that could not be read, and is probably not meant to be a cloud."""
 
 
-def read_input(path: Path, in_folder: bool) -> Cloud:
+def read_input(path: Path, in_folder: bool, read: Callable[[Path], Cloud] = read_cloud) -> Cloud:
     try:
-        return read_cloud(path)
+        return read(path)
     except InputError as error:
         if in_folder and format_of(path) in MAY_BE_NOTES:
             raise _NotPointsError(error) from None

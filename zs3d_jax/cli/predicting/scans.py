@@ -17,7 +17,7 @@ from zs3d_jax.cli.predicting.files import OK, Answers, Row, attempt, check_outpu
 from zs3d_jax.cli.predicting.folders import input_files
 from zs3d_jax.data import store
 from zs3d_jax.data.cloud import Cloud
-from zs3d_jax.data.files import check_cloud_output
+from zs3d_jax.data.files import check_cloud_output, read_cloud, read_survey
 from zs3d_jax.data.files.source import format_of
 from zs3d_jax.data.files.writing import OUTPUT_ENDINGS
 from zs3d_jax.data.layouts.source import stem
@@ -65,7 +65,10 @@ DRAWINGS = {"plan": (".pdf", check_plan_output, write_plan), "ifc": (".ifc", che
 
 
 def predict(model: RoomModel, options: PredictSettings) -> None:
-    root, (sources, skipped) = Path(options.input).expanduser(), sources_of(model, options)
+    root, (sources, skipped) = (
+        Path(options.input).expanduser(),
+        sources_of(model, options, whole=bool(options.edits)),
+    )
     all_outputs = outputs_of(sources, options)
     vocabulary = model.vocabulary(options.classes or None, options.hints, options.vectors)
     for flag in ("examples", "edits"):
@@ -148,16 +151,21 @@ def _prepared_rooms(path: Path) -> list[Source]:
     ]
 
 
-def sources_of(model: RoomModel, options: PredictSettings) -> tuple[list[Source], Mapping[Path, str]]:
-    """The scans of --input, and the reason for each file that is skipped."""
+def sources_of(
+    model: RoomModel, options: PredictSettings, whole: bool
+) -> tuple[list[Source], Mapping[Path, str]]:
+    """The scans of --input, and the reason for each file that is skipped. Edits are of the `whole` of a large one."""
     if _is_prepared(root := Path(options.input).expanduser()):
         return _prepared_rooms(root), {}
     given = options.hints, options.classes, options.examples
     written = [getattr(options, flag) for flag in ("out", *TABLES, *DRAWINGS, "html")]
     files = input_files(options.input, given, written, whole_rooms=True)
     classes, in_folder = model.naming.data_classes, root.is_dir()
+    read = read_cloud if whole else functools.partial(read_survey, units=options.units)
     return [
-        Source(str(path), path, functools.partial(read_input, path, in_folder), classes, _stem(path, root))
+        Source(
+            str(path), path, functools.partial(read_input, path, in_folder, read), classes, _stem(path, root)
+        )
         for path in files
     ], files.skipped
 
@@ -232,13 +240,14 @@ def _draw(page: Path, source: Source, found: Segmentation, model: dict[str, str]
 
 
 def _summary(source: Source, found: Segmentation, out: Path | None) -> dict[str, Any]:
-    counts = np.bincount(found.labels[found.labels >= 0], minlength=len(found.classes))
+    survey = found.building.source.survey
+    counts = np.bincount(found.labels + 1, survey and survey.counts, len(found.classes) + 1).astype(int)
     return {
         "file": source.name,
-        "points": len(found.labels),
+        "points": int(counts.sum()),
         "classes": found.classes,
         "unseen": found.unseen,
-        "counts": dict(zip(found.classes, counts.tolist(), strict=True)),
+        "counts": dict(zip(found.classes, counts[1:].tolist(), strict=True)),
         "object_counts": dict(collections.Counter(thing.name for thing in found.objects)),
         "storeys": [storey_row(storey) for storey in found.storeys],
         "rooms": [room_row(room) for room in found.rooms],

@@ -2,9 +2,9 @@
 
 import json
 import uuid
-from collections.abc import Mapping
+from collections.abc import Iterable, Mapping
 from pathlib import Path
-from typing import Any
+from typing import Any, NamedTuple
 
 import numpy as np
 
@@ -15,21 +15,32 @@ NAMESPACE = "urn:zs3d_jax:labels"
 CHUNK = 2**20  # Points.
 
 
-def write_e57(
-    path: Path, xyz: np.ndarray, rgb: np.ndarray | None, others: Columns, about: Mapping[str, Any]
-) -> None:
-    """`xyz` is (N, 3) in metres. A row that is not finite is marked invalid, so that the rows stay in line."""
+class E57Points(NamedTuple):
+    xyz: (
+        np.ndarray
+    )  # (N, 3) in metres. A row that is not finite is marked invalid, so that the rows stay in line.
+    rgb: np.ndarray | None
+    others: Columns
+
+    def fields(self, origin: np.ndarray) -> Columns:
+        is_valid = np.isfinite(self.xyz).all(1)
+        fields = as_columns(CARTESIAN, np.where(is_valid[:, None], self.xyz - origin, 0))
+        fields |= as_columns(E57_COLOURS, self.rgb) | {"cartesianInvalidState": 2 * ~is_valid}
+        return fields | {
+            name if name == "intensity" else PREFIX + name: one for name, one in self.others.items()
+        }
+
+
+def write_e57(path: Path, sample: E57Points, pieces: Iterable[E57Points], about: Mapping[str, Any]) -> None:
+    """The `sample` decides each field's type and range, and the `pieces` are written."""
     from pye57 import libe57
 
+    xyz, rgb, _ = sample
     is_valid = np.isfinite(xyz).all(1)
     origin = np.rint(xyz[is_valid.argmax()]) if is_valid.any() else np.zeros(3)
     # Many programs keep a scan's own coordinates in single precision, so the pose takes the large part.
     origin = origin * (np.abs(origin).max() > 1000)
-    local = np.where(is_valid[:, None], xyz - origin, 0)
-    fields = (
-        as_columns(CARTESIAN, local) | as_columns(E57_COLOURS, rgb) | {"cartesianInvalidState": 2 * ~is_valid}
-    )
-    fields |= {name if name == "intensity" else PREFIX + name: values for name, values in others.items()}
+    fields = sample.fields(origin)
     image = libe57.ImageFile(str(path), "w")
 
     def node(value: Any) -> Any:
@@ -77,7 +88,7 @@ def write_e57(
         scan = {"guid": f"{{{uuid.uuid4()}}}", "name": "Labelled points", "pose": pose, "points": points}
         scan["cartesianBounds"] = {
             key: end
-            for axis in zip("xyz", local[is_valid].T, strict=True)
+            for axis in zip("xyz", (xyz[is_valid] - origin).T, strict=True)
             for key, end in limits(*axis).items()
         }
         if rgb is not None:
@@ -87,23 +98,28 @@ def write_e57(
         if "intensity" in fields:
             scan["intensityLimits"] = limits("intensity", fields["intensity"])
         scans.append(node(scan))
-        _write_points(image, points, fields, len(xyz))
+        _write_points(
+            image, points, list(fields), (fields if one is sample else one.fields(origin) for one in pieces)
+        )
     except BaseException:
         image.cancel()
         raise
     image.close()
 
 
-def _write_points(image: Any, points: Any, fields: Columns, count: int) -> None:
+def _write_points(image: Any, points: Any, names: list[str], pieces: Iterable[Columns]) -> None:
     from pye57 import libe57
 
-    arrays, buffers = np.empty((len(fields), min(CHUNK, count + 1))), libe57.VectorSourceDestBuffer()
-    for name, array in zip(fields, arrays, strict=True):
+    arrays, buffers = np.empty((len(names), CHUNK)), libe57.VectorSourceDestBuffer()
+    for name, array in zip(names, arrays, strict=True):
         buffers.append(libe57.SourceDestBuffer(image, name, array, len(array), True, True))
     writer = points.writer(buffers)
-    for start in range(0, count or 1, CHUNK):
-        size = min(CHUNK, count - start)
-        for array, values in zip(arrays, fields.values(), strict=True):
-            array[:size] = values[start : start + size]
-        writer.write(size)
-    writer.close()
+    try:
+        for fields in pieces:
+            for start in range(0, (count := len(fields[names[0]])) or 1, CHUNK):
+                size = min(CHUNK, count - start)
+                for name, array in zip(names, arrays, strict=True):
+                    array[:size] = fields[name][start : start + size]
+                writer.write(size)
+    finally:
+        writer.close()

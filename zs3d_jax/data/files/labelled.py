@@ -10,7 +10,7 @@ metres         E57 only: the length of the input's unit along each axis, since t
 
 import dataclasses
 from collections.abc import Mapping, Sequence
-from typing import Any
+from typing import Any, NamedTuple
 
 import numpy as np
 
@@ -18,6 +18,15 @@ from zs3d_jax.data.cloud import Cloud
 from zs3d_jax.data.files.crs import crs_frame, parse_crs
 
 SCAN_CHANNELS = ("scan_r", "scan_g", "scan_b")  # The input's colours, in a file that is coloured by class.
+
+
+class Piece(NamedTuple):
+    """Some points with their results, to be written."""
+
+    cloud: Cloud
+    results: dict[str, np.ndarray]  # Each (N,).
+    class_rgb: np.ndarray  # (N, 3)
+    keep: np.ndarray  # (N,) bool: the points to write
 
 
 def as_labelled(cloud: Cloud, classes: Sequence[Any] | None, about: Mapping[str, Any]) -> Cloud:

@@ -2,17 +2,19 @@
 
 import contextlib
 import dataclasses
+import functools
 import re
 import shutil
 import struct
 import tempfile
-from collections.abc import Iterator
+from collections.abc import Iterable, Iterator
 from pathlib import Path
 from typing import IO, Any
 
 import numpy as np
 
 from zs3d_jax.data.cloud import Cloud
+from zs3d_jax.data.files.chunked import Chunked
 from zs3d_jax.data.files.columns import AXES, CHANNELS, Columns, to_cloud, with_roles
 from zs3d_jax.data.files.labelled import SCAN_CHANNELS, as_labelled
 from zs3d_jax.data.files.las_crs import stated_frame
@@ -52,7 +54,51 @@ def read_las(file: IO[bytes], path: Path) -> Cloud:
         header, frame = reader.header, stated_frame(reader.header)
         if not header.point_count:
             return Cloud(np.empty((0, 3)))
-        columns, extra = _read_columns(reader)
+        columns, extra = _columns(reader.chunk_iterator(CHUNK_POINTS), header)
+        check_promise(header.point_count, len(columns["x"]))
+    content = LasContent(header, {}, extra, None, _waveforms(file, path, header))
+    return _as_cloud(columns, content, frame, path, with_noise=True)
+
+
+@contextlib.contextmanager
+def chunked_las(file: IO[bytes], path: Path, limit: int) -> Iterator[Chunked]:
+    import laspy
+
+    def points_of(records: np.ndarray) -> Any:
+        return laspy.ScaleAwarePointRecord(records, header.point_format, header.scales, header.offsets)
+
+    def places(records: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
+        """Noise must not stand for a surface, nor a class that a user has changed for one that we wrote."""
+        points, marks = points_of(records), np.zeros(len(records), np.int64)
+        for name in marked:
+            marks = marks << 16 | np.array(points[name], np.uint16)
+        return np.array([points.x, points.y, points.z]).T, marks
+
+    def cloud(records: np.ndarray, with_noise: bool) -> Cloud:
+        starts = range(0, len(records), CHUNK_POINTS)
+        columns, extra = _columns((points_of(records[start:][:CHUNK_POINTS]) for start in starts), header)
+        return _as_cloud(columns, LasContent(header, {}, extra, None, waveforms), frame(), path, with_noise)
+
+    def chunks(size: int) -> Iterator[np.ndarray]:
+        return (points.array for points in reader.chunk_iterator(size) if len(points))
+
+    with open_las(file, limit) as reader:
+        header, position = reader.header, file.tell()
+        waveforms, frame = (
+            _waveforms(file, path, header),
+            functools.cache(lambda: stated_frame(header)),
+        )  # A small file is read anew.
+        file.seek(position)
+        ours = {ORIGINAL_CLASSIFICATION, "label"} if read_json(header, ABOUT_RECORDS) else set()
+        marked = ["withheld", "classification", *sorted(ours & {*header.point_format.dimension_names})]
+        yield Chunked(header.point_count, chunks, places, cloud)
+
+
+def _as_cloud(
+    columns: Columns, content: LasContent, frame: dict[str, Any], path: Path, with_noise: bool
+) -> Cloud:
+    """Fills in the `standard` dimensions and the `classification` of `content`."""
+    header, extra = content.header, content.extra
     classes, about = read_json(header, CLASS_RECORDS), read_json(header, ABOUT_RECORDS) or {}
     withheld, classification = columns["withheld"].astype(bool), columns["classification"]
     # The format has its standard fields whether or not anything filled them.
@@ -64,9 +110,9 @@ def read_las(file: IO[bytes], path: Path) -> Cloud:
         else:
             del columns[name]
     cloud = dataclasses.replace(to_cloud(with_roles(columns), path), **frame)
-    withheld |= noise_rows(
-        cloud.xyz, extra.get(ORIGINAL_CLASSIFICATION, classification) if about else classification
-    )
+    if with_noise:
+        given = extra.get(ORIGINAL_CLASSIFICATION, classification) if about else classification
+        withheld |= noise_rows(cloud.xyz, given)
     is_ours = False
     if classes and ("label" in extra or about):
         codes = np.array([*about.get("codes", ()), UNCLASSIFIED])
@@ -78,24 +124,23 @@ def read_las(file: IO[bytes], path: Path) -> Cloud:
             standard = {name: values for name, values in standard.items() if name not in CHANNELS}
         if about and extra.keys() >= set(SCAN_CHANNELS):
             standard |= zip(CHANNELS, map(extra.pop, SCAN_CHANNELS), strict=True)
-    content = LasContent(
-        header, standard, extra, None if is_ours else classification, _waveforms(file, path, header)
+    content = dataclasses.replace(
+        content, standard=standard, classification=None if is_ours else classification
     )
     return dataclasses.replace(cloud, withheld=withheld if withheld.any() else None, stored=content)
 
 
-def _read_columns(reader: Any) -> tuple[Columns, Columns]:
+def _columns(chunks: Iterable[Any], header: Any) -> tuple[Columns, Columns]:
     """Every dimension's values, and the extra ones as they are stored."""
-    fields = reader.header.point_format
+    fields = header.point_format
     names = [*AXES, *(name for name in fields.dimension_names if name not in ("X", "Y", "Z"))]
     scaled = [dimension.name for dimension in fields.extra_dimensions if dimension.is_scaled]
     parts, stored = ({name: list[np.ndarray]() for name in group} for group in (names, scaled))
-    for points in reader.chunk_iterator(CHUNK_POINTS):
+    for points in chunks:
         for name in parts:
             parts[name].append(np.array(points[name]))
         for name in stored:
             stored[name].append(points.array[name].copy())
-    check_promise(reader.header.point_count, sum(map(len, parts["x"])))
     columns = {name: np.concatenate(parts.pop(name)) for name in list(parts)}
     return columns, {
         name: np.concatenate(stored[name]) if name in stored else columns[name]
@@ -126,7 +171,7 @@ def _waveforms(file: IO[bytes], path: Path, header: Any) -> tuple[Path, int] | N
 
 
 @contextlib.contextmanager
-def open_las(file: IO[bytes]) -> Iterator[Any]:
+def open_las(file: IO[bytes], limit: int = 0) -> Iterator[Any]:
     """A laspy reader, after checking the counts and offsets that laspy takes on trust."""
     import laspy
 
@@ -144,13 +189,12 @@ def open_las(file: IO[bytes]) -> Iterator[Any]:
         file.seek(0)
         reader = stack.enter_context(laspy.open(file, closefd=False))
         header = reader.header
-        check_limit(header.point_count)
+        check_limit(header.point_count, limit=limit)
         if header.are_points_compressed:
             reader.laz_backend = _laz_backend(file, header, size)
         else:
-            check_promise(
-                header.point_count, (size - header.offset_to_point_data) // header.point_format.size
-            )
+            room = (size - header.offset_to_point_data) // header.point_format.size
+            check_promise(header.point_count, room, limit=limit)
         yield reader
 
 

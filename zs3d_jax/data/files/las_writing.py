@@ -4,9 +4,9 @@ import copy
 import io
 import os
 import shutil
-from collections.abc import Mapping, Sequence
+from collections.abc import Iterable, Mapping, Sequence
 from pathlib import Path
-from typing import IO, Any
+from typing import IO, Any, NamedTuple
 
 import numpy as np
 
@@ -14,7 +14,7 @@ from zs3d_jax.data.cloud import Cloud
 from zs3d_jax.data.files import las
 from zs3d_jax.data.files.attributes import kept_attributes, names_beside
 from zs3d_jax.data.files.columns import AXES, CHANNELS, Columns, column_key, unused_name
-from zs3d_jax.data.files.labelled import SCAN_CHANNELS
+from zs3d_jax.data.files.labelled import SCAN_CHANNELS, Piece
 from zs3d_jax.data.files.las import ORIGINAL_CLASSIFICATION, LasContent
 from zs3d_jax.data.files.las_extra_bytes import (
     DESCRIPTOR,
@@ -42,20 +42,19 @@ SCAN_ANGLE_STEP = 0.006  # Degrees. Older formats have whole degrees.
 MILLIMETRE, FINE_STEP = 1e-3, 1e-4  # Finer steps hold only a scanner's noise, which LAZ cannot compress.
 
 
-def write_las(
-    file: IO[bytes],
-    path: Path,
-    cloud: Cloud,
-    results: Columns,
-    class_rgb: np.ndarray,
-    classes: Sequence[str],
-    about: Mapping[str, Any],
-    paint: str,
-    keep: np.ndarray,
-) -> None:
-    """`keep` is (N,) bool; or empty, to write only the header."""
-    import laspy
+class _Layout(NamedTuple):
+    """A piece's columns as LAS dimensions."""
 
+    content: LasContent
+    header: Any
+    standard: Columns
+    extra: Columns
+    descriptors: np.ndarray
+    has_class_colours: bool  # As its only colours.
+
+
+def _laid_out(piece: Piece, path: Path, codes: Sequence[int], paint: str) -> _Layout:
+    cloud, results, class_rgb, _ = piece
     content = cloud.stored if isinstance(cloud.stored, LasContent) else _new_content(cloud, results, path)
     standard, added = dict(content.standard), dict(results)
     is_laz = path.suffix.lower() == ".laz"
@@ -70,25 +69,46 @@ def write_las(
     if by_class:
         added |= zip(SCAN_CHANNELS, own_rgb, strict=False)
     standard |= zip(CHANNELS, _widened(class_rgb) if by_class else own_rgb, strict=False)
-    standard["classification"] = np.array([*about["codes"], UNCLASSIFIED], np.uint8)[results["label"]]
+    standard["classification"] = np.array([*codes, UNCLASSIFIED], np.uint8)[results["label"]]
     if "scan_angle_rank" in standard:
         standard["scan_angle"] = (standard.pop("scan_angle_rank") / SCAN_ANGLE_STEP).round().astype(np.int16)
     header, extra, descriptors = _output_header(content, point_format, added, path)
-    about = {**about, "class_colours": by_class and not own_rgb}
-    before, after = output_records(content.header, cloud, classes, about)
+    return _Layout(content, header, standard, extra, descriptors, by_class and not own_rgb)
+
+
+def write_las(
+    file: IO[bytes],
+    path: Path,
+    sample: Piece,
+    pieces: Iterable[Piece],
+    classes: Sequence[str],
+    about: Mapping[str, Any],
+    paint: str,
+) -> None:
+    """The `sample` decides the header, and the `pieces` are written."""
+    import laspy
+
+    content, header, _, extra, descriptors, has_class_colours = first = _laid_out(
+        sample, path, about["codes"], paint
+    )
+    before, after = output_records(
+        content.header, sample.cloud, classes, {**about, "class_colours": has_class_colours}
+    )
     # A plain record takes the place of laspy's, which it would rewrite.
     header.vlrs[:] = [*before, laspy.VLR(*EXTRA_BYTES_RECORD, "Extra bytes", descriptors.tobytes())]
 
     ranges: list[list[np.ndarray]] = [[] for _ in extra]
     # The error handler lets accented bytes in the header through as they are.
-    options = {"do_compress": is_laz, "closefd": False, "encoding_errors": "ignore"}
+    options = {"do_compress": path.suffix.lower() == ".laz", "closefd": False, "encoding_errors": "ignore"}
     with laspy.LasWriter(file, header, **options) as writer:
-        for start in range(0, len(keep), las.CHUNK_POINTS):
-            rows = slice(start, start + las.CHUNK_POINTS)
-            points = _points(header, cloud.xyz, standard, extra, rows)[keep[rows]]
-            for name, descriptor, found in zip(extra, descriptors, ranges, strict=True):
-                found.extend(stored_range(points[name], descriptor))
-            writer.write_points(laspy.PackedPointRecord(points, header.point_format))
+        for piece in pieces:
+            own = first if piece is sample else _laid_out(piece, path, about["codes"], paint)
+            for start in range(piece.keep.argmax(), len(piece.keep), las.CHUNK_POINTS):
+                rows = slice(start, start + las.CHUNK_POINTS)
+                points = _points(header, piece.cloud.xyz, own.standard, own.extra, rows)[piece.keep[rows]]
+                for name, descriptor, found in zip(extra, descriptors, ranges, strict=True):
+                    found.extend(stored_range(points[name], descriptor))
+                writer.write_points(laspy.PackedPointRecord(points, header.point_format))
         for descriptor, found in zip(descriptors, ranges, strict=True):
             set_range(descriptor, found)
         writer.header.vlrs.get_by_id(EXTRA_BYTES_RECORD[0], [4])[0].record_data = descriptors.tobytes()
@@ -104,7 +124,8 @@ def check_las(path: Path, cloud: Cloud, results: Columns, paint: str) -> None:
         _check_room(path, len(results) + moved + sum(v[:1].size for v in cloud.attributes.values()))
         return
     try:
-        write_las(io.BytesIO(), path, cloud, results, np.empty((0, 3)), [], {"codes": []}, paint, np.empty(0))
+        sample = Piece(cloud, results, np.empty((0, 3)), np.empty(0, bool))
+        write_las(io.BytesIO(), path, sample, (), [], {"codes": []}, paint)
     except InputError:
         raise
     except Exception as error:  # laspy and its backends have no common kind of error.

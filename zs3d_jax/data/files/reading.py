@@ -71,7 +71,7 @@ def read_cloud(path: str | Path) -> Cloud:
     try:
         # Files may hold NaN and infinite numbers, which stay in place without a warning from numpy.
         with open_source(path) as file, np.errstate(all="ignore"):
-            return _checked(READERS[format_of(path)](file, path), path)
+            return checked(READERS[format_of(path)](file, path), path)
     except MemoryError:
         pass  # Raising from here would keep the reader's arrays alive.
     raise InputError(
@@ -79,7 +79,7 @@ def read_cloud(path: str | Path) -> Cloud:
     )
 
 
-def _checked(cloud: Cloud, path: Path) -> Cloud:
+def checked(cloud: Cloud, path: Path) -> Cloud:
     check_limit(len(cloud.xyz))
     if not len(cloud.xyz):
         raise damaged("is empty: it holds no points")

@@ -102,15 +102,15 @@ def bytes_left(file: IO[bytes]) -> int:
     return os.fstat(file.fileno()).st_size - file.tell()
 
 
-def check_limit(count: int, what: str = "points") -> None:
-    if not 0 <= count <= MAX_POINTS:
+def check_limit(count: int, what: str = "points", limit: int = 0) -> None:
+    if not 0 <= count <= (limit := limit or MAX_POINTS):
         raise FormatError(
-            f"claims {count:,} {what}; the limit is {MAX_POINTS:,}. If it is sound, thin or split it."
+            f"claims {count:,} {what}; the limit is {limit:,}. If it is sound, thin or split it."
         )
 
 
-def check_promise(count: int, room: int, what: str = "points") -> None:
+def check_promise(count: int, room: int, what: str = "points", limit: int = 0) -> None:
     """Refuses a header's `count` that is over the limit, or over the `room` that the file has."""
-    check_limit(count, what)
+    check_limit(count, what, limit)
     if count > room:
         raise damaged(f"is cut short: its header promises {count:,} {what}, more than it holds")

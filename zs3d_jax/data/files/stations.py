@@ -1,21 +1,24 @@
 """E57 and PTX: one scan from each place where a scanner stood, with the pose that joins it to the others."""
 
+import contextlib
 import dataclasses
 import itertools
 import json
-from collections.abc import Iterator
+from collections.abc import Generator, Iterator
 from pathlib import Path
 from typing import IO, Any
 
 import numpy as np
 
 from zs3d_jax.data.cloud import Cloud, to_rgb8
+from zs3d_jax.data.files.chunked import Chunked
 from zs3d_jax.data.files.columns import (
     AXES,
     CHANNELS,
     NORMALS,
     Columns,
     as_columns,
+    records,
     stated_units,
     take_columns,
     to_cloud,
@@ -55,10 +58,45 @@ def read_ptx(file: IO[bytes], path: Path) -> Cloud:
         scan = as_columns(PTX_COLUMNS, table)
         scan = {name: values for name, values in scan.items() if not np.isnan(values).all()}
         scans.append(scan | as_columns(AXES, table[:, :3] @ pose[:3] + pose[3]))
-    return _joined(scans, path)
+    return _as_cloud(_joined(scans), path) if scans else Cloud(np.empty((0, 3)))
 
 
 def read_e57(file: IO[bytes], path: Path) -> Cloud:
+    with _open_e57(file) as (image, headers, crs, about):
+        scans = [scan for header in headers for scan in _e57_chunks(image, header, header.point_count)]
+    return _e57_cloud(_joined(scans), crs, about, path) if scans else Cloud(np.empty((0, 3)))
+
+
+@contextlib.contextmanager
+def chunked_e57(file: IO[bytes], path: Path, limit: int) -> Iterator[Chunked]:
+    def chunks(size: int) -> Generator[np.ndarray]:
+        blanks = [_e57_scan(dict.fromkeys(_e57_fields(header), np.empty(0)), header) for header in headers]
+        for number, header in enumerate(headers):
+            for scan in _e57_chunks(image, header, size):
+                count = len(scan["x"])
+                yield records(
+                    _joined([scan if n == number else dict(b) for n, b in enumerate(blanks)]), count
+                )
+
+    def places(table: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
+        xyz = np.array([table[axis] for axis in AXES]).T
+        return xyz / about["metres"] if about else xyz, np.zeros(len(table), int)
+
+    def cloud(table: np.ndarray, _: bool) -> Cloud:
+        return _e57_cloud({name: table[name] for name in table.dtype.names or ()}, crs, about, path)
+
+    with _open_e57(file, limit) as (image, headers, crs, about), contextlib.ExitStack() as readers:
+
+        def closing(size: int) -> Iterator[np.ndarray]:
+            """A reader that is still open must be closed before its file."""
+            return readers.enter_context(contextlib.closing(chunks(size)))
+
+        yield Chunked(sum(header.point_count for header in headers), closing, places, cloud)
+
+
+@contextlib.contextmanager
+def _open_e57(file: IO[bytes], limit: int = 0) -> Iterator[tuple[Any, list[Any], str, Any]]:
+    """The file, the headers of the scans that have points, its CRS, and our own `about` or None."""
     try:
         import pye57
     except ImportError:
@@ -68,19 +106,26 @@ def read_e57(file: IO[bytes], path: Path) -> Cloud:
     # Not `pye57.E57`, whose reader drops invalid points and cannot take 16-bit colours or normals.
     image = pye57.libe57.ImageFile(str(file.name), "r")
     try:
-        headers = pye57.ScanHeader.from_data3d(image.root()["data3D"])
-        check_limit(sum(header.point_count for header in headers))
-        scans = [_e57_scan(image, header) for header in headers if header.point_count]
         root = image.root()
+        headers = [header for header in pye57.ScanHeader.from_data3d(root["data3D"]) if header.point_count]
+        check_limit(sum(header.point_count for header in headers), limit=limit)
         crs = str(root["coordinateMetadata"].value()) if root.isDefined("coordinateMetadata") else ""
         is_ours = PREFIX[:-1] in map(image.extensionsPrefix, range(image.extensionsCount()))
-        about = json.loads(root[ABOUT].value()) if is_ours and root.isDefined(ABOUT) else None
+        yield (
+            image,
+            headers,
+            crs,
+            json.loads(root[ABOUT].value()) if is_ours and root.isDefined(ABOUT) else None,
+        )
     finally:
         image.close()
+
+
+def _e57_cloud(columns: Columns, crs: str, about: Any, path: Path) -> Cloud:
     if about is None:
-        return dataclasses.replace(_joined(scans, path), **_e57_frame(crs.strip()))
-    cloud = _joined(
-        [with_roles({name.removeprefix(PREFIX): own for name, own in scan.items()}) for scan in scans], path
+        return dataclasses.replace(_as_cloud(columns, path), **_e57_frame(crs.strip()))
+    cloud = _as_cloud(
+        with_roles({name.removeprefix(PREFIX): columns.pop(name) for name in list(columns)}), path
     )
     # Back in the input's own units, to which its coordinate system and its tables belong.
     units = stated_units(dict(zip(AXES, about["metres"], strict=True)))
@@ -97,8 +142,7 @@ def _e57_frame(text: str) -> dict[str, Any]:
     return {"units": "m" if axis_scales(crs).get("x", 1) == 1 else None, "crs": to_wkt(crs)}
 
 
-def _e57_scan(image: Any, header: Any) -> Columns:
-    fields = dict(_e57_fields(image, header))
+def _e57_scan(fields: Columns, header: Any) -> Columns:
     if all(name in fields for name in CARTESIAN):
         xyz, state = take_columns(fields, CARTESIAN), fields.pop("cartesianInvalidState", 0)
     else:
@@ -133,22 +177,31 @@ def _within_limits(rgb: np.ndarray, scan: Any) -> np.ndarray:
     return (rgb - low) * (255 / (high - low)) if (high > low).all() and not are_bytes else rgb
 
 
-def _e57_fields(image: Any, header: Any) -> Iterator[tuple[str, np.ndarray]]:
-    """Every field of numbers, as float64."""
+def _e57_fields(header: Any) -> list[str]:
+    """Those that are numbers."""
     from pye57 import libe57
 
     prototype = libe57.StructureNode(header.points.prototype())
     numeric = (libe57.IntegerNode, libe57.ScaledIntegerNode, libe57.FloatNode)
-    names = [name for name in header.point_fields if isinstance(prototype[name], numeric)]
-    arrays, buffers = [np.empty(header.point_count) for _ in names], libe57.VectorSourceDestBuffer()
-    for name, values in zip(names, arrays, strict=True):
+    return [name for name in header.point_fields if isinstance(prototype[name], numeric)]
+
+
+def _e57_chunks(image: Any, header: Any, size: int) -> Iterator[Columns]:
+    """One scan's points, at most `size` at a time, as float64. The next chunk overwrites a chunk's arrays."""
+    from pye57 import libe57
+
+    arrays = {name: np.empty(min(size, header.point_count)) for name in _e57_fields(header)}
+    buffers = libe57.VectorSourceDestBuffer()
+    for name, values in arrays.items():
         buffers.append(libe57.SourceDestBuffer(image, name, values, len(values), True, True))
-    reader = header.points.reader(buffers)
+    reader, done = header.points.reader(buffers), 0
     try:
-        check_promise(header.point_count, reader.read())
+        while done < header.point_count and (count := reader.read()):
+            done += count
+            yield _e57_scan({name: values[:count] for name, values in arrays.items()}, header)
     finally:
         reader.close()
-    return zip(names, arrays, strict=True)
+    check_promise(header.point_count, done, limit=header.point_count)
 
 
 def _e57_pose(scan: Any) -> tuple[np.ndarray, np.ndarray]:
@@ -168,20 +221,22 @@ def _e57_value(node: Any, path: str, default: float) -> float:
     return float(node.scaledValue() if hasattr(node, "scaledValue") else node.value())
 
 
-def _joined(scans: list[Columns], path: Path) -> Cloud:
-    """One cloud, with a `scan` attribute if there are several. What only some scans have is NaN in the rest."""
-    if not scans:
-        return Cloud(np.empty((0, 3)))
+def _joined(scans: list[Columns]) -> Columns:
+    """With a column `scan` if there are several. What only some scans have is NaN in the rest."""
     sizes, columns = [len(scan["x"]) for scan in scans], {}
     for name in dict.fromkeys(name for scan in scans for name in scan):
         parts = [
             scan.pop(name, np.broadcast_to(np.nan, size)) for scan, size in zip(scans, sizes, strict=True)
         ]
         columns[name] = np.concatenate(parts)
+    if len(scans) > 1:
+        columns["scan"] = np.repeat(np.arange(len(scans), dtype=np.int32), sizes)
+    return columns
+
+
+def _as_cloud(columns: Columns, path: Path) -> Cloud:
     if all(name in columns for name in CHANNELS):
         rgb = take_columns(columns, CHANNELS, np.float32)
         if not (missing := np.isnan(rgb).any(axis=1, keepdims=True)).all():
             columns |= as_columns(CHANNELS, np.where(missing, np.uint8(MISSING_COLOUR), to_rgb8(rgb)))
-    if len(scans) > 1:
-        columns["scan"] = np.repeat(np.arange(len(scans), dtype=np.int32), sizes)
     return to_cloud(columns, path)

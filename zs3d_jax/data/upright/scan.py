@@ -42,6 +42,8 @@ def upright_scan(
     name, floors, usable = name or "The scan", parse_floors(floors), checked_rows(cloud, name)
     surfels = scan_surfels(cloud, usable)
     frame, notes = find_frame(cloud, surfels, up_axis, parse_units(units), name)
+    if cloud.survey and cloud.survey.is_too_coarse(frame.units):
+        usable = usable_rows(cloud := cloud.survey.thinned_again(frame.units))
     building = split(cloud, usable, frame, REACH, floors, name)
     if strays := np.sum(usable & (building.index < 0)):
         notes.append(f"left out {strays:,} stray point{'s' * int(strays > 1)}")
