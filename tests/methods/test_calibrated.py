@@ -6,6 +6,7 @@ import numpy as np
 
 import zs3d_jax
 from zs3d_jax.data.generated import make_room, make_shape
+from zs3d_jax.evidence.words import centred_in_room, word_evidence
 
 
 def test_a_lone_new_name_beats_a_seen_one_only_where_its_words_fit(shape_run):
@@ -36,3 +37,19 @@ def test_a_name_unlike_every_class_takes_no_point_of_a_room_unless_it_has_a_hint
 
     assert share(None) == 0 and "'piano' is unlike" in caplog.text
     assert share({"piano": (0.2, 1.2, None)}) > 0.01 and share(None, expected=np.ones(10, bool)) > 0.01
+
+
+def test_a_name_that_lies_the_way_of_all_new_things_does_not_take_them_all():
+    seen, gram = np.eye(4), np.eye(4) - 1 / 4
+    # Two kinds of thing, which both look most like the first seen class. So does the first name.
+    products, new = (
+        np.array([[0.5, -0.1, -0.2, -0.2], [0.4, 0.0, -0.2, -0.2]]),
+        np.array([seen[0], seen[0] + seen[1]]),
+    )
+    named = [
+        word_evidence(centred_in_room(products, np.ones(2), gram, share), gram, seen, new)
+        .scores.argmax(1)
+        .tolist()
+        for share in (0, 1)
+    ]
+    assert named == [[0, 0], [0, 1]]

@@ -28,6 +28,16 @@ def word_evidence(products: np.ndarray, gram: np.ndarray, seen: np.ndarray, new:
     return Evidence(scores)
 
 
+def centred_in_room(products: np.ndarray, weights: np.ndarray, gram: np.ndarray, share: float) -> np.ndarray:
+    """`products` (M, C), moved by that `share` of the way from their weighted mean to the average seen item's.
+
+    A room's new things all differ from the seen ones in much the same way, and the name that lies that way
+    would take them all. What tells them apart is how they differ from each other.
+    """
+    mean = weights @ products / (weights.sum() + 1e-9)
+    return (products - share * (mean - gram[gram.diagonal() > 0].mean(0))).astype(np.float32)
+
+
 def misfit(scores: np.ndarray) -> np.ndarray:
     """What a new name's logit loses for a poor word score, so that it does not win by being the only new name."""
     return MISFIT_COST * (GOOD_FIT - scores).clip(0)

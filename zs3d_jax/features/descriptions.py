@@ -47,3 +47,5 @@ class RoomDescription:
         values = np.zeros(len(self.features), of_points.dtype)
         values[self.index] = of_points
         return values
+
+    is_rough: bool = False  # See `RoomPredictor.sketch`.

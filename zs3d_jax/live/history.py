@@ -1,5 +1,6 @@
 """The answers as they stand, with the way back and forth. A change is put on disk before it is made."""
 
+import dataclasses
 import secrets
 from pathlib import Path
 from typing import NamedTuple, Protocol
@@ -46,6 +47,9 @@ class Patches:
         self._waiting[name := name or secrets.token_hex(8)] = patch
         return name
 
+    def forget(self, name: str) -> None:
+        self._waiting.pop(name, None)
+
     def edit(self, step: Step) -> Edit:
         return Edit(step.title, self.add(step.patch), step.renamings, step.item)
 
@@ -64,11 +68,19 @@ class History:
     def __init__(self, journal: Journal, patches: Patches, sheet: Sheet) -> None:
         """The sheet holds the journal's draft."""
         self.journal, self.patches, self.sheet = journal, patches, sheet
+        self.is_amended = False
         self._ways_back = [sheet.apply(patches[edit.patch]) for edit in journal.done]
 
     def make(self, step: Step, write: bool = True) -> Patch:
         """As `undo` and `redo`, it returns the answers that it replaced."""
         return self._forward(self.journal.adding(self.patches.edit(step)), step.patch, write)
+
+    def amend(self, draft: Patch, patch: Patch) -> Patch:
+        """`draft` is the old one with `patch`, which shares no item with any edit. It goes to disk with the next."""
+        self.patches.forget(self.journal.draft)
+        self.is_amended = True
+        self.journal = dataclasses.replace(self.journal, draft=self.patches.add(draft))
+        return self.sheet.apply(patch)
 
     def redo(self) -> Patch:
         journal = self.journal.redoing()

@@ -20,6 +20,7 @@ from zs3d_jax.io.npz import npz_arrays
 
 FORMAT = 3  # Of the edits folder. `format_1.py` reads the earlier ones.
 JOURNAL, RECORD, CHANGES = "journal.json", "saved.npz", "changes"
+ROUGH = "rough"  # Among a draft's facts: the names that it was made for, while it is yet to be refined.
 PATCH_NAME = re.compile(r"[0-9a-f]{16}")
 
 Renaming = tuple[str, str]  # A name before and after. One that is added or removed has "" on the other side.

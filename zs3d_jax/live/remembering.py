@@ -23,12 +23,13 @@ class RememberingPredictor(RoomPredictor):
 
     inner: RoomPredictor
     kept: dict[int, tuple[Vocabulary, Rows]] = dataclasses.field(default_factory=dict)
+    is_hurried: bool = False
 
     def describe(self, items: Any) -> RoomDescription:
-        return self.inner.describe(items)
+        return self.inner.sketch(items) if self.is_hurried else self.inner.describe(items)
 
     def score(self, description: RoomDescription, vocabulary: Vocabulary) -> Rows:
-        room = id(description)  # The session keeps every description, so an id is never reused.
+        room = id(description)  # The session keeps every description that is here, so an id is never reused.
         if room not in self.kept or self.kept[room][0] is not vocabulary:
             scores = self.inner.score(description, vocabulary)
             held = sum(own.size for _, own in list(self.kept.values()) if isinstance(own, np.ndarray))

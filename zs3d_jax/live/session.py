@@ -24,7 +24,18 @@ from zs3d_jax.live import format_1, saving
 from zs3d_jax.live.board import Board
 from zs3d_jax.live.format_1 import Choices, OldEdit
 from zs3d_jax.live.history import History, Patches, Sheet, Step
-from zs3d_jax.live.journal import FORMAT, RECORD, Journal, Patch, Renaming, read_journal, read_record, renamed
+from zs3d_jax.live.journal import (
+    FORMAT,
+    JOURNAL,
+    RECORD,
+    ROUGH,
+    Journal,
+    Patch,
+    Renaming,
+    read_journal,
+    read_record,
+    renamed,
+)
 from zs3d_jax.live.owning import OwnFiles
 from zs3d_jax.live.requests import NAME_EDITS, Request, class_named, field, renamings_for
 from zs3d_jax.reporting.escapes import printable
@@ -47,14 +58,18 @@ class Session(abc.ABC):
         self.folder, self.board = saving.edits_folder(self.out), Board()
         self.has_word: Callable[[str], bool] = functools.cache(self._has_word)
         self._editing, self._ready = threading.Lock(), False
+        self._refined = threading.Event()
 
     @abc.abstractmethod
     def identify(self) -> str:
         """Reads the input, and returns a key that tells it from any other."""
 
     @abc.abstractmethod
-    def describe(self) -> Choices:
-        """The slow part, with the `chosen` model. Returns the names and examples that the flags give."""
+    def describe(self, is_hurried: bool = False) -> Choices:
+        """The slow part, with the `chosen` model. Returns the names and examples that the flags give.
+
+        If it `is_hurried`, the draft may be rough, and `refinements` then complete it.
+        """
 
     @abc.abstractmethod
     def read_choices(self, edits: Sequence[OldEdit]) -> Choices:
@@ -98,6 +113,10 @@ class Session(abc.ABC):
     def write(self) -> Patch:
         """Writes the answers as `predict` does, and the examples. Returns the answers, whole."""
 
+    def refinements(self) -> Iterator[Callable[[], dict[str, Any]]]:
+        """The slow work for a rough draft. Each piece gives a function that takes it in, and returns new parts."""
+        return iter(())
+
     @property
     def names(self) -> list[str]:
         return self.history.journal.names
@@ -108,11 +127,29 @@ class Session(abc.ABC):
         return lock_folder(self.folder, InputError(busy))
 
     def open(self) -> None:
+        """The page can be used as soon as it has a draft, which may be long before this returns."""
+        try:
+            self._show_draft()
+            for refine in self.refinements():
+                with self._editing:
+                    self.board.post(**refine(), history=self._history())
+            with self._editing:
+                if (self.folder / JOURNAL).exists() and self.history.is_amended:
+                    self.history.write(self.history.journal)
+            self.board.post(refining=None)
+        except BaseException:
+            self._ready = False  # So that a Save which was waiting writes no rough draft.
+            raise
+        finally:
+            self._refined.set()
+
+    def _show_draft(self) -> None:
         source, patches = self.identify(), Patches(self.folder)
         (journal, old), record = read_journal(self.folder, source), read_record(self.folder, source)
         self.own = OwnFiles(self.folder, record.facts["digests"] if record else {})
         self._saved = (record.facts["version"], record.facts["names"]) if record else None
-        self.flagged = self.describe()
+        is_new = not (journal or record or old or self._was_saved)
+        self.flagged = self.describe(is_new or bool(journal and patches[journal.draft].facts.get(ROUGH)))
         if record and not journal:
             journal = Journal(
                 source, patches.add(record, record.facts["version"]), tuple(record.facts["names"])
@@ -137,8 +174,9 @@ class Session(abc.ABC):
 
     def change(self, request: Request) -> None:
         """An edit, `undo` or `redo`. One that fails changes nothing."""
-        with self._turn():
-            kind, history, before = field(request, "kind", str), self.history, self.history.journal
+        # An edit of names moves points everywhere, so it needs every room's full labels.
+        with self._turn(waits=field(request, "kind", str) in NAME_EDITS):
+            kind, history, before = request["kind"], self.history, self.history.journal
             if kind == "undo":
                 replaced, title = history.undo(), f"Undid {before.done[-1].title}"
             elif kind == "redo":
@@ -157,7 +195,7 @@ class Session(abc.ABC):
         return found() if callable(found) else found
 
     def save(self) -> None:
-        with self._turn():
+        with self._turn(waits=True):
             (facts, arrays), journal = self.write(), self.history.journal
             with self.own.replacing(self.folder / saving.NAMES):
                 saving.write_names(self.folder / saving.NAMES, self.known(journal.names))
@@ -200,17 +238,22 @@ class Session(abc.ABC):
         return []
 
     @contextlib.contextmanager
-    def _turn(self) -> Iterator[None]:
+    def _turn(self, waits: bool = False) -> Iterator[None]:
+        if waits and self._ready:
+            self._refined.wait()
         if not self._ready:
             raise InputError("The input has not been read yet.")
         with self._editing:
             yield
 
+    @property
+    def _was_saved(self) -> bool:
+        return any((self.folder / name).exists() for name in (saving.NAMES, saving.CLICKS))
+
     def _first_journal(self, source: str, patches: Patches, old: Any) -> Journal:
         """For a new job, or for a folder of format 1, each of whose edits becomes a patch."""
         edits, now = format_1.old_edits(self.folder, old)
-        was_saved = any((self.folder / name).exists() for name in (saving.NAMES, saving.CLICKS))
-        saved = self.read_choices(edits) if was_saved else None
+        saved = self.read_choices(edits) if self._was_saved else None
         states = format_1.states(edits, saved, self.flagged)
         draft, *changes = self.drafts(states, now, saved)
         made = tuple(

@@ -90,6 +90,10 @@ class ShapePredictor(Predictor[OfShapes]):
 class RoomPredictor(Predictor[OfRoom]):
     """It describes one room's Cloud, in metres, with its floor at z = 0. Its scores may end in a column for `other`."""
 
+    def sketch(self, room: Cloud) -> OfRoom:
+        """Where `describe` would be slow, a description that `is_rough`. It has the same regions."""
+        return self.describe(room)
+
 
 def for_task(predictor: Predictor, task: str) -> Any:
     """A user's own predictor describes by a plain dict, and has only the two steps. This supplies the rest."""

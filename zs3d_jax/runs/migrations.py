@@ -19,6 +19,7 @@ MIN_HINT = {"objects": {}, "scenes": {"hints": -0.25}}
 # Defaults that a task or a method once had. A stored run that took them resumes without their flags.
 FORMER_DEFAULTS: dict[str, Tree] = {
     "objects": {"narrow": 1},
+    "calibrated": {"room_centring": 0.0},
     "pfnet": {"classifier_learning_rate": 0.003, "synthetic_unseen": 20000},
 }
 
@@ -34,6 +35,8 @@ def former_defaults(record: Tree) -> Tree:
 def record(saved: Tree) -> Tree:
     if saved["format"] < 3 and "data" in saved:  # Nothing was kept of the data's own files.
         saved = saved | {"data": saved["data"] | {"source": None, "room_digests": []}}
+    if saved.get("task") == "scenes" and saved.get("config", {}).get("method") == "calibrated":
+        saved = saved | {"config": {"room_centring": 0.0} | saved["config"]}  # It was calibrated without any.
     if saved["format"] > 1:
         return saved
     # Format 1 stored every method's settings; a method reads only its own.

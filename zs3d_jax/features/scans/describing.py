@@ -14,7 +14,7 @@ from zs3d_jax.features.scans.image_features import embed_regions
 from zs3d_jax.features.siglip import load_siglip
 from zs3d_jax.geometry.grid import tiles
 from zs3d_jax.geometry.groups import first_rows, membership
-from zs3d_jax.io.cache import cached_arrays, content_key
+from zs3d_jax.io.cache import cached_arrays, content_key, load_arrays
 from zs3d_jax.io.code_digest import code_digest
 from zs3d_jax.regions.regions import VOXEL, Points
 from zs3d_jax.regions.surfaces import cut_regions, find_surfaces
@@ -54,10 +54,20 @@ def describe_regions(cloud: Cloud, pictures: bool) -> RegionFeatures:
         *own, objects = describe_room(cloud, pictures)
         return dict(zip(RegionFeatures._fields[:-1], own, strict=True)) | objects._asdict()
 
-    models = (code_digest(__name__), load_siglip().identity if pictures else None)
-    kept = cached_arrays("regions", content_key(*models, cloud.xyz, cloud.rgb), arrays)
+    kept = cached_arrays("regions", _key(cloud, pictures), arrays)
     objects = Candidates(*map(kept.pop, Candidates._fields))
     return RegionFeatures(**kept, objects=objects)
+
+
+def has_pictures(cloud: Cloud) -> bool:
+    """Whether the cache holds the room's description with them."""
+    return load_arrays("regions", _key(cloud, pictures=True)) is not None
+
+
+def _key(cloud: Cloud, pictures: bool) -> str:
+    return content_key(
+        code_digest(__name__), load_siglip().identity if pictures else None, cloud.xyz, cloud.rgb
+    )
 
 
 def describe_room(cloud: Cloud, pictures: bool) -> RegionFeatures:

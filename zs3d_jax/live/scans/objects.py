@@ -29,9 +29,12 @@ def release(sheet: ScanLabels, rows: np.ndarray) -> None:
 
 
 def count_found(
-    sheet: ScanLabels, points: ScanPoints, rooms: Sequence[DescribedRoom], rows: np.ndarray
+    sheet: ScanLabels, points: ScanPoints, rooms: Sequence[DescribedRoom], rows: np.ndarray, after: int = 0
 ) -> None:
-    """Finds the objects among points that the model has just labelled, as `predict` does."""
+    """Finds the objects among points that the model has just labelled, as `predict` does.
+
+    Their numbers follow the sheet's, and `after`.
+    """
     release(sheet, rows)
     labels = np.full(len(points), -1)
     labels[rows] = sheet.labels[rows]
@@ -44,7 +47,7 @@ def count_found(
     instances, ratings = (
         points.spread([one], 0)[rows] for one in group_objects(points.building, answers, sheet.classes)
     )
-    sheet.instances[rows] = np.where(instances > 0, instances + sheet.instances.max(), 0)
+    sheet.instances[rows] = np.where(instances > 0, instances + max(sheet.instances.max(), after), 0)
     sheet.ratings[rows] = ratings
 
 

@@ -46,7 +46,7 @@ class ScanPage:
         self._names, self._changed = list[str](), np.zeros(0, int)
         self.openings = dict[int, ListedOpening]()
 
-    def parts(self, entries: list[dict[str, Any]], replaced: Patch | None) -> dict[str, Any]:
+    def parts(self, entries: list[dict[str, Any]], replaced: Patch | None, is_edit: bool) -> dict[str, Any]:
         sheet, self._names = self.sheet, [entry["id"] for entry in entries]
         numbers = sheet.numbers(self._names)[:-1]
         counts, areas = (
@@ -68,6 +68,8 @@ class ScanPage:
         parts: dict[str, Any] = {"classes": entries, "objects": self._recount(replaced), "plans": plans}
         if replaced is None:
             return parts | {"scene": self._scene()}
+        if not is_edit:
+            return parts
         self._changed = rows_of(replaced)
         was = sheet.numbers(replaced.facts["classes"])[replaced.arrays["labels"]]
         return parts | {"moves": self._moves(was, sheet.labels[self._changed])}

@@ -1,8 +1,9 @@
 """A scan's job: its draft, its edits and its Save. `page.py` has what is shown of it."""
 
 import contextlib
+import dataclasses
 import functools
-from collections.abc import Callable, Mapping, Sequence
+from collections.abc import Callable, Iterator, Mapping, Sequence
 from pathlib import Path
 from typing import Any
 
@@ -19,7 +20,7 @@ from zs3d_jax.io.textfiles import read_text
 from zs3d_jax.live import saving
 from zs3d_jax.live.format_1 import Choices, OldEdit
 from zs3d_jax.live.history import Step
-from zs3d_jax.live.journal import Patch, Renaming
+from zs3d_jax.live.journal import ROUGH, Patch, Renaming
 from zs3d_jax.live.remembering import RememberingPredictor
 from zs3d_jax.live.requests import Request, class_named
 from zs3d_jax.live.scans import edits, objects
@@ -30,9 +31,11 @@ from zs3d_jax.live.scans.openings import as_own_object
 from zs3d_jax.live.scans.output import read_output
 from zs3d_jax.live.scans.page import ScanPage
 from zs3d_jax.live.scans.points import ScanPoints, scan_key
+from zs3d_jax.live.scans.refining import Refiner
 from zs3d_jax.live.scans.selecting import Groups, hidden_labels
 from zs3d_jax.live.session import Session
 from zs3d_jax.methods.clicking import Clicked
+from zs3d_jax.methods.labelling import DescribedRoom, PointLabels, through_rooms
 from zs3d_jax.methods.method import protocol_of
 from zs3d_jax.reporting.model_card import model_card
 from zs3d_jax.semantics.clicks import MAX_CLICKS, Click, read_clicks
@@ -68,8 +71,12 @@ class ScanSession(Session):
         self.building = self.read_building()
         return scan_key(self.building)
 
-    def describe(self) -> Choices:
-        model = RoomModel(RememberingPredictor(self.chosen.rooms.predictor), self.chosen.rooms.naming)
+    def describe(self, is_hurried: bool = False) -> Choices:
+        # A given click spreads to every room at once.
+        self._predictor = RememberingPredictor(
+            self.chosen.rooms.predictor, {}, is_hurried and not self._given.examples
+        )
+        model = RoomModel(self._predictor, self.chosen.rooms.naming)
         self.board.step(
             "Describing the rooms", "" if model.naming.seen else "The first use downloads the model."
         )
@@ -94,13 +101,36 @@ class ScanSession(Session):
             labels = self._from_output(labels)
         first, *changes = scan_drafts(self.points, states, now, known, labels, self._ask, self._count)
         first.facts["clicks"] = list(dict.fromkeys(place for state in states for place in state.examples))
+        if any(room.description.is_rough for room in self.described):
+            first.facts[ROUGH] = known.names
         return [first, *changes]
+
+    def refinements(self) -> Iterator[Callable[[], dict[str, Any]]]:
+        if not self._rough_names:
+            return
+        vocabulary = self._vocabulary(*(self.known(self._rough_names) or self._given.names))
+        refiner = Refiner(self.history, self.sheet, self.points, [*vocabulary.labels, OTHER])
+        predictor, count = dataclasses.replace(self._predictor, is_hurried=False), len(self.described)
+        waiting = {number: DescribedRoom(predictor, one.room) for number, one in enumerate(self.described)}
+
+        def take(number: int, room: DescribedRoom, labels: PointLabels) -> dict[str, Any]:
+            predictor.kept.pop(id(self.described[number].description), None)
+            self.described[number] = room
+            replaced = refiner.take(number, labels, self.described, is_last=number + 1 == count)
+            told = f"Looking at pictures: {number + 1} of {count} rooms done"
+            return self.parts(replaced, is_edit=False) | {"refining": told}
+
+        for found in through_rooms(waiting, lambda number, room: (number, room, room.labels(vocabulary))):
+            yield functools.partial(take, *found)
 
     def sheet_of(self, draft: Patch) -> ScanLabels:
         if not hasattr(self, "points"):
             self.points = ScanPoints.of(self.building, draft.arrays["samples"])
         self.sheet, self._has_other = ScanLabels.of(draft), OTHER in draft.facts["classes"]
         self._clicks = draft.facts["clicks"]  # The places of those that the job began with.
+        self._rough_names = draft.facts.get(ROUGH)
+        if self._rough_names:
+            self.board.post(refining="A first draft, from the shapes alone. Looking at pictures")
         return self.sheet
 
     def catch_up(self, record: Patch | None) -> None:
@@ -154,10 +184,10 @@ class ScanSession(Session):
             title, self.sheet.patch_to(after), item=edits.middle_of(self.points, rows) if name else -1
         )
 
-    def parts(self, replaced: Patch | None) -> dict[str, Any]:
+    def parts(self, replaced: Patch | None, is_edit: bool = True) -> dict[str, Any]:
         seen = self.fixed_names()
         entries = [one | {"unseen": bool(seen) and one["id"] not in (*seen, OTHER)} for one in self.entries()]
-        return self.page.parts(entries, replaced)
+        return self.page.parts(entries, replaced, is_edit)
 
     def questions(self) -> Mapping[str, Callable[[Request], Any]]:
         return self.page.questions() | {"alike": self._alike}

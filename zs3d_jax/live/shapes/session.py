@@ -73,7 +73,7 @@ class ShapesSession(Session):
         self._in_folder = self.input.digests(self.paths)
         return SOURCE
 
-    def describe(self) -> Choices:
+    def describe(self, is_hurried: bool = False) -> Choices:
         self.board.step("Loading the model", note="The first use downloads it.")
         model, shown = self.chosen.shapes, example_shapes(self.settings.examples)
         question = self._question(model, self.classes, shown)

@@ -4,6 +4,7 @@ const POLL = 400;  // milliseconds
 const STOPPED = "The server has stopped. Your edits are kept: run the same command again, and open the address that it prints.";
 const CTRL = /Mac|iP/.test(navigator.platform) ? "⌘" : "Ctrl";
 const MAX_MOVES = 4;  // that are told one by one
+const NAME_EDITS = ["add", "only", "remove", "rename"];
 const state = {};  // The latest of each part of the server's board.
 let revision = 0, showParts, queue = Promise.resolve(), waitingFor = 0;
 
@@ -52,7 +53,7 @@ async function refresh() {
   revision = latest;
   Object.assign(state, parts);
   showStatus();
-  if (parts.classes) await showParts(!isFirst);
+  if (parts.classes) await showParts(!isFirst && Boolean(parts.told));
 }
 
 // Work is done in the order of the clicks. Resolves to its result, or to nothing if it failed.
@@ -63,11 +64,21 @@ function inTurn(work) {
 }
 
 const send = (path, body) => inTurn(async () => { await call(path, body); await refresh(); return true; });
-const edit = (kind, more) => send("edit", { kind, ...more });
+const edit = async (kind, more) => {
+  if (NAME_EDITS.includes(kind) && state.refining) await refined("A change of names");
+  return send("edit", { kind, ...more });
+};
 const ask = async (kind, more) => (await call("ask", { kind, ...more })).result;
+
+// The server would wait too, but nothing else could be done meanwhile.
+async function refined(what) {
+  say(`${what} waits until every room has its full labels. You can go on editing.`);
+  while (state.refining && !state.failure) await new Promise((resolve) => setTimeout(resolve, POLL));
+}
 
 async function save() {
   byId("save").textContent = "Saving…";
+  if (state.refining) await refined("Save");
   const isSaved = await send("save", {});
   byId("save").textContent = "Save";
   if (isSaved) say(`Saved ${byId("save").dataset.out}, with its edits beside it.`);
@@ -87,6 +98,7 @@ function showStatus() {
   byId("warnings").hidden = !notes.length;
   byId("warnings").firstElementChild.textContent = counted(notes.length, "note");
   byId("notes").replaceChildren(...notes.map((note) => make("li", {}, note)));
+  byId("refining").textContent = state.refining ?? "";
   byId("save").disabled = !isReady;
   if (!history) return;
   for (const [id, verb] of [["undo", "Undo"], ["redo", "Redo"]]) {

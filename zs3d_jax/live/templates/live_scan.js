@@ -259,7 +259,7 @@ function scanEditor() {
     const first = !scan && await ask("drawn"), { classes, objects, plans } = state;
     if (first) drawn = first.drawn;
     const labels = await ask("labels", { drawn }), from = byId("from").value;
-    hover = selection = offers = undefined;
+    if (isChange) hover = selection = offers = undefined;  // A room that is refined leaves them alone.
     if (first) start({ ...state.scene, ...first, ...labels, classes, objects, plans });
     else scan.update({ classes, objects, plans }, unpackLabels(labels));
     byId("from").replaceChildren(new Option("of any class", ""), ...order().map(({ id, name }) => new Option(`only ${name}`, id, false, id === from)));

@@ -17,7 +17,7 @@ from zs3d_jax.evidence.calibration import Outcomes
 from zs3d_jax.evidence.fusion import Calibration
 from zs3d_jax.evidence.gated_room import MIN_HINT, GatedRoom
 from zs3d_jax.evidence.novelty import SeenClasses
-from zs3d_jax.evidence.words import is_related, word_evidence
+from zs3d_jax.evidence.words import centred_in_room, is_related, word_evidence
 from zs3d_jax.features.descriptions import RoomDescription
 from zs3d_jax.features.room_backbone import Layers, RoomBackbone
 from zs3d_jax.io.progress import log
@@ -53,6 +53,9 @@ class CalibratedRooms(RoomMethod):
 
     rehearsals: int = setting(2, "Backbones trained without some seen classes.", least=0)
     rehearsal_steps: int = setting(250, "Steps of each of those.", least=1)
+    room_centring: float = setting(
+        0.75, "Share of the mean of a room's new points that is taken off their word scores.", least=0, most=1
+    )
 
     def train(self, data: TrainingRooms, vocabulary: Vocabulary, stages: Stages) -> None:
         super().train(data, vocabulary, stages)
@@ -62,7 +65,7 @@ class CalibratedRooms(RoomMethod):
     def predictor(self, seen: Vocabulary, stages: Stages) -> Predictor:
         classes, calibration = restore(stages)
         backbone = self.with_head(Partial(_head, classes), seen, stages)
-        return CalibratedRoomPredictor(backbone, classes, calibration, seen.vectors)
+        return CalibratedRoomPredictor(backbone, classes, calibration, seen.vectors, self.room_centring)
 
     def seen_classes(self, backbone: RoomBackbone, data: TrainingRooms) -> SeenClasses:
         layers, labels = backbone.sample(data)
@@ -77,7 +80,7 @@ class CalibratedRooms(RoomMethod):
 
     def validate(self, backbone: RoomBackbone, seen: SeenClasses, fold: Fold) -> Validation:
         backbone = dataclasses.replace(backbone, head=Partial(_head, seen))
-        predictor = CalibratedRoomPredictor(backbone, seen, self.prior, np.empty(0))
+        predictor = CalibratedRoomPredictor(backbone, seen, self.prior, np.empty(0), self.room_centring)
         scans = range(len(fold.validation))
         rooms = [
             room for scan in scans for room in fold.validation.thinned(scan, self.voxel_size, self.surfaces)
@@ -135,12 +138,16 @@ class CalibratedRoomPredictor(NetworkRoomPredictor):
     seen: SeenClasses
     calibration: Calibration
     seen_vectors: np.ndarray
+    centring: float
 
     def describe_thinned(self, scan: Scan, index: np.ndarray) -> CalibratedRoom:
         points, colour = self.backbone.describe(scan), self.backbone.network.settings.colour
         measures = {name: points[f"novelty of {name}"] for name in self.seen.usual}
         room = GatedRoom.of(scan, colour, points["logits"], measures, points.get("gate"))
-        products = room.pooling(points["products"])
+        weights = np.bincount(room.pooling.patches.index, room.pooling.novelty)
+        products = centred_in_room(
+            room.pooling(points["products"]), weights, self.seen.space.gram, self.centring
+        )
         return CalibratedRoom(features=points["features"], index=index, room=room, products=products)
 
     def score(self, description: CalibratedRoom, vocabulary: Vocabulary) -> Lazy:

@@ -20,7 +20,7 @@ from zs3d_jax.features.descriptions import RoomDescription
 from zs3d_jax.features.geometry.candidates import members
 from zs3d_jax.features.geometry.labelling import class_probabilities
 from zs3d_jax.features.meanings import explanation, meanings
-from zs3d_jax.features.scans.describing import RegionFeatures, describe_regions
+from zs3d_jax.features.scans.describing import RegionFeatures, describe_regions, has_pictures
 from zs3d_jax.features.siglip import load_siglip
 from zs3d_jax.geometry.graphs import row_shares
 from zs3d_jax.io.weights import Weights, fitted
@@ -61,6 +61,20 @@ class PretrainedRooms(RoomPredictor):
     def describe(self, items: Cloud) -> RoomDescription:
         regions = describe_regions(items, pictures=True)
         return RoomDescription(features=regions.image_features, index=regions.of_point, regions=regions)
+
+    def sketch(self, room: Cloud) -> RoomDescription:
+        """With no pictures, which then say nothing of any name."""
+        if has_pictures(room):
+            return self.describe(room)
+        regions, blank = (
+            describe_regions(room, pictures=False),
+            np.zeros(load_siglip().image_config.hidden_size),
+        )
+        features, close_ups = (
+            np.broadcast_to(blank, (len(one), len(blank))) for one in (regions.areas, regions.close_ups)
+        )
+        regions = regions._replace(image_features=features, close_ups=close_ups)
+        return RoomDescription(features=features, index=regions.of_point, regions=regions, is_rough=True)
 
     def score(self, description: RoomDescription, vocabulary: Vocabulary) -> np.ndarray:
         """(R, Q + 1) log-probabilities. The last column is `other`."""
