@@ -23,7 +23,7 @@ from zs3d_jax.io.downloads import hub_file
 from zs3d_jax.io.errors import InputError
 from zs3d_jax.io.names import plain_name
 from zs3d_jax.nn.siglip import ImageTower, Merging, TextTower, TowerConfig
-from zs3d_jax.runtime.inference import Replicas, batch_for_device
+from zs3d_jax.runtime.inference import Batcher, Replicas, batch_for_device
 from zs3d_jax.runtime.threads import ahead, in_threads
 
 REPOSITORY = "google/siglip-base-patch16-224"
@@ -52,6 +52,7 @@ class Siglip:
     def __init__(self, folder: Path | None = None) -> None:
         self.folder, self._lock = folder, threading.Lock()
         self.towers: dict[str, tuple[nn.Module, Replicas]] = {}  # Those that have been read.
+        self._batchers: dict[tuple[Any, ...], Batcher] = {}
 
     @functools.cached_property
     def is_published(self) -> bool:
@@ -103,19 +104,11 @@ class Siglip:
         self, pictures: Sequence[np.ndarray] | np.ndarray, merging: Merging = ()
     ) -> np.ndarray:
         """(H, W, 3) uint8 pictures -> (B, D). Sides are multiples of 16, and 224 is what the model knows."""
-        # On a CPU one picture already fills the matrix kernels: a batch is no faster.
-        size = min(batch_for_device(1), len(pictures))
-
-        def embed(start: int) -> np.ndarray:
-            batch = np.stack([pictures[(start + row) % len(pictures)] for row in range(size)])
-            tower, parameters = self._image_tower
-            return np.asarray(_run(tower.clone(merging=merging), parameters, "__call__", batch))
-
-        return unit(np.concatenate(list(ahead(embed, range(0, len(pictures), size))))[: len(pictures)])
+        return unit(np.array(list(ahead(lambda one: self._encode(one, "__call__", merging), pictures))))
 
     def patch_tokens(self, picture: np.ndarray) -> np.ndarray:
         """(H, W, 3) uint8 -> (H / 16, W / 16, D), for `embed_tokens`. They are not embeddings."""
-        tokens = np.asarray(_run(*self._image_tower, "tokens", picture[None]))
+        tokens = self._encode(picture, "tokens")
         return tokens.reshape(len(picture) // self.image_config.patch_size, -1, tokens.shape[-1])
 
     def embed_tokens(self, means: np.ndarray) -> np.ndarray:
@@ -123,6 +116,16 @@ class Siglip:
         calls = max(1, -(-len(means) // TOKENS_PER_CALL))
         padded = np.resize(means.astype(np.float32), (calls, TOKENS_PER_CALL, 1, means.shape[1]))
         return unit(np.concatenate([_run(*self._image_tower, "pool", rows) for rows in padded])[: len(means)])
+
+    def _encode(self, picture: np.ndarray, method: str, merging: Merging = ()) -> np.ndarray:
+        def run(batch: np.ndarray) -> Any:
+            tower, parameters = self._image_tower
+            return _run(tower.clone(merging=merging), parameters, method, batch)
+
+        size = batch_for_device(
+            1
+        )  # On a CPU one picture already fills the matrix kernels: a batch is no faster.
+        return self._batchers.setdefault((method, merging, picture.shape, size), Batcher(run, size))(picture)
 
     @property
     def _image_tower(self) -> tuple[nn.Module, Any]:

@@ -12,7 +12,7 @@ from typing import Any, TypeVar
 from zs3d_jax.io.progress import progress
 
 Result = TypeVar("Result")
-MAX_THREADS = 4  # More would mostly wait for Python's lock, and each holds a whole file in memory.
+MAX_THREADS = 16  # One for each core, up to this: each may hold a whole file in memory.
 # Results that may be ready before they are wanted, so that one slow item stalls no thread.
 WAITING_PER_THREAD = 4
 POLL_SECONDS = 0.2  # On Windows, Ctrl-C does not end a wait, so each is short.
