@@ -62,7 +62,7 @@ def test_a_whole_job_names_the_same_files_as_its_peer(tmp_path):
         solid.export(tmp_path / name / "one.ply")
     results = zs3d("benchmark", "--json", workloads="shapes", shapes=tmp_path, seconds=0).json()
     ours = results["workloads"]["shapes"]
-    theirs = ours["peers"]["transformers"]
+    theirs = min(ours["peers"].values(), key=lambda peer: peer["step_ms"])
     assert ours["files"] == theirs["files"] == 2
     assert ours["best_peer_ratio"] == theirs["step_ms"] / ours["step_ms"]
     assert "as fast as the best peer" in benchmark.benchmark_text(results)

@@ -23,7 +23,7 @@ Row = dict[str, Any]
 
 NETWORKS = ("pointnet_max", "edgeconv_max", "dgcnn_scene", "dgcnn_scene_inference")
 ENCODERS = ("encoder", "encoder_exact")  # With merged tokens, as for shapes; and without, as for scans.
-JOBS = ("shapes", "scan")
+JOBS = ("shapes", "scan", "building")
 WORKLOADS = (*NETWORKS, *ENCODERS, "gan", "room", "loop", *JOBS)
 MIN_CALLS = 3  # After the first, which compiles.
 LOOP_STEPS = 200
@@ -42,6 +42,7 @@ PEERS = {
     "compiled": Peer("torch.compile", ("torch",), NETWORKS),
     "onnx": Peer("ONNX Runtime", ("torch", "onnx", "onnxruntime"), ("dgcnn_scene_inference",)),
     "transformers": Peer("transformers", ("torch", "transformers"), (*ENCODERS, "shapes")),
+    "bfloat16": Peer("transformers, bfloat16", ("torch", "transformers"), (*ENCODERS, "shapes")),
 }
 
 
@@ -54,7 +55,7 @@ class BenchmarkSettings(Settings):
         "", "For that job: a folder with a folder of files for each name. Default: generated."
     )
     scan: str = setting("", "For that job: a scan's file. Default: a generated room.")
-    workdir: str = setting("", "A run for the scan job. Default: the pretrained model.")
+    workdir: str = setting("", "A run for the scan and building jobs. Default: the pretrained model.")
 
 
 def benchmark(settings: BenchmarkSettings) -> Row:
@@ -137,9 +138,11 @@ def _job(name: str, peers: Sequence[str], settings: BenchmarkSettings) -> Row:
     with tempfile.TemporaryDirectory() as scratch:
         if name == "scan":
             return _attempted(jobs.label_scan, settings.scan, settings.workdir, Path(scratch))
+        if name == "building":
+            return _attempted(jobs.draw_building, settings.workdir, Path(scratch))
         folder = Path(settings.shapes).expanduser() if settings.shapes else jobs.write_shapes(Path(scratch))
         row = _attempted(jobs.name_shapes, folder)
-        return row | {"peers": {peer: _attempted(jobs.name_shapes_by_peer, folder) for peer in peers}}
+        return row | {"peers": {peer: _attempted(jobs.name_shapes_by_peer, peer, folder) for peer in peers}}
 
 
 def _attempted(measure: Callable[..., Row], *arguments: Any) -> Row:

@@ -33,7 +33,8 @@ SEGMENT = """
 import zs3d_jax
 given = json.load(sys.stdin)
 model = zs3d_jax.load(given["workdir"]) if given["workdir"] else zs3d_jax.pretrained()
-model.segment(zs3d_jax.read_cloud(given["scan"])).objects
+found = model.segment(zs3d_jax.read_survey(given["scan"]))
+zs3d_jax.write_plan(given["plan"], found) if given["plan"] else found.objects
 """
 PEER = """
 memory.reuse_freed_memory()
@@ -64,7 +65,7 @@ def name_shapes(folder: Path) -> Row:
     return _with_api(row, _process(CLASSIFY, given={"files": files, "names": names})[0])
 
 
-def name_shapes_by_peer(folder: Path) -> Row:
+def name_shapes_by_peer(peer: str, folder: Path) -> Row:
     from zs3d_jax.features.picture_reference import PROMPTS
     from zs3d_jax.features.siglip import load_siglip
     from zs3d_jax.io.names import plain_name
@@ -75,11 +76,11 @@ def name_shapes_by_peer(folder: Path) -> Row:
     except InputError as error:
         raise RuntimeError(error) from None
     prompts = {name: PROMPTS[0].format(plain_name(name)) for name in names}
-    row, printed = _process(PEER, given={"folder": model, "files": files, "prompts": prompts})
+    row, printed = _process(PEER, given={"peer": peer, "folder": model, "files": files, "prompts": prompts})
     return row | _scored(json.loads(printed))
 
 
-def label_scan(scan: str, workdir: str, scratch: Path) -> Row:
+def label_scan(scan: str, workdir: str, scratch: Path, plan: str = "") -> Row:
     import numpy as np
 
     from zs3d_jax.data.generated import make_room
@@ -87,11 +88,23 @@ def label_scan(scan: str, workdir: str, scratch: Path) -> Row:
     room: Any = make_room(np.random.default_rng(0), (5.0, 4.0, 2.6), 0.028)
     np.save(generated := scratch / "room.npy", np.hstack([room.xyz, room.rgb]))
     model = f"--workdir={workdir}" if workdir else "--task=scenes"
-    flags, scan = ["predict", model, f"--out={scratch / 'labelled.ply'}", "--json"], scan or str(generated)
+    flags = ["predict", model, f"--out={scratch / 'labelled.ply'}", f"--plan={plan}", "--json"]
+    scan = scan or str(generated)
     _process(COMMAND, *flags, f"--input={generated}")  # Downloads and compiles.
     row, printed = _process(COMMAND, *flags, f"--input={scan}")
     row["points"] = json.loads(printed)["points"]
-    return _with_api(row, _process(SEGMENT, given={"scan": scan, "workdir": workdir})[0])
+    return _with_api(row, _process(SEGMENT, given={"scan": scan, "workdir": workdir, "plan": plan})[0])
+
+
+def draw_building(workdir: str, scratch: Path) -> Row:
+    """A generated home, from its file to its labels and its plan."""
+    import numpy as np
+
+    from zs3d_jax.data.generated import make_scanned_building
+
+    home: Any = make_scanned_building(seed=0, style="home", scanned_by="tripod").cloud
+    np.save(scan := scratch / "home.npy", home.xyz if home.rgb is None else np.hstack([home.xyz, home.rgb]))
+    return label_scan(str(scan), workdir, scratch, str(scratch / "plan.pdf"))
 
 
 def _labelled_files(folder: Path) -> tuple[list[str], list[str]]:

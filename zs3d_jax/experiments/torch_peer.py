@@ -15,6 +15,10 @@ from zs3d_jax.runtime.threads import ahead, usable_cores
 Call = Callable[[], object]
 
 DEVICE = "cuda" if torch.cuda.is_available() else "cpu"
+PRECISIONS = {
+    "transformers": torch.float32,
+    "bfloat16": torch.bfloat16,
+}  # Which is faster depends on the device.
 VIEWS = 3  # Of every shape: the most that the pretrained model draws.
 
 
@@ -86,7 +90,7 @@ def network_of(name: str, vectors: np.ndarray, classes: int) -> nn.Module:
 def runner(peer: str, name: str, batch: tuple[np.ndarray, np.ndarray], vectors: np.ndarray) -> Call:
     """A function that takes one Adam step, or one forward pass, and waits for it."""
     if name.startswith("encoder"):
-        return _encoder(batch[0])
+        return _encoder(batch[0], PRECISIONS[peer])
     train = not name.endswith("inference")
     network = network_of(name, vectors, int(batch[1].max()) + 1).to(DEVICE).train(train)
     inputs = torch.from_numpy(batch[0]).transpose(1, 2).contiguous().to(DEVICE)
@@ -124,21 +128,21 @@ def onnx_runner(network: nn.Module, inputs: Tensor) -> Callable[[], np.ndarray]:
     return lambda: session.run(None, {"points": points})[0]
 
 
-def _pixels(pictures: np.ndarray) -> Tensor:
-    return torch.from_numpy(pictures).to(DEVICE).permute(0, 3, 1, 2) / 127.5 - 1
+def _pixels(pictures: np.ndarray, dtype: torch.dtype) -> Tensor:
+    return (torch.from_numpy(pictures).to(DEVICE).permute(0, 3, 1, 2) / 127.5 - 1).to(dtype)
 
 
-def _encoder(pictures: np.ndarray) -> Call:
+def _encoder(pictures: np.ndarray, dtype: torch.dtype) -> Call:
     """The published image tower's layers, with random weights."""
     import transformers
 
     model = transformers.SiglipVisionModel(transformers.SiglipVisionConfig()).eval()
-    nn.Module.to(model, DEVICE)
-    return torch.inference_mode()(lambda: model(_pixels(pictures)).pooler_output.cpu())
+    nn.Module.to(model, DEVICE, dtype)
+    return torch.inference_mode()(lambda: model(_pixels(pictures, dtype)).pooler_output.cpu())
 
 
 @torch.inference_mode()
-def name_shapes(folder: str, files: list[str], prompts: dict[str, str]) -> dict[str, str]:
+def name_shapes(peer: str, folder: str, files: list[str], prompts: dict[str, str]) -> dict[str, str]:
     """Each file's name, from the mean of a fixed number of views. It reads and draws as we do, and in threads."""
     import transformers
 
@@ -151,7 +155,7 @@ def name_shapes(folder: str, files: list[str], prompts: dict[str, str]) -> dict[
         return np.stack([shape.picture(view) for view in shape.views[:VIEWS]])
 
     model: Any = transformers.SiglipModel.from_pretrained(folder)
-    model.eval().to(DEVICE)
+    model.eval().to(DEVICE, PRECISIONS[peer])
     tokenizer = transformers.PreTrainedTokenizerFast(
         tokenizer_file=f"{folder}/tokenizer.json", pad_token="</s>"
     )
@@ -159,6 +163,6 @@ def name_shapes(folder: str, files: list[str], prompts: dict[str, str]) -> dict[
     ids = tokenizer(list(prompts.values()), padding="max_length", max_length=length, return_tensors="pt")
     texts, labels = nn.functional.normalize(model.text_model(ids.input_ids.to(DEVICE)).pooler_output), {}
     for file, pictures in zip(files, ahead(draw, files), strict=True):
-        views = nn.functional.normalize(model.vision_model(_pixels(pictures)).pooler_output)
+        views = nn.functional.normalize(model.vision_model(_pixels(pictures, PRECISIONS[peer])).pooler_output)
         labels[file] = list(prompts)[int((texts @ views.mean(0)).argmax())]
     return labels
