@@ -111,17 +111,20 @@ class ScanSession(Session):
         vocabulary = self._vocabulary(*(self.known(self._rough_names) or self._given.names))
         refiner = Refiner(self.history, self.sheet, self.points, [*vocabulary.labels, OTHER])
         predictor, count = dataclasses.replace(self._predictor, is_hurried=False), len(self.described)
-        waiting = {number: DescribedRoom(predictor, one.room) for number, one in enumerate(self.described)}
+        # Answers come in order, so a large room must not hold back the small ones.
+        order = np.argsort(np.diff(self.building.firsts), kind="stable").tolist()
+        waiting = {number: DescribedRoom(predictor, self.building.rooms[number]) for number in order}
 
-        def take(number: int, room: DescribedRoom, labels: PointLabels) -> dict[str, Any]:
+        def take(done: int, number: int, room: DescribedRoom, labels: PointLabels) -> dict[str, Any]:
             predictor.kept.pop(id(self.described[number].description), None)
             self.described[number] = room
-            replaced = refiner.take(number, labels, self.described, is_last=number + 1 == count)
-            told = f"Looking at pictures: {number + 1} of {count} rooms done"
+            replaced = refiner.take(number, labels, self.described, is_last=done == count)
+            told = f"Looking at pictures: {done} of {count} rooms done"
             return self.parts(replaced, is_edit=False) | {"refining": told}
 
-        for found in through_rooms(waiting, lambda number, room: (number, room, room.labels(vocabulary))):
-            yield functools.partial(take, *found)
+        labelled = through_rooms(waiting, lambda number, room: (number, room, room.labels(vocabulary)))
+        for done, found in enumerate(labelled, 1):
+            yield functools.partial(take, done, *found)
 
     def sheet_of(self, draft: Patch) -> ScanLabels:
         if not hasattr(self, "points"):
