@@ -105,7 +105,8 @@ def write_las(
             own = first if piece is sample else _laid_out(piece, path, about["codes"], paint)
             for start in range(piece.keep.argmax(), len(piece.keep), las.CHUNK_POINTS):
                 rows = slice(start, start + las.CHUNK_POINTS)
-                points = _points(header, piece.cloud.xyz, own.standard, own.extra, rows)[piece.keep[rows]]
+                points = _points(header, piece.cloud.xyz, own.standard, own.extra, rows)
+                points = points.compress(piece.keep[rows])  # Far quicker than a mask, for records.
                 for name, descriptor, found in zip(extra, descriptors, ranges, strict=True):
                     found.extend(stored_range(points[name], descriptor))
                 writer.write_points(laspy.PackedPointRecord(points, header.point_format))

@@ -54,11 +54,11 @@ class Survey:
         """
         with _opened(self.path) as source, progress("Writing points", source.points) as update:
             done, colours, chunks = 0, np.asarray(self.sample_cloud.rgb), source.chunks(CHUNK_POINTS)
-            for chunk in [np.concatenate(list(chunks))] if whole else chunks:
+            for chunk in [_joined(list(chunks))] if whole else chunks:
                 numbers = self.thinning.numbers(*_places(source, chunk, self.height_scale))
                 if numbers.min() < 0 or source.points != self.points:
                     raise FormatError("has changed since it was labelled. Repeat the command.")
-                cloud = _cloud(source, chunk if whole else np.concatenate([self.sample, chunk]), False)
+                cloud = _cloud(source, chunk if whole else _joined([self.sample, chunk]), False)
                 if not (whole or cloud.rgb is None or np.array_equal(cloud.rgb[: len(self.sample)], colours)):
                     raise FormatError("has colours of two ranges. Export it again with one, or write PLY.")
                 yield cloud, numbers
@@ -100,13 +100,13 @@ def _thinned(source: Chunked, path: Path, units: str | float | None, max_cell: f
                 thinning = Thinning(CELL / metres_in(units or stated.units or "m"))
             xyz, marks = _places(source, chunk, stated.height_scale)
             rows = thinning.add(xyz, marks)
-            kept.append(chunk[rows])
+            kept.append(chunk.take(rows))
             telling.append(chunk[np.append(_telling_rows(chunk), rows[np.unique(marks[rows], True)[1]])])
             while len(thinning) > MAX_HELD and 2 * thinning.cell <= max_cell:
                 thinning = _coarser(thinning, kept, source, stated.height_scale)
             update(done := done + len(chunk))
     check_promise(source.points, done, limit=MAX_POINTS)
-    records = np.concatenate([kept.pop(0) for _ in range(len(kept))])
+    records = _joined([kept.pop(0) for _ in range(len(kept))])
     sample = np.concatenate([records[some_rows(len(records), SAMPLE_POINTS)], *telling])
     survey = Survey(
         path.absolute(), done, thinning, stated.height_scale, sample, _cloud(source, sample, False)
@@ -143,6 +143,11 @@ def _telling_rows(records: np.ndarray) -> np.ndarray:
                     inexact = values != np.floor(values), values != values.astype(np.float32)
                 rows += [values.argmin(), *(one.argmax() for one in (values, *inexact))]
     return np.unique(rows)
+
+
+def _joined(parts: list[np.ndarray]) -> np.ndarray:
+    """As bytes, since numpy copies records one field at a time."""
+    return np.concatenate([part.view(np.uint8) for part in parts]).view(parts[0].dtype)
 
 
 def _places(source: Chunked, records: np.ndarray, height_scale: float) -> tuple[np.ndarray, np.ndarray]:
