@@ -9,7 +9,8 @@ from scipy import special
 from zs3d_jax.api.rooms import RoomModel
 from zs3d_jax.data.upright import Building, Room
 from zs3d_jax.features.drawing.views import Preview
-from zs3d_jax.features.scans.close_ups import BEHIND, MIN_RADIUS, SHELL, close_up
+from zs3d_jax.features.geometry.labelling import bareness
+from zs3d_jax.features.scans.close_ups import BEHIND, MIN_RADIUS, close_up
 from zs3d_jax.features.scans.describing import GRAIN
 from zs3d_jax.geometry.boxes import upright_box
 from zs3d_jax.geometry.grid import voxels
@@ -52,7 +53,7 @@ def search_scan(
         group, groups = renumber(regions.objects.chosen), np.unique(regions.objects.chosen)
         named = special.softmax(model.predictor.score(room.description, vocabulary), axis=1)[:, 0]
         named, shell = group_means(
-            np.column_stack([named, regions.classes[:, SHELL].sum(1)]), group, regions.areas
+            np.column_stack([named, bareness(regions.network_features)]), group, regions.areas
         ).T
         scores, of_point = (
             named * special.expit(regions.objects.quality[groups]),

@@ -9,7 +9,7 @@ from scipy import special
 from zs3d_jax.data.upright.networks import Linear, relu, shipped
 from zs3d_jax.evidence.fusion import Evidence, fuse
 from zs3d_jax.features.geometry.candidates import members
-from zs3d_jax.features.scans.close_ups import SHELL
+from zs3d_jax.features.geometry.labelling import SHELL
 from zs3d_jax.features.scans.describing import RegionFeatures
 from zs3d_jax.features.space import unit
 from zs3d_jax.io.weights import fitted

@@ -10,6 +10,7 @@ from typing import Any
 
 import jax
 import numpy as np
+from flax import traverse_util
 
 from zs3d_jax.data.generated import make_room
 from zs3d_jax.data.scans import Scan
@@ -165,8 +166,8 @@ def _encoder(merging: Merging) -> Call:
     tower, model, random = ImageTower(TowerConfig()), Siglip(), np.random.default_rng(0)
     pictures = batch_of("encoder")[0]
     shapes = jax.eval_shape(tower.init, jax.random.PRNGKey(0), pictures)["params"]
-    weights = jax.tree.map(
-        lambda one: jax.numpy.asarray(0.02 * random.standard_normal(one.shape, "f")), shapes
+    weights = traverse_util.path_aware_map(
+        lambda path, one: model.stored(".".join(path), 0.02 * random.standard_normal(one.shape, "f")), shapes
     )
     model.towers["vision"] = tower, Replicas(weights)
     return lambda: model.embed_pictures(pictures, merging)

@@ -23,7 +23,8 @@ from zs3d_jax.io.downloads import hub_file
 from zs3d_jax.io.errors import InputError
 from zs3d_jax.io.names import plain_name
 from zs3d_jax.nn.siglip import ImageTower, Merging, TextTower, TowerConfig
-from zs3d_jax.runtime.inference import Batcher, Replicas, batch_for_device
+from zs3d_jax.runtime.inference import UNSPLIT, Batcher, Replicas, batch_for_device
+from zs3d_jax.runtime.precision import chosen_precision
 from zs3d_jax.runtime.threads import ahead, in_threads
 
 REPOSITORY = "google/siglip-base-patch16-224"
@@ -33,24 +34,24 @@ WEIGHTS_SHA256 = "2c63cb7d1f2e95ba501893cbb8faeb4ea9a3af295498d35097126228659c2a
 FOLDER_VARIABLE = "ZS3D_SIGLIP"  # Names a folder with FILES, to use in place of the download.
 FILES = ("config.json", "tokenizer.json", "model.safetensors")
 # Each call has one of these sizes, so it compiles once and no result depends on its neighbours.
-SENTENCES_PER_CALL, TOKENS_PER_CALL = 1, 64
+SENTENCES_PER_CALL, TOKENS_PER_CALL = 4, 64
 
 
 def load_siglip() -> "Siglip":
     """The published model, or the one in `$ZS3D_SIGLIP`. Nothing is read until it is needed, and then once."""
-    return _siglip(os.environ.get(FOLDER_VARIABLE) or None)
+    return _siglip(os.environ.get(FOLDER_VARIABLE) or None, chosen_precision())
 
 
 @functools.lru_cache(maxsize=2)
-def _siglip(folder: str | None) -> "Siglip":
-    return Siglip(Path(folder).expanduser() if folder else None)
+def _siglip(folder: str | None, precision: str) -> "Siglip":
+    return Siglip(Path(folder).expanduser() if folder else None, precision)
 
 
 class Siglip:
     """Embeddings are float32 unit vectors of one space, so a product of two is their cosine."""
 
-    def __init__(self, folder: Path | None = None) -> None:
-        self.folder, self._lock = folder, threading.Lock()
+    def __init__(self, folder: Path | None = None, precision: str = "") -> None:
+        self.folder, self.precision, self._lock = folder, precision or chosen_precision(), threading.Lock()
         self.towers: dict[str, tuple[nn.Module, Replicas]] = {}  # Those that have been read.
         self._batchers: dict[tuple[Any, ...], Batcher] = {}
 
@@ -68,7 +69,8 @@ class Siglip:
     @functools.cached_property
     def identity(self) -> str:
         """Tells one model from another in a cache's keys."""
-        return REVISION if self.is_published else _stamp(self.file("model.safetensors"))
+        weights = REVISION if self.is_published else _stamp(self.file("model.safetensors"))
+        return f"{weights} {self.precision}"
 
     @functools.cached_property
     def image_config(self) -> TowerConfig:
@@ -122,9 +124,7 @@ class Siglip:
             tower, parameters = self._image_tower
             return _run(tower.clone(merging=merging), parameters, method, batch)
 
-        size = batch_for_device(
-            1
-        )  # On a CPU one picture already fills the matrix kernels: a batch is no faster.
+        size = batch_for_device(1)  # On a CPU one picture nearly fills the matrix kernels.
         return self._batchers.setdefault((method, merging, picture.shape, size), Batcher(run, size))(picture)
 
     @property
@@ -177,8 +177,8 @@ class Siglip:
             with safetensors.safe_open(path, "numpy") as file:
                 names = [name for name in file.keys() if name.startswith(prefix)]  # noqa: SIM118
                 tensors = {
-                    _parameter_name(name.removeprefix(prefix)): jnp.asarray(
-                        file.get_tensor(name), jnp.float32
+                    (own := _parameter_name(name.removeprefix(prefix))): self.stored(
+                        own, file.get_tensor(name)
                     )
                     for name in names
                 }
@@ -187,6 +187,11 @@ class Siglip:
         if not tensors:
             raise _damaged(path, f"it has no {prefix}")
         return traverse_util.unflatten_dict(tensors, sep=".")
+
+    def stored(self, name: str, tensor: np.ndarray) -> jax.Array:
+        """The encoder's matrices do nearly all the work, so they alone take the model's precision."""
+        is_matrix = name.startswith("encoder.") and tensor.ndim == 2
+        return jnp.asarray(tensor, self.precision if is_matrix else jnp.float32)
 
     def file(self, name: str) -> Path:
         if self.folder is None:
@@ -199,7 +204,7 @@ class Siglip:
         return self.folder / name
 
 
-@functools.partial(jax.jit, static_argnums=(0, 2))
+@functools.partial(jax.jit, static_argnums=(0, 2), compiler_options=UNSPLIT)
 def _run(tower: nn.Module, parameters: Any, method: str, *inputs: Any) -> Any:
     return tower.apply({"params": parameters}, *inputs, method=method)
 

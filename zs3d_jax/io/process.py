@@ -1,41 +1,55 @@
-"""Undoes what the libraries that we import and call do to a caller's process."""
+"""Changes to a caller's process, ours and our libraries', and their undoing."""
 
 import contextlib
 import logging
 import os
 import threading
 import warnings
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
+
+import threadpoolctl
 
 # threadpoolctl, scikit-learn and tensorboardX set these on import, for their own use.
 SET_BY_IMPORTS = ("KMP_DUPLICATE_LIB_OK", "KMP_INIT_AT_FORK", "CRC32C_SW_MODE")
 
-_lock, _undo, _users = threading.Lock(), contextlib.ExitStack(), 0
+
+class SharedChange:
+    """A change to the process. Of uses that overlap, in any threads, the first makes it and the last undoes it."""
+
+    def __init__(self, make: Callable[[contextlib.ExitStack], object]) -> None:
+        self._make, self._lock, self._undo, self._users = make, threading.RLock(), contextlib.ExitStack(), 0
+
+    @contextlib.contextmanager
+    def __call__(self) -> Iterator[contextlib.ExitStack]:
+        """Yields a stack that takes more to undo."""
+        with self._lock:
+            if not self._users:
+                self._make(self._undo)
+            self._users += 1
+        try:
+            yield self._undo
+        finally:
+            with self._lock:
+                self._users -= 1
+                if not self._users:
+                    self._undo.close()
 
 
-@contextlib.contextmanager
-def process_restored() -> Iterator[contextlib.ExitStack]:
-    """Uses may overlap, in any threads. When the last ends, the process is as the first found it.
+@SharedChange
+def process_restored(undo: contextlib.ExitStack) -> None:
+    """Afterwards the process is as it was found."""
+    # This also undoes what threads leave behind when their own `catch_warnings` overlap.
+    undo.enter_context(warnings.catch_warnings())
+    for name in SET_BY_IMPORTS - os.environ.keys():
+        undo.callback(os.environ.pop, name, None)
+    if not logging.root.handlers:
+        undo.callback(_undo_basic_config)
 
-    Yields a stack that takes more to undo.
-    """
-    global _users
-    with _lock:
-        if not _users:
-            # This also undoes what threads leave behind when their own `catch_warnings` overlap.
-            _undo.enter_context(warnings.catch_warnings())
-            for name in SET_BY_IMPORTS - os.environ.keys():
-                _undo.callback(os.environ.pop, name, None)
-            if not logging.root.handlers:
-                _undo.callback(_undo_basic_config)
-        _users += 1
-    try:
-        yield _undo
-    finally:
-        with _lock:
-            _users -= 1
-            if not _users:
-                _undo.close()
+
+@SharedChange
+def one_blas_thread(undo: contextlib.ExitStack) -> None:
+    """For small products beside other work. After each, BLAS's own threads would spin on the cores."""
+    undo.enter_context(threadpoolctl.threadpool_limits(1, "blas"))
 
 
 def _undo_basic_config() -> None:

@@ -15,6 +15,8 @@ from jax import Array, lax
 
 Merging = tuple[tuple[int, float], ...]  # Layers, each with the share of the patches that it gets as tokens.
 
+ALL = slice(None)
+
 _random = nn.initializers.normal(0.02)
 
 
@@ -33,13 +35,18 @@ class TowerConfig:
 
 
 class Linear(nn.Module):
+    """Multiplies in the type of its weight, and sums in float32."""
+
     features: int
 
     @nn.compact
     def __call__(self, x: Array) -> Array:
         weight = self.param("weight", _random, (self.features, x.shape[-1]))
         bias = self.param("bias", nn.initializers.zeros, (self.features,))
-        return jnp.einsum("...i,oi->...o", x, weight) + bias
+        return (
+            jnp.einsum("...i,oi->...o", x.astype(weight.dtype), weight, preferred_element_type=jnp.float32)
+            + bias
+        )
 
 
 class LayerNorm(nn.Module):
@@ -75,8 +82,9 @@ class SelfAttention(nn.Module):
     heads: int
 
     @nn.compact
-    def __call__(self, x: Array, sizes: Array | None) -> Array:
-        queries, keys, values = (Linear(x.shape[-1], name=f"{part}_proj")(x) for part in "qkv")
+    def __call__(self, x: Array, sizes: Array | None, wanted: slice) -> Array:
+        queries = Linear(x.shape[-1], name="q_proj")(x[:, wanted])
+        keys, values = (Linear(x.shape[-1], name=f"{part}_proj")(x) for part in "kv")
         return Linear(x.shape[-1], name="out_proj")(attend(queries, keys, values, self.heads, sizes))
 
 
@@ -84,9 +92,9 @@ class Block(nn.Module):
     config: TowerConfig
 
     @nn.compact
-    def __call__(self, x: Array, sizes: Array | None) -> Array:
+    def __call__(self, x: Array, sizes: Array | None, wanted: slice) -> Array:
         attention = SelfAttention(self.config.num_attention_heads, name="self_attn")
-        x += attention(LayerNorm(name="layer_norm1")(x), sizes)
+        x = x[:, wanted] + attention(LayerNorm(name="layer_norm1")(x), sizes, wanted)
         return x + Mlp(self.config.intermediate_size, name="mlp")(LayerNorm(name="layer_norm2")(x))
 
 
@@ -110,14 +118,14 @@ class Encoder(nn.Module):
     config: TowerConfig
 
     @nn.compact
-    def __call__(self, x: Array, merging: Merging = ()) -> tuple[Array, Array | None]:
-        """The tokens, and if any were merged, the number of patches in each."""
-        sizes, patches = None, x.shape[1]
+    def __call__(self, x: Array, merging: Merging = (), wanted: slice = ALL) -> tuple[Array, Array | None]:
+        """The `wanted` tokens, and if any were merged, the number of patches in each."""
+        sizes, patches, last = None, x.shape[1], self.config.num_hidden_layers - 1
         for number in range(self.config.num_hidden_layers):
             if share := dict(merging).get(number):
                 sizes = jnp.ones(x.shape[:2]) if sizes is None else sizes
                 x, sizes = jax.vmap(merged, (0, 0, None))(x, sizes, math.ceil(share * patches))
-            x = Block(self.config, name=f"layers_{number}")(x, sizes)
+            x = Block(self.config, name=f"layers_{number}")(x, sizes, wanted if number == last else ALL)
         return x, sizes
 
 
@@ -193,5 +201,5 @@ class TextTower(nn.Module):
         width = self.config.hidden_size
         words = self.param("token_embedding_weight", _random, (self.config.vocab_size, width))
         positions = self.param("position_embedding_weight", _random, (ids.shape[1], width))
-        x, _ = Encoder(self.config, name="encoder")(words[ids] + positions)
+        x, _ = Encoder(self.config, name="encoder")(words[ids] + positions, wanted=slice(-1, None))
         return Linear(width, name="head")(LayerNorm(name="final_layer_norm")(x[:, -1]))

@@ -19,6 +19,8 @@ from zs3d_jax.runtime.devices import inference_devices
 from zs3d_jax.runtime.threads import ahead, usable_cores
 
 ACCELERATOR_BATCHES = 16  # A CPU's batch fits its cache. An accelerator's is this many times as large.
+# Compiler options for a function that several threads call: its small operations each stay on one core.
+UNSPLIT = {"xla_disable_hlo_passes": "cpu-parallel-task-assigner"}
 
 
 def batch_for_device(on_a_cpu: int) -> int:

@@ -9,6 +9,7 @@ from collections.abc import Callable, Generator, Iterator, Sequence
 from concurrent.futures import CancelledError, Future, ThreadPoolExecutor, wait
 from typing import Any, TypeVar
 
+from zs3d_jax.io.process import one_blas_thread
 from zs3d_jax.io.progress import progress
 
 Result = TypeVar("Result")
@@ -62,12 +63,13 @@ def ahead(
     pool = ThreadPoolExecutor(threads, initializer=_abandoned.set, initargs=((*_abandoned.get(), abandoned),))
     started = collections.deque[Future[Result]]()
     try:
-        for item in items:
-            started.append(pool.submit(_unless_abandoned, function, item))
-            if len(started) > WAITING_PER_THREAD * threads:
+        with one_blas_thread():
+            for item in items:
+                started.append(pool.submit(_unless_abandoned, function, item))
+                if len(started) > WAITING_PER_THREAD * threads:
+                    yield _result(started.popleft())
+            while started:
                 yield _result(started.popleft())
-        while started:
-            yield _result(started.popleft())
     except KeyboardInterrupt:
         interrupted = True
         raise

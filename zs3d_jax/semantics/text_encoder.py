@@ -7,10 +7,10 @@ from pathlib import Path
 from typing import Any
 
 import numpy as np
-import threadpoolctl
 
 from zs3d_jax.io.downloads import hub_file
 from zs3d_jax.io.errors import InputError
+from zs3d_jax.io.process import one_blas_thread
 from zs3d_jax.io.progress import track
 from zs3d_jax.semantics import bert
 from zs3d_jax.semantics.pooling import MEAN, pool, pooling_of
@@ -42,8 +42,7 @@ def encode(
     source = (*files, own_pooling, tuple(file.stat().st_mtime_ns for file in files))
     is_pooled = _load(*source)[2]
     modes = pooling_of(Path(model)) if own_pooling and not is_pooled and model not in ENCODERS else MEAN
-    # The products are small, and a pool of threads would spin beside JAX's.
-    with threadpoolctl.threadpool_limits(1):
+    with one_blas_thread():
         watched = track(texts, "names") if len(texts) > MANY_NAMES else texts
         return np.array([_embed(text, tuple(templates), modes, source) for text in watched], np.float32)
 

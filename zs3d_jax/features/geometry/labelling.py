@@ -28,6 +28,7 @@ TEMPERATURE = 1.4  # Of the links, which are too sure in real scans. It was chos
 with safe_open(WEIGHTS, "numpy") as _file:
     # Names of the catalogue.
     GEOMETRY_CLASSES: tuple[str, ...] = tuple(json.loads(_file.metadata()["classes"]))
+SHELL = list(map(GEOMETRY_CLASSES.index, ("ceiling", "floor", "wall")))
 
 _of_regions, _of_groups = jax.jit(GeometryNetwork().apply), jax.jit(ObjectNetwork().apply)
 
@@ -72,6 +73,11 @@ def read_regions(
 def class_probabilities(features: np.ndarray) -> np.ndarray:
     """(M, W) -> (M, C), for `GEOMETRY_CLASSES`."""
     return special.softmax(features.astype(np.float32) @ class_weights().T, axis=1)
+
+
+def bareness(features: np.ndarray) -> np.ndarray:
+    """(M, W) -> (M,): the probability of being a ceiling, a floor or a wall."""
+    return class_probabilities(features)[:, SHELL].sum(1)
 
 
 def class_weights() -> np.ndarray:

@@ -21,23 +21,25 @@ TARGETS = 6000  # Points that stand for the room while the views are chosen.
 SIGHT_BINS = 48  # Directions from pole to pole, when deciding what hides what: a few targets fall in each.
 BEST_DISTANCE = 2.2  # Metres. From nearer a thing is cut off, and from farther it is a few pixels.
 OUTSIDE = 0.1  # The worth of a view from outside the room, which a scan of one wall needs.
-# Square metres of surface, with floors and ceilings discounted. An office gets about 28 pictures.
-AREA_PER_PICTURE = 1.8
-FLOOR_TOP, CEILING_BOTTOM = 0.15, 2.1  # Metres. A level surface outside these heights is floor or ceiling,
-FLOOR_NEED = 0.15  # which needs only this share of the pictures, since geometry alone names it.
+AREA_PER_PICTURE = 1.8  # Square metres of surface, with bare ones discounted.
+BARE_NEED = (
+    0.05  # A sure wall, floor or ceiling needs this share of the pictures. It is in those of things anyway.
+)
 SEEN_SHARE = 0.8  # Of a point's need for pictures: what one perfect view meets.
 FRAME_MIDDLE = 0.7  # Of the frame's width. A point outside it counts half, since its object may be cut off.
 MIN_PICTURES = 4
 
 
-def choose_cameras(points: Points, wanted: np.ndarray) -> list[Camera]:
-    """Views of the `wanted` (M,) points. Each adds the most to the earlier ones; a second view counts for less."""
+def choose_cameras(points: Points, wanted: np.ndarray, bare: np.ndarray) -> list[Camera]:
+    """Views of the `wanted` (M,) points, given the probability (M,) that each is a bare wall, floor or ceiling.
+
+    Each adds the most to the earlier ones; a second view counts for less.
+    """
     areas = points.spacing.astype(np.float64) ** 2
     along = np.linspace(0, areas.sum(), TARGETS, endpoint=False)
     rows = np.searchsorted(areas.cumsum(), along)
     targets, normals = points.xyz[rows], points.normals[rows]
-    plain = (np.abs(normals[:, 2]) > 0.8) & ((targets[:, 2] < FLOOR_TOP) | (targets[:, 2] > CEILING_BOTTOM))
-    need = np.where(plain, FLOOR_NEED, 1.0) * wanted[rows]
+    need = (1 - (1 - BARE_NEED) * bare[rows].astype(np.float64)) * wanted[rows]
     cameras, views = [], []
     for position, worth in zip(*_positions(targets), strict=True):
         quality = worth * _quality(targets - position, normals)

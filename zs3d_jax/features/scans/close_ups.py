@@ -4,17 +4,16 @@ import numpy as np
 from PIL import Image
 from scipy import special
 
-from zs3d_jax.features.geometry.labelling import GEOMETRY_CLASSES, Candidates, class_probabilities
+from zs3d_jax.features.geometry.labelling import Candidates, bareness, class_probabilities
 from zs3d_jax.features.scans.cameras import EYE_HEIGHT
 from zs3d_jax.features.scans.drawing import Camera, draw
 from zs3d_jax.features.siglip import load_siglip
 from zs3d_jax.regions.regions import Points
 from zs3d_jax.runtime.threads import in_threads
 
-PER_PICTURE = 0.7  # The most close-ups for each picture of the room.
+PER_PICTURE = 1.2  # The most close-ups for each picture of the room.
 MIN_DOUBT = 0.01  # See `_doubt`.
 MAX_LENGTH = 3.0  # Metres. The pictures of the room show a longer thing as well.
-SHELL = list(map(GEOMETRY_CLASSES.index, ("ceiling", "floor", "wall")))
 # All close-ups of one scan look alike in some ways, so this share of their mean is taken off; less, if they are few.
 ROOM_MEAN, FEW = 0.8, 2
 DISTANCE, FIELD = 2.9, np.radians(45)  # The first is in radii of the object.
@@ -51,7 +50,7 @@ def _doubt(objects: Candidates, areas: np.ndarray) -> np.ndarray:
         class_probabilities(objects.features),
         np.bincount(objects.chosen, areas, len(objects.quality)),
     )
-    is_thing = (1 - classes[:, SHELL].sum(1)) * (objects.boxes[:, 0] < MAX_LENGTH)
+    is_thing = (1 - bareness(objects.features)) * (objects.boxes[:, 0] < MAX_LENGTH)
     return is_thing * (1.1 - classes.max(1)) * special.expit(objects.quality) * np.sqrt(areas.clip(max=0.5))
 
 

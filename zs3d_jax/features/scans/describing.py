@@ -7,7 +7,7 @@ import numpy as np
 
 from zs3d_jax.data.cloud import Cloud
 from zs3d_jax.data.scans import tick_voxels, to_ticks
-from zs3d_jax.features.geometry.labelling import Candidates, class_probabilities, read_regions
+from zs3d_jax.features.geometry.labelling import Candidates, bareness, class_probabilities, read_regions
 from zs3d_jax.features.scans.cameras import choose_cameras
 from zs3d_jax.features.scans.close_ups import embed_close_ups
 from zs3d_jax.features.scans.image_features import embed_regions
@@ -119,7 +119,8 @@ def _describe_tile(
     )
     if pictures:
         is_wanted, fine = np.bincount(voxel, is_own[first]) > 0, _finer(points, voxel, *grains)
-        cameras, areas = choose_cameras(points, is_wanted), regions.areas * regions.means(is_wanted)
+        cameras = choose_cameras(points, is_wanted, bareness(network_features)[regions.index])
+        areas = regions.areas * regions.means(is_wanted)
         image_features = embed_regions(fine, regions.index[voxel], regions, cameras)
         close_up, close_ups = embed_close_ups(fine, regions.index[voxel], objects, areas, len(cameras))
     mean, square = regions.means(points.xyz[:, 2:].astype(np.float64) ** (1, 2)).T
