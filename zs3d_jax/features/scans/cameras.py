@@ -40,17 +40,19 @@ def choose_cameras(points: Points, wanted: np.ndarray, bare: np.ndarray) -> list
     rows = np.searchsorted(areas.cumsum(), along)
     targets, normals = points.xyz[rows], points.normals[rows]
     need = (1 - (1 - BARE_NEED) * bare[rows].astype(np.float64)) * wanted[rows]
+    turns = np.stack(
+        [Camera.of(np.zeros(3), *angles).axes for angles in itertools.product(HEADINGS, PITCHES)]
+    )
     cameras, views = [], []
     for position, worth in zip(*_positions(targets), strict=True):
         quality = worth * _quality(targets - position, normals)
         seen = np.flatnonzero(quality)
-        turned = [Camera.of(position, *angles) for angles in itertools.product(HEADINGS, PITCHES)]
-        local = (targets[seen] - position) @ np.stack([camera.axes.T for camera in turned])
+        local = (turns @ (targets[seen] - position).T).swapaxes(1, 2)
         framed = 0.5 * in_view(local) + 0.5 * in_view(local, FRAME_MIDDLE)
         view, target = np.nonzero(framed)
         shown = framed[view, target] * quality[seen[target]]
-        views.append(sparse.csr_array((shown, (view, seen[target])), (len(turned), TARGETS)))
-        cameras += turned
+        views.append(sparse.csr_array((shown, (view, seen[target])), (len(turns), TARGETS)))
+        cameras += [Camera(position, axes) for axes in turns]
     table = sparse.vstack(views, "csr")
     chosen: list[int] = []
     for _ in range(max(MIN_PICTURES, round(need.mean() * areas.sum() / AREA_PER_PICTURE))):

@@ -20,6 +20,7 @@ DISTANCE, FIELD = 2.9, np.radians(45)  # The first is in radii of the object.
 MIN_RADIUS = 0.15  # Metres.
 BEHIND, BEFORE = 3.5, 0.6  # Radii: how much of its surroundings is drawn.
 DRAWN_SIZE = 112  # Pixels. A scan has no more to show of one object.
+MERGING = ((2, 0.6), (5, 0.4))  # Of tokens, as for shapes. An enlarged picture has many that are alike.
 HEADINGS, PITCHES = np.radians(np.arange(0, 360, 30)), (-0.6, 0.5)  # Those that are tried, and the limits.
 
 
@@ -36,7 +37,7 @@ def embed_close_ups(
 
     def embed(group: int) -> np.ndarray:
         picture = close_up(points, (objects.chosen == group)[index], model.image_config.image_size)
-        return model.embed_pictures([picture])[0]
+        return model.embed_pictures([picture], MERGING)[0]
 
     for row, vector in enumerate(in_threads(embed, shown.tolist(), "close-ups"), 1):
         rows[shown[row - 1]], vectors[row] = row, vector
