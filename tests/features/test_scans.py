@@ -13,13 +13,16 @@ from zs3d_jax.regions.regions import Points
 SIZE = 64
 
 
+def rays(camera):
+    steps = (np.arange(SIZE) - (SIZE - 1) / 2) * np.tan(drawing.FIELD_OF_VIEW / 2) / (SIZE / 2)
+    return np.stack([*np.meshgrid(steps, steps), np.ones((SIZE, SIZE))], -1) @ camera.axes
+
+
 def panels_hit(camera):
     """(SIZE, SIZE): the first panel on each pixel's ray, or -1."""
-    steps = (np.arange(SIZE) - (SIZE - 1) / 2) * np.tan(drawing.FIELD_OF_VIEW / 2) / (SIZE / 2)
-    rays = np.stack([*np.meshgrid(steps, steps), np.ones((SIZE, SIZE))], -1) @ camera.axes
     depths = []
     for corner, first, second, _ in PANELS.values():
-        sides = np.stack(np.broadcast_arrays(np.array(first), np.array(second), -rays), -1)
+        sides = np.stack(np.broadcast_arrays(np.array(first), np.array(second), -rays(camera)), -1)
         u, v, depth = np.moveaxis(np.linalg.solve(sides, camera.position - corner), -1, 0)
         depths.append(np.where((abs(u - 0.5) < 0.5) & (abs(v - 0.5) < 0.5) & (depth > 0), depth, np.inf))
     return np.where(np.isfinite(depths).any(0), np.argmin(depths, 0), -1)
@@ -35,6 +38,22 @@ def test_a_picture_shows_what_rays_hit(spacing):
     assert red > 4 * green > 0
 
 
+@pytest.mark.parametrize("spacing", [0.02, 0.06, 0.12, 0.24])
+def test_a_disc_of_any_size_covers_the_pixels_whose_rays_meet_it(spacing):
+    camera, centre = Camera(np.zeros(3), np.eye(3, dtype=np.float32)), np.array([0.21, -0.13, 1.0])
+    normal = np.array([0.36, 0, 0.8]) / np.hypot(0.36, 0.8)
+    disc = Points(*(np.array([one], np.float32) for one in (centre, (0, 99, 0), normal, spacing, ())))
+    met = rays(camera) * (normal @ centre / (rays(camera) @ normal))[..., None]
+    away = np.linalg.norm(met - centre, axis=-1) / (drawing.DISC * spacing)
+    covered = draw(disc, camera, SIZE).shown == 0
+    assert covered[away < 0.99].all() and not covered[away > 1.2].any() and covered.any()
+
+
+def test_a_camera_that_sees_nothing_draws_white():
+    picture = draw(Points.of(panel_room(0.2).xyz, None), Camera.of(np.array([50, 0, 1.5]), 0, 0), SIZE)
+    assert (picture.pixels == 255).all() and (picture.shown == -1).all()
+
+
 def test_shading_tells_surfaces_apart_without_colour():
     cloud, camera = panel_room(colour=False), Camera.of(np.array([0.3, 0.9, 1.5]), 0.5, -0.35)
     pixels, hit = draw(Points.of(cloud.xyz, None), camera, SIZE).pixels, panels_hit(camera)
@@ -45,12 +64,15 @@ def test_shading_tells_surfaces_apart_without_colour():
 def test_the_cameras_stand_inside_and_show_every_wanted_panel():
     cloud = panel_room()
     points = Points.of(cloud.xyz, cloud.rgb)
-    cameras = choose_cameras(points, np.ones(len(cloud.xyz), bool))
+    cameras = choose_cameras(points, np.ones(len(cloud.xyz), bool), np.zeros(len(cloud.xyz)))
     assert np.mean([0 < x < 3 and 0 < y < 2.5 for x, y, _ in (c.position for c in cameras)]) > 0.9
     seen = np.isin(np.arange(len(cloud.xyz)), [draw(points, camera, 128).shown for camera in cameras])
     assert min(seen[on(cloud, name)].mean() for name in PANELS if name != "floor") > 0.7
-    few = choose_cameras(points, on(cloud, "poster"))
-    assert len(few) < len(cameras) / 2 and all(camera.axes[2, 0] > 0 for camera in few[:2])
+    poster = on(cloud, "poster")
+    for wanted, bare in ((poster, 0 * poster), (poster | True, ~poster)):
+        few = choose_cameras(points, wanted, bare)
+        assert len(few) < len(cameras) / 2
+        assert all(poster[draw(points, camera, SIZE).shown].any() for camera in few[:2])
 
 
 @pytest.mark.parametrize(

@@ -14,6 +14,7 @@ from zs3d_jax.features.shape_pictures import MERGING
 from zs3d_jax.features.siglip import Siglip, unit
 from zs3d_jax.io.errors import InputError
 from zs3d_jax.nn.siglip import Encoder, PoolingHead, TowerConfig, merged
+from zs3d_jax.runtime.precision import PRECISIONS
 
 SENTENCES = ["a photo of a red square", "A 3D render of a Night-stand, café!", "a long name " * 40]
 
@@ -33,8 +34,25 @@ def test_the_published_model_equals_the_reference(real_pictures):
     ids = tokenizer(SENTENCES, padding="max_length", truncation=True, return_tensors="pt").input_ids
     with torch.no_grad():
         expected = reference(ids, torch.tensor(picture() / 127.5 - 1).float().permute(2, 0, 1)[None])
-    np.testing.assert_allclose(real_pictures.embed_texts(SENTENCES), expected.text_embeds, atol=2e-5)
-    np.testing.assert_allclose(real_pictures.embed_pictures([picture()]), expected.image_embeds, atol=2e-5)
+    wanted = np.vstack([expected.text_embeds, expected.image_embeds])
+    exact, fast = (
+        np.vstack([model.embed_texts(SENTENCES), model.embed_pictures([picture()])])
+        for model in (Siglip(precision=precision) for precision in PRECISIONS)
+    )
+    np.testing.assert_allclose(exact, wanted, atol=2e-5)
+    assert (fast * wanted).sum(1).min() > 0.999 and np.abs(fast - exact).max(1).min() > 2e-5
+
+
+def test_the_variable_chooses_the_precision_and_each_has_its_own_cache(monkeypatch):
+    models = []
+    for precision in ("float32", " BFloat16"):
+        monkeypatch.setenv("ZS3D_PRECISION", precision)
+        models.append(siglip.load_siglip())
+    exact, fast = (model.embed_texts(["a sentence in two precisions"]) for model in models)
+    assert fast.dtype == np.float32 and 0 < np.abs(exact - fast).max() < 0.02
+    monkeypatch.setenv("ZS3D_PRECISION", "half")
+    with pytest.raises(InputError, match=r"ZS3D_PRECISION is 'half'.*float32 or bfloat16"):
+        siglip.load_siglip()
 
 
 def test_the_published_model_knows_a_red_square_at_another_size(real_pictures):

@@ -7,10 +7,12 @@ import jax
 import numpy as np
 import pytest
 
+from tests.made_rooms import panel_room
 from zs3d_jax.experiments import workloads
 from zs3d_jax.features.geometry import labelling
 from zs3d_jax.features.geometry.graph import build_graph, pack
 from zs3d_jax.features.room_network import RoomNetwork
+from zs3d_jax.features.scans import drawing
 from zs3d_jax.features.shape_network import ShapeNetwork
 from zs3d_jax.methods.devise import hinge_rank_loss
 from zs3d_jax.methods.generative.examples import Examples
@@ -110,6 +112,20 @@ def test_the_geometry_network_lowers(as_accelerator):
         labelling._variables(labelling.WEIGHTS),
     )
     assert "dot_general" in lowered(labelling.GeometryNetwork().apply, {"params": weights["regions"]}, graph)
+
+
+def test_the_disc_renderer_lowers_and_draws_the_same(as_accelerator, monkeypatch):
+    cloud, calls, drawn = panel_room(0.06), [], drawing._drawn
+    scene = Points.of(cloud.xyz, cloud.rgb), drawing.Camera.of(np.array([0.3, 0.9, 1.5]), 0.3, -0.35), 64
+    on_cpu = drawing.draw(*scene)
+    as_accelerator()
+    monkeypatch.setattr(drawing, "_drawn", lambda *given: calls.append(given) or drawn(*given))
+    picture = drawing.draw(*scene)
+    assert (
+        np.abs(picture.pixels - on_cpu.pixels.astype(int)).max() <= 1
+        and (picture.shown == on_cpu.shown).all()
+    )
+    assert "scatter" not in lowered(drawn.__wrapped__, *calls[0])
 
 
 def test_diffusion_lowers():

@@ -11,6 +11,7 @@ from zs3d_jax.io.errors import InputError
 
 VARIABLE = "ZS3D_PRECISION"
 PRECISIONS = FLOAT32, BFLOAT16 = "float32", "bfloat16"
+CPU_FEATURES = Path("/proc/cpuinfo")
 FIRST_GPU = 8.0  # The compute capability from which NVIDIA's cards have bfloat16.
 
 
@@ -26,7 +27,7 @@ def _has_bfloat16() -> bool:
     device = jax.local_devices()[0]
     if device.platform == "cpu":
         with contextlib.suppress(OSError):
-            return "avx512_bf16" in Path("/proc/cpuinfo").read_text()
+            return "avx512_bf16" in CPU_FEATURES.read_text()
     with contextlib.suppress(AttributeError, ValueError):
         return float(device.compute_capability) >= FIRST_GPU
     return device.platform == "tpu"

@@ -17,6 +17,7 @@ from zs3d_jax.geometry.rows import some_rows
 from zs3d_jax.geometry.thinning import Thinning
 from zs3d_jax.io.progress import log, progress
 from zs3d_jax.io.settings import parse_units
+from zs3d_jax.runtime.threads import prefetched
 
 OPENERS = {".las": las.chunked_las, ".laz": las.chunked_las, ".e57": stations.chunked_e57}
 MAX_HELD = 10_000_000  # Points, which take about 2.5 GB to label. A file with more is thinned.
@@ -94,7 +95,7 @@ def _opened(path: Path) -> Iterator[Chunked]:
 def _thinned(source: Chunked, path: Path, units: str | float | None, max_cell: float) -> Cloud:
     kept, telling, done = list[np.ndarray](), list[np.ndarray](), 0
     with progress("Reading points", source.points) as update:
-        for chunk in source.chunks(CHUNK_POINTS):
+        for chunk in prefetched(source.chunks(CHUNK_POINTS)):
             if not done:
                 stated = _cloud(source, chunk[:1], False)
                 thinning = Thinning(CELL / metres_in(units or stated.units or "m"))

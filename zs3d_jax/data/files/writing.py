@@ -23,6 +23,7 @@ from zs3d_jax.data.files.stations import NEEDS_E57
 from zs3d_jax.io.errors import InputError
 from zs3d_jax.io.outputs import atomic_path, check_output
 from zs3d_jax.io.settings import PAINTS, POINT_FORMATS
+from zs3d_jax.runtime.threads import prefetched
 
 OUTPUT_ENDINGS = tuple(f".{name}" for name in POINT_FORMATS)
 LAS_ENDINGS = (".las", ".laz")
@@ -134,7 +135,7 @@ def _pieces(
         (piece,) = pieces
         return piece, [piece]
     sample = of(survey.sample_cloud, np.empty(0, int))
-    return sample._replace(keep=~sample.keep), pieces
+    return sample._replace(keep=~sample.keep), prefetched(pieces)
 
 
 def _result_columns(piece: Piece, by_class: bool) -> tuple[Columns, Columns]:

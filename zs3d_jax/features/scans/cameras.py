@@ -21,7 +21,7 @@ TARGETS = 6000  # Points that stand for the room while the views are chosen.
 SIGHT_BINS = 48  # Directions from pole to pole, when deciding what hides what: a few targets fall in each.
 BEST_DISTANCE = 2.2  # Metres. From nearer a thing is cut off, and from farther it is a few pixels.
 OUTSIDE = 0.1  # The worth of a view from outside the room, which a scan of one wall needs.
-AREA_PER_PICTURE = 1.8  # Square metres of surface, with bare ones discounted.
+AREA_PER_PICTURE = 3.2  # Square metres of surface, with bare ones discounted.
 BARE_NEED = (
     0.05  # A sure wall, floor or ceiling needs this share of the pictures. It is in those of things anyway.
 )

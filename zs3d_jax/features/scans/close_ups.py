@@ -11,7 +11,7 @@ from zs3d_jax.features.siglip import load_siglip
 from zs3d_jax.regions.regions import Points
 from zs3d_jax.runtime.threads import in_threads
 
-PER_PICTURE = 1.2  # The most close-ups for each picture of the room.
+PER_PICTURE = 1.6  # The most close-ups for each picture of the room.
 MIN_DOUBT = 0.01  # See `_doubt`.
 MAX_LENGTH = 3.0  # Metres. The pictures of the room show a longer thing as well.
 # All close-ups of one scan look alike in some ways, so this share of their mean is taken off; less, if they are few.
