@@ -21,7 +21,7 @@ from zs3d_jax.io.code_digest import code_digest
 from zs3d_jax.io.errors import InputError
 
 MIN_POINTS = 16  # Fewer show no surface.
-# These were chosen on the development shapes (docs/shapes.md).
+# These were chosen on the development shapes (docs/pretrained.md).
 MAX_VIEWS = 3
 # Token merging, as (after this layer, the share kept). Much of a picture is white, so fewer tokens will do.
 MERGING = ((4, 0.7),)
