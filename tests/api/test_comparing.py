@@ -217,6 +217,7 @@ def test_the_scores_of_shapes_go_out_and_come_back_and_join_the_table(folder, co
         [file, *map(repr, row[-2::-1].tolist())]
         for file, row in zip(saved["files"], saved["scores"], strict=True)
     ]
+    lines.append(["no test shape", *["-inf"] * (len(lines[0]) - 1)])  # As the log of a probability may be.
     (folder / "theirs.csv").write_text("\n".join(";".join(line).replace(".", ",") for line in lines))
     for file in ("mine/scores.npz", "theirs.csv"):
         theirs = zs3d(

@@ -18,7 +18,7 @@ from zs3d_jax.evaluation.scoring import Job
 from zs3d_jax.evaluation.their_scores import arranged, has_scores, read_scores
 from zs3d_jax.io.errors import InputError
 from zs3d_jax.io.names import name_key, suggestion
-from zs3d_jax.io.sheets import has_column, read_sheet
+from zs3d_jax.io.sheets import Row, has_column, read_sheet
 from zs3d_jax.io.textfiles import read_text
 from zs3d_jax.semantics.vocabulary import OTHER
 
@@ -104,14 +104,19 @@ def _rows_of_shapes(
 
 
 def _score_table(path: Path, test: EvaluationSet) -> tuple[list[str], list[str], np.ndarray]:
-    """A sheet's files, the classes that it has a column for, and their scores. An empty cell never wins."""
+    """A sheet's files, the classes that it has a column for, and their scores. An empty cell is -inf."""
     classes = dict.fromkeys([*test.dataset.classes, *(name.label for name in test.names), OTHER], ())
     sheet = read_sheet(path, classes | {"file": COLUMNS["file"]}, ["file"])
     if not (names := [name for name in sheet.headings if name != "file"]):
         raise InputError(
             f"{sheet.place} has no column `label`, and none named after a class. Add one or the other."
         )
-    cells = [[-np.inf if (n := row.number(name)) is None else n for name in names] for row in sheet.rows]
+
+    def score(row: Row, name: str) -> float:
+        number = None if row.text(name).lower() in ("-inf", "-infinity") else row.number(name)
+        return -np.inf if number is None else number
+
+    cells = [[score(row, name) for name in names] for row in sheet.rows]
     return [row.text("file") for row in sheet.rows], names, np.reshape(cells, (-1, len(names)))
 
 
