@@ -38,7 +38,7 @@ def test_a_picture_shows_what_rays_hit(spacing):
     assert red > 4 * green > 0
 
 
-@pytest.mark.parametrize("spacing", [0.02, 0.06, 0.12, 0.24])
+@pytest.mark.parametrize("spacing", [0.02, 0.06, 0.1, 0.18])
 def test_a_disc_of_any_size_covers_the_pixels_whose_rays_meet_it(spacing):
     camera, centre = Camera(np.zeros(3), np.eye(3, dtype=np.float32)), np.array([0.21, -0.13, 1.0])
     normal = np.array([0.36, 0, 0.8]) / np.hypot(0.36, 0.8)

@@ -23,9 +23,10 @@ from zs3d_jax.runtime.inference import UNSPLIT
 FIELD_OF_VIEW = np.radians(75)
 NEAR, FAR = 0.4, 9.0  # Metres. Nothing outside these depths is drawn.
 DISC = 1.15  # A disc's radius, in point spacings: enough to close the gaps between random samples.
-MIN_DISC = 0.8  # In cells, so that a disc seen from its edge, or from far away, still shows.
-CELLS = (1, 2, 4, 8)  # The side of each grid's cells, in pixels.
-REACH = 2  # Cells. A disc goes in the finest grid in which it reaches no further.
+MIN_DISC = 0.8  # In pixels, so that a disc seen from its edge, or from far away, still shows.
+CELLS = (1, 2, 4)  # The side of each grid's cells, in pixels.
+# Cells. A disc goes in the finest grid in which it reaches no further. At 2, so many are dropped that edges fray.
+REACH = 3
 # Discs behind the nearest are blended with it, if within this many spacings plus this share of their depth.
 BLEND_SPACINGS, BLEND_DEPTH = 1.5, 0.01
 # For each blur: the picture's width over its radius, and its strength.
@@ -128,7 +129,7 @@ def _strip(grids: list[Grid], focal: Array, height: int, top: Array) -> tuple[Ar
                 return lax.dynamic_slice(plane, (0,) * (plane.ndim - 2) + corner, plane.shape[:-2] + shape)
 
             near = Grid([window(plane) for plane in grid.shapes], window(grid.looks), window(grid.rows))
-            return use(state, near, *_met(near.shapes, *rays, MIN_DISC * cell / focal))
+            return use(state, near, *_met(near.shapes, *rays, MIN_DISC / focal))
 
         for cell, grid in zip(CELLS, grids, strict=True):
             has_discs = (lax.dynamic_slice_in_dim(grid.rows, top, height + 2 * REACH * cell) >= 0).any()
