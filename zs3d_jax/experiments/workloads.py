@@ -167,7 +167,10 @@ def _encoder(merging: Merging) -> Call:
     pictures = batch_of("encoder")[0]
     shapes = jax.eval_shape(tower.init, jax.random.PRNGKey(0), pictures)["params"]
     weights = traverse_util.path_aware_map(
-        lambda path, one: model.stored(".".join(path), 0.02 * random.standard_normal(one.shape, "f")), shapes
+        lambda path, one: model.stored(
+            ".".join(map(str, path)), 0.02 * random.standard_normal(one.shape, "f")
+        ),
+        shapes,
     )
     model.towers["vision"] = tower, Replicas(weights)
     return lambda: model.embed_pictures(pictures, merging)

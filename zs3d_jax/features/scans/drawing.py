@@ -169,7 +169,7 @@ def _ambient_occlusion(depth: Array, drawn: Array) -> Array:
         blur = ndimage.gaussian_filter1d(
             np.eye(len(depth), dtype=np.float32), len(depth) / parts, 0, mode="nearest", truncate=2.5
         )
-        behind = matmul(matmul(blur, nearness), blur.T) / nearness - 1
+        behind = _filtered(nearness, blur) / nearness - 1
         shade *= 1 - 0.3 * jnp.tanh(strength * behind.clip(0))
     return shade
 
@@ -179,7 +179,12 @@ def _filled(image: Array, known: Array) -> Array:
     if len(known) == 1:
         return jnp.where(known, image, 255.0)
     halving = np.equal.outer(np.arange(-(-len(known) // 2)), np.arange(len(known)) // 2).astype(np.float32)
-    counts, sums = (matmul(matmul(halving, one), halving.T) for one in (known * 1.0, image * known))
+    counts, sums = (_filtered(one, halving) for one in (known * 1.0, image * known))
     doubling = ndimage.uniform_filter1d(halving.T, 3, 0)
     coarse = _filled(sums / jnp.maximum(counts, 1), counts > 0)
-    return jnp.where(known, image, matmul(matmul(doubling, coarse), doubling.T))
+    return jnp.where(known, image, _filtered(coarse, doubling))
+
+
+def _filtered(image: Array, weights: Any) -> Array:
+    """(..., S, S) -> (..., T, T), by the same (T, S) weights down and across."""
+    return matmul(matmul(weights, image), weights.T)
