@@ -5,7 +5,8 @@ import pytest
 from threadpoolctl import threadpool_info, threadpool_limits
 
 from zs3d_jax.io.memo import threaded_property
-from zs3d_jax.runtime.threads import WAITING_PER_THREAD, ahead, prefetched
+from zs3d_jax.io.prefetch import prefetched
+from zs3d_jax.runtime.threads import WAITING_PER_THREAD, ahead
 
 
 @pytest.mark.parametrize("count", [0, 1, 2, 50])

@@ -5,7 +5,7 @@ import contextlib
 import contextvars
 import os
 import threading
-from collections.abc import Callable, Generator, Iterable, Iterator, Sequence
+from collections.abc import Callable, Generator, Iterator, Sequence
 from concurrent.futures import CancelledError, Future, ThreadPoolExecutor, wait
 from typing import Any, TypeVar
 
@@ -76,16 +76,6 @@ def ahead(
     finally:
         abandoned.set()
         pool.shutdown(wait=not interrupted, cancel_futures=True)
-
-
-def prefetched(items: Iterable[Result]) -> Iterator[Result]:
-    """The same items. A thread makes each while the one before it is used."""
-    end: Any = object()
-    with ThreadPoolExecutor(1) as pool:
-        coming = pool.submit(next, rest := iter(items), end)
-        while (item := _result(coming)) is not end:
-            coming = pool.submit(next, rest, end)
-            yield item
 
 
 def _unless_abandoned(function: Callable[[Any], Result], item: Any) -> Result:

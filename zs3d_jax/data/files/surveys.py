@@ -15,9 +15,9 @@ from zs3d_jax.data.files.reading import checked, read_cloud
 from zs3d_jax.data.files.source import FormatError, check_promise, format_of, open_source
 from zs3d_jax.geometry.rows import some_rows
 from zs3d_jax.geometry.thinning import Thinning
+from zs3d_jax.io.prefetch import prefetched
 from zs3d_jax.io.progress import log, progress
 from zs3d_jax.io.settings import parse_units
-from zs3d_jax.runtime.threads import prefetched
 
 OPENERS = {".las": las.chunked_las, ".laz": las.chunked_las, ".e57": stations.chunked_e57}
 MAX_HELD = 10_000_000  # Points, which take about 2.5 GB to label. A file with more is thinned.

@@ -22,8 +22,8 @@ from zs3d_jax.data.files.source import MAX_POINTS
 from zs3d_jax.data.files.stations import NEEDS_E57
 from zs3d_jax.io.errors import InputError
 from zs3d_jax.io.outputs import atomic_path, check_output
+from zs3d_jax.io.prefetch import prefetched
 from zs3d_jax.io.settings import PAINTS, POINT_FORMATS
-from zs3d_jax.runtime.threads import prefetched
 
 OUTPUT_ENDINGS = tuple(f".{name}" for name in POINT_FORMATS)
 LAS_ENDINGS = (".las", ".laz")
