@@ -94,6 +94,12 @@ def test_a_broad_name_takes_its_kinds_but_those_that_were_asked_for(plain_words)
     assert names(room, "furniture,chair,appliances") == expected
 
 
+def test_no_class_outside_a_broad_name_is_outvoted_by_its_many_kinds(plain_words):
+    built_in = [name for name in GEOMETRY_CLASSES if catalogue()[name].built_in]
+    assert {"counter", "stairs"} <= set(built_in)
+    assert set(names(described(*[(name, None) for name in built_in]), "furniture")) == {"other"}
+
+
 def test_what_was_not_asked_for_passes_for_its_host(plain_words):
     room = described(("pillow", None), ("book", None), ("book", None), hosts=["bed", "bookshelf", "clutter"])
     assert names(room, "bed,bookcase") == ["bed", "bookcase", "other"]

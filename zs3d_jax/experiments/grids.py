@@ -8,7 +8,6 @@ from collections.abc import Sequence
 from pathlib import Path
 from typing import Any
 
-from zs3d_jax.io.cache import content_key
 from zs3d_jax.io.errors import InputError
 from zs3d_jax.io.locations import shipped
 from zs3d_jax.io.names import suggestion
@@ -47,6 +46,8 @@ class Cell:
             if value is not False and value != ""
         ]
         if self.source:  # The words alone may be the same for two cells.
+            from zs3d_jax.io.cache import content_key  # It imports numpy, which --help does without.
+
             key = content_key(self.preset, repr(sorted(self.settings.items())))
             words = [*filter(None, ["-".join(map(str, words))[:MAX_NAME]]), key[:8]]
         words += [

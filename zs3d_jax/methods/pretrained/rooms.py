@@ -39,6 +39,7 @@ class RoomEvidence(NamedTuple):
     of_hypotheses: dict[str, Evidence]  # (H,)
     shares: np.ndarray  # (H,) logarithms
     takes: np.ndarray  # (H, Q): the name that each counts for, if any
+    is_specific: np.ndarray  # (Q,): 0 for a broad name
     kinship: dict[str, Evidence]  # (H, Q)
     may_be_kin: np.ndarray  # (H, Q)
     choices: np.ndarray  # (R, 1 + L): a region's own row, and those of its candidates
@@ -114,6 +115,7 @@ class PretrainedRooms(RoomPredictor):
             {"new_name": Evidence(is_new), "narrower_name": Evidence(np.array(is_narrower))},
             np.log(shares, dtype=np.float32),
             takes,
+            np.array([not any(thing.is_broad for thing in own) for _, own in meant], np.float32),
             *kinship(options, meant),
             choices,
             {
@@ -141,8 +143,10 @@ def probabilities(evidence: RoomEvidence, weights: Weights, condition: str) -> A
     xp = evidence.takes.__array_namespace__()
     kin = evidence.may_be_kin * xp.exp(fuse(evidence.kinship, weights))
     takes = evidence.takes + kin / (1 + kin.sum(1, keepdims=True))
-    # That a name was asked for is itself a sign that its things are there.
-    prior = evidence.shares + fuse(evidence.of_hypotheses | {"asked": Evidence(takes.sum(1))}, weights)
+    # That a name was asked for is itself a sign that its things are there. A broad one says that of no single kind.
+    prior = evidence.shares + fuse(
+        evidence.of_hypotheses | {"asked": Evidence(takes @ evidence.is_specific)}, weights
+    )
     of_rows = _shares(fuse(evidence.of_rows, weights, condition) + prior) @ takes
     is_repeated = xp.diff(evidence.choices, prepend=-1) == 0
     trust = _shares(xp.where(is_repeated, -xp.inf, fuse(evidence.of_choices, weights)))
