@@ -88,12 +88,19 @@ def test_merging_takes_the_nearest_tokens_and_copies_lose_nothing():
 
 
 def test_a_picture_of_one_patch_is_embedded_as_its_token(tiny_pictures):
-    assert tiny_pictures.patch_tokens(picture(64, 96)).shape[:2] == (4, 6)
-    token = tiny_pictures.patch_tokens(picture(16, 16))[0]
+    assert tiny_pictures.patch_tokens([picture(64, 96)]).shape[:2] == (1, 4 * 6)
+    token = tiny_pictures.patch_tokens([picture(16, 16)])[0]
     expected = tiny_pictures.embed_pictures([picture(16, 16)])
     np.testing.assert_allclose(
         tiny_pictures.embed_tokens(token.repeat(70, 0)), expected.repeat(70, 0), atol=1e-5
     )
+
+
+@pytest.mark.parametrize("count", [3, 4, 9])
+def test_pictures_in_groups_get_the_embeddings_that_they_get_alone(tiny_pictures, count):
+    pictures = np.random.default_rng(0).integers(256, size=(count, 32, 32, 3), dtype=np.uint8)
+    alone = [tiny_pictures.embed_pictures([one], MERGING)[0] for one in pictures]
+    np.testing.assert_allclose(tiny_pictures.embed_pictures(pictures, MERGING), alone, atol=1e-5)
 
 
 def test_a_sentence_does_not_depend_on_its_neighbours(tiny_pictures, tmp_path, monkeypatch):

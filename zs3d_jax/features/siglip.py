@@ -2,6 +2,7 @@
 
 import dataclasses
 import functools
+import itertools
 import json
 import os
 import re
@@ -22,6 +23,7 @@ from zs3d_jax.io.code_digest import code_digest
 from zs3d_jax.io.downloads import hub_file
 from zs3d_jax.io.errors import InputError
 from zs3d_jax.io.names import plain_name
+from zs3d_jax.nn.clouds import on_cpu
 from zs3d_jax.nn.siglip import ImageTower, Merging, TextTower, TowerConfig
 from zs3d_jax.runtime.inference import UNSPLIT, Batcher, Replicas, batch_for_device
 from zs3d_jax.runtime.precision import chosen_precision
@@ -35,6 +37,7 @@ FOLDER_VARIABLE = "ZS3D_SIGLIP"  # Names a folder with FILES, to use in place of
 FILES = ("config.json", "tokenizer.json", "model.safetensors")
 # Each call has one of these sizes, so it compiles once and no result depends on its neighbours.
 SENTENCES_PER_CALL, TOKENS_PER_CALL = 4, 64
+PICTURES_PER_CALL = 4
 
 
 def load_siglip() -> "Siglip":
@@ -45,6 +48,16 @@ def load_siglip() -> "Siglip":
 @functools.lru_cache(maxsize=2)
 def _siglip(folder: str | None, precision: str) -> "Siglip":
     return Siglip(Path(folder).expanduser() if folder else None, precision)
+
+
+def picture_groups(items: Any) -> list[Any]:
+    """What a thread encodes in one call. A CPU gains from a few pictures, and an accelerator joins its threads' own."""
+    size = PICTURES_PER_CALL if on_cpu() else 1
+    whole = len(items) // size * size  # The rest go singly, so that only two sizes are compiled.
+    return [
+        items[start:end]
+        for start, end in itertools.pairwise([*range(0, whole, size), *range(whole, len(items) + 1)])
+    ]
 
 
 class Siglip:
@@ -106,12 +119,12 @@ class Siglip:
         self, pictures: Sequence[np.ndarray] | np.ndarray, merging: Merging = ()
     ) -> np.ndarray:
         """(H, W, 3) uint8 pictures -> (B, D). Sides are multiples of 16, and 224 is what the model knows."""
-        return unit(np.array(list(ahead(lambda one: self._encode(one, "__call__", merging), pictures))))
+        encode = functools.partial(self._encode, method="__call__", merging=merging)
+        return unit(np.concatenate(list(ahead(encode, picture_groups(pictures)))))
 
-    def patch_tokens(self, picture: np.ndarray) -> np.ndarray:
-        """(H, W, 3) uint8 -> (H / 16, W / 16, D), for `embed_tokens`. They are not embeddings."""
-        tokens = self._encode(picture, "tokens")
-        return tokens.reshape(len(picture) // self.image_config.patch_size, -1, tokens.shape[-1])
+    def patch_tokens(self, pictures: Sequence[np.ndarray]) -> np.ndarray:
+        """One of `picture_groups`, (B, H, W, 3) uint8 -> (B, P, D) row by row, for `embed_tokens`."""
+        return self._encode(pictures, "tokens")
 
     def embed_tokens(self, means: np.ndarray) -> np.ndarray:
         """(R, D) weighted means of patch tokens -> (R, D): the head, with those weights as its attention."""
@@ -119,13 +132,14 @@ class Siglip:
         padded = np.resize(means.astype(np.float32), (calls, TOKENS_PER_CALL, 1, means.shape[1]))
         return unit(np.concatenate([_run(*self._image_tower, "pool", rows) for rows in padded])[: len(means)])
 
-    def _encode(self, picture: np.ndarray, method: str, merging: Merging = ()) -> np.ndarray:
+    def _encode(self, pictures: Sequence[np.ndarray], method: str, merging: Merging = ()) -> np.ndarray:
         def run(batch: np.ndarray) -> Any:
             tower, parameters = self._image_tower
-            return _run(tower.clone(merging=merging), parameters, method, batch)
+            found = _run(tower.clone(merging=merging), parameters, method, np.concatenate(batch))
+            return np.asarray(found).reshape(len(batch), -1, *found.shape[1:])
 
-        size = batch_for_device(1)  # On a CPU one picture nearly fills the matrix kernels.
-        return self._batchers.setdefault((method, merging, picture.shape, size), Batcher(run, size))(picture)
+        group, size = np.stack(pictures), batch_for_device(1)
+        return self._batchers.setdefault((method, merging, group.shape, size), Batcher(run, size))(group)
 
     @property
     def _image_tower(self) -> tuple[nn.Module, Any]:

@@ -7,7 +7,7 @@ import numpy as np
 
 # The work for a square metre of `Building.surface`, as the GFLOP of a plain product that takes as long.
 # Both are rough: the answer is meant to tell seconds from minutes.
-WITH_PICTURES, WITHOUT_PICTURES = 20.0, 2.0
+WITH_PICTURES, WITHOUT_PICTURES = 15.0, 2.0
 SIDE = 512  # Of the matrices that are timed.
 
 

@@ -1,5 +1,7 @@
 """Draws the objects that are in doubt from near by, and embeds those pictures."""
 
+from itertools import chain
+
 import numpy as np
 from PIL import Image
 from scipy import special
@@ -7,7 +9,7 @@ from scipy import special
 from zs3d_jax.features.geometry.labelling import Candidates, bareness, class_probabilities
 from zs3d_jax.features.scans.cameras import EYE_HEIGHT
 from zs3d_jax.features.scans.drawing import Camera, draw
-from zs3d_jax.features.siglip import load_siglip
+from zs3d_jax.features.siglip import load_siglip, picture_groups
 from zs3d_jax.regions.regions import Points
 from zs3d_jax.runtime.threads import in_threads
 
@@ -35,11 +37,15 @@ def embed_close_ups(
     shown = np.argsort(-doubt, kind="stable")[: min(round(PER_PICTURE * pictures), np.sum(doubt > MIN_DOUBT))]
     rows, vectors = np.zeros(len(doubt), int), np.zeros((len(shown) + 1, model.image_config.hidden_size))
 
-    def embed(group: int) -> np.ndarray:
-        picture = close_up(points, (objects.chosen == group)[index], model.image_config.image_size)
-        return model.embed_pictures([picture], MERGING)[0]
+    def embed(some: np.ndarray) -> np.ndarray:
+        size = model.image_config.image_size
+        return model.embed_pictures(
+            [close_up(points, (objects.chosen == one)[index], size) for one in some], MERGING
+        )
 
-    for row, vector in enumerate(in_threads(embed, shown.tolist(), "close-ups"), 1):
+    for row, vector in enumerate(
+        chain.from_iterable(in_threads(embed, picture_groups(shown), "close-ups")), 1
+    ):
         rows[shown[row - 1]], vectors[row] = row, vector
     vectors[1:] -= ROOM_MEAN * vectors.sum(0) / (len(shown) + FEW)
     return rows[objects.chosen], vectors

@@ -1,10 +1,13 @@
 """What each region looks like to the image-text model, over all the pictures that show it."""
 
+from collections.abc import Iterable
+from itertools import chain
+
 import numpy as np
 from scipy import sparse
 
 from zs3d_jax.features.scans.drawing import Camera, Picture, draw
-from zs3d_jax.features.siglip import load_siglip
+from zs3d_jax.features.siglip import load_siglip, picture_groups
 from zs3d_jax.regions.regions import Points, Regions
 from zs3d_jax.regions.surfaces import smooth_regions
 from zs3d_jax.runtime.threads import in_threads
@@ -22,12 +25,12 @@ def embed_regions(points: Points, index: np.ndarray, regions: Regions, cameras: 
     size, patch, count = model.image_config.image_size, model.image_config.patch_size, len(regions)
     sums, shown = np.zeros((count, model.image_config.hidden_size), np.float32), np.zeros(count, np.float32)
 
-    def encode(camera: Camera) -> tuple[Picture, np.ndarray]:
-        picture = draw(points, camera, size)
-        return picture, model.patch_tokens(picture.pixels).reshape((size // patch) ** 2, -1)
+    def encode(group: list[Camera]) -> Iterable[tuple[Picture, np.ndarray]]:
+        pictures = [draw(points, camera, size) for camera in group]
+        return zip(pictures, model.patch_tokens([picture.pixels for picture in pictures]), strict=True)
 
     picture_means = []
-    for picture, tokens in in_threads(encode, cameras, "pictures"):
+    for picture, tokens in chain.from_iterable(in_threads(encode, picture_groups(cameras), "views")):
         y, x = np.nonzero(picture.shown >= 0)
         cells = (index[picture.shown[y, x]], y // patch * (size // patch) + x // patch)
         shares = sparse.csr_array((np.full(len(y), patch**-2, np.float32), cells), (count, len(tokens)))
