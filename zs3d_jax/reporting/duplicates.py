@@ -12,7 +12,10 @@ def groups_text(groups: Sequence[Row], shapes: int) -> str:
         lines += [f"{number}. {group['kind']}", f"   {group['files'][0]}"]
         lines += (f"   {copy['file']}  ({relation(copy, group)})" for copy in group["copies"])
     copies = sum(len(group["copies"]) for group in groups)
-    total = f"{shapes:,} shapes: {copies:,} copies in {len(groups):,} groups. Nothing was deleted."
+    found = (
+        f"{copies:,} cop{'y' if copies == 1 else 'ies'} in {len(groups):,} group{'s' * (len(groups) != 1)}"
+    )
+    total = f"{shapes:,} shapes: {found}. Nothing was deleted."
     return "\n".join(map(printable, [*lines, total]))
 
 
