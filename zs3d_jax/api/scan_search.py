@@ -53,7 +53,7 @@ def search_scan(
         group, groups = renumber(regions.objects.chosen), np.unique(regions.objects.chosen)
         named = special.softmax(model.predictor.score(room.description, vocabulary), axis=1)[:, 0]
         named, shell = group_means(
-            np.column_stack([named, bareness(regions.network_features)]), group, regions.areas
+            np.column_stack([named, bareness(regions.classes)]), group, regions.areas
         ).T
         scores, of_point = (
             named * special.expit(regions.objects.quality[groups]),

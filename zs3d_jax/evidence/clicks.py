@@ -9,7 +9,7 @@ from scipy import special
 from zs3d_jax.data.upright.networks import Linear, relu, shipped
 from zs3d_jax.evidence.fusion import Evidence, fuse
 from zs3d_jax.features.geometry.candidates import members
-from zs3d_jax.features.geometry.labelling import SHELL
+from zs3d_jax.features.geometry.labelling import bareness
 from zs3d_jax.features.scans.describing import RegionFeatures
 from zs3d_jax.features.space import unit
 from zs3d_jax.io.weights import fitted
@@ -45,7 +45,7 @@ class Places(NamedTuple):
         sizes = np.column_stack([areas, held[candidates], of_surface[regions.surface]])
         quality = np.pad(objects.quality[candidates], ((0, 0), (1, 1)))
         box = np.log(objects.boxes[objects.chosen].clip(0) + 0.1)
-        shape = np.tanh(regions.centres[:, 2:] / (0.2, 1.5)), regions.slope, classes[:, SHELL].sum(1)
+        shape = np.tanh(regions.centres[:, 2:] / (0.2, 1.5)), regions.slope, bareness(classes)
         return cls(
             regions.centres + offset,
             np.column_stack([np.arange(len(areas)), candidates, regions.surface]),

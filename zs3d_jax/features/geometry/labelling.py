@@ -75,9 +75,9 @@ def class_probabilities(features: np.ndarray) -> np.ndarray:
     return special.softmax(features.astype(np.float32) @ class_weights().T, axis=1)
 
 
-def bareness(features: np.ndarray) -> np.ndarray:
-    """(M, W) -> (M,): the probability of being a ceiling, a floor or a wall."""
-    return class_probabilities(features)[:, SHELL].sum(1)
+def bareness(classes: np.ndarray) -> np.ndarray:
+    """(M, C) probabilities -> (M,): that of being a ceiling, a floor or a wall."""
+    return classes[:, SHELL].sum(1)
 
 
 def class_weights() -> np.ndarray:

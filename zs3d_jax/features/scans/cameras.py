@@ -22,9 +22,8 @@ SIGHT_BINS = 48  # Directions from pole to pole, when deciding what hides what: 
 BEST_DISTANCE = 2.2  # Metres. From nearer a thing is cut off, and from farther it is a few pixels.
 OUTSIDE = 0.1  # The worth of a view from outside the room, which a scan of one wall needs.
 AREA_PER_PICTURE = 3.2  # Square metres of surface, with bare ones discounted.
-BARE_NEED = (
-    0.05  # A sure wall, floor or ceiling needs this share of the pictures. It is in those of things anyway.
-)
+# A sure wall, floor or ceiling needs this share of the pictures. It is in those of things anyway.
+BARE_NEED = 0.05
 SEEN_SHARE = 0.8  # Of a point's need for pictures: what one perfect view meets.
 FRAME_MIDDLE = 0.7  # Of the frame's width. A point outside it counts half, since its object may be cut off.
 MIN_PICTURES = 4

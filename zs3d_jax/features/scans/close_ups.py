@@ -57,7 +57,7 @@ def _doubt(objects: Candidates, areas: np.ndarray) -> np.ndarray:
         class_probabilities(objects.features),
         np.bincount(objects.chosen, areas, len(objects.quality)),
     )
-    is_thing = (1 - bareness(objects.features)) * (objects.boxes[:, 0] < MAX_LENGTH)
+    is_thing = (1 - bareness(classes)) * (objects.boxes[:, 0] < MAX_LENGTH)
     return is_thing * (1.1 - classes.max(1)) * special.expit(objects.quality) * np.sqrt(areas.clip(max=0.5))
 
 

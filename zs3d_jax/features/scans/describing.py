@@ -112,6 +112,7 @@ def _describe_tile(
     points = Points.of(*_cell_means(voxel, *grains))
     regions = cut_regions(points)
     network_features, host_features, objects = read_regions(points, regions)
+    classes = class_probabilities(network_features)
     image_features, close_up, close_ups = (
         np.zeros((len(regions), 0)),
         np.zeros(len(regions), int),
@@ -119,14 +120,14 @@ def _describe_tile(
     )
     if pictures:
         is_wanted, fine = np.bincount(voxel, is_own[first]) > 0, _finer(points, voxel, *grains)
-        cameras = choose_cameras(points, is_wanted, bareness(network_features)[regions.index])
+        cameras = choose_cameras(points, is_wanted, bareness(classes)[regions.index])
         areas = regions.areas * regions.means(is_wanted)
         image_features = embed_regions(fine, regions.index[voxel], regions, cameras)
         close_up, close_ups = embed_close_ups(fine, regions.index[voxel], objects, areas, len(cameras))
     mean, square = regions.means(points.xyz[:, 2:].astype(np.float64) ** (1, 2)).T
     return RegionFeatures(
         of_point=regions.index[voxel][grain],
-        surface=find_surfaces(regions, class_probabilities(network_features)),
+        surface=find_surfaces(regions, classes),
         areas=regions.areas.astype(np.float32),
         centres=regions.centres,
         heights=mean[:, None] + np.sqrt((square - mean**2).clip(0))[:, None] * HEIGHT_SAMPLES,

@@ -14,6 +14,7 @@ import numpy as np
 from jax import Array, lax
 from scipy import ndimage
 
+from zs3d_jax.geometry.groups import group_min
 from zs3d_jax.nn.clouds import on_cpu
 from zs3d_jax.nn.products import matmul
 from zs3d_jax.regions.regions import Points
@@ -80,9 +81,8 @@ def draw(points: Points, camera: Camera, size: int) -> Picture:
         down, across = places = np.floor(spots.take(own, 1) / cell) + REACH
         is_inside = ((places >= 0) & (places < side)).all(0)
         own, cells = own[is_inside], (down * side + across)[is_inside].astype(np.intp)
-        nearest, depths = np.full(side * side, -1, np.int32), np.full(side * side, FAR, np.float32)
-        np.minimum.at(depths, cells, z[own])
-        nearest[cells[z[own] == depths[cells]]] = rows[own[z[own] == depths[cells]]]
+        nearest, is_nearest = np.full(side * side, -1, np.int32), z[own] == group_min(z[own], cells)[cells]
+        nearest[cells[is_nearest]] = rows[own[is_nearest]]
         grids.append(_grid(points, local, camera, nearest.reshape(side, side)))
     return Picture(*map(np.asarray, _drawn(grids, focal, points.rgb is not None)))
 
@@ -129,7 +129,7 @@ def _strip(grids: list[Grid], focal: Array, height: int, top: Array) -> tuple[Ar
                 return lax.dynamic_slice(plane, (0,) * (plane.ndim - 2) + corner, plane.shape[:-2] + shape)
 
             near = Grid([window(plane) for plane in grid.shapes], window(grid.looks), window(grid.rows))
-            return use(state, near, *_met(near.shapes, *rays, MIN_DISC / focal))
+            return use(state, near, *_met(near.shapes, *rays, focal))
 
         for cell, grid in zip(CELLS, grids, strict=True):
             has_discs = (lax.dynamic_slice_in_dim(grid.rows, top, height + 2 * REACH * cell) >= 0).any()
@@ -152,12 +152,14 @@ def _strip(grids: list[Grid], focal: Array, height: int, top: Array) -> tuple[Ar
     return depths / (total + 1e-12), looks / (total + 1e-12), shown
 
 
-def _met(shapes: list[Array], across: Array, down: Array, least: Array) -> tuple[Array, Array]:
+def _met(shapes: list[Array], across: Array, down: Array, focal: Array) -> tuple[Array, Array]:
     """Where rays meet their discs: the depth, infinite for a miss, and the squared share of the way to the rim."""
     x, y, z, nx, ny, nz, spacing = shapes
     depth = (nx * x + ny * y + nz * z) / jnp.minimum(nx * across + ny * down + nz, -1e-4)
     on_disc = ((across * depth - x) ** 2 + (down * depth - y) ** 2 + (depth - z) ** 2) / (DISC * spacing) ** 2
-    off_centre = jnp.minimum(on_disc, ((across * z - x) ** 2 + (down * z - y) ** 2) / (least * z) ** 2)
+    off_centre = jnp.minimum(
+        on_disc, ((across * z - x) ** 2 + (down * z - y) ** 2) / (MIN_DISC / focal * z) ** 2
+    )
     return jnp.where(off_centre < 1, jnp.where(on_disc < 1, depth, z), jnp.inf), off_centre
 
 
