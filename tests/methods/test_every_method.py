@@ -14,6 +14,7 @@ from tests.models import downloaded
 from tests.tiny import zs3d
 from zs3d_jax.data import generated, store
 from zs3d_jax.features import siglip
+from zs3d_jax.io.process import one_blas_thread
 from zs3d_jax.methods import METHODS, PRETRAINED, find_method
 from zs3d_jax.reporting import published
 
@@ -133,7 +134,8 @@ def test_resuming_from_the_middle_of_every_stage_is_exact(run, tmp_path):
     copy = shutil.copytree(run.path, tmp_path / "run")
     for stage in (copy / "checkpoints").iterdir():
         shutil.rmtree(max(stage.iterdir(), key=lambda step: int(step.name)))
-    reply = run.train(copy)
+    with one_blas_thread():  # As while another call runs.
+        reply = run.train(copy)
     assert (
         reply.json() == run.results
         and "backbone: resumed from step" in reply.err
