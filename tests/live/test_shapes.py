@@ -125,6 +125,12 @@ def test_ones_own_names_replace_the_everyday_ones_although_some_are_among_them(f
     assert set(labels(session).values()) <= {*session.names, "other"}
 
 
+def test_how_the_names_were_read_is_logged_once(flags, caplog):
+    caplog.set_level("INFO")
+    opened(**flags | {"classes": "couch,piano"})
+    assert caplog.text.count("Read 'couch' as sofa") == 1
+
+
 def test_a_shape_that_is_new_since_the_save_is_sorted_by_the_saved_examples(flags):
     session = opened(**flags)
     session.change({"kind": "add", "name": "107"})

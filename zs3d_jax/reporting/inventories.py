@@ -15,6 +15,7 @@ from zs3d_jax.geometry.lines import box_outline
 from zs3d_jax.io import outputs
 from zs3d_jax.regions.inventory import FoundObject, FoundRoom
 from zs3d_jax.reporting.escapes import csv_lines, printable, spreadsheet
+from zs3d_jax.reporting.shape_tables import check_rows_output
 
 Row = dict[str, Any]
 CSV_COLUMNS = (
@@ -84,7 +85,7 @@ def _measures(thing: Any, names: Sequence[str]) -> Row:
 
 
 def check_table_output(path: str | Path, things: str) -> None:
-    outputs.check_ending(path, f"the {things}", (".csv", ".json"))
+    check_rows_output(str(path), f"the {things}")
     outputs.check_output(path)
 
 

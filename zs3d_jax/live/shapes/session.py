@@ -1,5 +1,6 @@
 """A job of sorting a folder of shapes. A shape that the user has moved is also an example of its class."""
 
+import contextlib
 import collections
 import functools
 import itertools
@@ -19,7 +20,7 @@ from zs3d_jax.features.shape_pictures import PicturedShape
 from zs3d_jax.io.cache import file_digest
 from zs3d_jax.io.errors import InputError
 from zs3d_jax.io.names import name_key, same_thing
-from zs3d_jax.io.progress import log
+from zs3d_jax.io.progress import log, muted
 from zs3d_jax.live import saving
 from zs3d_jax.live.format_1 import Choices, OldEdit, Place
 from zs3d_jax.live.history import Step
@@ -252,7 +253,9 @@ class ShapesSession(Session):
 
     def _ask(self, names: Sequence[str], examples: Mapping[Place, str]) -> list[Row]:
         self.use_model_for(names)
-        question = self._question(self.model, self.known(names) or None, self._paths(examples))
+        is_logged = list(names) == self._flagged_question.labels
+        with muted() if is_logged else contextlib.nullcontext():
+            question = self._question(self.model, self.known(names) or None, self._paths(examples))
         return list(map(row_of, self.model.answer(self.model.folder, question, self.settings.joint)))
 
     def _resort(self, request: Request) -> list[tuple[int, str]]:
