@@ -57,7 +57,8 @@ def test_a_short_fit_lowers_the_loss_and_gives_weights_like_the_shipped_ones(nam
         jax.debug.callback(losses.append, metrics["loss"])
         return metrics
 
-    short = recipe._replace(scans=2, steps=40, batch_size=1, loss=loss)
+    sources = tuple((make, 2) for make, _ in recipe.sources)
+    short = recipe._replace(sources=sources, steps=40, batch_size=1, loss=loss)
     weights = load(buildings.fit_buildings(Stages(), {name: short}))
     shipped = {key: array.shape for key, array in load_file(networks.WEIGHTS).items() if key.startswith(name)}
     assert {key: array.shape for key, array in weights.items()} == shipped

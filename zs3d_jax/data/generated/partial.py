@@ -2,6 +2,7 @@
 
 import dataclasses
 import math
+import operator
 
 import numpy as np
 import shapely
@@ -14,14 +15,53 @@ from zs3d_jax.data.generated.scenes import make_scanned_room
 
 CUTS = ("half", "floor", "ceiling", "lower part", "one room", "crop", "corner")
 MIN_POINTS = 3000  # A cut that would leave fewer is not made.
+MIN_STOREY = 2.3  # Metres, over a room whose top was not scanned.
+OF_POINTS = ("instances", "hosts", "heights")
 
 
 def make_any_scan(seed: int) -> ScannedBuilding:
     """A building, a bare model, or a single furnished room, whose outline is then not known."""
     if seed % 5 < 3:
         return make_scanned_building(seed)
-    if seed % 15 == 14:
-        return make_plain_model(seed)
+    return make_plain_model(seed) if seed % 15 == 14 else _furnished_room(seed)
+
+
+def make_stacked_rooms(seed: int) -> ScannedBuilding:
+    """One room or bare model over another, with a thin floor between them, which may rest on open joists."""
+    dice = Dice(seed)
+    lower, upper = (
+        dice.pick(make_plain_model, _furnished_room)(dice.count(0, 2**31) + seed) for _ in range(2)
+    )
+    slab = dice(0.1, 0.6)
+    if dice.chance(0.4):
+        lower, slab = _with_joists(lower, dice), dice(0.02, 0.12)
+    upper = cut(upper, "floor", dice) if dice.chance(0.35) else upper
+    for room in (lower, upper):
+        room.cloud.xyz[:, :2] -= np.median(room.cloud.xyz[:, :2], axis=0)
+    floor = max(np.percentile(lower.cloud.xyz[:, 2], 99.5), MIN_STOREY) + slab
+    upper.cloud.xyz[:, 2] += floor
+    return dataclasses.replace(_joined(lower, upper), floors=[0, floor], rooms=[])
+
+
+def _with_joists(room: ScannedBuilding, dice: Dice) -> ScannedBuilding:
+    """Strips of its ceiling, drawn down."""
+    is_strip = room.cloud.xyz[:, 0] % dice(0.3, 0.7) < dice(0.05, 0.12)
+    rows = np.flatnonzero(is_strip & (room.cloud.labels == BUILDING_CLASSES.index("ceiling")))
+    joists = only(room, rows.repeat(dice.count(3, 10)))
+    joists.cloud.xyz[:, 2] -= dice(0.12, 0.35) * dice.arrays.uniform(0, 1.2, len(joists.heights)).clip(max=1)
+    np.asarray(joists.cloud.labels)[:] = BUILDING_CLASSES.index("beam")
+    return _joined(room, joists)
+
+
+def _joined(first: ScannedBuilding, second: ScannedBuilding) -> ScannedBuilding:
+    def both(name: str) -> np.ndarray:
+        return np.concatenate(list(map(operator.attrgetter(name), (first, second))))
+
+    cloud = Cloud(both("cloud.xyz"), both("cloud.rgb"), both("cloud.labels"))
+    return dataclasses.replace(first, cloud=cloud, **{name: both(name) for name in OF_POINTS})
+
+
+def _furnished_room(seed: int) -> ScannedBuilding:
     scene = make_scanned_room(seed)
     return ScannedBuilding(scene.cloud, scene.instances, scene.hosts, scene.cloud.xyz[:, 2], [0], [], [], [])
 
@@ -54,7 +94,7 @@ def cut(scan: ScannedBuilding, how: str, dice: Dice) -> ScannedBuilding:
 
 def only(scan: ScannedBuilding, rows: np.ndarray) -> ScannedBuilding:
     cloud = Cloud(*(np.asarray(field)[rows] for field in (scan.cloud.xyz, scan.cloud.rgb, scan.cloud.labels)))
-    columns = {name: getattr(scan, name)[rows] for name in ("instances", "hosts", "heights")}
+    columns = {name: getattr(scan, name)[rows] for name in OF_POINTS}
     return dataclasses.replace(scan, cloud=cloud, **columns)
 
 

@@ -19,6 +19,7 @@ SIZES = (
     ((2, 6), (2, 5), (4, 12)),
     ((9, 45), (7, 25), (3, 12)),
 )
+APART = 0.001  # Metres. Outlines that touched at a sheet would be one room in their union.
 
 
 def make_plain_model(seed: int) -> ScannedBuilding:
@@ -69,7 +70,7 @@ def _add_partition(plan: Plan) -> list[shapely.Polygon]:
         top, gap, lintel = (dice(0.8, 1.5), gap, top) if is_low else (top, plan.depth * dice(0.65, 0.9), top)
     hole = around(gap / 2, dice(gap / 2 + 0.1, plan.depth - gap / 2 - 0.1)), (0, lintel)
     plan.items.append(Item("wall", [Part(x, y, z) for y, z in uncut((0, plan.depth), (0, top), [hole])]))
-    spans = [(0, plan.width)] if is_one else [(0, x[0]), (x[1], plan.width)]
+    spans = [(0, plan.width)] if is_one else [(0, x[0] - APART), (x[1] + APART, plan.width)]
     return [shapely.box(start, 0, end, plan.depth) for start, end in spans]
 
 

@@ -8,7 +8,7 @@ from scipy.spatial.transform import Rotation
 from zs3d_jax.data import generated
 from zs3d_jax.data.faces import sample_faces
 from zs3d_jax.data.generated.buildings import BUILDING_CLASSES, OUTSIDE_CLASSES, ScannedBuilding
-from zs3d_jax.data.generated.partial import cut, handed_in, make_any_scan
+from zs3d_jax.data.generated.partial import cut, handed_in, make_any_scan, make_stacked_rooms
 from zs3d_jax.data.generated.parts import Dice
 from zs3d_jax.data.generated.plain import make_furnished_model, make_plain_model
 from zs3d_jax.data.generated_solids import make_solid
@@ -71,13 +71,23 @@ def surface_examples(seed: int) -> list[Example]:
         whole = make_any_scan(seed)
         scans = [handed_in(whole, dice, cuts) for cuts in (0, dice.count(1, 2))]
         scans += [cut(whole, "floor", dice)] * (len(whole.floors) > 1 and dice.chance(0.5))
+    return _voxel_examples(scans, dice)
+
+
+def stacked_surface_examples(seed: int) -> list[Example]:
+    """Whole buildings have too few thin floors for the network to learn them reliably."""
+    return _voxel_examples([make_stacked_rooms(seed)] * 2, Dice(seed + 1))
+
+
+def _voxel_examples(scans: list[ScannedBuilding], dice: Dice) -> list[Example]:
     examples = []
     for scan in scans:
         xyz = scan.cloud.xyz @ _turn(scan, dice) + dice.arrays.random(3)
         xyz[:, 2] += _slope(xyz, dice)
+        labels, wall = np.asarray(scan.cloud.labels), BUILDING_CLASSES.index("wall")
+        labels[labels == BUILDING_CLASSES.index("skirting board")] = wall  # It is then the wall's foot.
         voxels = _true_voxels(scan, xyz)
         # Furniture is what is most easily taken for a floor, and the foot of a wall what is most easily missed.
-        labels, wall = np.asarray(scan.cloud.labels), BUILDING_CLASSES.index("wall")
         is_hard = np.where(labels == wall, scan.heights < FOOT, (labels > wall) & np.isfinite(scan.heights))
         odds = 1 + 2 * group_means(is_hard * np.where(labels == wall, 3, 1), voxels.of_point)
         rows = dice.arrays.choice(len(odds), VOXELS, p=odds / odds.sum())
@@ -91,8 +101,7 @@ def surface_examples(seed: int) -> list[Example]:
 
 
 def plan_examples(seed: int) -> list[Example]:
-    """Crops of each level's plan, as `find_levels` draws them once it has the levels above right."""
-    dice, examples = Dice(seed + 1), []
+    dice = Dice(seed + 1)
     if dice.chance(0.02):
         scan = generated.make_outdoor_scan(seed)
     elif dice.chance(0.15):
@@ -102,7 +111,18 @@ def plan_examples(seed: int) -> list[Example]:
         style, density = ("home", DENSE) if dice.count(0, 3) == 3 else (None, None)
         whole = generated.make_scanned_building(seed, style, density=density)
         scan = handed_in(whole, dice, dice.pick(0, 0, 0, 1, 1, 2))
-    turn = _turn(scan, dice)
+    return _plan_crops(scan, dice)
+
+
+def parted_plan_examples(seed: int) -> list[Example]:
+    """A bare model with a partition or a deck. A building has no wall so thin, and its curtains look like one."""
+    scan = make_plain_model(seed)
+    return _plan_crops(scan, Dice(seed + 1))[:2] if len(scan.rooms) > 1 else []
+
+
+def _plan_crops(scan: ScannedBuilding, dice: Dice) -> list[Example]:
+    """Crops of each level's plan, as `find_levels` draws them once it has the levels above right."""
+    turn, examples = _turn(scan, dice), []
     xyz = scan.cloud.xyz @ turn
 
     def joined(geometries: list[shapely.Geometry]) -> shapely.Geometry:

@@ -13,14 +13,22 @@ from jax import Array
 from zs3d_jax.data.upright import networks
 from zs3d_jax.data.upright.plans import WALL_BANDS, mirrored
 from zs3d_jax.data.upright.pose import both_ways_up, scale_density
-from zs3d_jax.experiments.fitting import building_examples
-from zs3d_jax.experiments.fitting.building_examples import Example
-from zs3d_jax.experiments.fitting.training import FIRST_SEED, Network, generated_examples, train
+from zs3d_jax.experiments.fitting.building_examples import (
+    PROBES,
+    Example,
+    parted_plan_examples,
+    plan_examples,
+    pose_examples,
+    stacked_surface_examples,
+    surface_examples,
+)
+from zs3d_jax.experiments.fitting.training import FIRST_SEED, Network, generated_examples, joined, train
 from zs3d_jax.io.weights import weights_file
 from zs3d_jax.runtime.loop import Metrics, Stages, Streamed
 
 LEARNING_RATE = 0.006
 
+Source = tuple[Callable[[int], list[Example]], int]  # What a seed gives, and how many seeds.
 Loss = Callable[[Callable[[Array], Array], Example, Array], Metrics]  # (the network, a batch, a key)
 
 
@@ -55,7 +63,7 @@ def _plan_loss(network: Callable[[Array], Array], batch: Any, key: Array) -> Met
 
 
 def _some_probes(batch: Example, rng: np.random.Generator) -> Example:
-    return batch | {"probes": batch["probes"][:, :, rng.permutation(building_examples.PROBES)[:192]]}
+    return batch | {"probes": batch["probes"][:, :, rng.permutation(PROBES)[:192]]}
 
 
 def _some_voxels(batch: Example, rng: np.random.Generator) -> Example:
@@ -75,32 +83,22 @@ def _flipped(batch: Example, rng: np.random.Generator) -> Example:
 
 class Recipe(NamedTuple):
     network: Callable[..., Array]
-    examples: Callable[[int], list[Example]]
+    sources: tuple[Source, ...]
     augment: Callable[[Example, np.random.Generator], Example]
     loss: Loss
     inputs: str  # The key of its input among the examples.
-    scans: int
     steps: int
     batch_size: int
 
 
-_POSE = Recipe(
-    networks.pose_network, building_examples.pose_examples, _some_probes, _pose_loss, "probes", 2600, 3000, 32
-)
+_POSE = Recipe(networks.pose_network, ((pose_examples, 2600),), _some_probes, _pose_loss, "probes", 3000, 32)
+_SURFACES = (surface_examples, 1600), (stacked_surface_examples, 400)
+_PLANS = (plan_examples, 1800), (parted_plan_examples, 800)
 RECIPES = {
     "surfaces": Recipe(
-        networks.surface_network,
-        building_examples.surface_examples,
-        _some_voxels,
-        _surface_loss,
-        "features",
-        1600,
-        10_000,
-        64,
+        networks.surface_network, _SURFACES, _some_voxels, _surface_loss, "features", 10_000, 64
     ),
-    "plans": Recipe(
-        networks.plan_network, building_examples.plan_examples, _flipped, _plan_loss, "plan", 1800, 12_000, 8
-    ),
+    "plans": Recipe(networks.plan_network, _PLANS, _flipped, _plan_loss, "plan", 12_000, 8),
     **{f"pose{member}": _POSE for member in range(networks.POSE_MEMBERS)},
 }
 
@@ -109,11 +107,18 @@ def fit_buildings(stages: Stages, recipes: dict[str, Recipe] = RECIPES) -> bytes
     """The content of the weights file."""
 
     @functools.lru_cache(maxsize=1)  # The pose networks share theirs.
-    def examples(make: Callable[[int], list[Example]], scans: int) -> Example:
-        return generated_examples(stages, make.__name__, functools.partial(_stacked, make), FIRST_SEED, scans)
+    def examples(sources: tuple[Source, ...]) -> Example:
+        return joined(
+            [
+                generated_examples(
+                    stages, make.__name__, functools.partial(_stacked, make), FIRST_SEED, scans
+                )
+                for make, scans in sources
+            ]
+        )
 
     return weights_file(
-        {name: _train(stages, name, one, examples(one.examples, one.scans)) for name, one in recipes.items()}
+        {name: _train(stages, name, one, examples(one.sources)) for name, one in recipes.items()}
     )
 
 
