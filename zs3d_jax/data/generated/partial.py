@@ -35,7 +35,11 @@ def make_stacked_rooms(seed: int) -> ScannedBuilding:
     slab = dice(0.1, 0.6)
     if dice.chance(0.4):
         lower, slab = _with_joists(lower, dice), dice(0.02, 0.12)
-    upper = cut(upper, "floor", dice) if dice.chance(0.35) else upper
+    if dice.chance(0.6):
+        upper = cut(upper, "floor", dice)
+        # What filters a floor out also takes some of the walls' feet.
+        is_wall = upper.cloud.labels == BUILDING_CLASSES.index("wall")
+        upper = only(upper, ~is_wall | (upper.heights > dice(-0.02, 0.05)))
     for room in (lower, upper):
         room.cloud.xyz[:, :2] -= np.median(room.cloud.xyz[:, :2], axis=0)
     floor = max(np.percentile(lower.cloud.xyz[:, 2], 99.5), MIN_STOREY) + slab
@@ -63,7 +67,8 @@ def _joined(first: ScannedBuilding, second: ScannedBuilding) -> ScannedBuilding:
 
 def _furnished_room(seed: int) -> ScannedBuilding:
     scene = make_scanned_room(seed)
-    return ScannedBuilding(scene.cloud, scene.instances, scene.hosts, scene.cloud.xyz[:, 2], [0], [], [], [])
+    heights = scene.cloud.xyz[:, 2].copy()
+    return ScannedBuilding(scene.cloud, scene.instances, scene.hosts, heights, [0], [], [], [])
 
 
 def cut(scan: ScannedBuilding, how: str, dice: Dice) -> ScannedBuilding:

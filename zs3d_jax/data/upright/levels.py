@@ -12,12 +12,13 @@ from zs3d_jax.data.upright.networks import CEILING, FLOOR, OUTSIDE
 from zs3d_jax.data.upright.plans import PIXEL, find_outlines, plan_over, read_plan
 from zs3d_jax.data.upright.voxels import COLUMN_AREA, VOXEL, Voxels
 from zs3d_jax.geometry.grid import voxels as voxel_numbers
-from zs3d_jax.geometry.groups import group_means
+from zs3d_jax.geometry.groups import group_means, group_min
 from zs3d_jax.geometry.neighbours import connected
 
 HEADROOM = 1.9  # Floors that are closer in height are one storey's, raised or sunken.
 MIN_FLOOR = 1.5  # Square metres. A smaller floor at a height of its own is taken for furniture.
 SAME_FLOOR = 0.12  # A smaller rise is no step.
+FAINT = 0.05  # A probability of floor.
 GIVEN_REACH = 0.5  # From a floor height that the user gives, to the floors that still count.
 MIN_VOID = 15.0  # Square metres. A smaller hole in a floor is a stairwell, which counts as a room.
 HOLE = 7  # Pixels. A smaller gap in a floor or a ceiling is the scanner's, and is neither a void nor the sky.
@@ -65,7 +66,8 @@ def find_floors(voxels: Voxels, given: Sequence[float]) -> list[tuple[float, np.
         heights.append(height)
         left &= (np.abs(middles - height) > HEADROOM) & (np.abs(z - height) > HEADROOM)
     # Without a floor, the walls still stand on where it was.
-    heights = sorted(heights) or [float(np.percentile(voxels.xyz[:, 2], 0.3))]
+    heights = heights or [float(np.percentile(voxels.xyz[:, 2], 0.3))]
+    heights = sorted(heights if given else _with_unscanned(heights, voxels))
     level = np.abs(middles[:, None] - heights).argmin(1)
     rise = np.abs(z - np.take(heights, level))
     # Where a surface lies at a level's own height, what is over or under it is furniture or ducts.
@@ -76,6 +78,18 @@ def find_floors(voxels: Voxels, given: Sequence[float]) -> list[tuple[float, np.
         is_stepped = is_large & ~is_taken & (rise < (GIVEN_REACH if given else np.inf))
         floors.append((height, rows[((rise < SAME_FLOOR) | is_stepped) & (level == number)]))
     return floors
+
+
+def _with_unscanned(heights: list[float], voxels: Voxels) -> list[float]:
+    """Between two ceilings there must be a floor, so a faint sign of walls' feet is enough there."""
+    z, column = voxels.xyz[:, 2], voxel_numbers(voxels.xyz[:, :2], 2 * VOXEL[0])
+    lowest, highest = (
+        way * group_min(np.where(voxels.are(CEILING), way * z, np.inf), column)[column] for way in (1, -1)
+    )
+    z = z[(z > lowest + SAME_FLOOR) & (z < highest - HEADROOM) & (voxels.probabilities[:, FLOOR] > FAINT)]
+    while len(z := z[np.abs(z[:, None] - heights).min(1) > HEADROOM]) * COLUMN_AREA > MIN_FLOOR:
+        heights = [*heights, commonest_height(z)]
+    return heights
 
 
 def find_levels(

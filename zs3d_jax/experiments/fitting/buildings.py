@@ -92,11 +92,11 @@ class Recipe(NamedTuple):
 
 
 _POSE = Recipe(networks.pose_network, ((pose_examples, 2600),), _some_probes, _pose_loss, "probes", 3000, 32)
-_SURFACES = (surface_examples, 1600), (stacked_surface_examples, 400)
+_SURFACES = (surface_examples, 1600), (stacked_surface_examples, 1200)
 _PLANS = (plan_examples, 1800), (parted_plan_examples, 800)
 RECIPES = {
     "surfaces": Recipe(
-        networks.surface_network, _SURFACES, _some_voxels, _surface_loss, "features", 10_000, 64
+        networks.surface_network, _SURFACES, _some_voxels, _surface_loss, "features", 20_000, 64
     ),
     "plans": Recipe(networks.plan_network, _PLANS, _flipped, _plan_loss, "plan", 12_000, 8),
     **{f"pose{member}": _POSE for member in range(networks.POSE_MEMBERS)},
