@@ -22,6 +22,7 @@ def test_every_verb_is_listed():
     assert re.findall(
         r"^\| `(\w+)` \|", (ROOT / "docs/commands.md").read_text().split("##")[0], re.M
     ) == list(VERBS)
+    assert all((ROOT / "launch" / f"{verb}.py").is_file() for verb in VERBS)
 
 
 @pytest.mark.parametrize("page", PAGES, ids=lambda page: page.name)

@@ -189,7 +189,9 @@ def test_a_short_fit_lowers_the_loss_and_gives_weights_like_the_shipped_ones():
         jax.debug.callback(losses.append, metrics["loss"])
         return metrics
 
-    short = openings.RECIPE._replace(scans=1, steps=30, batch_size=1, loss=loss)
+    short = openings.RECIPE._replace(
+        sources=((openings.elevation_examples, 1),), steps=30, batch_size=1, loss=loss
+    )
     weights = load(buildings.fit_buildings(Stages(), {"elevations": short}))
     assert jax.tree.map(np.shape, weights) == jax.tree.map(np.shape, load_file(elevations.WEIGHTS))
     assert np.mean(losses[-10:]) < 0.8 * np.mean(losses[:3])

@@ -229,3 +229,9 @@ def test_a_chair_at_a_table_has_both_tags_and_a_washer_needs_no_names(real_pictu
     }
     washer = trimesh.creation.annulus(5, 10, 2, sections=48)
     assert model.classify(Cloud(washer.vertices, faces=washer.faces), units="mm").label == "washer"
+
+
+def test_a_hint_in_unstated_centimetres_costs_its_name_nothing():
+    sides = np.array([[1.2, 0.8, 0.75]])
+    hints, usual = np.array([[120, 80, 75], [np.nan] * 3]), np.array([[1.4, 0.8, 0.75], [1.4, 0.7, 0.75]])
+    np.testing.assert_allclose(real_size_evidence(sides, hints, usual).scores, 0, atol=0.01)

@@ -2,7 +2,7 @@ import numpy as np
 import pytest
 from scipy import special
 
-from zs3d_jax.evidence.joint import refine
+from zs3d_jax.evidence.joint import refine_with_gate
 from zs3d_jax.evidence.sizes import size_evidence
 from zs3d_jax.features.space import unit
 from zs3d_jax.geometry.boxes import box_sides
@@ -45,5 +45,8 @@ def test_joint_refinement_does_no_worse_whatever_the_class_counts(counts, cluste
         random, truth = np.random.default_rng(seed), np.repeat(np.arange(6), counts)
         features = unit(random.normal(size=(6, 32))[truth] + random.normal(size=(len(truth), 32)))
         scores = 1.2 * np.eye(6)[truth] + random.normal(size=(len(truth), 6))
-        alone, together = (np.mean(s.argmax(1) == truth) for s in (scores, refine(scores, features, cluster)))
+        alone, together = (
+            np.mean(s.argmax(1) == truth)
+            for s in (scores, refine_with_gate(scores, np.zeros(len(truth)), features, cluster)[0])
+        )
         assert together >= alone + 0.2 * (len(truth) > 6)

@@ -126,11 +126,6 @@ def test_other_datasets_say_where_to_get_them(site, name):
     assert site.requests == 0
 
 
-def test_an_unknown_name_lists_the_choices(site):
-    with pytest.raises(InputError, match=r"did you mean 'shapes'.*words"):
-        fetch("shape")
-
-
 def test_a_cache_that_cannot_be_written_still_serves_what_it_has_and_fetches_the_rest(site, monkeypatch):
     def read_only(_folder):
         raise PermissionError(13, "Permission denied")

@@ -39,7 +39,7 @@ def onnx_folder():
     """The export of MiniLM that earlier releases ran as `minilm`."""
     repo, revision = "Xenova/all-MiniLM-L6-v2", "751bff37182d3f1213fa05d7196b954e230abad9"
     files = downloaded(
-        lambda: [hub_file(repo, name, revision) for name in ("tokenizer.json", "onnx/model.onnx")]
+        lambda: [hub_file(repo, name, revision, "skip") for name in ("tokenizer.json", "onnx/model.onnx")]
     )
     return str(files[0].parent)
 

@@ -240,7 +240,7 @@ class ShapeModel:
 
     def _report(self, vocabulary: Vocabulary, is_typed: bool) -> None:
         for label in vocabulary[vocabulary.is_new & (np.isfinite(vocabulary.hints).sum(1) == 1)].labels:
-            log.warning("The hint for %r gives one side, and only proportions count. Add another.", label)
+            log.warning("The hint for %r gives one side, and proportions take two. Add another.", label)
         if is_typed and (explained := self.predictor.explain(vocabulary)):
             log.info(explained)
 

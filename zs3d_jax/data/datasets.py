@@ -10,7 +10,7 @@ from pathlib import Path
 import numpy as np
 
 from zs3d_jax.data import store
-from zs3d_jax.data.conversions import converted
+from zs3d_jax.data.conversions import PURPOSE, converted
 from zs3d_jax.data.holdout import seeded_share
 from zs3d_jax.data.layouts import recognise
 from zs3d_jax.data.layouts.convert import convert
@@ -19,7 +19,7 @@ from zs3d_jax.io.code_digest import code_digest
 from zs3d_jax.io.errors import InputError
 from zs3d_jax.io.locations import cache_root
 from zs3d_jax.io.namelists import read_entries
-from zs3d_jax.io.names import name_key, suggestion
+from zs3d_jax.io.names import name_key, some_names, suggestion
 from zs3d_jax.io.outputs import atomic_path, check_output
 from zs3d_jax.io.progress import log
 
@@ -111,7 +111,7 @@ def scored_rooms(rooms: Rooms, test_rooms_file: str | Path | None, test_area: in
     is_test = seeded_share(places, np.zeros(len(places)), TEST_SHARE)[place_of]
     log.warning(
         "No test rooms are listed, so a fifth are held out: %s. %s",
-        _some(np.array(rooms.ids)[is_test].tolist()),
+        some_names(np.array(rooms.ids)[is_test].tolist()),
         fix,
     )
     return is_test
@@ -131,14 +131,10 @@ def _named_rooms(rooms: Rooms, names: list[str], where: str) -> np.ndarray:
             unknown.append(name)
     if unknown:
         raise InputError(
-            f"{where} names rooms that {rooms.name} does not have: {_some(unknown)}"
-            f"{suggestion(unknown[0], rooms.ids)}. Correct them. Its rooms: {_some(list(rooms.ids))}."
+            f"{where} names rooms that {rooms.name} does not have: {some_names(unknown)}"
+            f"{suggestion(unknown[0], rooms.ids)}. Correct them. Its rooms: {some_names(list(rooms.ids))}."
         )
     return is_test
-
-
-def _some(names: list[str], limit: int = 12) -> str:
-    return ", ".join(names[:limit]) + (f" and {len(names) - limit} more" if len(names) > limit else "")
 
 
 def _existing(path: str | Path) -> Path:
@@ -157,7 +153,7 @@ def _load_prepared(path: Path, up_axis: str | None, units: str | None) -> Shapes
 def _stamp(folder: Path) -> str:
     """Changes with the code that converts, and with the name, size or time of any visible file."""
     digest = hashlib.sha256(code_digest(__name__).encode())
-    visited = {os.path.realpath(cache_root() / "datasets")}
+    visited = {os.path.realpath(cache_root() / PURPOSE)}
     for parent, folders, files in os.walk(folder, followlinks=True):
         if (real := os.path.realpath(parent)) in visited:
             folders.clear()

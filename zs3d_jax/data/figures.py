@@ -1,7 +1,6 @@
 """A figure is what a picture needs of a shape: its surface and colour, in the unit ball, at a bounded size."""
 
 import dataclasses
-import io
 
 import numpy as np
 
@@ -11,7 +10,7 @@ from zs3d_jax.data.paint import Paint, Texture
 from zs3d_jax.data.upright.shape import ground_axis, lone_shape, upright_shape
 from zs3d_jax.geometry.grid import voxel_means, voxels
 from zs3d_jax.io.errors import InputError
-from zs3d_jax.io.npz import npz_arrays
+from zs3d_jax.io.npz import npz_arrays, npz_bytes
 
 # Detail beyond these does not show in a picture of 224 pixels.
 MAX_FACES, MAX_POINTS, TEXTURE_SIDE = 60_000, 24_000, 512
@@ -71,9 +70,7 @@ def figure_arrays(figure: Cloud) -> dict[str, np.ndarray]:
 
 
 def pack_figure(figure: Cloud) -> bytes:
-    packed = io.BytesIO()
-    np.savez_compressed(packed, allow_pickle=False, **figure_arrays(figure))
-    return packed.getvalue()
+    return npz_bytes(figure_arrays(figure))
 
 
 def unpack_figure(packed: bytes, up_axis: str | None) -> Cloud:

@@ -81,7 +81,7 @@ def _evaluate_shapes(
             labels[rows] = first + scores[:, : last - first].argmax(1)
         return labels
 
-    seen, unseen, _ = _settings(len(test.seen), count := len(vocabulary))
+    seen, unseen = _settings(len(test.seen), count := len(vocabulary))
     matrix = ScoreMatrix.of(predictor.logits(description, vocabulary, joint)[:, :count], count)
     predictions = Predictions(label(predictor, *seen), label(predictor, *unseen), matrix.best(0, count))
     scored = score_shapes(test, Labelled(predictions, matrix), keep)
@@ -94,7 +94,7 @@ def _evaluate_shapes(
 
 
 def _label_room(predictor: RoomPredictor, cloud: Cloud, vocabulary: Vocabulary, seen_count: int) -> Labelled:
-    building, (*sides, _) = split_scan(Cloud(cloud.xyz, cloud.rgb)), _settings(seen_count, len(vocabulary))
+    building, sides = split_scan(Cloud(cloud.xyz, cloud.rgb)), _settings(seen_count, len(vocabulary))
     matrices: dict[int, ScoreMatrix] = {}
 
     def with_side(first: int, last: int) -> Question:
@@ -128,8 +128,8 @@ def _gathered(building: Building, rooms: Sequence[ScoreMatrix]) -> ScoreMatrix:
 
 
 def _settings(seen_count: int, count: int) -> list[tuple[int, int]]:
-    """The range of names on offer in each setting."""
-    return [(0, seen_count), (seen_count, count), (0, count)]
+    """The range of the seen names, and that of the unseen ones."""
+    return [(0, seen_count), (seen_count, count)]
 
 
 def score_shapes(test: EvaluationSet, labelled: Labelled, keep: KeepScores | None = None) -> Scored:

@@ -11,10 +11,6 @@ def hints_setting() -> str:
     )
 
 
-def use_pictures_setting() -> bool:
-    return setting(False, "Add the pretrained model's evidence to the run's.")
-
-
 @dataclasses.dataclass(frozen=True)
 class EvaluationSettings(Settings):
     """What to score on. For a run, whatever is left empty is as in training."""
@@ -26,7 +22,7 @@ class EvaluationSettings(Settings):
     vectors: str = setting("", "The run's own vector sources, for names that the run did not keep.")
     hints: str = hints_setting()
     joint: bool = setting(None, "Shapes: refine the predictions over the whole test set.")
-    use_pictures: bool = use_pictures_setting()
+    use_pictures: bool = setting(False, "Add the pretrained model's evidence to the run's.")
     up_axis: str = up_axis_setting()
     units: str = units_setting()
     batch_size: int = setting(

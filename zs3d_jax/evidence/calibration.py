@@ -1,7 +1,7 @@
 """Sets a run's weights on validation folds, whose backbones were trained without some of its seen classes."""
 
 from collections.abc import Callable, Sequence
-from typing import NamedTuple
+from typing import Any, NamedTuple
 
 import numpy as np
 from scipy import special
@@ -12,6 +12,7 @@ from zs3d_jax.evidence.words import word_evidence
 
 ITEMS_PER_CLASS = 3  # A class's items are so alike that, against the prior, they count as this many.
 MISFITS = 5  # Percent of items that may be called `other` for scoring low on their own name.
+PLATEAU = 0.98  # Of the best objective. Its middle carries over to another backbone better than its peak.
 BIAS_SPREAD = 5.0  # The prior says little of the gate's bias.
 
 
@@ -51,6 +52,10 @@ class Outcomes(NamedTuple):
 
 
 Objective = Callable[[Outcomes, np.ndarray], float]  # Of the items that the gate calls new.
+
+
+def harmonic_mean(first: Any, second: Any) -> Any:
+    return 2 * first * second / (first + second + 1e-12)
 
 
 def calibrate(
@@ -133,5 +138,4 @@ def _threshold(novelty: np.ndarray, outcomes: Outcomes, objective: Objective) ->
     seen, shares = ~outcomes.new, np.linspace(0.5, 0.96, 47)
     candidates = np.quantile(novelty[seen], shares, weights=outcomes.weights[seen], method="inverted_cdf")
     scores = np.array([objective(outcomes, novelty > candidate) for candidate in candidates])
-    # The middle of the plateau carries over to another backbone better than its peak does.
-    return float(candidates[scores >= 0.98 * scores.max()].mean())
+    return float(candidates[scores >= PLATEAU * scores.max()].mean())

@@ -16,19 +16,19 @@ PRIOR_WEIGHT = 0.3  # Of a cluster's estimated share.
 MIN_LOG = -8.0  # So that one sure mistake cannot outvote a cluster.
 
 
-def refine(scores: np.ndarray, features: np.ndarray, cluster: bool) -> np.ndarray:
-    """(M, U) logits of new names and (M, F) unit features -> (M, U) logits.
-
-    `cluster` adds soft k-means with a cluster for each name. It needs first scores as good as hints give:
-    from names alone it spreads the mistakes.
-    """
-    return scores if len(scores) < MIN_SHAPES else _named(_neighbours(features), scores, features, cluster)
+def refine(scores: np.ndarray, features: np.ndarray) -> np.ndarray:
+    """(M, U) logits of new names and (M, F) unit features -> (M, U) logits."""
+    return scores if len(scores) < MIN_SHAPES else _named(_neighbours(features), scores, features, False)
 
 
 def refine_with_gate(
     scores: np.ndarray, novelty: np.ndarray, features: np.ndarray, cluster: bool
 ) -> tuple[np.ndarray, np.ndarray]:
-    """As `refine`, and the gate's logits are shared among the same neighbours."""
+    """As `refine`, and the gate's logits are shared among the same neighbours.
+
+    `cluster` adds soft k-means with a cluster for each name. It needs first scores as good as hints give:
+    from names alone it spreads the mistakes.
+    """
     if len(scores) < MIN_SHAPES:
         return scores, novelty
     graph = _neighbours(features)

@@ -6,6 +6,7 @@ import numpy as np
 
 from zs3d_jax.evidence.fusion import Evidence
 from zs3d_jax.semantics.catalogue import Thing
+from zs3d_jax.semantics.hint_sheets import MAX_UNSTATED_METRES
 
 SPREAD = 0.15  # Of a class's log sides about its hint.
 ANY_SPREAD = 0.6  # The same for shapes at large, about a cube.
@@ -37,7 +38,8 @@ def real_size_evidence(sides: np.ndarray, hints: np.ndarray, usual: np.ndarray) 
     sides = sides + THINNEST * sides.max(axis=1, keepdims=True) * (sides == 0)
     # The middle side, since bars and pipes come in any length, and sheets in any thickness.
     misfits = np.log(np.median(sides, axis=1, keepdims=True) / np.median(usual, axis=1)) / USUAL_SPREAD
-    for column in np.flatnonzero((hints > 0).any(axis=1)):
+    # A taller hint is likely in centimetres, and gives proportions alone.
+    for column in np.flatnonzero((hints > 0).any(axis=1) & ~(hints[:, 2] > MAX_UNSTATED_METRES)):
         given = (hint := _longer_first(hints[column])) > 0
         ratio = np.linalg.norm(sides[:, given], axis=1) / np.linalg.norm(hint[given])
         misfits[:, column] = np.log(ratio) / HINTED_SPREAD

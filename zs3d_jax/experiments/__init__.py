@@ -1,1 +1,1 @@
-"""Sweeps, the benchmark and the demo."""
+"""Sweeps, the demo, the benchmark, and the makers of what ships."""

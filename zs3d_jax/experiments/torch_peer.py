@@ -19,7 +19,7 @@ PRECISIONS = {
     "transformers": torch.float32,
     "bfloat16": torch.bfloat16,
 }  # Which is faster depends on the device.
-VIEWS = 3  # Of every shape: the most that the pretrained model draws.
+VIEWS = 3  # Of every shape: the most that the pretrained model draws, except of a technical part.
 
 
 def shared_layers(widths: Sequence[int], dimensions: int, slope: float = 0.0) -> nn.Sequential:

@@ -7,13 +7,12 @@ from typing import NamedTuple
 from zs3d_jax.features.picture_reference import name_vectors
 from zs3d_jax.features.siglip import Siglip
 from zs3d_jax.features.space import unit
-from zs3d_jax.io.names import has_words, name_key, same_thing
+from zs3d_jax.io.names import has_words, name_key, same_thing, some_names
 from zs3d_jax.semantics.catalogue import Thing, catalogue, spelt_thing, things_named, usual_spelling
 
 # Between the centred text vectors of a name and of its row. At this value the catalogue's own synonyms, treated as
 # unknown, find their row in 52% of cases and a wrong one in 2%.
 MIN_COSINE = 0.75
-MAX_EXPLAINED = 12  # Names in the log's line.
 
 
 class Meaning(NamedTuple):
@@ -37,8 +36,8 @@ def explanation(model: Siglip, names: Sequence[str]) -> str:
             unknown.append(repr(name))
         elif not same_thing(name, [name_key(things[0].name)]) or things[0].is_broad:
             read.append(f"{name!r} as {' and '.join(map(_described, things))}")
-    sentences = [f"Read {_some(read)}."] * bool(read)
-    return " ".join(sentences + [f"Not in the catalogue: {_some(unknown)}."] * bool(unknown))
+    sentences = [f"Read {some_names(read)}."] * bool(read)
+    return " ".join(sentences + [f"Not in the catalogue: {some_names(unknown)}."] * bool(unknown))
 
 
 def _nearest(model: Siglip, names: list[str]) -> list[tuple[Thing, ...]]:
@@ -60,8 +59,3 @@ def _nearest(model: Siglip, names: list[str]) -> list[tuple[Thing, ...]]:
 
 def _described(thing: Thing) -> str:
     return f"{len(thing.members)} kinds of {thing.name}" if thing.is_broad else thing.name
-
-
-def _some(texts: list[str]) -> str:
-    more = len(texts) - MAX_EXPLAINED
-    return ", ".join(texts[:MAX_EXPLAINED]) + f" and {more} more" * (more > 0)

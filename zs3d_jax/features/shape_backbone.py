@@ -12,6 +12,7 @@ from jax import Array
 from zs3d_jax.data.training import TrainingShapes
 from zs3d_jax.features.shape_network import ShapeNetwork, ShapeSettings
 from zs3d_jax.geometry.boxes import align
+from zs3d_jax.geometry.rows import chunked
 from zs3d_jax.runtime import supervised
 from zs3d_jax.runtime.devices import map_over_hosts
 from zs3d_jax.runtime.inference import LocalRunner, batch_for_device
@@ -50,7 +51,7 @@ class ShapeBackbone:
         """(M, P, 3) -> `features` (M, F), from the last three layers, and `logits` (M, C). Hosts share the work."""
         settings = self.network.settings
         points = np.arange(settings.points) % shapes.shape[1]
-        tasks = np.split(shapes, range(SHAPES_PER_TASK, len(shapes), SHAPES_PER_TASK))
+        tasks = chunked(shapes, SHAPES_PER_TASK)
         parts = map_over_hosts(
             lambda task: self._runner((align(task) if settings.align else task)[:, points]), tasks, "features"
         )

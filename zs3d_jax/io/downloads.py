@@ -12,7 +12,7 @@ from urllib.parse import urlsplit
 
 from zs3d_jax.io.errors import DownloadError, InputError, brief
 from zs3d_jax.io.locations import cache_folder, cache_root
-from zs3d_jax.io.names import name_key, suggestion
+from zs3d_jax.io.names import name_key
 from zs3d_jax.io.progress import log, progress, track
 
 MAX_UNPACKED_BYTES = 32 * 2**30  # So that a wrong archive cannot fill the disk.
@@ -72,11 +72,6 @@ def fetch(name: str) -> Path:
     key = name_key(name)
     if key in BY_HAND:
         raise InputError(f"{name} cannot be downloaded for you. {BY_HAND[key]} and give --data its folder.")
-    if key not in DOWNLOADS:
-        raise InputError(
-            f"There is no download named {name!r}{suggestion(name, [*DOWNLOADS, *BY_HAND])}. "
-            f"Choose from: {', '.join(DOWNLOADS)}."
-        )
     import filelock
 
     download = DOWNLOADS[key]
@@ -99,14 +94,14 @@ def fetch(name: str) -> Path:
     return target
 
 
-def hub_file(repo: str, file: str, revision: str, otherwise: str = "") -> Path:
+def hub_file(repo: str, file: str, revision: str, otherwise: str) -> Path:
     """A model's file at a commit, from Hugging Face's cache if it is there. `otherwise` ends the error's advice."""
     import huggingface_hub
 
     if isinstance(cached := huggingface_hub.try_to_load_from_cache(repo, file, revision=revision), str):
         return Path(cached)
     host = urlsplit(huggingface_hub.constants.ENDPOINT).hostname  # $HF_ENDPOINT may name a mirror.
-    ending = f", or {otherwise}." if otherwise else "."
+    ending = f", or {otherwise}."
     if huggingface_hub.constants.HF_HUB_OFFLINE:
         raise DownloadError(
             f"{file} of {repo} has not been downloaded from {host} yet, and offline mode is on. "

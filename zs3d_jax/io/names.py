@@ -42,3 +42,7 @@ def suggestion(name: str, known: Iterable[str]) -> str:
     """A clause for an error message that offers the nearest known name, or nothing."""
     nearest = difflib.get_close_matches(name.casefold(), list(known), n=1)
     return f" (did you mean {nearest[0]!r}?)" if nearest else ""
+
+
+def some_names(names: list[str], limit: int = 12) -> str:
+    return ", ".join(names[:limit]) + f" and {len(names) - limit} more" * (len(names) > limit)

@@ -166,3 +166,8 @@ def _positions(header: list[str], known: Mapping[str, str], place: str) -> dict[
         elif key:
             log.warning("%s: ignoring the column %r. %s", place, cell, fix)
     return positions
+
+
+def unescaped(cell: str) -> str:
+    """Without the apostrophe that keeps a spreadsheet from running it."""
+    return re.sub(r"^'(?=[=+@-])", "", cell)

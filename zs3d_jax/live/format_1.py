@@ -1,4 +1,4 @@
-"""Reads an edits folder of format 1, which kept names and clicks and asked the model again each time."""
+"""Reads an edits folder of format 1 or 2, which kept names and clicks and asked the model again each time."""
 
 from collections.abc import Iterable, Sequence
 from pathlib import Path

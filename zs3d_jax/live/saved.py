@@ -50,7 +50,7 @@ def edited_shapes(
 
 
 def saved_scan(building: Building, folder: Path) -> Segmentation:
-    """No model is asked, unless a folder of format 1 needs its objects found."""
+    """No model is asked, unless a folder of format 1 or 2 needs its objects found."""
     if record := _record(folder, scan_key(building)):
         points = ScanPoints.of(building, record.arrays["samples"])
         return ScanLabels.of(record).segmentation(points, record.facts["names"], record.facts["about"])
@@ -102,7 +102,7 @@ def _record(folder: Path, source: str) -> Patch | None:
 
 
 def _output_beside(folder: Path, endings: Sequence[str]) -> Path:
-    """Format 1 kept the answers nowhere else."""
+    """Formats 1 and 2 kept the answers nowhere else."""
     if len(found := [path for ending in endings if (path := folder.with_suffix(ending)).is_file()]) != 1:
         raise InputError(
             f"{folder} has no labels of its own, and {len(found)} files beside it have its name. "

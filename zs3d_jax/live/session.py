@@ -251,7 +251,7 @@ class Session(abc.ABC):
         return any((self.folder / name).exists() for name in (saving.NAMES, saving.CLICKS))
 
     def _first_journal(self, source: str, patches: Patches, old: Any) -> Journal:
-        """For a new job, or for a folder of format 1, each of whose edits becomes a patch."""
+        """For a new job, or for a folder of format 1 or 2, each of whose edits becomes a patch."""
         edits, now = format_1.old_edits(self.folder, old)
         saved = self.read_choices(edits) if self._was_saved else None
         states = format_1.states(edits, saved, self.flagged)

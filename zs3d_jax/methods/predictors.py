@@ -3,7 +3,7 @@
 import dataclasses
 from collections.abc import Callable, Sequence
 from pathlib import Path
-from typing import Any, NamedTuple, TypeVar
+from typing import Any, NamedTuple, Self, TypeVar
 
 import numpy as np
 from scipy import special
@@ -61,7 +61,7 @@ class ShapePredictor(Predictor[OfShapes]):
     def score_together(self, description: OfShapes, vocabulary: Vocabulary) -> Rows:
         """For `--joint`: shapes that look alike share their scores."""
         scores, features = self.score(description, vocabulary)[:], description.features
-        return refine(scores, unit(features - features.mean(0)), cluster=False)
+        return refine(scores, unit(features - features.mean(0)))
 
     def fit_probabilities(
         self, description: OfShapes, vocabulary: Vocabulary, negatives: Vocabulary
@@ -120,6 +120,12 @@ class _Own(Predictor):
 
     def protocol(self) -> dict[str, Any]:
         return self.inner.protocol()
+
+    def explain(self, vocabulary: Vocabulary) -> str:
+        return self.inner.explain(vocabulary)
+
+    def with_batch_size(self, batch_size: int) -> Self:
+        return dataclasses.replace(self, inner=self.inner.with_batch_size(batch_size))
 
 
 class OwnShapePredictor(_Own, ShapePredictor):

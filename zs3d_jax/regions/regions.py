@@ -29,8 +29,8 @@ class Points(NamedTuple):
     near: np.ndarray  # (M, LINKS) rows of its nearest neighbours
 
     @classmethod
-    def of(cls, xyz: np.ndarray, rgb: np.ndarray | None, neighbours: int = NEIGHBOURS) -> "Points":
-        tree, count, parts = kd_tree(xyz), min(neighbours, len(xyz)), []
+    def of(cls, xyz: np.ndarray, rgb: np.ndarray | None) -> "Points":
+        tree, count, parts = kd_tree(xyz), min(NEIGHBOURS, len(xyz)), []
         for part in chunked(xyz, CHUNK // 4):
             distances, near = nearest(tree, part, count)
             normals = fit_planes(tree.data, near)[:, :3]

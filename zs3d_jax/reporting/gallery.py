@@ -1,6 +1,5 @@
 """A page of shapes as thumbnails; `templates/gallery.js` draws it from plain JSON."""
 
-import itertools
 from collections.abc import Iterable, Mapping, Sequence
 from typing import Any
 
@@ -19,9 +18,9 @@ MAX_SCORES = 6  # Bars in a shape's dialog.
 MAX_SHAPES = 5000  # About 60 MB. Past this a page keeps the most doubtful.
 
 
-def answers_view(rows: Sequence[Row], previews: Sequence[Preview] = ()) -> View:
+def answers_view(rows: Sequence[Row], previews: Sequence[Preview]) -> View:
     """Rows have `file`, `label`, `scores` and `match`. The largest group and its most confident shape come first."""
-    ranked = sorted(itertools.zip_longest(rows, previews), key=lambda pair: -_confidence(pair[0]))
+    ranked = sorted(zip(rows, previews, strict=True), key=lambda pair: -_confidence(pair[0]))
     groups: dict[tuple[bool, str], list[View]] = {}
     for row, preview in ranked[-MAX_SHAPES:]:
         is_other = row["label"] not in row["scores"]

@@ -1,6 +1,5 @@
 """A scan's objects, openings, walls, rooms and storeys as plain rows: for their tables, `--json` and the page."""
 
-import json
 from collections.abc import Iterator, Sequence
 from pathlib import Path
 from typing import Any
@@ -15,7 +14,7 @@ from zs3d_jax.geometry.lines import box_outline
 from zs3d_jax.io import outputs
 from zs3d_jax.regions.inventory import FoundObject, FoundRoom
 from zs3d_jax.reporting.escapes import csv_lines, printable, spreadsheet
-from zs3d_jax.reporting.shape_tables import check_rows_output
+from zs3d_jax.reporting.shape_tables import check_rows_output, rows_json, write_rows
 
 Row = dict[str, Any]
 CSV_COLUMNS = (
@@ -128,8 +127,7 @@ def _write_schedule(path: str | Path, things: str, found: Sequence[Any], columns
 
 def _write_table(path: str | Path, things: str, rows: list[Row], lines: list[Sequence[Any]]) -> None:
     check_table_output(path, things)
-    is_json = Path(path).suffix.lower() == ".json"
-    outputs.write_text(path, json.dumps(rows, indent=1) + "\n" if is_json else csv_lines(lines))
+    write_rows(str(path), csv_lines(lines), rows_json(rows))
 
 
 def object_view(found: FoundObject, origin: np.ndarray) -> Row:

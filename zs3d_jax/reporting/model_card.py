@@ -7,7 +7,8 @@ from typing import Any
 from zs3d_jax.reporting.escapes import printable
 
 PRETRAINED = (
-    "It has seen no labelled real room: it joins a network trained on generated rooms with an image-text model. "
+    "It joins a network trained on generated rooms with an image-text model. "
+    "Only the weights that join them were fitted on labelled real rooms. "
     "Flat things on walls, small things and rough scans are often labelled wrongly."
 )
 TRAINED = "It is best on rooms like those it was trained on. Classes marked unseen are far less reliable than the rest."

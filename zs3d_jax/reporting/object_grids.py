@@ -2,6 +2,7 @@
 
 from collections.abc import Iterator, Sequence
 
+from zs3d_jax.evaluation import metrics
 from zs3d_jax.reporting import folders, plots, published
 from zs3d_jax.reporting.comparing import by_protocol, by_settings, model_name, note, results_on, score
 from zs3d_jax.reporting.folders import Cell, select
@@ -101,9 +102,7 @@ def top_t(cells: Sequence[Cell]) -> Iterator[Table | Plot]:
 
 
 def best(cells: Sequence[Cell]) -> Iterator[Table | Plot]:
-    keys = {
-        "unseen top-1": "unseen.top1",
-        "HACC": "generalized.hacc",
+    keys = metrics.HEADLINE["objects"] | {
         "seen mACC": "generalized.macc_seen",
         "unseen mACC": "generalized.macc_unseen",
     }

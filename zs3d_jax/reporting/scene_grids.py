@@ -5,6 +5,7 @@ from typing import Any
 
 import numpy as np
 
+from zs3d_jax.evaluation import metrics
 from zs3d_jax.reporting import plots, published
 from zs3d_jax.reporting.comparing import by_protocol, by_settings, model_name, note, score
 from zs3d_jax.reporting.folders import Cell, select
@@ -91,7 +92,7 @@ def synthetic_count(cells: Sequence[Cell]) -> Iterator[Table | Plot]:
 
 
 def best(cells: Sequence[Cell]) -> Iterator[Table | Plot]:
-    keys = HEADLINE | {"HIoU": "generalized.hiou", "strict HIoU": "generalized.hiou_strict"}
+    keys = metrics.HEADLINE["scenes"] | {"strict HIoU": "generalized.hiou_strict"}
     order = [*S3DIS, *SCANNET]
     groups = by_protocol(cell for cell in cells if "split" in cell.settings)
     for protocol, used in (groups or {NAMES_ONLY: []}).items():

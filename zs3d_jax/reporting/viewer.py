@@ -37,7 +37,7 @@ def scan_view(
     rgb: np.ndarray | None = None,
     structure: Structure | None = None,
 ) -> View:
-    """`xyz` is upright, in metres. Labels index `classes`, with -1 for none. `rgb` is 0-255, or 0-1."""
+    """`xyz` is upright, in metres. Labels index `classes`, with -1 for none. `rgb` is uint8."""
     rows, points = cutaway.drawn_points(xyz, MAX_SCAN_POINTS)
     if not len(rows):
         raise InputError("The scan has no finite point to draw. Check its coordinates.")
@@ -92,8 +92,7 @@ def points_view(
         "room": packed(rooms, "<u2"),
     }
     if rgb is not None:
-        colour = np.nan_to_num(rgb.astype(np.float32))
-        view["rgb"] = packed((colour * (255 if colour.max() <= 1 else 1)).clip(0, 255), "u1")
+        view["rgb"] = packed(rgb, "u1")
     return view
 
 

@@ -1,1 +1,1 @@
-"""Devices, the training loop, checkpoints and run folders. Knows neither paper."""
+"""Devices, the training loop, checkpoints and run folders. Knows no method."""

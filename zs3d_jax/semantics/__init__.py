@@ -1,1 +1,1 @@
-"""What is known about a class without an example: its name and its hints."""
+"""What is said of a class: its name, its vector, its hints, and the user's clicks."""

@@ -8,9 +8,9 @@ from pathlib import Path
 from typing import Any, NamedTuple
 
 from zs3d_jax.io.errors import InputError
-from zs3d_jax.io.sheets import NAME_HEADINGS, Row, read_sheet
+from zs3d_jax.io.sheets import NAME_HEADINGS, Row, read_sheet, unescaped
 
-MAX_CLICKS = 2000  # The cost of spreading their labels grows with the square of their number.
+MAX_CLICKS = 2000  # Each is compared with every region of the scan.
 COLUMNS = {"x": (), "y": (), "z": (), "name": NAME_HEADINGS, "spread": ()}
 SPREAD = {"": True} | dict.fromkeys(["1", "true", "yes"], True) | dict.fromkeys(["0", "false", "no"], False)
 
@@ -57,7 +57,7 @@ def _given_row(place: str, given: Any) -> Row:
 def _click(row: Row) -> Click:
     x, y, z = (_coordinate(row, axis) for axis in "xyz")
     name, spread = row.text("name").strip(), row.text("spread").casefold().removesuffix(".0")
-    name = re.sub(r"^'(?=[=+@-])", "", name)  # The apostrophe that keeps a spreadsheet from running it.
+    name = unescaped(name)
     if not name:
         raise InputError(f"{row.place}: the name is missing. Add it, or remove the row.")
     if re.search(r"[\x00-\x1f\x7f-\x9f]", name):

@@ -56,7 +56,7 @@ def hint_row(row: sheets.Row, task: str) -> Row:
             )
         row = dataclasses.replace(row, units={**row.units, **dict.fromkeys(lengths, unit or "")})
     values = {column: row.number(column, _scales(column)) for column in COLUMNS[task]}
-    # Only a shape's proportions count, so any one unit serves for all its sides.
+    # A shape's proportions hold in any one unit, and `real_size_evidence` passes over such a height.
     if task == "scenes" or any(map(row.unit, lengths)):
         for column in lengths:
             if not row.unit(column) and (values[column] or 0) > MAX_UNSTATED_METRES:

@@ -32,8 +32,6 @@ class Hints:
 
     def merged(self, other: "Hints") -> "Hints":
         """Both sets of rows. A class in both takes its whole row from `other`."""
-        if other.task != self.task:
-            raise InputError(f"{other.name} has hints for {other.task}. Give hints for {self.task}.")
         kept = {key: row for key, row in self.rows.items() if same_thing(key, other.rows) is None}
         return Hints("+".join(dict.fromkeys([self.name, other.name])), self.task, kept | other.rows)
 

@@ -15,6 +15,7 @@ from zs3d_jax.io import downloads
 from zs3d_jax.io.errors import InputError
 from zs3d_jax.io.names import name_key, suggestion
 from zs3d_jax.io.progress import log
+from zs3d_jax.io.settings import listed
 from zs3d_jax.semantics import text_encoder
 from zs3d_jax.semantics.word_table import WordTable, words_of
 
@@ -173,7 +174,7 @@ def _plain_text(name: str) -> str:
 def _entries(spec: str) -> list[str]:
     """Checks every entry first, since reading one can take a minute."""
     named = [*text_encoder.ENCODERS, *DOWNLOADABLE]
-    entries = [entry.strip() for entry in spec.split(",") if entry.strip()]
+    entries = listed(spec)
     choices = f"word2vec or GloVe files, a text encoder's folder, or any of: {', '.join(named)}"
     if not entries:
         raise InputError(f"--vectors is empty. Give {choices}.")

@@ -1,1 +1,1 @@
-"""The parts of `predict`: its flags, its files, and what it does for each task."""
+"""The parts of `predict`: its files, and what it does for each task."""

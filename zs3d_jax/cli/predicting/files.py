@@ -84,5 +84,6 @@ def check_outputs(outputs: Sequence[Path], inputs: Iterable[Path], options: Pred
         raise InputError(
             f"Two outputs would go to {twice[0]}. Give each output, and each input but for its ending, its own name."
         )
-    if options.html and Path(options.html).suffix.lower() not in (".html", ".htm", ""):
+    html = Path(options.html).expanduser()
+    if html.suffix.lower() not in (".html", ".htm", "") and not html.is_dir():
         raise InputError(f"--html={options.html} would hold a web page. End its name in .html.")

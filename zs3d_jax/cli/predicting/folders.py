@@ -119,5 +119,5 @@ def _log_skipped(skipped: dict[Path, str], source: Path) -> None:
         if reason not in (COMPANION, GIVEN):
             names[reason].append(printable(str(path.relative_to(source))))
     for reason, files in names.items():
-        more = f" and {len(files) - MAX_NAMED:,} more (--all_files lists them)" * (len(files) > MAX_NAMED)
+        more = f" and {len(files) - MAX_NAMED:,} more" * (len(files) > MAX_NAMED)
         log.warning("Skipped, as %s: %s%s", reason, ", ".join(files[:MAX_NAMED]), more)

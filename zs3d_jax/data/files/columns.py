@@ -112,7 +112,7 @@ def to_cloud(columns: Columns, path: Path, faces: np.ndarray | None = None) -> C
 
 def stated_units(scales: Mapping[str, float]) -> dict[str, Any]:
     """A Cloud's `units` and `height_scale`, from the metres a unit that a file states for some of its axes."""
-    units = {axis: _unit(metres) for axis, metres in scales.items() if 0 < metres < math.inf}
+    units = {axis: unit_name(metres) for axis, metres in scales.items() if 0 < metres < math.inf}
     if "x" in units and units["x"] != units.get("y", units["x"]):
         listed = " and ".join(f"{axis} in {_unit_text(units[axis])}" for axis in "xy")
         raise FormatError(f"has {listed}. Convert it so that they have one unit.")
@@ -121,7 +121,7 @@ def stated_units(scales: Mapping[str, float]) -> dict[str, Any]:
     return {"units": units.get(plan), "height_scale": scales["z"] / scales[plan] if is_mixed else 1.0}
 
 
-def _unit(metres: float) -> str | float:
+def unit_name(metres: float) -> str | float:
     # The US survey foot is two parts in a million longer than the foot.
     return next((unit for unit in UNIT_NAMES if math.isclose(metres, METRES[unit], rel_tol=1e-4)), metres)
 

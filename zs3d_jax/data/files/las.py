@@ -84,10 +84,8 @@ def chunked_las(file: IO[bytes], path: Path, limit: int) -> Iterator[Chunked]:
 
     with open_las(file, limit) as reader:
         header, position = reader.header, file.tell()
-        waveforms, frame = (
-            _waveforms(file, path, header),
-            functools.cache(lambda: stated_frame(header)),
-        )  # A small file is read anew.
+        waveforms = _waveforms(file, path, header)
+        frame = functools.cache(lambda: stated_frame(header))  # Lazy, since a small file is read anew.
         file.seek(position)
         ours = {ORIGINAL_CLASSIFICATION, "label"} if read_json(header, ABOUT_RECORDS) else set()
         marked = ["withheld", "classification", *sorted(ours & {*header.point_format.dimension_names})]

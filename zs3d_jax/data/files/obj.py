@@ -142,8 +142,8 @@ def read_obj(file: IO[bytes], path: Path) -> Cloud:
     vertices_win = rgb is not None and not has_placeholder_colour(mesh)
     image = functools.cache(load_image)
     uv, groups = np.reshape(said.uv, (-1, 2)), []
-    # As many exporters write `Tr 1` for a solid as `Tr 0`.
     opacity = np.full(len(triangles), np.nan)
+    # As many exporters write `Tr 1` for a solid as `Tr 0`.
     trusts_tr = any(one.number("tr") == 0 for one in materials.values())
     for number, faces in rows_by_value(np.asarray(said.material)[polygon_of(triangles, sizes)]).items():
         material = materials.get(names[number], Material())

@@ -8,8 +8,8 @@ from typing import NamedTuple
 
 import numpy as np
 
-from zs3d_jax.data.axes import UNITS
 from zs3d_jax.data.cloud import Cloud
+from zs3d_jax.data.files.columns import unit_name
 from zs3d_jax.data.files.scenes import check_placed
 from zs3d_jax.data.files.source import FormatError, damaged
 from zs3d_jax.data.paint import UNCOLOURED, Paint
@@ -135,7 +135,7 @@ def named_units(metres: float) -> str | float:
     """The usual name of a unit that is `metres` long, or else that length."""
     if not 0 < metres < np.inf:
         raise damaged(f"says that its unit is {metres} metres long")
-    return next((name for name, size in UNITS.items() if np.isclose(metres, size, 1e-6, 0)), metres)
+    return unit_name(metres)
 
 
 def _copies(part: Cloud, matrices: np.ndarray) -> Cloud:

@@ -15,8 +15,6 @@ MIN_CHANNEL_CORRELATION = 0.5  # Light and shade move all three channels of a re
 
 def guess_columns(table: list[np.ndarray], is_pts: bool = False) -> Columns:
     """Names for unnamed columns, of which the first three are coordinates. PTS has an intensity after them."""
-    if len(table) < 3:
-        raise FormatError(f"has {len(table)} columns of numbers, and points need three: x, y and z.")
     step = len(table[0]) // SAMPLE_ROWS + 1
     sample = [np.nan_to_num(values[::step].astype(np.float64), posinf=0, neginf=0) for values in table]
     _check_starts_with_x(sample)

@@ -21,7 +21,7 @@ from zs3d_jax.data.files.las_records import UNCLASSIFIED
 from zs3d_jax.data.files.source import MAX_POINTS
 from zs3d_jax.data.files.stations import NEEDS_E57
 from zs3d_jax.io.errors import InputError
-from zs3d_jax.io.outputs import atomic_path, check_output
+from zs3d_jax.io.outputs import atomic_path, check_ending, check_output
 from zs3d_jax.io.prefetch import prefetched
 from zs3d_jax.io.settings import PAINTS, POINT_FORMATS
 
@@ -37,10 +37,7 @@ def check_cloud_output(
 ) -> None:
     """Refuses, before the work, what would make `write_labelled` fail. Give as much as is known so far."""
     path = Path(path)
-    if path.suffix.lower() not in OUTPUT_ENDINGS:
-        raise InputError(
-            f"Cannot write labelled points to {path}. End the name in {', '.join(OUTPUT_ENDINGS)}."
-        )
+    check_ending(path, "labelled points", OUTPUT_ENDINGS)
     if paint not in ("", *PAINTS):
         raise InputError(f"Cannot paint the points by {paint!r}. Choose from: {', '.join(PAINTS)}.")
     if path.suffix.lower() == ".e57" and not importlib.util.find_spec("pye57"):
@@ -74,7 +71,7 @@ def write_labelled(
     """Writes the cloud with all its attributes, and with (N,) `labels` that index `classes` and (C, 3) `colours`.
 
     `extra` has further (N,) results, such as `instance`. `keep`, (N,) bool, chooses the points to write.
-    `codes` has each class's LAS classification. `units` take the place of those that the cloud states.
+    `codes` has each class's LAS classification. `units` replace the cloud's own in converting E57 to metres.
     """
     path, ending = Path(path).expanduser(), Path(path).suffix.lower()
     check_cloud_output(path, paint=paint)

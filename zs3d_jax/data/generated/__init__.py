@@ -1,4 +1,4 @@
-"""Data made from nothing: varied scans that train the geometry network, and clean shapes and rooms for the demo."""
+"""Data made from nothing: varied scans that train the shipped networks, and clean shapes and rooms for the demo."""
 
 from zs3d_jax.data.generated.buildings import BUILDING_CLASSES, make_outdoor_scan, make_scanned_building
 from zs3d_jax.data.generated.demo import (

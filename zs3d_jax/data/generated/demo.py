@@ -1,6 +1,7 @@
 """Clean shapes and rooms, with no scanner's faults, and small prepared datasets of them: for the demo and tests.
 
-Their makers are apart from `kinds/`: the shipped picture reference is drawn from them, and must not move with it.
+Their makers are apart from `kinds/`: the shipped picture reference and pose networks come from them, and must not
+move with it.
 """
 
 from collections.abc import Callable
@@ -19,7 +20,7 @@ from zs3d_jax.geometry.grid import voxels
 from zs3d_jax.geometry.groups import first_rows
 
 SHAPES: dict[str, Callable[[Dice], Item]] = {
-    "bed": lambda dice: furniture.bed(dice, max_width=1.6, max_height=0.58),
+    "bed": furniture.bed,
     "bench": lambda dice: furniture.plain_seat(dice, dice(0.6, 1.0), dice(0.7, 0.9)),
     "bookshelf": lambda dice: fittings.bookcase(dice)[0],
     "bottle": things.bottle,

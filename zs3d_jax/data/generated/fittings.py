@@ -4,18 +4,17 @@ from zs3d_jax.data.generated import things
 from zs3d_jax.data.generated.parts import Dice, Item, Part, Span, around, both_sides
 
 
-def bookcase(dice: Dice, hanging: bool = False) -> list[Item]:
+def bookcase(dice: Dice) -> list[Item]:
     x, y = dice.pick(dice(0.3, 0.6), dice(0.4, 1.4)), dice(0.13, 0.22)
-    low = dice(1.1, 1.5) if hanging else 0
-    top = low + dice(0.4, 1) if hanging else dice.pick(dice(0.75, 1.4), dice(1.5, 2.3), dice(1.7, 2.3))
-    parts = [Part(side, around(y), (low, top)) for side in both_sides(x, 0.025) if dice.chance(0.9)]
+    top = dice.pick(dice(0.75, 1.4), dice(1.5, 2.3), dice(1.7, 2.3))
+    parts = [Part(side, around(y), (0, top)) for side in both_sides(x, 0.025) if dice.chance(0.9)]
     if dice.chance(0.7):
-        parts.append(Part(around(x), (-y, 0.02 - y), (low, top)))
+        parts.append(Part(around(x), (-y, 0.02 - y), (0, top)))
     if x > 0.6:
-        parts.append(Part(around(0.015), around(y), (low, top)))
-    rows, fullness = max(1, round((top - low) / dice(0.3, 0.42))), dice(0.15, 1.1)
-    gap, contents = (top - low - 0.06) / rows, []
-    for level in (low + 0.06 + row * gap for row in range(rows + 1)):
+        parts.append(Part(around(0.015), around(y), (0, top)))
+    rows, fullness = max(1, round(top / dice(0.3, 0.42))), dice(0.15, 1.1)
+    gap, contents = (top - 0.06) / rows, []
+    for level in (0.06 + row * gap for row in range(rows + 1)):
         parts.append(Part(around(x), around(y), (level - 0.03, level)))
         at = 0.03 - x
         while at < x - 0.15 and level < top - 0.1:
@@ -48,12 +47,13 @@ def _case(dice: Dice, x: float, y: float, z: Span, rows: int) -> list[Part]:
     return parts
 
 
-def cabinet(dice: Dice, style: str | None = None) -> list[Item]:
+def cabinet(dice: Dice, style: str) -> list[Item]:
+    # Every row draws its numbers, used or not, so removing one would change the shapes.
     x, y, top, rows = {
         "low": (dice(0.2, 0.9), dice(0.2, 0.3), dice(0.5, 1.1), dice.count(1, 4)),
         "bedside": (dice(0.19, 0.3), dice(0.18, 0.28), dice(0.45, 0.7), 2),
         "filing": (dice(0.19, 0.5), dice(0.22, 0.35), dice(0.65, 1.6), 4),
         "tall": (dice(0.4, 1.1), dice(0.22, 0.33), dice(1.7, 2.25), 1),
-    }[style or dice.pick("low", "filing", "tall")]
+    }[style]
     on_top = things.scatter(dice, x, y, top, dice.count(0, 1 + int(5 * x)) * (top < 2))
     return [Item("cabinet", _case(dice, x, y, (0, top), rows)), *on_top]

@@ -43,8 +43,16 @@ def drawer_desk(dice: Dice) -> Item:
 
 
 def stool(dice: Dice) -> Item:
-    radius = dice(0.16, 0.22)
-    return Item("clutter", table(dice, radius, radius, dice(0.6, 0.8), is_round=True).parts)
+    radius, height = dice(0.16, 0.22), dice(0.6, 0.8)
+    under, half = height - dice(0.02, 0.06), radius * 0.7
+    parts = [post(radius, (under, height))]
+    if dice.pick("pedestal", "legs") == "pedestal":
+        parts += [post(dice(0.03, 0.12), (0, under)), post(radius * dice(0.4, 0.6), (0, 0.04))]
+    else:
+        parts += legs(dice, half, half, under, 0.08)
+        if dice.chance(0.4):  # an apron
+            parts.append(Part(around(half), around(half), (under - dice(0.05, 0.12), under)))
+    return Item("clutter", parts)
 
 
 def _upholstered(dice: Dice, x: float, y: float) -> list[Part]:
@@ -76,8 +84,8 @@ def sofa(dice: Dice) -> Item:
     return Item("sofa", parts)
 
 
-def bed(dice: Dice, max_width: float = 2.0, max_height: float = 0.8) -> Item:
-    x, y, top = dice(0.45, max_width / 2), dice(0.95, 1.08), dice(0.38, max_height)
+def bed(dice: Dice) -> Item:
+    x, y, top = dice(0.45, 0.8), dice(0.95, 1.08), dice(0.38, 0.58)
     foot = dice.pick(0.02, dice(0.05, top - 0.25))
     parts = [*legs(dice, x, y, foot), Part(around(x), around(y), (foot, top), soft=dice(0.03, 0.2))]
     for end, probability, rise in zip(both_sides(y + 0.05, 0.05), (0.7, 0.25), (0.7, 0.2), strict=True):
@@ -90,27 +98,3 @@ def bed(dice: Dice, max_width: float = 2.0, max_height: float = 0.8) -> Item:
         spans = around(dice(0.2, x * 0.7), dice(-x, x) * 0.4), around(dice(0.15, 0.5), dice(-y, y) * 0.5)
         parts.append(Part(*spans, around(dice(0.03, 0.14), top), soft=0.9, turn=dice(-0.7, 0.7)))
     return Item("bed", parts)
-
-
-def table(dice: Dice, x: float, y: float, height: float, is_round: bool = False) -> Item:
-    under = height - dice(0.02, 0.06)
-    parts = [Part(around(x), around(y), (under, height), round=1 if is_round else dice.pick(0, 0, 0, 0.5))]
-    if height < 0.6 and not is_round and dice.chance(0.15):  # a scanner sees only the frame of a glass top
-        parts = [Part(side, around(y), (under, height)) for side in both_sides(x, 0.05)]
-        parts += [Part(around(x), side, (under, height)) for side in both_sides(y, 0.05)]
-    style = (
-        dice.pick("pedestal", "legs") if is_round else dice.pick("legs", "legs", "legs", "pedestal", "panels")
-    )
-    if style == "pedestal":
-        for at in (-x * 0.6, x * 0.6) if x > 1.4 * y else (0,):
-            parts += [post(dice(0.03, 0.12), (0, under), at), post(y * dice(0.4, 0.6), (0, 0.04), at)]
-    elif style == "panels":
-        parts += [Part(side, around(y * 0.85), (0, under)) for side in both_sides(x * dice(0.7, 1), 0.04)]
-    else:
-        inset = 0.7 if is_round else dice(0.85, 1)
-        parts += legs(dice, x * inset, y * inset, under, 0.08)
-        if dice.chance(0.4):  # an apron
-            parts.append(Part(around(x * inset), around(y * inset), (under - dice(0.05, 0.12), under)))
-    if height < 0.6 and dice.chance(0.3):
-        parts.append(Part(around(x * 0.9), around(y * 0.9), (0.12, 0.15), round=is_round))
-    return Item("table", parts)

@@ -3,6 +3,7 @@
 import dataclasses
 import math
 import operator
+from typing import Any
 
 import numpy as np
 import shapely
@@ -58,7 +59,7 @@ def _with_joists(room: ScannedBuilding, dice: Dice) -> ScannedBuilding:
 
 
 def _joined(first: ScannedBuilding, second: ScannedBuilding) -> ScannedBuilding:
-    def both(name: str) -> np.ndarray:
+    def both(name: str) -> Any:
         return np.concatenate(list(map(operator.attrgetter(name), (first, second))))
 
     cloud = Cloud(both("cloud.xyz"), both("cloud.rgb"), both("cloud.labels"))

@@ -24,13 +24,10 @@ def clutter(dice: Dice, size: float) -> Item:
     return Item("clutter", parts)
 
 
-def screen(dice: Dice, x: float, on_stand: bool = True) -> Item:
-    low = dice(0.05, 0.2) if on_stand else 0
-    parts = [
-        Part(around(x), (0, dice(0.03, 0.08)), (low, low + x * dice(1.1, 1.5)), tilt=dice(0, 0.15) * on_stand)
-    ]
-    if on_stand:
-        parts += [post(0.1, (0, 0.02)), post(0.03, (0, low + 0.1), y=-0.03)]
+def screen(dice: Dice, x: float) -> Item:
+    low = dice(0.05, 0.2)
+    panel = Part(around(x), (0, dice(0.03, 0.08)), (low, low + x * dice(1.1, 1.5)), tilt=dice(0, 0.15))
+    parts = [panel, post(0.1, (0, 0.02)), post(0.03, (0, low + 0.1), y=-0.03)]
     return Item("screen", parts)
 
 

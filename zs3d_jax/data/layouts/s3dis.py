@@ -103,7 +103,7 @@ def _join_blocks(blocks: list[tuple[Path, int]]) -> Cloud:
         rows = [row for owner, row in blocks if owner == path]
         with open_hdf5(path) as file:
             parts.append(file["data"][rows].astype(np.float64))
-            labels.append(index_labels(file["label"][rows], range(len(S3DIS)), path, OTHER_CLASSES))
+            labels.append(index_labels(file["label"][rows], range(len(S3DIS)), path, "Download it again."))
     data = np.concatenate(parts)
     # The extent is not stored, but within a block it is the ratio of the two coordinates' spreads.
     spread = np.ptp(data, axis=1).sum(axis=0)

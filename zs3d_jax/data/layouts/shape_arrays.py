@@ -20,7 +20,8 @@ def read_modelnet(folder: Path) -> ShapeSource:
     for side in ("train", "test"):
         listing = folder / f"{side}_files.txt"
         sides.append(listed_files(listing) if listing.exists() else matching(folder, f"ply_data_{side}*.h5"))
-    ids, labels, is_test, points = _read_files(sides[0], sides[1], list(classes))
+    fix = "Check shape_names.txt: labels count its lines from 0."
+    ids, labels, is_test, points = _read_files(sides[0], sides[1], list(classes), fix)
     return ShapeSource(
         about_shapes(folder, list(classes.values()), len(ids)), ids, labels, is_test, points, "y"
     )
@@ -30,13 +31,14 @@ def read_scanobjectnn(folder: Path) -> ShapeSource:
     """The folder's plainest variant: the others hold the same objects, perturbed. Background points stay."""
     variant = min((path.stem.partition("_")[2] for path in matching(folder, "*_objectdataset*.h5")), key=len)
     train, test = (matching(folder, f"{side}_{variant}.h5") for side in ("training", "test"))
-    ids, labels, is_test, points = _read_files(train, test, list(range(len(SCANOBJECTNN))))
+    known = list(range(len(SCANOBJECTNN)))
+    ids, labels, is_test, points = _read_files(train, test, known, "Download it again.")
     name = f"ScanObjectNN ({folder.name}/{variant}, {len(ids):,} shapes)"
     return ShapeSource(About(name, "scanobjectnn", False, SCANOBJECTNN), ids, labels, is_test, points, "y")
 
 
 def _read_files(
-    train: list[Path], test: list[Path], known: list[int]
+    train: list[Path], test: list[Path], known: list[int], fix: str
 ) -> tuple[list[str], np.ndarray, np.ndarray, np.ndarray]:
     ids, labels, is_test, points = [], [], [], []
     for path in train + test:
@@ -48,9 +50,7 @@ def _read_files(
                     "It should hold shapes x points x 3, and a label for each shape."
                 )
             points.append(data[:, :, :3])
-        labels.append(
-            index_labels(label, known, path, "Check shape_names.txt: labels count its lines from 0.")
-        )
+        labels.append(index_labels(label, known, path, fix))
         ids += _ids(path, len(label))
         is_test += [path in test] * len(label)
     if len(counts := {array.shape[1] for array in points}) != 1:

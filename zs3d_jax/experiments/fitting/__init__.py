@@ -1,1 +1,1 @@
-"""Fits the numbers of `weights.json` on development data."""
+"""Trains the shipped networks on generated scans, and fits `weights.json` on development data."""

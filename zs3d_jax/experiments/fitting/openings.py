@@ -119,7 +119,9 @@ def _mirrored(batch: Example, rng: np.random.Generator) -> Example:
     return {"elevation": elevations.mirrored(batch["elevation"]), "targets": batch["targets"][:, ::-1].copy()}
 
 
-RECIPE = Recipe(elevations.elevation_network, elevation_examples, _mirrored, _loss, "elevation", 800, 8000, 8)
+RECIPE = Recipe(
+    elevations.elevation_network, ((elevation_examples, 800),), _mirrored, _loss, "elevation", 8000, 8
+)
 
 
 def fit_openings(stages: Stages) -> bytes:

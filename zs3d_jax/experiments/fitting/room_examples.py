@@ -69,7 +69,7 @@ def packs(seeds: range) -> dict[str, Any]:
 
 
 def _halved(array: np.ndarray) -> np.ndarray:
-    """In 16 bits, but for the centres, whose small differences count."""
+    """In 16 bits, but for the centres, normals and colours, whose small differences count."""
     return (
         array
         if array.shape[2:] == (3,)

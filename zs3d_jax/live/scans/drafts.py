@@ -1,4 +1,4 @@
-"""A job's first answers. For a folder of format 1, also what each of its edits changed."""
+"""A job's first answers. For a folder of format 1 or 2, also what each of its edits changed."""
 
 import functools
 from collections.abc import Callable, Sequence

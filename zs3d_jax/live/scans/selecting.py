@@ -1,7 +1,6 @@
 """What a click or a drawn shape takes. Both reach every point of the scan, whether the page has it or not."""
 
 import base64
-import binascii
 import dataclasses
 from collections.abc import Sequence
 
@@ -105,7 +104,7 @@ def enclosed(
     try:
         depths = np.frombuffer(base64.b64decode(field(stencil, "depths", str)), "<u2")
         depths = depths.reshape(-1, field(stencil, "width", int))
-    except (ValueError, binascii.Error):
+    except ValueError:
         raise InputError("The drawn shape did not arrive whole. Draw it again.") from None
     places = projected(points.xyz, view)
     cells = np.floor((places[:, :2] - (left, top)) / max(side, 1e-3))

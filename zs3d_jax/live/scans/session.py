@@ -80,7 +80,7 @@ class ScanSession(Session):
         self.board.step(
             "Describing the rooms", "" if model.naming.seen else "The first use downloads the model."
         )
-        self.model = model
+        self.model, self.card = model, model_card(self.settings.workdir, protocol_of(model.predictor))
         self.described = list(model.describe(self.building))
         asked = self.chosen.rooms.vocabulary
         hints, vectors = self.settings.hints, self.settings.vectors

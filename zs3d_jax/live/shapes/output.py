@@ -10,6 +10,7 @@ from pathlib import Path, PurePosixPath
 from zs3d_jax.io.cache import file_digest
 from zs3d_jax.io.errors import InputError, brief
 from zs3d_jax.io.names import name_key
+from zs3d_jax.io.sheets import unescaped
 from zs3d_jax.io.tables import find_delimiter
 from zs3d_jax.io.textfiles import read_text
 from zs3d_jax.live.shapes.rows import FIELDS, Row, ShapeRows
@@ -45,7 +46,7 @@ def _read_rows(out: Path, names: Sequence[str]) -> dict[str, Row]:
         else:
             lines, classes = text.splitlines(), set(map(name_key, names))
             header, *body = (
-                [re.sub(r"^'(?=[=+@-])", "", cell.strip()) for cell in cells]
+                [unescaped(cell.strip()) for cell in cells]
                 for cells in csv.reader(lines, delimiter=find_delimiter(lines[:1], ",;\t"))
             )
             if header[:2] != ["file", "label"]:

@@ -1,7 +1,7 @@
 """A job of sorting a folder of shapes. A shape that the user has moved is also an example of its class."""
 
-import contextlib
 import collections
+import contextlib
 import functools
 import itertools
 import os
@@ -75,7 +75,7 @@ class ShapesSession(Session):
         return SOURCE
 
     def describe(self, is_hurried: bool = False) -> Choices:
-        self.board.step("Loading the model", note="The first use downloads it.")
+        self.board.step("Loading the model", "" if self.settings.workdir else "The first use downloads it.")
         model, shown = self.chosen.shapes, example_shapes(self.settings.examples)
         question = self._question(model, self.classes, shown)
         self.board.step("Reading the shapes")

@@ -13,7 +13,7 @@ from jax.tree_util import Partial
 from zs3d_jax.data.scans import Scan
 from zs3d_jax.data.training import Thinned, TrainingRooms
 from zs3d_jax.evidence import heights
-from zs3d_jax.evidence.calibration import Outcomes
+from zs3d_jax.evidence.calibration import Outcomes, harmonic_mean
 from zs3d_jax.evidence.fusion import Calibration
 from zs3d_jax.evidence.gated_room import MIN_HINT, GatedRoom
 from zs3d_jax.evidence.novelty import SeenClasses
@@ -111,7 +111,7 @@ class CalibratedRooms(RoomMethod):
         found, mistaken = (outcomes.weights @ (called_new & side) for side in (outcomes.new, ~outcomes.new))
         recall = outcomes.weights @ (outcomes.right & ~called_new & ~outcomes.new)
         iou = NEW_SHARE * found / (NEW_SHARE + (1 - NEW_SHARE) * mistaken)
-        return 2 * recall * iou / (recall + iou + 1e-12)
+        return harmonic_mean(recall, iou)
 
     def _guessed_hints(self, rooms: Thinned, classes: np.ndarray) -> np.ndarray:
         points = np.concatenate([heights.height_and_level(scan) for scan, _ in rooms])

@@ -8,7 +8,7 @@ import numpy as np
 
 from zs3d_jax.data.training import TrainingShapes
 from zs3d_jax.evidence import sizes
-from zs3d_jax.evidence.calibration import Outcomes
+from zs3d_jax.evidence.calibration import Outcomes, harmonic_mean
 from zs3d_jax.evidence.fusion import Calibration, Evidence, both_sides
 from zs3d_jax.evidence.joint import refine_with_gate
 from zs3d_jax.evidence.novelty import SeenClasses
@@ -74,7 +74,7 @@ class CalibratedShapes(ShapeMethod):
         """The harmonic mean of both sides' accuracies."""
         hits = outcomes.weights * (outcomes.right & (called_new == outcomes.new))
         seen, new = hits[~outcomes.new].sum(), hits[outcomes.new].sum()
-        return 2 * seen * new / (seen + new + 1e-12)
+        return harmonic_mean(seen, new)
 
     def _some_of_each_class(self, data: TrainingShapes) -> TrainingShapes:
         return data[some_of_each_class(data.labels, SHAPES_PER_CLASS, self.seed)]

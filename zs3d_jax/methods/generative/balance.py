@@ -6,10 +6,9 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
+from zs3d_jax.evidence.calibration import PLATEAU, harmonic_mean
 from zs3d_jax.methods.folds import Fold
 from zs3d_jax.runtime.loop import Stages
-
-PLATEAU = 0.98  # Of the best harmonic mean. Its middle carries over to another backbone better than its peak.
 
 Sample = tuple[np.ndarray, np.ndarray]  # Features (M, F), and labels (M,).
 
@@ -58,5 +57,5 @@ def held_out(
 def balanced(tried: np.ndarray, accuracies: Sequence[np.ndarray]) -> float:
     """The setting with the best harmonic mean, from each fold's accuracies (T, 2) at those `tried` (T,)."""
     seen, held = np.mean(accuracies, 0).T
-    harmonic = 2 * seen * held / (seen + held + 1e-12)
+    harmonic = harmonic_mean(seen, held)
     return float(np.median(tried[harmonic >= PLATEAU * harmonic.max()]))
