@@ -88,7 +88,7 @@ def _with_unscanned(heights: list[float], voxels: Voxels) -> list[float]:
     )
     z = z[(z > lowest + SAME_FLOOR) & (z < highest - HEADROOM) & (voxels.probabilities[:, FLOOR] > FAINT)]
     while len(z := z[np.abs(z[:, None] - heights).min(1) > HEADROOM]) * COLUMN_AREA > MIN_FLOOR:
-        heights = [*heights, commonest_height(z)]
+        heights = [*heights, commonest_height(z) - VOXEL[2] / 2]  # A foot is at the bottom of its voxel.
     return heights
 
 

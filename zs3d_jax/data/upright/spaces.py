@@ -81,6 +81,8 @@ def lay_out(xyz: np.ndarray, heading: float, floors: Sequence[float]) -> Layout:
                 parts.append(Part(rows, storey, 0, commonest_height(local[rows, 2]), is_outside=True))
                 continue
             own = voxels.xyz[np.intersect1d(level.floor, voxels.of_point[rows])]
+            if level.outlines:
+                own = _off_the_walls(own, outlines[number])
             own[:, :2] = in_plan(own[:, :2])
             floor, slope = _floor(own, level.height)
             if level.outlines:
@@ -112,6 +114,12 @@ def _nearest_rooms(xyz: np.ndarray, outlines: list[shapely.Polygon]) -> tuple[np
     distances, nearest = closest(marks, places)
     is_near = (distances < LINING + INSET / 2) | shapely.contains_xy(shapely.union_all(outlines), *places.T)
     return owner[nearest][column], is_near[column]
+
+
+def _off_the_walls(floor: np.ndarray, outline: shapely.Polygon) -> np.ndarray:
+    """Of (V, 3) floor voxels, unless that leaves too few. One in a wall may be the foot of a raised room's."""
+    inner = floor[shapely.contains_xy(outline.buffer(-GRAIN), *floor.T[:2])]
+    return inner if 2 * len(inner) > len(floor) else floor
 
 
 def _floor(xyz: np.ndarray, usual: float) -> tuple[float, grid.Raster | None]:
