@@ -91,7 +91,7 @@ class Recipe(NamedTuple):
     batch_size: int
 
 
-_POSE = Recipe(networks.pose_network, ((pose_examples, 2600),), _some_probes, _pose_loss, "probes", 3000, 32)
+_POSE = Recipe(networks.pose_network, ((pose_examples, 2600),), _some_probes, _pose_loss, "probes", 6000, 32)
 _SURFACES = (surface_examples, 1600), (stacked_surface_examples, 1200)
 _PLANS = (plan_examples, 1800), (parted_plan_examples, 800)
 RECIPES = {
