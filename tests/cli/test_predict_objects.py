@@ -156,7 +156,8 @@ def test_what_stands_outside_is_labelled_but_in_no_room_and_not_counted(model):
         rgb = np.outer(cloud.labels == chair, [1, 0, 0]).astype(np.uint8)
         found.append(model.segment(Cloud(cloud.xyz, rgb), CLASSES))
     outside = slice(len(room.xyz), None)
-    assert len(found[0].objects) == len(found[1].objects) > 0
+    chairs = [[one.points for one in scan.objects if one.name == "chair"] for scan in found]
+    assert chairs[0] == chairs[1] != [] and all(one.room for one in found[1].objects)
     assert (found[1].labels[outside] == 1).any() and (found[1].point_rooms[outside] > 0).mean() < 0.05
 
 

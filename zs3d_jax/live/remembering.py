@@ -49,6 +49,7 @@ class RememberingModel(ShapeModel):
     known: dict[Path, Any]  # Samples by file.
     folder: list[Any]  # The samples of the input.
     description: ShapeDescription  # Of those.
+    explained: Sequence[str]  # The log has already said how these names were read.
 
     def samples(
         self,
@@ -63,3 +64,6 @@ class RememberingModel(ShapeModel):
 
     def describe(self, samples: Sequence[Any]) -> ShapeDescription:
         return self.description if samples is self.folder else super().describe(samples)
+
+    def _report(self, vocabulary: Vocabulary, is_typed: bool) -> None:
+        super()._report(vocabulary, is_typed and vocabulary.labels != self.explained)

@@ -66,6 +66,13 @@ def test_a_ceiling_that_looks_like_a_floor_turns_no_scan_upside_down(axis, defau
     assert (chosen(5.5), chosen(13)) == (axis, f"-{axis}")
 
 
+@pytest.mark.parametrize("count", [300, 1000, 3000, 20_000])
+def test_noise_is_no_inside_however_sparse(count):
+    for seed in range(3):
+        xyz = np.random.default_rng(seed).uniform(0, (2000, 1200, 2000), (count, 3))
+        assert pose.Reading.of(scan_surfels(Cloud(xyz), np.ones(count, bool))).inside < 0.5
+
+
 CORRECT = {
     "furnished": ROOM.xyz,
     "no floor": ROOM.xyz[ROOM.labels != 1],

@@ -19,6 +19,7 @@ from zs3d_jax.io.errors import InputError
 Units = str | float
 
 PROBES = 1024  # Surfels that the network reads.
+MIN_FLAT = 0.04  # Of the surfels. Noise has up to 0.01, and a real room of only 500 points 0.1.
 RAY_WIDTHS, GAP = (2.5, 10), 2.5  # In spacings of the surfels. A longer gap ends a surface.
 USUAL_SPACING, TAILS = 0.08, 5  # The scale's prior mean, in metres, and its Student-t's degrees of freedom.
 # The evidence, in nats, that each choice needs against the default. Each is a little more than any
@@ -47,6 +48,7 @@ class Reading(NamedTuple):
         outputs = np.stack([pose_network(shipped(f"pose{m}"), probes) for m in range(POSE_MEMBERS)])
         axes = special.log_softmax(outputs[..., 0], axis=1)
         inside = np.sum(np.exp(axes) * special.expit(outputs[..., 1])) / POSE_MEMBERS
+        inside *= surfels.flat.mean() > MIN_FLAT
         return cls(axes, outputs[..., 2:], surfels.spacing, np.ptp(surfels.xyz, axis=0), float(inside))
 
     def evidence(self, metres: np.ndarray) -> np.ndarray:

@@ -1,7 +1,6 @@
 """A job of sorting a folder of shapes. A shape that the user has moved is also an example of its class."""
 
 import collections
-import contextlib
 import functools
 import itertools
 import os
@@ -20,7 +19,7 @@ from zs3d_jax.features.shape_pictures import PicturedShape
 from zs3d_jax.io.cache import file_digest
 from zs3d_jax.io.errors import InputError
 from zs3d_jax.io.names import name_key, same_thing
-from zs3d_jax.io.progress import log, muted
+from zs3d_jax.io.progress import log
 from zs3d_jax.live import saving
 from zs3d_jax.live.format_1 import Choices, OldEdit, Place
 from zs3d_jax.live.history import Step
@@ -84,7 +83,9 @@ class ShapesSession(Session):
         self.files, samples = [file for file, _ in self.places], [sample for _, sample, _ in self.shapes]
         known = {self.input.root / file: sample for file, sample in zip(self.files, samples, strict=True)}
         self.board.step("Describing the shapes")
-        self.model = RememberingModel(model.predictor, model.naming, known, samples, model.describe(samples))
+        self.model = RememberingModel(
+            model.predictor, model.naming, known, samples, model.describe(samples), question.vocabulary.labels
+        )
         spelt = {name_key(name): name for name in (*question.labels, OTHER)}
         examples: dict[Place, str] = {
             (str(path.absolute()), self.input.digest(path)): spelt[same_thing(name, spelt) or OTHER]
@@ -253,9 +254,7 @@ class ShapesSession(Session):
 
     def _ask(self, names: Sequence[str], examples: Mapping[Place, str]) -> list[Row]:
         self.use_model_for(names)
-        is_logged = list(names) == self._flagged_question.labels
-        with muted() if is_logged else contextlib.nullcontext():
-            question = self._question(self.model, self.known(names) or None, self._paths(examples))
+        question = self._question(self.model, self.known(names) or None, self._paths(examples))
         return list(map(row_of, self.model.answer(self.model.folder, question, self.settings.joint)))
 
     def _resort(self, request: Request) -> list[tuple[int, str]]:
