@@ -73,6 +73,12 @@ def test_noise_is_no_inside_however_sparse(count):
         assert pose.Reading.of(scan_surfels(Cloud(xyz), np.ones(count, bool))).inside < 0.5
 
 
+def test_no_awkward_room_is_turned_or_rescaled(shared_data):
+    names = "attic", "mezzanine", "office_above_1m", "office_ground", "split_level", "stairwell"
+    for file in (*(f"{name}.npy" for name in names), "room_z_up.glb"):
+        assert decided(upright_scan(read_cloud(shared_data / "awkward" / file)))[:2] == ("z", "m"), file
+
+
 CORRECT = {
     "furnished": ROOM.xyz,
     "no floor": ROOM.xyz[ROOM.labels != 1],

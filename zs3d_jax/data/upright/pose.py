@@ -24,7 +24,7 @@ RAY_WIDTHS, GAP = (2.5, 10), 2.5  # In spacings of the surfels. A longer gap end
 USUAL_SPACING, TAILS = 0.08, 5  # The scale's prior mean, in metres, and its Student-t's degrees of freedom.
 # The evidence, in nats, that each choice needs against the default. Each is a little more than any
 # development scan, whole or cut, gives wrongly. The axes that files seldom have need more.
-AXIS_COSTS = {"z": 5.0, "y": 5.0, "-y": 6.0, "-z": 12.0, "x": 9.0, "-x": 9.0}
+AXIS_COSTS = {"z": 6.0, "y": 6.0, "-y": 6.0, "-z": 12.0, "x": 9.0, "-x": 9.0}
 FLIP_COST = 7.0  # A negative axis needs this against its opposite too, since a ceiling can look like a floor.
 UNIT_COST = 2.0  # For a named unit.
 SCALE_COST = 6.0  # For a scale with no name, or against a file's own unit.
