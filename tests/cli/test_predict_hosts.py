@@ -8,6 +8,7 @@ import sys
 import numpy as np
 import pytest
 import trimesh
+from threadpoolctl import threadpool_limits
 
 from tests import buildings, tiny
 
@@ -83,7 +84,8 @@ def test_two_hosts_share_the_work_and_give_the_answers_of_one(
     name, status, shares, hosts, inputs, shape_run, room_run, tmp_path
 ):
     out, leader, follower = hosts
-    alone = tiny.zs3d(*commands(inputs, shape_run, room_run, tmp_path)[name])
+    with threadpool_limits(1, "blas"):  # The hosts start with a thread a core, and no answer may follow that.
+        alone = tiny.zs3d(*commands(inputs, shape_run, room_run, tmp_path)[name])
     assert alone.status == leader[name][0] == follower[name][0] == status
     assert leader[name][1].replace(str(out), str(tmp_path)) == alone.out and not follower[name][1]
     assert [leader[name][3], follower[name][3]] == shares

@@ -6,6 +6,7 @@ from pathlib import Path
 
 import numpy as np
 import pytest
+from threadpoolctl import threadpool_limits
 
 import zs3d_jax
 from tests import easy, tiny
@@ -14,7 +15,6 @@ from tests.models import downloaded
 from tests.tiny import zs3d
 from zs3d_jax.data import generated, store
 from zs3d_jax.features import siglip
-from zs3d_jax.io.process import one_blas_thread
 from zs3d_jax.methods import METHODS, PRETRAINED, find_method
 from zs3d_jax.reporting import published
 
@@ -134,7 +134,7 @@ def test_resuming_from_the_middle_of_every_stage_is_exact(run, tmp_path):
     copy = shutil.copytree(run.path, tmp_path / "run")
     for stage in (copy / "checkpoints").iterdir():
         shutil.rmtree(max(stage.iterdir(), key=lambda step: int(step.name)))
-    with one_blas_thread():  # As while another call runs.
+    with threadpool_limits(1, "blas"):  # As a caller may have it.
         reply = run.train(copy)
     assert (
         reply.json() == run.results

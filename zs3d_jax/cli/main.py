@@ -12,6 +12,7 @@ from zs3d_jax.cli import streams
 from zs3d_jax.io import flags
 from zs3d_jax.io.errors import CheckFailedError, InputError, RunStoppedError
 from zs3d_jax.io.names import suggestion
+from zs3d_jax.io.process import one_blas_thread
 from zs3d_jax.io.progress import log
 from zs3d_jax.runtime.memory import reuse_freed_memory
 
@@ -63,7 +64,8 @@ def run(arguments: Sequence[str]) -> int:
             )
             print(f"usage: zs3d {verb} [--flag=value ...]\n\n{command.__doc__}\n\n{described}")
         else:
-            command.run(rest)
+            with one_blas_thread():
+                command.run(rest)
         return 0
     except (InputError, CheckFailedError, RunStoppedError, OSError) as error:
         print(f"zs3d: {error}", file=sys.stderr)

@@ -48,7 +48,9 @@ def process_restored(undo: contextlib.ExitStack) -> None:
 
 @SharedChange
 def one_blas_thread(undo: contextlib.ExitStack) -> None:
-    """For small products beside other work. After each, BLAS's own threads would spin on the cores."""
+    """A product's last bits follow the count of threads, and after each they would spin on the cores that ours need."""
+    import scipy.linalg  # noqa: F401  It has a BLAS of its own, which is limited only if it is loaded.
+
     undo.enter_context(threadpoolctl.threadpool_limits(1, "blas"))
 
 

@@ -20,7 +20,6 @@ from flax.training import train_state
 from jax import Array
 
 from zs3d_jax.io.errors import RunStoppedError
-from zs3d_jax.io.process import one_blas_thread
 from zs3d_jax.io.progress import log, progress, set_meanwhile
 from zs3d_jax.nn.clouds import on_cpu
 from zs3d_jax.runtime import devices
@@ -107,8 +106,7 @@ class Stages:
         checkpoints = self.checkpoints(name)
         if saved := devices.on_leader(checkpoints.resume):
             return saved["state"]
-        with one_blas_thread():  # A product's last bits follow the count, which other work may have lowered.
-            state = devices.to_host(serialization.to_state_dict(compute()))
+        state = devices.to_host(serialization.to_state_dict(compute()))
         devices.on_leader(lambda: checkpoints.save(0, state, finished=True))
         return state
 

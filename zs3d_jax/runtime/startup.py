@@ -17,7 +17,7 @@ from jax.experimental.compilation_cache import compilation_cache
 from zs3d_jax.io import cache
 from zs3d_jax.io.errors import InputError
 from zs3d_jax.io.locations import cache_root
-from zs3d_jax.io.process import process_restored
+from zs3d_jax.io.process import one_blas_thread, process_restored
 from zs3d_jax.io.settings import listed
 
 CACHE_FAILURE = re.compile(r"Error (?:reading|writing) persistent compilation cache entry for '([\w.-]*)")
@@ -29,11 +29,11 @@ _lock = threading.Lock()
 
 @contextlib.contextmanager
 def library_call() -> Iterator[None]:
-    """Uses the cache of compiled code meanwhile. Afterwards the process is as it was.
+    """Uses the cache of compiled code and one BLAS thread meanwhile. Afterwards the process is as it was.
 
     JAX has one such cache for the whole process, so it cannot be set for a thread.
     """
-    with process_restored() as undo:
+    with process_restored() as undo, one_blas_thread():
         with _lock:
             if previous := use_compilation_cache():
                 undo.callback(_restore, previous)
