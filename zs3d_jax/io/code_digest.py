@@ -18,12 +18,13 @@ DATA_FILE = re.compile(r'Path\(__file__\)\.with_name\("(.+?)"\)')
 SECTION = re.compile(r'fitted\(\)(?! ->)(?:\[\s*"(\w+)")?')
 
 
-def code_digest(*modules: str) -> str:
+def code_digest(*modules: str, without: Path | None = None) -> str:
     """Covers these modules, all that they import from the package, and the data files that lie beside them.
 
     Of `weights.json` it covers the sections that those modules name, and of `LIBRARIES` those that they import.
+    `without` is a data file to leave out.
     """
-    digest, sections = _sources_digest(modules)
+    digest, sections = _sources_digest(modules, without)
     # "" stands for a section whose name is computed, which may be any.
     weights = {name: values for name, values in fitted().items() if {name, ""} & sections}
     return hashlib.sha256((digest + json.dumps(weights, sort_keys=True)).encode()).hexdigest()
@@ -39,7 +40,7 @@ def imported(*modules: str) -> set[str]:
 
 
 @functools.cache
-def _sources_digest(modules: tuple[str, ...]) -> tuple[str, set[str]]:
+def _sources_digest(modules: tuple[str, ...], without: Path | None) -> tuple[str, set[str]]:
     digest, sections = hashlib.sha256(), set()
     for module in sorted(imported(*modules)):
         if module in LIBRARIES:
@@ -48,9 +49,9 @@ def _sources_digest(modules: tuple[str, ...]) -> tuple[str, set[str]]:
             source = _source(path)
             digest.update(f"{module}\0{source}\0".encode())
             sections.update(SECTION.findall(source))
-            for name in DATA_FILE.findall(source):
-                content = path.with_name(name).read_bytes()
-                digest.update(content.replace(b"\r\n", b"\n") if name.endswith(".csv") else content)
+            for file in map(path.with_name, DATA_FILE.findall(source)):
+                content = b"" if file == without else file.read_bytes()
+                digest.update(content.replace(b"\r\n", b"\n") if file.suffix == ".csv" else content)
     return digest.hexdigest(), sections
 
 

@@ -41,9 +41,12 @@ class Network(nn.Module):
 
 
 def refit_network(fit: Callable[[Stages], bytes], path: Path, folder: str) -> Path:
-    """Writes shipped weights. Checkpoints are kept by the code's digest, so a changed generator starts anew."""
+    """Writes shipped weights. Checkpoints are kept by the code's digest, so a changed generator starts anew.
+
+    The digest leaves out the file that is written. Else a fit that stopped in a later network would repeat this one.
+    """
     split_cpu()
-    workdir = Workdir.at(os.path.join(folder, code_digest(fit.__module__)[:12]))
+    workdir = Workdir.at(os.path.join(folder, code_digest(fit.__module__, without=path)[:12]))
     with workdir.locked():
         content = fit(Stages(workdir))
     with atomic_path(path) as temporary:
