@@ -131,3 +131,13 @@ def test_a_real_house_has_its_storeys_and_rooms(shared_data):
     listed = json.loads((shared_data / "buildings/house.json").read_text())
     assert floors(building) == pytest.approx([storey["floor_z"] for storey in listed["storeys"]], abs=0.1)
     assert places_f1(building, listed["rooms"]) > 85
+
+
+@pytest.mark.parametrize(("lowered", "height"), [(1.2, 3), (2.6, 3), (4, 2.4)])
+def test_the_clear_height_is_under_a_bulkhead_only_if_that_clearly_covers_more(lowered, height):
+    walls = box((0, 0, 0), (5, 4, 3), 0.05)
+    walls = walls[(walls[:, 0] > lowered) | (walls[:, 2] < 2.4)]
+    bulkhead = sheet((0, 0, 2.4), (lowered, 0, 0), (0, 4, 0), 0.05)
+    front = sheet((lowered, 0, 2.4), (0, 0, 0.6), (0, 4, 0), 0.05)
+    (space,) = split_scan(Cloud(np.vstack([walls, bulkhead, front]))).spaces
+    assert space.ceiling_height - space.floor_height == pytest.approx(height, abs=0.03)

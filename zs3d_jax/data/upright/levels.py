@@ -38,11 +38,13 @@ class Level(NamedTuple):
     is_mezzanine: bool
 
 
-def commonest_height(z: np.ndarray) -> float:
-    """The median of the fullest thin layer."""
+def commonest_height(z: np.ndarray, nearly: float = 1) -> float:
+    """The median of the fullest thin layer, or of a higher one that is `nearly` as full."""
     z = np.sort(z)
     ends = np.searchsorted(z, z + SAME_FLOOR / 2)
-    first = int((ends - np.arange(len(z))).argmax())
+    counts = ends - np.arange(len(z))
+    counts[ends <= np.flatnonzero(counts > nearly * counts.max()).max(initial=0)] = 0
+    first = int(counts.argmax())
     return float(np.median(z[first : ends[first]]))
 
 
@@ -67,11 +69,11 @@ def find_floors(voxels: Voxels, given: Sequence[float]) -> list[tuple[float, np.
         left &= (np.abs(middles - height) > HEADROOM) & (np.abs(z - height) > HEADROOM)
     # Without a floor, the walls still stand on where it was.
     heights = heights or [float(np.percentile(voxels.xyz[:, 2], 0.3))]
-    heights = sorted(heights if given else _with_unscanned(heights, voxels))
+    column = voxel_numbers(voxels.xyz[:, :2], 2 * VOXEL[0])
+    heights = sorted(heights if given else _with_unscanned(heights, voxels, column))
     level = np.abs(middles[:, None] - heights).argmin(1)
     rise = np.abs(z - np.take(heights, level))
     # Where a surface lies at a level's own height, what is over or under it is furniture or ducts.
-    column = voxel_numbers(voxels.xyz[:, :2], 2 * VOXEL[0])
     is_level, floors = voxels.are(FLOOR) | voxels.are(CEILING), []
     for number, height in enumerate(heights):
         is_taken = np.isin(column[rows], column[is_level & (np.abs(voxels.xyz[:, 2] - height) < SAME_FLOOR)])
@@ -80,9 +82,9 @@ def find_floors(voxels: Voxels, given: Sequence[float]) -> list[tuple[float, np.
     return floors
 
 
-def _with_unscanned(heights: list[float], voxels: Voxels) -> list[float]:
+def _with_unscanned(heights: list[float], voxels: Voxels, column: np.ndarray) -> list[float]:
     """Between two ceilings there must be a floor, so a faint sign of walls' feet is enough there."""
-    z, column = voxels.xyz[:, 2], voxel_numbers(voxels.xyz[:, :2], 2 * VOXEL[0])
+    z = voxels.xyz[:, 2]
     lowest, highest = (
         way * group_min(np.where(voxels.are(CEILING), way * z, np.inf), column)[column] for way in (1, -1)
     )

@@ -25,6 +25,7 @@ MIN_OUTSIDE = 0.15  # A probability. What is in no room needs little more to be 
 THICKEST_WALL = 0.6  # Between two rooms. A storey's outline takes in such gaps.
 MIN_CEILING = 0.15  # Of the floor's area. A scan that shows less has no ceiling.
 MIN_COVER = 0.5  # The same. Whatever covers this much is the ceiling.
+NEARLY = 0.8  # Of two heights that are this nearly as common, the lower is a cupboard's top or a bulkhead.
 MIN_RISE = 0.25  # Metres. A floor that varies less is taken as level.
 MAX_DEPTH = 0.3  # Metres. What lies further under even a rough floor is no part of its room.
 
@@ -147,4 +148,4 @@ def _ceiling(voxels: Voxels, rows: np.ndarray, floor: float, area: float) -> flo
     z = z[z > floor + HEADROOM + VOXEL[2]]  # What comes up from below is a wall.
     if len(z) * COLUMN_AREA < MIN_COVER * area:  # Then only what is known to be ceiling counts.
         z = voxels.xyz[is_own & voxels.are(CEILING) & (voxels.xyz[:, 2] > floor), 2]
-    return commonest_height(z) if len(z) * COLUMN_AREA > MIN_CEILING * area else None
+    return commonest_height(z, NEARLY) if len(z) * COLUMN_AREA > MIN_CEILING * area else None
