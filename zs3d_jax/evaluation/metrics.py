@@ -12,6 +12,8 @@ import jax
 import jax.numpy as jnp
 import numpy as np
 
+from zs3d_jax.evidence.calibration import harmonic_mean
+
 COUNTED_AT_ONCE = 2**16  # Items. One size means one compilation, whatever the room.
 
 # What a comparison of methods shows, by task.
@@ -59,7 +61,7 @@ def ious(matrix: np.ndarray, rows: slice) -> np.ndarray:
 def harmonic(seen: float | None, unseen: float | None) -> float | None:
     if seen is None or unseen is None:
         return None
-    return 2 * seen * unseen / (seen + unseen) if seen + unseen else 0.0
+    return float(harmonic_mean(seen, unseen))
 
 
 def look_up(results: Mapping[str, Any], key: str) -> float | None:

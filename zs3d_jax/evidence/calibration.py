@@ -55,7 +55,7 @@ Objective = Callable[[Outcomes, np.ndarray], float]  # Of the items that the gat
 
 
 def harmonic_mean(first: Any, second: Any) -> Any:
-    return 2 * first * second / (first + second + 1e-12)
+    return 2 * first * second / np.maximum(first + second, 1e-12)
 
 
 def calibrate(

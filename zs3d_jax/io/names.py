@@ -45,4 +45,4 @@ def suggestion(name: str, known: Iterable[str]) -> str:
 
 
 def some_names(names: list[str], limit: int = 12) -> str:
-    return ", ".join(names[:limit]) + f" and {len(names) - limit} more" * (len(names) > limit)
+    return ", ".join(names[:limit]) + f" and {len(names) - limit:,} more" * (len(names) > limit)

@@ -10,6 +10,7 @@ from pathlib import Path
 from zs3d_jax.data.files import is_cloud_file
 from zs3d_jax.data.files.source import format_of
 from zs3d_jax.io.errors import InputError
+from zs3d_jax.io.names import some_names
 from zs3d_jax.io.progress import log
 from zs3d_jax.live.saving import EDITS_ENDING
 from zs3d_jax.reporting.escapes import printable
@@ -119,5 +120,4 @@ def _log_skipped(skipped: dict[Path, str], source: Path) -> None:
         if reason not in (COMPANION, GIVEN):
             names[reason].append(printable(str(path.relative_to(source))))
     for reason, files in names.items():
-        more = f" and {len(files) - MAX_NAMED:,} more" * (len(files) > MAX_NAMED)
-        log.warning("Skipped, as %s: %s%s", reason, ", ".join(files[:MAX_NAMED]), more)
+        log.warning("Skipped, as %s: %s", reason, some_names(files, MAX_NAMED))
