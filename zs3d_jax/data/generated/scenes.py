@@ -7,7 +7,7 @@ from typing import NamedTuple
 import numpy as np
 
 from zs3d_jax.data.cloud import Cloud
-from zs3d_jax.data.generated import scanner
+from zs3d_jax.data.generated import scanner, wear
 from zs3d_jax.data.generated.furnishing import ROOM_KINDS, add_openings, furnish, is_home
 from zs3d_jax.data.generated.kinds import kinds
 from zs3d_jax.data.generated.parts import Dice, Item
@@ -35,12 +35,17 @@ class Scene:
 
 
 def make_scanned_room(
-    seed: int, kind: str | None = None, handheld: bool | None = None, density: float | None = None
+    seed: int,
+    kind: str | None = None,
+    handheld: bool | None = None,
+    density: float | None = None,
+    worn: bool = False,
 ) -> Scene:
     """A room of one of `ROOM_KINDS` at any heading, with its floor at z = 0.
 
     A scan from a tripod covers the room; a `handheld` one is rougher and leaves parts out. `density` is in
     points to the square metre. The seed draws whatever is not given.
+    A `worn` room is less like its recipes, as a real one is.
     """
     dice = Dice(seed)
     kind = kind or dice.pick(*COMMON_ROOMS, *COMMON_ROOMS[1:], *ROOM_KINDS)
@@ -51,14 +56,15 @@ def make_scanned_room(
     plan = Plan(dice, width, depth, height, notch)
     add_openings(plan, kind)
     items = furnish(plan, kind) + plan.beyond * handheld
+    items = wear.varied(dice, items) + wear.joists(plan) if worn else items
     density = density or dice(170, min(1400, 400 + 9000 / plan.outline.area))
-    scene, heading = scan_room(plan, items, handheld, density), dice(0, 2 * math.pi)
+    scene, heading = scan_room(plan, items, handheld, density, worn), dice(0, 2 * math.pi)
     cos, sin = math.cos(heading), math.sin(heading)
     turn = np.array([[cos, sin, 0], [-sin, cos, 0], [0, 0, 1]])
     return dataclasses.replace(scene, cloud=dataclasses.replace(scene.cloud, xyz=scene.cloud.xyz @ turn))
 
 
-def scan_room(plan: Plan, items: list[Item], handheld: bool, density: float) -> Scene:
+def scan_room(plan: Plan, items: list[Item], handheld: bool, density: float, worn: bool = False) -> Scene:
     dice, rng = plan.dice, plan.dice.arrays
     samples = outer_surfaces(items, density, dice.pick(rng, rng, None))
     count = 2 + int(plan.outline.area * dice(0.05, 0.25)) + 4 * handheld
@@ -66,9 +72,11 @@ def scan_room(plan: Plan, items: list[Item], handheld: bool, density: float) -> 
     samples = samples.only(
         scanner.visible(samples, stations, rng) & scanner.covered(samples.xyz, plan, handheld)
     )
-    rows, xyz, rgb = scanner.measured(
-        dice, items, samples, handheld, dice(0.35, 1.55) if handheld else dice(0.05, 0.7)
-    )
+    roughness = dice(0.35, 1.55) if handheld else dice(0.05, 0.7)
+    rows, xyz, rgb = scanner.measured(dice, items, samples, handheld, roughness)
+    if worn:
+        xyz, kept = wear.reconstructed(dice, xyz, samples.normals[rows], roughness, density)
+        rows, rgb = rows[kept], rgb[kept]
     labels, hosts = class_numbers(items, GEOMETRY_CLASSES)[:, samples.item[rows]]
     return Scene(
         Cloud(xyz, rgb, labels), samples.item[rows], hosts, (TrueStorey(0, plan.height, plan.outline.area),)

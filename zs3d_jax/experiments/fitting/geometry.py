@@ -1,6 +1,7 @@
 """Trains the geometry network. It reads no scan: every room is generated from the seed."""
 
 import json
+from collections.abc import Collection
 from typing import Any
 
 import jax
@@ -33,35 +34,48 @@ PACKS_PER_STEP, LEARNING_RATE = 2, 0.006
 FEATURE_NOISE, FEATURE_DROPOUT, NAME_NOISE = 0.06, 0.04, 0.004
 BALANCE = 0.5  # A class's loss is weighted by its share, to the power of minus this.
 PAIRS_SHARE, FIRST_GUESS_SHARE, HOST_SHARE = 2.0, 0.5, 0.3  # Of the other losses, beside that of the classes.
-# For the object network: the packs that it learns from, and its batch.
-GROUP_PACKS, GROUPS_PER_STEP = 700, 512
+# For the object network: the packs that it learns from, its batch, and its most steps.
+GROUP_PACKS, GROUPS_PER_STEP, MAX_GROUP_STEPS = 1400, 512, 12_000
 GROUP_NOISE, OVERLAP_SHARE = 0.15, 6.0
+NEVER = 1e4  # Off the logit of a class that is held out.
 CLUTTER = GEOMETRY_CLASSES.index("clutter")  # It also stands for having no host.
 
 
-def train_in(folder: str, rooms: int, steps: int, seed: int) -> str:
+def train_in(folder: str, rooms: int, steps: int, seed: int, held_out: Collection[str] = ()) -> str:
     """Trains or resumes in a folder, and returns the path of the weights file."""
     split_cpu()
-    workdir, settings = Workdir.at(folder), {"rooms": rooms, "steps": steps, "seed": seed}
+    workdir, settings = Workdir.at(folder), dict[str, Any](rooms=rooms, steps=steps, seed=seed)
+    settings |= {"hold_out": sorted(held_out)} if held_out else {}
     with workdir.locked():
         if workdir.has(SETTINGS) and (earlier := workdir.read_json(SETTINGS)) != settings:
             raise InputError(
                 f"{folder} holds a run with {earlier}. Repeat those, or choose another --workdir."
             )
         workdir.write_json(SETTINGS, settings)
-        workdir.write(WEIGHTS.name, train_networks(Stages(workdir, seed), rooms, steps))
+        workdir.write(WEIGHTS.name, train_networks(Stages(workdir, seed), rooms, steps, held_out))
     return str(workdir.path / WEIGHTS.name)
 
 
-def train_networks(stages: Stages, rooms: int, steps: int) -> bytes:
-    """The content of the weights file."""
+def train_networks(stages: Stages, rooms: int, steps: int, held_out: Collection[str]) -> bytes:
+    """The content of the weights file. Things of the `held_out` classes stay in the rooms, with no label."""
     examples = generated_examples(stages, "rooms", packs, FIRST_SEED * (stages.seed + 1), rooms)
-    params = train_regions(stages, examples, steps)
+    is_held = np.isin(GEOMETRY_CLASSES, list(held_out))
+    examples["truth"] = unlabelled(examples["truth"], is_held)
+    balance = class_balance(examples) * ~is_held
+    params = train_regions(stages, examples, balance, steps)
     classes = np.asarray(NameWeights().apply({"params": params["names"]}, class_vectors()))
     groups = stages.once("groups", lambda: group_examples(examples, params, GROUP_PACKS))
-    objects = train_objects(stages, groups, classes, class_balance(examples), steps // 2)
+    objects = train_objects(stages, groups, classes, balance, min(steps // 2, MAX_GROUP_STEPS))
     notes = {"classes": json.dumps(GEOMETRY_CLASSES)}
     return weights_file({"regions": params["regions"], "objects": objects, "classes": classes}, notes)
+
+
+def unlabelled(truth: np.ndarray, is_held: np.ndarray) -> np.ndarray:
+    """(P, 3, R) `Truth`, where the regions of the (C,) held classes are one thing, of the first of them."""
+    label, host, instance = truth.swapaxes(0, 1)
+    host = np.where(is_held[host], -1, host).astype(truth.dtype)
+    blank = np.array([is_held.argmax(), -1, instance.max() + 1], truth.dtype)[:, None]
+    return np.where(is_held[label][:, None], blank, np.stack([label, host, instance], 1))
 
 
 def class_vectors() -> np.ndarray:
@@ -82,14 +96,9 @@ def widened(graph: dict[str, Any]) -> Graph:
     )
 
 
-def train_regions(stages: Stages, examples: Any, steps: int) -> dict[str, Any]:
-    """The weights of `GeometryNetwork` and of `NameWeights`."""
-    network, names, vectors, balance = (
-        GeometryNetwork(),
-        NameWeights(),
-        class_vectors(),
-        class_balance(examples),
-    )
+def train_regions(stages: Stages, examples: Any, balance: np.ndarray, steps: int) -> dict[str, Any]:
+    """The weights of `GeometryNetwork` and of `NameWeights`. A class with no `balance` is in no loss."""
+    network, names, vectors = GeometryNetwork(), NameWeights(), class_vectors()
 
     def init(key: Array) -> Any:
         graph = widened({name: array[0] for name, array in examples["graph"].items()})
@@ -120,12 +129,17 @@ def _disturbed(graph: Graph, key: Array) -> Graph:
     return graph._replace(features=kept)
 
 
+def _errors(features: Array, of_names: Any, labels: Array, balance: Any) -> Array:
+    """The cross-entropy among the classes that have a `balance`."""
+    logits = project(features, of_names.T) - NEVER * (balance == 0)
+    return optax.softmax_cross_entropy_with_integer_labels(logits, labels)
+
+
 def _losses(reading: Any, of_names: Any, graph: Graph, truth: Array, balance: Array) -> Metrics:
-    (label, host, instance), sizes = truth, jnp.sqrt(graph.areas)
-    logits, weights = project(reading.features, of_names.T), sizes * balance[label]
-    classes = jnp.sum(weights * optax.softmax_cross_entropy_with_integer_labels(logits, label)) / sizes.sum()
-    host = jnp.where(host < 0, CLUTTER, host)
-    hosts = optax.softmax_cross_entropy_with_integer_labels(project(reading.hosts, of_names.T), host)
+    label, host, instance = truth
+    sizes = jnp.sqrt(graph.areas) * (balance[label] > 0)
+    classes = jnp.average(balance[label] * _errors(reading.features, of_names, label, balance), weights=sizes)
+    hosts = _errors(reading.hosts, of_names, jnp.where(host < 0, CLUTTER, host), balance)
     is_together = instance[graph.near] == instance[:, None]
     # The borders of small objects count for more, and those that a region touches for more than those across a gap.
     whole = jax.ops.segment_sum(graph.areas, graph.room + instance, len(sizes))[graph.room + instance]
@@ -133,7 +147,7 @@ def _losses(reading: Any, of_names: Any, graph: Graph, truth: Array, balance: Ar
     stakes = (
         (stakes[:, None] + stakes[graph.near])
         * jnp.where(graph.borders[..., 0] > 0, 1, 0.4)
-        * (sizes > 0)[:, None]
+        * ((sizes > 0)[:, None] & (sizes > 0)[graph.near])
     )
     pairs, first_guess = (
         jnp.average(optax.sigmoid_binary_cross_entropy(one, is_together), weights=stakes)
@@ -181,11 +195,10 @@ def train_objects(
     def loss(params: Any, batch: Any, key: Array) -> Metrics:
         features = batch["features"] + GROUP_NOISE * jax.random.normal(key, batch["features"].shape)
         named, quality = network.apply({"params": params}, features)
-        sizes = batch["areas"].clip(max=1) ** 0.5
-        errors = optax.softmax_cross_entropy_with_integer_labels(project(named, of_names.T), batch["label"])
-        classes = (
-            jnp.sum(sizes * batch["purity"] * jnp.asarray(balance)[batch["label"]] * errors) / sizes.sum()
-        )
+        weights = jnp.asarray(balance)[batch["label"]]
+        sizes = batch["areas"].clip(max=1) ** 0.5 * (weights > 0)
+        errors = _errors(named, of_names, batch["label"], balance)
+        classes = jnp.average(batch["purity"] * weights * errors, weights=sizes)
         overlap = jnp.average(optax.sigmoid_binary_cross_entropy(quality, batch["overlap"]), weights=sizes)
         return {"loss": classes + OVERLAP_SHARE * overlap, "classes": classes, "overlap": overlap}
 

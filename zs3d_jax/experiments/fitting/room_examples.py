@@ -79,7 +79,7 @@ def _halved(array: np.ndarray) -> np.ndarray:
 
 def _rooms(seed: int, dice: Dice) -> Iterator[LabelledPoints]:
     if seed % BUILDING_EVERY < BUILDING_EVERY - 1:
-        scene = make_scanned_room(seed)
+        scene = make_scanned_room(seed, worn=True)
         xyz, rgb, labels = map(np.asarray, (scene.cloud.xyz, scene.cloud.rgb, scene.cloud.labels))
         yield LabelledPoints(xyz, rgb, Truth(labels, scene.hosts, scene.instances))
         return
