@@ -66,8 +66,10 @@ def train_networks(stages: Stages, rooms: int, steps: int, held_out: Collection[
     classes = np.asarray(NameWeights().apply({"params": params["names"]}, class_vectors()))
     groups = stages.once("groups", lambda: group_examples(examples, params, GROUP_PACKS))
     objects = train_objects(stages, groups, classes, balance, min(steps // 2, MAX_GROUP_STEPS))
-    notes = {"classes": json.dumps(GEOMETRY_CLASSES)}
-    return weights_file({"regions": params["regions"], "objects": objects, "classes": classes}, notes)
+    notes = {"classes": json.dumps([name for name in GEOMETRY_CLASSES if name not in held_out])}
+    return weights_file(
+        {"regions": params["regions"], "objects": objects, "classes": classes[~is_held]}, notes
+    )
 
 
 def unlabelled(truth: np.ndarray, is_held: np.ndarray) -> np.ndarray:
