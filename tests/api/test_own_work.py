@@ -8,6 +8,7 @@ import sys
 import jax
 import numpy as np
 import pytest
+from threadpoolctl import threadpool_info, threadpool_limits
 
 import zs3d_jax
 from tests import easy, tiny
@@ -99,6 +100,20 @@ def test_methods_fit_on_arrays_with_no_folder(tmp_path, monkeypatch):
     described = predictor.describe(room)
     named = predictor.score(described, vocabulary.seen).argmax(1)[described.index]
     assert np.mean((named == room.labels)[room.labels < 6]) > 0.8 and not list(tmp_path.iterdir())
+
+
+def test_a_fit_with_no_folder_does_not_follow_the_callers_blas_threads():
+    class Counting(Conse):
+        def train(self, data, vocabulary, stages):
+            counts.update(pool["num_threads"] for pool in threadpool_info() if pool["user_api"] == "blas")
+
+        def predictor(self, seen, stages):
+            return None
+
+    (points, labels), counts = easy.shapes(), set()
+    with threadpool_limits(2, "blas"):
+        Counting().fit(zs3d_jax.TrainingShapes(points[labels < 6], labels[labels < 6], 6), easy_vocabulary())
+    assert counts == {1}
 
 
 def test_the_public_layers_give_their_documented_shapes():

@@ -7,6 +7,7 @@ from typing import Any, ClassVar, Generic, Self, TypeVar
 from zs3d_jax.io.settings import TrainingSettings
 from zs3d_jax.runtime.chunks import Rows
 from zs3d_jax.runtime.loop import Stages
+from zs3d_jax.runtime.startup import library_call
 from zs3d_jax.semantics.vocabulary import Vocabulary
 
 Description = TypeVar("Description")
@@ -71,6 +72,7 @@ class Method(TrainingSettings, abc.ABC):
         """Side information that it learns from, beyond seen labels and names."""
         return {"unlabelled": False, "unseen_labels": self.reads_unseen_labels}
 
+    @library_call()
     def fit(self, data: Any, vocabulary: Vocabulary) -> Predictor:
         """Trains in memory, with no folder."""
         method, stages = self.checked(data), Stages(seed=self.seed)
