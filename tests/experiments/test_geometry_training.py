@@ -25,7 +25,7 @@ def test_the_command_trains_weights_that_label_a_new_room(tmp_path, monkeypatch)
         monkeypatch.setattr(geometry, name, functools.partial(getattr(network, name), width=16))
     reply = zs3d("train_geometry", workdir=tmp_path, rooms=5, steps=200)
     assert reply.out.strip() == str(tmp_path / "weights.safetensors"), reply.err
-    for stage in ("regions", "objects"):
+    for stage in ("regions", "objects", "short_regions"):
         first, *_, last = json.loads((tmp_path / "history" / f"{stage}.json").read_text())
         assert last["loss"] < first["loss"]
 

@@ -13,6 +13,7 @@ from zs3d_jax.features.geometry.graph import Graph, build_graph, pack
 from zs3d_jax.features.scans import describing
 from zs3d_jax.features.scans.close_ups import close_up
 from zs3d_jax.geometry.groups import best_division
+from zs3d_jax.io.weights import weights_file
 from zs3d_jax.regions.regions import Points
 from zs3d_jax.regions.surfaces import cut_regions
 
@@ -87,7 +88,10 @@ def test_a_few_points_still_get_probabilities(count):
 
 def test_rooms_in_one_padded_graph_do_not_affect_each_other(office):
     one, other = (graph_of(office.xyz[start::40])[0] for start in (0, 1))
-    variables, count = {"params": labelling._variables(labelling.WEIGHTS)["regions"]}, len(one.areas)
+    variables, count = (
+        {"params": labelling._variables(labelling.WEIGHTS)["networks"]["0"]["regions"]},
+        len(one.areas),
+    )
     alone, second = (
         jax.device_get(labelling._of_regions(variables, pack(graphs, 4096)))
         for graphs in ([one], [other, one])
@@ -96,6 +100,23 @@ def test_rooms_in_one_padded_graph_do_not_affect_each_other(office):
         np.testing.assert_allclose(
             getattr(second, name)[len(other.areas) :][:count], getattr(alone, name)[:count], atol=1e-2
         )
+
+
+def test_the_ensembles_logits_are_the_mean_of_its_members(office, tmp_path):
+    points, variables = (
+        Points.of(office.xyz[::20].astype(np.float32), None),
+        labelling._variables(labelling.WEIGHTS),
+    )
+    regions, count, alone = cut_regions(points), len(variables["networks"]), []
+    for name, classes in zip(
+        variables["networks"], np.hsplit(count * variables["classes"], count), strict=True
+    ):
+        (path := tmp_path / name).write_bytes(weights_file({"networks": {"0": variables["networks"][name]}}))
+        alone.append(labelling.read_regions(points, regions, path)[0] @ classes.T)
+    together = labelling.read_regions(points, regions)[0] @ labelling.class_weights().T
+    np.testing.assert_allclose(together, np.mean(alone, 0), atol=1e-3)
+    # Each member reads its own columns, and they are not the same network.
+    assert 0.6 < np.mean(alone[0].argmax(1) == alone[1].argmax(1)) < 1
 
 
 def test_walls_face_the_room(office):

@@ -109,7 +109,7 @@ def test_the_geometry_network_lowers(as_accelerator):
     points = Points.of(np.random.default_rng(0).random((50, 3), np.float32), None)
     graph, weights = (
         pack([build_graph(points, cut_regions(points))], 2048),
-        labelling._variables(labelling.WEIGHTS),
+        labelling._variables(labelling.WEIGHTS)["networks"]["0"],
     )
     assert "dot_general" in lowered(labelling.GeometryNetwork().apply, {"params": weights["regions"]}, graph)
 

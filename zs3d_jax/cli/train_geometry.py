@@ -13,8 +13,8 @@ from zs3d_jax.io.settings import Settings, listed, setting
 @dataclasses.dataclass(frozen=True)
 class Options(Settings):
     workdir: str = setting("runs/geometry", "A folder for the rooms, the checkpoints and the weights.")
-    rooms: int = setting(3600, "How many scans to generate.", least=2)
-    steps: int = setting(8000, "Training steps, of about six rooms each.", least=50)
+    rooms: int = setting(5600, "How many scans to generate.", least=2)
+    steps: int = setting(40000, "Steps of about six rooms. A second network takes a fifth as many.", least=50)
     seed: int = setting(0, "Decides the rooms, the first weights and the order of the batches.", least=0)
     hold_out: str = setting("", "Classes to train without, to measure names that the network has not met.")
 

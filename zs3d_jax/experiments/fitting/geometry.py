@@ -2,7 +2,7 @@
 
 import json
 from collections.abc import Collection
-from typing import Any
+from typing import Any, NamedTuple
 
 import jax
 import jax.numpy as jnp
@@ -29,6 +29,9 @@ from zs3d_jax.runtime.threads import in_threads
 from zs3d_jax.runtime.workdir import Workdir
 
 SETTINGS = "geometry.json"
+# The prefix of each member's stages, and its share of the steps. A long training suits scans from a tripod, but fits
+# the generator too closely for rough ones.
+MEMBERS, MIN_STEPS = {"": 1.0, "short_": 0.2}, 50
 PACKS_PER_STEP, LEARNING_RATE = 2, 0.006
 # They keep the network from relying on the generator's exact sizes, and on the exact vectors of its names.
 FEATURE_NOISE, FEATURE_DROPOUT, NAME_NOISE = 0.06, 0.04, 0.004
@@ -39,6 +42,19 @@ GROUP_PACKS, GROUPS_PER_STEP, MAX_GROUP_STEPS = 1400, 512, 12_000
 GROUP_NOISE, OVERLAP_SHARE = 0.15, 6.0
 NEVER = 1e4  # Off the logit of a class that is held out.
 CLUTTER = GEOMETRY_CLASSES.index("clutter")  # It also stands for having no host.
+
+
+class Member(NamedTuple):
+    """The training of one member of the ensemble."""
+
+    stages: Stages
+    prefix: str
+    seed: int  # Of its batches.
+    steps: int
+
+    def train(self, name: str, init: Any, loss: Any, examples: Any, size: int, rate: float) -> dict[str, Any]:
+        batches = batches_of(examples, size, self.seed)
+        return train(self.stages, self.prefix + name, init, loss, batches, self.steps, rate)
 
 
 def train_in(folder: str, rooms: int, steps: int, seed: int, held_out: Collection[str] = ()) -> str:
@@ -62,14 +78,23 @@ def train_networks(stages: Stages, rooms: int, steps: int, held_out: Collection[
     is_held = np.isin(GEOMETRY_CLASSES, list(held_out))
     examples["truth"] = unlabelled(examples["truth"], is_held)
     balance = class_balance(examples) * ~is_held
-    params = train_regions(stages, examples, balance, steps)
-    classes = np.asarray(NameWeights().apply({"params": params["names"]}, class_vectors()))
-    groups = stages.once("groups", lambda: group_examples(examples, params, GROUP_PACKS))
-    objects = train_objects(stages, groups, classes, balance, min(steps // 2, MAX_GROUP_STEPS))
+    networks, classes = {}, []
+    for number, (prefix, share) in enumerate(MEMBERS.items()):
+        member = Member(stages, prefix, stages.seed + number, max(round(share * steps), MIN_STEPS))
+        networks[str(number)], of_names = train_member(member, examples, balance)
+        classes.append(of_names[~is_held] / len(MEMBERS))
     notes = {"classes": json.dumps([name for name in GEOMETRY_CLASSES if name not in held_out])}
-    return weights_file(
-        {"regions": params["regions"], "objects": objects, "classes": classes[~is_held]}, notes
+    return weights_file({"networks": networks, "classes": np.hstack(classes)}, notes)
+
+
+def train_member(member: Member, examples: Any, balance: np.ndarray) -> tuple[dict[str, Any], np.ndarray]:
+    """The weights of its two networks, and (C, W) those of the classes."""
+    params = train_regions(member, examples, balance)
+    classes = np.asarray(NameWeights().apply({"params": params["names"]}, class_vectors()))
+    groups = member.stages.once(
+        f"{member.prefix}groups", lambda: group_examples(examples, params, GROUP_PACKS)
     )
+    return {"regions": params["regions"], "objects": train_objects(member, groups, classes, balance)}, classes
 
 
 def unlabelled(truth: np.ndarray, is_held: np.ndarray) -> np.ndarray:
@@ -98,7 +123,7 @@ def widened(graph: dict[str, Any]) -> Graph:
     )
 
 
-def train_regions(stages: Stages, examples: Any, balance: np.ndarray, steps: int) -> dict[str, Any]:
+def train_regions(member: Member, examples: Any, balance: np.ndarray) -> dict[str, Any]:
     """The weights of `GeometryNetwork` and of `NameWeights`. A class with no `balance` is in no loss."""
     network, names, vectors = GeometryNetwork(), NameWeights(), class_vectors()
 
@@ -117,9 +142,7 @@ def train_regions(stages: Stages, examples: Any, balance: np.ndarray, steps: int
 
         return jax.tree.map(jnp.mean, jax.vmap(of_pack)(batch, jax.random.split(key, PACKS_PER_STEP)))
 
-    return train(
-        stages, "regions", init, loss, batches_of(examples, PACKS_PER_STEP, stages.seed), steps, LEARNING_RATE
-    )
+    return member.train("regions", init, loss, examples, PACKS_PER_STEP, LEARNING_RATE)
 
 
 def _disturbed(graph: Graph, key: Array) -> Graph:
@@ -188,9 +211,7 @@ def group_examples(examples: Any, params: dict[str, Any], limit: int) -> dict[st
     return joined(list(found))
 
 
-def train_objects(
-    stages: Stages, groups: Any, of_names: np.ndarray, balance: np.ndarray, steps: int
-) -> dict[str, Any]:
+def train_objects(member: Member, groups: Any, of_names: np.ndarray, balance: np.ndarray) -> dict[str, Any]:
     """The weights of `ObjectNetwork`."""
     network = ObjectNetwork()
 
@@ -207,12 +228,5 @@ def train_objects(
     def init(key: Array) -> Any:
         return network.init(key, groups["features"][:1].astype(np.float32))["params"]
 
-    return train(
-        stages,
-        "objects",
-        init,
-        loss,
-        batches_of(groups, GROUPS_PER_STEP, stages.seed),
-        steps,
-        LEARNING_RATE / 2,
-    )
+    member = member._replace(steps=min(member.steps // 2, MAX_GROUP_STEPS))
+    return member.train("objects", init, loss, groups, GROUPS_PER_STEP, LEARNING_RATE / 2)

@@ -48,26 +48,39 @@ def read_regions(
 ) -> tuple[np.ndarray, np.ndarray, Candidates]:
     """(R, W) features for each region's class, the same for its host's, and the candidate objects.
 
-    The points are one room's, in metres, with the floor at z = 0.
+    The points are one room's, in metres, with the floor at z = 0. The members of the ensemble have their features side
+    by side, so that a product with `class_weights` is the mean of their logits.
     """
-    graph, variables, count = build_graph(points, regions), next(_replicas(weights)), len(regions)
-    reading = _of_regions({"params": variables["regions"]}, pack([graph], max(MIN_SIZE, padded_size(count))))
-    features, hosts, together, _ = (np.asarray(array)[:count] for array in reading)
-    groups = group_regions(graph, special.expit(together / TEMPERATURE))
+    graph, networks, count = build_graph(points, regions), next(_replicas(weights)), len(regions)
+    packed = pack([graph], max(MIN_SIZE, padded_size(count)))
+    readings = [_of_regions({"params": network["regions"]}, packed) for network in networks]
+    features, hosts, together, _ = (np.array(arrays)[:, :count] for arrays in zip(*readings, strict=True))
+    groups = group_regions(graph, special.expit(together / TEMPERATURE).mean(0))
     box = boxes(graph, groups)
-
-    def of_groups(rows: np.ndarray) -> np.ndarray:
-        padded = np.resize(rows, (GROUPS_PER_CALL, rows.shape[1]))
-        return np.column_stack(_of_groups({"params": variables["objects"]}, padded))[: len(rows)]
-
-    found = in_chunks(of_groups, group_features(graph, features, groups, box), GROUPS_PER_CALL)
-    quality, areas = found[:, -1], members(groups.of_region, graph.areas).sum(1)
-    chosen = best_division(groups.of_region, areas**AREA_POWER * special.expit(quality))
-    return (
-        features,
-        hosts,
-        Candidates(groups.of_region, chosen, found[:, :-1].astype(np.float16), box, quality),
+    found = np.array(
+        [
+            _read_groups(network["objects"], group_features(graph, own, groups, box))
+            for network, own in zip(networks, features, strict=True)
+        ]
     )
+    quality, areas = found[..., -1].mean(0), members(groups.of_region, graph.areas).sum(1)
+    chosen = best_division(groups.of_region, areas**AREA_POWER * special.expit(quality))
+    of_groups = np.hstack(found[..., :-1], dtype=np.float16)
+    return (
+        np.hstack(features),
+        np.hstack(hosts),
+        Candidates(groups.of_region, chosen, of_groups, box, quality),
+    )
+
+
+def _read_groups(params: Any, groups: np.ndarray) -> np.ndarray:
+    """(K, F) -> (K, W + 1): one member's features, and its logit of the IoU."""
+
+    def read(rows: np.ndarray) -> np.ndarray:
+        padded = np.resize(rows, (GROUPS_PER_CALL, rows.shape[1]))
+        return np.column_stack(_of_groups({"params": params}, padded))[: len(rows)]
+
+    return in_chunks(read, groups, GROUPS_PER_CALL)
 
 
 def class_probabilities(features: np.ndarray) -> np.ndarray:
@@ -81,7 +94,7 @@ def bareness(classes: np.ndarray) -> np.ndarray:
 
 
 def class_weights() -> np.ndarray:
-    """(C, W): what the network makes of its classes' name vectors."""
+    """(C, W): what the ensemble makes of its classes' name vectors."""
     return _variables(WEIGHTS)["classes"]
 
 
@@ -92,4 +105,4 @@ def _variables(path: Path) -> dict[str, Any]:
 
 @functools.cache
 def _replicas(path: Path) -> Replicas:
-    return Replicas(_variables(path))
+    return Replicas(list(_variables(path)["networks"].values()))
