@@ -12,6 +12,7 @@ from zs3d_jax.data.upright.building import Space
 from zs3d_jax.data.upright.levels import SAME_FLOOR
 from zs3d_jax.geometry.grid import voxels
 from zs3d_jax.geometry.groups import group_means
+from zs3d_jax.geometry.lines import mitred
 
 USUAL_THICKNESS, THICKNESSES = 0.2, (0.05, 1.2)  # Metres: what is assumed, and what a measured one may be.
 
@@ -48,9 +49,7 @@ def find_slabs(
             slab.outline for slab in slabs if slab.storey == storey and abs(slab.top - top) < THICKNESSES[1]
         ]
         taken += [well for well, height in wells if abs(height - top) < THICKEST and storey]
-        outline = (rooms | (solid & rooms.buffer(THICKEST, join_style="mitre"))).buffer(
-            3 * SEAM, join_style="mitre"
-        )
+        outline = mitred(rooms | (solid & mitred(rooms, THICKEST)), 3 * SEAM)
         under = [
             ((one.outline & rooms).area, top - one.ceiling_height)
             for one in spaces

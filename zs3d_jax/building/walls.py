@@ -10,7 +10,7 @@ import shapely
 from zs3d_jax.building.faces import THICKEST, Face, SlicedPoints
 from zs3d_jax.building.gaps import Gap
 from zs3d_jax.geometry.grid import voxels
-from zs3d_jax.geometry.lines import Line, as_rows
+from zs3d_jax.geometry.lines import Line, as_rows, mitred
 
 THINNEST, USUAL_THICKNESS = 0.08, 0.25  # Metres. The second is assumed where no outer wall was measured.
 OPPOSITE = -0.98  # The cosine between the two faces of one wall.
@@ -174,12 +174,12 @@ def _runs(pieces: list[Wall], rooms: shapely.Geometry) -> Iterator[Wall]:
 
 def _filled(solid: shapely.Geometry, rooms: shapely.Geometry) -> shapely.Geometry:
     """Without cracks, and with nothing in a room."""
-    whole = (solid | rooms).buffer(ALIGNED, join_style="mitre").buffer(-ALIGNED, join_style="mitre")
+    whole = mitred(mitred(solid | rooms, ALIGNED), -ALIGNED)
     return _without_hairs(whole - rooms)
 
 
 def _without_hairs(area: shapely.Geometry) -> shapely.Geometry:
-    return area.buffer(-SEAM, join_style="mitre").buffer(SEAM, join_style="mitre").simplify(SEAM / 2)
+    return mitred(mitred(area, -SEAM), SEAM).simplify(SEAM / 2)
 
 
 def _with_footprints(walls: list[Wall], solid: shapely.Geometry) -> list[Wall]:
@@ -191,14 +191,12 @@ def _with_footprints(walls: list[Wall], solid: shapely.Geometry) -> list[Wall]:
         for number, strip in enumerate(strips)
     ]
     for rest in shapely.get_parts((solid - shapely.union_all(strips)).buffer(0)):
-        rim = rest.buffer(SEAM, join_style="mitre")
+        rim = mitred(rest, SEAM)
         if len(near := tree.query(rim, "intersects")):
             shares[near[shapely.area(shapely.intersection(strips[near], rim)).argmax()]].append(rest)
     found = []
     for wall, share in zip(walls, shares, strict=True):
-        whole = shapely.union_all(shapely.buffer(share, SEAM, join_style="mitre")).buffer(
-            -SEAM, join_style="mitre"
-        )
+        whole = mitred(shapely.union_all(mitred(share, SEAM)), -SEAM)
         if (footprint := _without_hairs(whole)).area > wall.strip.area / 4:
             found.append(wall._replace(footprint=footprint))
     return found

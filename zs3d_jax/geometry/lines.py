@@ -1,7 +1,7 @@
 """Straight lines in plan. A place is a complex number, x + iy, so that turning is multiplying."""
 
 import itertools
-from typing import NamedTuple
+from typing import Any, NamedTuple
 
 import numpy as np
 import shapely
@@ -66,6 +66,13 @@ def rings_of(area: shapely.Geometry) -> list[np.ndarray]:
     """Each one's corners, the first again at the end. The area lies to their left."""
     rings = shapely.get_rings(shapely.get_parts(shapely.orient_polygons(area)))
     return [as_places(shapely.get_coordinates(ring)) for ring in rings]
+
+
+def mitred(area: Any, distance: float, mitre_limit: float = 5) -> Any:
+    """An area, or each of several, grown by a distance with its corners kept sharp."""
+    # At the tip of a hair that rounding left, GEOS divides by zero and then bevels it. Numpy would warn of that.
+    with np.errstate(divide="ignore", invalid="ignore"):
+        return shapely.buffer(area, distance, join_style="mitre", mitre_limit=mitre_limit)
 
 
 def box_outline(box: Box) -> shapely.Polygon:

@@ -6,6 +6,7 @@ from typing import Any, NamedTuple
 import numpy as np
 import shapely
 
+from zs3d_jax.geometry.lines import mitred
 from zs3d_jax.geometry.neighbours import closest
 from zs3d_jax.geometry.rows import some_rows
 from zs3d_jax.regions.inventory import FoundRoom
@@ -103,7 +104,7 @@ def opened(points: np.ndarray, towards: np.ndarray) -> np.ndarray:
 
 
 def _marks(outline: shapely.Geometry, floor: float) -> np.ndarray:
-    inner = shapely.orient_polygons(outline.buffer(-INSET, join_style="mitre")).segmentize(MARK_STEP)
+    inner = shapely.orient_polygons(mitred(outline, -INSET)).segmentize(MARK_STEP)
     places, ring = shapely.get_coordinates(shapely.get_rings(shapely.get_parts(inner)), return_index=True)
     steps, middles = (
         one[np.diff(ring) == 0] for one in (np.diff(places, axis=0), (places[1:] + places[:-1]) / 2)

@@ -11,7 +11,16 @@ from zs3d_jax.building.openings import COVERING, class_kinds
 from zs3d_jax.building.schedule import FoundOpening
 from zs3d_jax.building.stairs import Tread
 from zs3d_jax.building.structure import Structure
-from zs3d_jax.geometry.lines import Line, as_places, as_rows, box_outline, edges_of, main_way, rings_of
+from zs3d_jax.geometry.lines import (
+    Line,
+    as_places,
+    as_rows,
+    box_outline,
+    edges_of,
+    main_way,
+    mitred,
+    rings_of,
+)
 from zs3d_jax.regions.inventory import FoundObject
 from zs3d_jax.reporting.escapes import printable
 from zs3d_jax.semantics.catalogue import ifc_class
@@ -111,7 +120,7 @@ def fabric_marks(structure: Structure, storey: int) -> Iterator[Path]:
             for one in structure.wall_shapes
             if (one.storey, one.is_measured) == (storey, is_measured)
         ]
-        solid = shapely.union_all(shapely.buffer(own, 0.003, join_style="mitre")) - cuts
+        solid = shapely.union_all(mitred(own, 0.003)) - cuts
         yield from (
             Path(layer, rings_of(part), True) for part in shapely.get_parts(solid) if part.area > 0.002
         )

@@ -16,6 +16,7 @@ from zs3d_jax.data.generated.openings import Fabric, Opening
 from zs3d_jax.data.generated.parts import Dice, Item, Part, around
 from zs3d_jax.data.generated.scenes import FABRIC, GEOMETRY_CLASSES, class_numbers
 from zs3d_jax.data.generated.surfaces import Samples, outer_surfaces, sample_surfaces
+from zs3d_jax.geometry.lines import mitred
 
 OUTSIDE_CLASSES = ("ground", "tree", "facade", "roof")
 BUILDING_CLASSES = (*GEOMETRY_CLASSES, *OUTSIDE_CLASSES)
@@ -195,8 +196,8 @@ def _scan_outside(
     mode = dice.pick("none", "none", "glass", "glass", "around", "ground")
     if mode == "none":
         return
-    built = shapely.union_all([bay.outline.buffer(thickness + 0.2, join_style="mitre") for bay in bays])
-    built = built.buffer(-0.2 - thickness * (mode == "ground"), join_style="mitre")
+    built = shapely.union_all([mitred(bay.outline, thickness + 0.2) for bay in bays])
+    built = mitred(built, -0.2 - thickness * (mode == "ground"))
     level = dice.pick(
         dice(-0.2, 0), dice(-1.5, 0), dice(-1.5, 0), dice(0, 1.8), dice(-9, -2) * (mode == "glass")
     )
@@ -276,11 +277,11 @@ def _truth(
         members = [bay for bay in bays if bay.room is room]
         links = [shapely.box(x[0], y[0], x[1], y[1]) for bay, (x, y) in fabric.links if bay.room is room]
         # Closing it fills the crossings of walls that were left out.
-        whole = shapely.union_all([bay.outline for bay in members] + links).buffer(0.2, join_style="mitre")
+        whole = mitred(shapely.union_all([bay.outline for bay in members] + links), 0.2)
         rooms.append(
             TrueRoom(
                 room.storey,
-                warped(whole.buffer(-0.2, join_style="mitre")),
+                warped(mitred(whole, -0.2)),
                 commonest(members, lambda bay: bay.floor),
                 commonest(members, lambda bay: bay.plan.height),
                 all(bay.ceiling == "flat" for bay in members),

@@ -9,7 +9,7 @@ import shapely
 from scipy import ndimage
 
 from zs3d_jax.geometry.graphs import min_cut
-from zs3d_jax.geometry.lines import Line, as_places, as_rows, main_way, sides_of
+from zs3d_jax.geometry.lines import Line, as_places, as_rows, main_way, mitred, sides_of
 
 # Metres from a traced edge: the furthest face, and where one needs e times the points.
 REACH, NEARNESS = 0.25, 0.12
@@ -35,7 +35,7 @@ def fitted_outlines(outlines: list[shapely.Polygon], points: list[np.ndarray]) -
         others = [
             one for one in fitted if one is not fitted[number] and one.dwithin(fitted[number], MIN_WALL)
         ]
-        rest = _largest(fitted[number] - shapely.union_all(others).buffer(MIN_WALL, join_style="mitre"))
+        rest = _largest(fitted[number] - mitred(shapely.union_all(others), MIN_WALL))
         fitted[number] = rest if rest.area > fitted[number].area / 2 else fitted[number]
     return fitted
 

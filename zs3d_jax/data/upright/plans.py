@@ -9,6 +9,7 @@ from scipy import ndimage
 
 from zs3d_jax.data.upright.grid import Raster
 from zs3d_jax.data.upright.networks import PLAN_STRIDE, plan_network, shipped
+from zs3d_jax.geometry.lines import mitred
 
 PIXEL = 0.1
 TILE, MARGIN = 320, 48  # Pixels. They bound the memory of the network.
@@ -81,8 +82,8 @@ def find_outlines(depth: Raster, scanned: shapely.Polygon) -> list[shapely.Polyg
     outlines = []
     for points, offsets in zip(*traced.filled(INSET, np.inf), strict=True):
         shell, *holes = np.split(depth.corner + (points - 0.5) * PIXEL, offsets[1:-1])
-        outline = _straightened(shell).buffer(INSET, join_style="mitre", mitre_limit=2)
-        for hole in (_straightened(hole).buffer(-INSET, join_style="mitre") for hole in holes):
+        outline = mitred(_straightened(shell), INSET, mitre_limit=2)
+        for hole in (mitred(_straightened(hole), -INSET) for hole in holes):
             outline -= hole if hole.area > MIN_ROOM else shapely.Polygon()
         outlines += [part for part in shapely.get_parts(outline & scanned) if part.area > MIN_ROOM]
     return outlines

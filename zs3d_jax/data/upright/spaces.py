@@ -17,6 +17,7 @@ from zs3d_jax.data.upright.voxels import COLUMN_AREA, VOXEL, Voxels
 from zs3d_jax.geometry.boxes import plan_axes
 from zs3d_jax.geometry.grid import voxels as voxel_numbers
 from zs3d_jax.geometry.groups import group_means, group_min, group_rows
+from zs3d_jax.geometry.lines import mitred
 from zs3d_jax.geometry.neighbours import closest
 
 GRAIN = 0.05  # Metres. Points in one such cell go together, and the two faces of a wall do not.
@@ -72,8 +73,8 @@ def lay_out(xyz: np.ndarray, heading: float, floors: Sequence[float]) -> Layout:
         ceiling = _ceiling(voxels, level.rows, level.height, shapely.area(level.outlines).sum())
         bottom = _bottom(voxels.xyz[level.floor, 2], level.height) if level is levels[0] else -np.inf
         if not level.is_mezzanine:
-            gross = shapely.union_all(shapely.buffer(outlines, THICKEST_WALL / 2, join_style="mitre"))
-            outline = shapely.transform(gross.buffer(-THICKEST_WALL / 2, join_style="mitre"), in_plan)
+            gross = shapely.union_all(mitred(outlines, THICKEST_WALL / 2))
+            outline = shapely.transform(mitred(gross, -THICKEST_WALL / 2), in_plan)
             storeys.append(Storey(level.height, ceiling, outline))
         for members in group_rows(room + 1) if len(room) else ():
             rows, number, storey = level.rows[members], room[members[0]], len(storeys) - 1
