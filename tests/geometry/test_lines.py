@@ -1,7 +1,6 @@
 import warnings
 
 import numpy as np
-import pytest
 import shapely
 
 from zs3d_jax.geometry.lines import mitred

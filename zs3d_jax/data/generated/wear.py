@@ -54,7 +54,9 @@ def joists(plan: Plan) -> list[Item]:
     """A few rooms have the close timbers of a cellar or a loft overhead."""
     dice, (x, y) = plan.dice, plan.rectangles[0]
     half, z = dice(0.02, 0.05), (plan.height - dice(0.12, 0.28), plan.height)
-    places = np.arange(dice(0.1, 0.4), x[1], dice(0.35, 0.65)) if dice.chance(JOISTS) else []
+    if not dice.chance(JOISTS):
+        return []
+    places = np.arange(dice(0.1, 0.4), x[1], dice(0.35, 0.65))
     return [Item("beam", [Part(around(half, place), y, z)]) for place in places]
 
 

@@ -65,10 +65,10 @@ def read_regions(
     )
     quality, areas = found[..., -1].mean(0), members(groups.of_region, graph.areas).sum(1)
     chosen = best_division(groups.of_region, areas**AREA_POWER * special.expit(quality))
-    of_groups = np.hstack(found[..., :-1], dtype=np.float16)
+    of_groups = np.concatenate(found[..., :-1], axis=1, dtype=np.float16)
     return (
-        np.hstack(features),
-        np.hstack(hosts),
+        np.concatenate(features, axis=1),
+        np.concatenate(hosts, axis=1),
         Candidates(groups.of_region, chosen, of_groups, box, quality),
     )
 
