@@ -34,7 +34,8 @@ def test_the_thing_is_among_the_best_matches_and_lands_on_the_scan(real_pictures
     is_toilet = labels_among(bathroom, ["toilet"]) == 0
     row, best = next(pair for pair in zip(rows, found, strict=False) if is_toilet[pair[1].rows].mean() > 0.8)
     assert best.score > 10 * np.median([one.score for one in found]) and row["room"] == 1
-    assert np.linalg.norm(bathroom.cloud.xyz[is_toilet] + ORIGIN - row["centre"], axis=1).min() < 0.2
+    toilet = bathroom.cloud.xyz[is_toilet] + ORIGIN
+    assert np.linalg.norm((toilet.min(0) + toilet.max(0)) / 2 - row["centre"]) < 0.1
     assert best.picture.shape == (224, 224, 3) and len(best.rows) == row["points"]
 
 

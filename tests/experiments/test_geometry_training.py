@@ -25,18 +25,24 @@ def test_the_command_trains_weights_that_label_a_new_room(tmp_path, monkeypatch)
         monkeypatch.setattr(geometry, name, functools.partial(getattr(network, name), width=16))
     reply = zs3d("train_geometry", workdir=tmp_path, rooms=5, steps=200)
     assert reply.out.strip() == str(tmp_path / "weights.safetensors"), reply.err
-    for stage in ("regions", "objects", "short_regions"):
-        first, *_, last = json.loads((tmp_path / "history" / f"{stage}.json").read_text())
-        assert last["loss"] < first["loss"]
+    regions, objects, short = (
+        [row["loss"] for row in json.loads((tmp_path / "history" / f"{stage}.json").read_text())]
+        for stage in ("regions", "objects", "short_regions")
+    )
+    assert regions[-1] < regions[0] and objects[-1] < objects[0] and regions[-1] < short[-1]
 
     monkeypatch.setattr(labelling, "_of_regions", jax.jit(geometry.GeometryNetwork().apply))
     monkeypatch.setattr(labelling, "_of_groups", jax.jit(geometry.ObjectNetwork().apply))
     room, path = bathroom(0).cloud, tmp_path / "weights.safetensors"
     points = Points.of(room.xyz.astype(np.float32), room.rgb)
     regions = cut_regions(points)
-    features, _, _ = labelling.read_regions(points, regions, path)
-    labels = (features @ labelling._variables(path)["classes"].T).argmax(1)[regions.index]
-    assert np.mean(labels == room.labels) > 0.55
+    features, classes = (
+        labelling.read_regions(points, regions, path)[0],
+        labelling._variables(path)["classes"],
+    )
+    assert np.mean((features @ classes.T).argmax(1)[regions.index] == room.labels) > 0.55
+    for stored in (classes, labelling.class_weights()):  # No precision is spent on what the classes share.
+        assert np.abs(stored.mean(0)).max() < 0.01 * stored.std()
     refused(zs3d("train_geometry", workdir=tmp_path, rooms=4, steps=200), "another --workdir")
     refused(zs3d("train_geometry", workdir=tmp_path, rooms=5, steps=200, hold_out="mug"), "another --workdir")
     refused(zs3d("train_geometry", workdir=tmp_path, hold_out="mug,pilow"), "pillow")

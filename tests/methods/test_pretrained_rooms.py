@@ -17,7 +17,7 @@ from zs3d_jax.features.scans import cameras
 from zs3d_jax.methods.method import Predictor
 from zs3d_jax.methods.pretrained import rooms, rooms_with_run
 from zs3d_jax.regions.plausibility import usual_boxes
-from zs3d_jax.semantics.catalogue import catalogue
+from zs3d_jax.semantics.catalogue import catalogue, names_in
 
 ODD_WORDS = ("harp", "cello", "couch", "glass door", "door handle", "food mixer", "table", "chair", "tent")
 WORDS = list(dict.fromkeys([*GEOMETRY_CLASSES, *ODD_WORDS]))
@@ -111,6 +111,16 @@ def test_a_kind_takes_its_like_siblings_but_not_those_of_another_size(plain_word
     assert names(room, "office chair,nightstand") == ["office chair", "other", "nightstand"]
 
 
+def test_an_everyday_name_that_is_asked_alone_takes_no_thing_of_another_family(plain_words):
+    room = described(*[(name, None) for name in GEOMETRY_CLASSES])
+    things, usual = [catalogue()[name] for name in GEOMETRY_CLASSES], names_in("rooms")
+    for name in usual:
+        taken = [thing for thing, label in zip(things, names(room, name), strict=True) if label == name]
+        family = catalogue()[name].family
+        assert [one.name for one in taken if one.family is not family and not one.part_of] == [], name
+        assert taken, name
+
+
 def test_an_object_settles_its_regions_if_it_looks_whole(plain_words):
     room = described(("sofa", None), (["bed", "sofa"], "bed"))
     _, _, features, boxes, _ = room.regions.objects
@@ -128,8 +138,12 @@ def test_an_object_settles_its_regions_if_it_looks_whole(plain_words):
 
 def test_a_close_up_and_the_size_each_tell_two_new_names_apart(plain_words):
     room = described(*[("clutter", None)] * 2)
+    clear = (
+        0.055 / rooms.PretrainedRooms().weights["close_up_pictures"]
+    )  # As telling as the views of `described`.
+    assert clear > 0
     seen = room.regions._replace(
-        close_up=np.arange(2), close_ups=0.15 * np.equal.outer(["harp", "cello"], WORDS)
+        close_up=np.arange(2), close_ups=clear * np.equal.outer(["harp", "cello"], WORDS)
     )
     assert names(dataclasses.replace(room, regions=seen), "harp,cello") == ["harp", "cello"]
     boxes = usual_boxes([catalogue()[name] for name in ("harp", "food mixer")])

@@ -14,7 +14,7 @@ from zs3d_jax.features.meanings import Meaning
 from zs3d_jax.features.picture_reference import centred_vectors, name_vectors, shipped_vectors
 from zs3d_jax.features.siglip import load_siglip
 from zs3d_jax.regions.plausibility import box_fit, usual_boxes
-from zs3d_jax.semantics.catalogue import Thing
+from zs3d_jax.semantics.catalogue import Thing, names_in
 
 # So that the pictures can still overrule a network that is sure. With more, a broad name's many classes would add up.
 MIN_PROBABILITY = 1e-6
@@ -56,13 +56,22 @@ def kinship(
     is_family = np.array(
         [[bool(a.thing and b and a.thing.family is b.family) for b in things] for a in options]
     )
+    # Everyone has a word for a bed and one for a sofa, and does not use the one for the other.
+    everyday = np.add.outer(_are_everyday([one.thing for one in options]), _are_everyday(things))
     signs = {
         "kin_words": Evidence(10 * cosines),
         "kin_size": Evidence(box_fit(usual_boxes([one.thing for one in options]), things)),
         "kin_family": Evidence(is_family.astype(np.float32)),
+        "kin_everyday": Evidence(everyday * ~is_family),
         "kin": Evidence(np.float32(1)),
     }
     return signs, np.outer([one.name == NO_NAME for one in options], [bool(one) for one in things])
+
+
+def _are_everyday(things: Sequence[Thing | None]) -> np.ndarray:
+    """1 for each that is one of the default names of rooms, or a kind of one."""
+    usual = set(names_in("rooms"))
+    return np.float32([bool(thing) and any(kind.name in usual for kind in thing.lineage) for thing in things])
 
 
 @functools.lru_cache(maxsize=16)

@@ -82,7 +82,8 @@ def train_networks(stages: Stages, rooms: int, steps: int, held_out: Collection[
     for number, (prefix, share) in enumerate(MEMBERS.items()):
         member = Member(stages, prefix, stages.seed + number, max(round(share * steps), MIN_STEPS))
         networks[str(number)], of_names = train_member(member, examples, balance)
-        classes.append(of_names[~is_held] / len(MEMBERS))
+        # What all classes share changes no probability, and grows in training until it swamps half precision.
+        classes.append((of_names[~is_held] - of_names[~is_held].mean(0)) / len(MEMBERS))
     notes = {"classes": json.dumps([name for name in GEOMETRY_CLASSES if name not in held_out])}
     return weights_file({"networks": networks, "classes": np.hstack(classes)}, notes)
 

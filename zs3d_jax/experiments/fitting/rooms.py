@@ -27,6 +27,8 @@ PRIOR = {
     "other": (0.0, 1.0),
     **dict.fromkeys(("kin_words", "kin_size"), (0.7, 0.25)),
     "kin_family": (4.0, 0.5),
+    # Narrow, since it pays only where few names are asked, and these rooms are asked with all of theirs.
+    "kin_everyday": (-2.0, 0.1),
     "kin": (-7.0, 1.0),
 }
 # Users ask about things that are not there, too. No development room has these.

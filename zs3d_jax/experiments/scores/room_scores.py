@@ -25,6 +25,7 @@ BOTH = "network, pictures"  # The side information of the whole model.
 SHELL = ("floor", "wall", "ceiling")
 ABSENT = ("bathtub", "toilet", "bed", "piano", "car")  # From any office.
 CLICKS_PER_CLASS, CLICK_DRAWS = (1, 3), 5  # The labels of the draws are pooled.
+PARTS = 5
 TRAINING_AREA = "Area_6"  # Of the S3DIS subset. Most of its test rooms are there too.
 
 # Other ways to type each name, with a slip and another language among them.
@@ -142,6 +143,7 @@ def _settings(scans: Sequence[Scan], title: str, split: str, hints: str = "") ->
     table = {
         row: _from_names(scans),
         row._replace(names=f"{row.names}, and {len(absent)} absent"): _with_absent(scans, absent),
+        row._replace(names=f"{row.names}, in {PARTS} parts"): {"mIoU": _in_parts(scans)},
     }
     found: dict[str, list[Segmentation]] = {}
     for setting, left_out in (("network", "pictures"), ("pictures", "geometry")):
@@ -182,6 +184,17 @@ def _with_absent(scans: Sequence[Scan], absent: list[str]) -> dict[str, float]:
         "points taken ↓": 100 * np.concatenate(taken).mean(),
         "in the worst room ↓": 100 * max(points.mean() for points in taken),
     }
+
+
+def _in_parts(scans: Sequence[Scan]) -> float:
+    """The mean IoU when few names are asked at a time, so that a name can also take what was not asked for."""
+    names, ious = scans[0].room.names, list[float]()
+    for part in (names[first::PARTS] for first in range(PARTS)):
+        places = np.array([*map(names.index, part), len(names)])
+        truth, labels = _pooled(scans, [scan.label(part) for scan in scans])
+        scores = score_answers(truth, places[labels], names)
+        ious += [scores.ious[name] for name in part if name in scores.recalls]
+    return fmean(ious)
 
 
 def _scores(scans: Sequence[Scan], found: Sequence[Segmentation]) -> AnswerScores:
