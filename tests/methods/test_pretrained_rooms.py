@@ -121,6 +121,15 @@ def test_an_everyday_name_that_is_asked_alone_takes_no_thing_of_another_family(p
         assert taken, name
 
 
+@pytest.mark.parametrize(("shell", "thing"), [("wall", "picture"), ("floor", "rug"), ("ceiling", "beam")])
+def test_a_name_takes_no_more_of_the_shell_for_being_asked_alone(plain_words, shell, thing):
+    room = described(([shell, thing], None), ([shell, thing], shell))
+    # Without the bias of `other` and the share of kin, which apply only to what was not asked for.
+    model = rooms.PretrainedRooms(rooms.PretrainedRooms().weights | {"other": 0, "kin": -50})
+    alone, beside = (model.score(room, vocabulary_of(asked))[:, 0] for asked in (thing, f"{thing},{shell}"))
+    np.testing.assert_allclose(alone, beside, atol=0.01)
+
+
 def test_an_object_settles_its_regions_if_it_looks_whole(plain_words):
     room = described(("sofa", None), (["bed", "sofa"], "bed"))
     _, _, features, boxes, _ = room.regions.objects

@@ -9,7 +9,7 @@ from scipy import special
 
 from zs3d_jax.evidence.fusion import Evidence
 from zs3d_jax.evidence.room_names import NO_CLASS, NO_NAME, Hypothesis
-from zs3d_jax.features.geometry.labelling import class_weights
+from zs3d_jax.features.geometry.labelling import SHELL, class_weights
 from zs3d_jax.features.meanings import Meaning
 from zs3d_jax.features.picture_reference import centred_vectors, name_vectors, shipped_vectors
 from zs3d_jax.features.siglip import load_siglip
@@ -18,6 +18,7 @@ from zs3d_jax.semantics.catalogue import Thing, names_in
 
 # So that the pictures can still overrule a network that is sure. With more, a broad name's many classes would add up.
 MIN_PROBABILITY = 1e-6
+EVERYDAY_PRESENCE = 0.5  # With more, a chair that was not asked for takes from the rare things that were.
 RIDGE = 0.3  # Of the regression from name vectors to the weights of classes.
 SHARPNESS = 8.0  # Of the cosines between names, when a name borrows from the classes that are like it.
 
@@ -66,6 +67,12 @@ def kinship(
         "kin": Evidence(np.float32(1)),
     }
     return signs, np.outer([one.name == NO_NAME for one in options], [bool(one) for one in things])
+
+
+def usual_presence(options: Sequence[Hypothesis]) -> np.ndarray:
+    """(H,): how surely each is in a room, where 1 is as surely as what was asked for."""
+    is_shell = np.isin([one.network_class for one in options], SHELL)
+    return np.maximum(is_shell, EVERYDAY_PRESENCE * _are_everyday([one.thing for one in options]))
 
 
 def _are_everyday(things: Sequence[Thing | None]) -> np.ndarray:

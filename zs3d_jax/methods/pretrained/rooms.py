@@ -12,7 +12,7 @@ import numpy as np
 from zs3d_jax.data.cloud import Cloud
 from zs3d_jax.data.splits import ClassName
 from zs3d_jax.evidence.fusion import Evidence, fuse
-from zs3d_jax.evidence.geometry import kinship, network_evidence
+from zs3d_jax.evidence.geometry import kinship, network_evidence, usual_presence
 from zs3d_jax.evidence.heights import region_evidence
 from zs3d_jax.evidence.room_names import NO_CLASS, hypotheses
 from zs3d_jax.evidence.room_pictures import picture_scores
@@ -37,6 +37,7 @@ class RoomEvidence(NamedTuple):
 
     of_rows: dict[str, Evidence]  # (M, H)
     of_hypotheses: dict[str, Evidence]  # (H,)
+    presence: np.ndarray  # (H,) whatever is asked
     shares: np.ndarray  # (H,) logarithms
     takes: np.ndarray  # (H, Q): the name that each counts for, if any
     is_specific: np.ndarray  # (Q,): 0 for a broad name
@@ -113,6 +114,7 @@ class PretrainedRooms(RoomPredictor):
         return RoomEvidence(
             of_rows,
             {"new_name": Evidence(is_new), "narrower_name": Evidence(np.array(is_narrower))},
+            usual_presence(options),
             np.log(shares, dtype=np.float32),
             takes,
             np.array([not any(thing.is_broad for thing in own) for _, own in meant], np.float32),
@@ -144,9 +146,9 @@ def probabilities(evidence: RoomEvidence, weights: Weights, condition: str) -> A
     kin = evidence.may_be_kin * xp.exp(fuse(evidence.kinship, weights))
     takes = evidence.takes + kin / (1 + kin.sum(1, keepdims=True))
     # That a name was asked for is itself a sign that its things are there. A broad one says that of no single kind.
-    prior = evidence.shares + fuse(
-        evidence.of_hypotheses | {"asked": Evidence(takes @ evidence.is_specific)}, weights
-    )
+    # Walls are there anyway, and would else lose to a `picture` that is asked alone.
+    present = xp.maximum(takes @ evidence.is_specific, evidence.presence)
+    prior = evidence.shares + fuse(evidence.of_hypotheses | {"asked": Evidence(present)}, weights)
     of_rows = _shares(fuse(evidence.of_rows, weights, condition) + prior) @ takes
     is_repeated = xp.diff(evidence.choices, prepend=-1) == 0
     trust = _shares(xp.where(is_repeated, -xp.inf, fuse(evidence.of_choices, weights)))
