@@ -78,7 +78,8 @@ def usual_presence(options: Sequence[Hypothesis]) -> np.ndarray:
 def _are_everyday(things: Sequence[Thing | None]) -> np.ndarray:
     """1 for each that is one of the default names of rooms, or a kind of one."""
     usual = set(names_in("rooms"))
-    return np.float32([bool(thing) and any(kind.name in usual for kind in thing.lineage) for thing in things])
+    lineages = (thing.lineage if thing else () for thing in things)
+    return np.array([any(kind.name in usual for kind in lineage) for lineage in lineages], np.float32)
 
 
 @functools.lru_cache(maxsize=16)
