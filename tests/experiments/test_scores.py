@@ -201,9 +201,11 @@ def test_rooms_score_as_evaluate_has_it_and_each_setting_changes_the_labels(tmp_
     generated.write_rooms(tmp_path / "rooms.h5", count=2, spacing=0.2)
     table = room_scores.test_rooms(zs3d_jax.pretrained().rooms, PreparedFiles(tmp_path))
     own = [figures for row, figures in table.items() if row.data == "S3DIS subset, 1 room"]
-    names, _, network, pictures, hints, _, clicks = (figures["mIoU"] for figures in own)
+    names, _, parts, network, pictures, hints, _, clicks = (figures["mIoU"] for figures in own)
     assert names == pytest.approx(zs3d_jax.evaluate(data=tmp_path / "rooms.h5")["all"]["miou"])
-    assert len({names, network, pictures, hints}) == 4 and clicks > hints and own[1]["points taken ↓"] < 5
+    assert (
+        len({names, parts, network, pictures, hints}) == 5 and clicks > hints and own[1]["points taken ↓"] < 5
+    )
     assert {row.split for row in table} == {"test"} and len({row.data for row in table}) == 5
 
 
