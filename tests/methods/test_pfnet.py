@@ -1,13 +1,17 @@
+import dataclasses
+
 import jax
 import numpy as np
 import pytest
 
+import zs3d_jax
 from zs3d_jax.methods.devise import hinge_rank_loss
 from zs3d_jax.methods.generative.classifier import Schedule, fit_classifier
 from zs3d_jax.methods.generative.examples import Examples
 from zs3d_jax.methods.pfnet import classifier, gan
 from zs3d_jax.methods.pfnet.classifier import classifier_of, with_more_unseen
 from zs3d_jax.methods.pfnet.losses import gradient_penalty, semantic_loss
+from zs3d_jax.methods.pfnet.method import PfNetPredictor
 from zs3d_jax.methods.pfnet.settings import PfNetSettings
 
 CONFIG = PfNetSettings(
@@ -74,6 +78,20 @@ def test_generated_features_teach_a_classifier_names_that_had_no_example(generat
     real = EXAMPLES.labels != 1
     named = classifier_of(CONFIG, generator, VECTORS[3:], 500).logits(EXAMPLES.features[real]).argmax(1)
     assert np.mean(named == EXAMPLES.labels[real] // 2) > 0.95
+
+
+@pytest.mark.parametrize("centre", [True, False])
+def test_centred_vectors_ignore_what_all_names_have_in_common(generator, room_run, centre):
+    names = zs3d_jax.load(room_run.path).rooms.vocabulary(["piano", "lamp"], None)
+    settings = dataclasses.replace(CONFIG, centre_vectors=centre, synthetic_unseen=500)
+
+    def logits(offset):
+        seen = dataclasses.replace(names.seen[:3], vectors=VECTORS[:3] + offset)
+        predictor = PfNetPredictor(None, seen, settings, generator, {"mean": 0, "spread": 1})
+        new = dataclasses.replace(names.new[:2], vectors=VECTORS[3:] + offset)
+        return predictor.classify(EXAMPLES.features, seen[:0], new)[:]
+
+    assert np.allclose(logits(0), logits(2), atol=0.01) == centre
 
 
 def test_raising_the_unseen_logits_is_what_more_features_or_a_class_weight_would_do():

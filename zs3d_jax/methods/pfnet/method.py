@@ -9,6 +9,7 @@ import numpy as np
 from jax.tree_util import Partial
 
 from zs3d_jax.data.training import TrainingRooms
+from zs3d_jax.features.space import unit
 from zs3d_jax.io.errors import InputError
 from zs3d_jax.io.progress import log
 from zs3d_jax.methods.generative.balance import HeldOut, Sample, balanced
@@ -44,7 +45,8 @@ class PfNet(PfNetSettings, GenerativeRooms):
 
     def train(self, data: TrainingRooms, vocabulary: Vocabulary, stages: Stages) -> None:
         super().train(data, vocabulary, stages)
-        seen, vectors = vocabulary.seen, np.vstack([vocabulary.seen.vectors, vocabulary.new.vectors])
+        seen = vocabulary.seen
+        vectors = _conditions(self, np.vstack([seen.vectors, vocabulary.new.vectors]), seen.vectors)
         real = functools.cache(lambda: self.sample(self.backbone(seen, stages), data))
         scale = stages.once("scale", lambda: _scale_of(real()[0]))
         self._train_gan(real, scale, vectors, len(seen), stages, "gan")
@@ -95,12 +97,18 @@ class PfNet(PfNetSettings, GenerativeRooms):
     def _validate_fold(self, fold: HeldOut, vectors: np.ndarray, stages: Stages, name: str) -> np.ndarray:
         """(ratios, 2): the accuracy of each side."""
         scale, kept = _scale_of(fold.features), int(fold.kept)
+        vectors = _conditions(self, vectors, vectors[:kept])
         generator = self._train_gan(lambda: (fold.features, fold.labels), scale, vectors, kept, stages, name)
         classifier = classifier_of(self, generator, vectors, self.synthetic_seen)
         logits = classifier.logits(_standardised(fold.validation, scale))
         return np.array(
             [fold.accuracies(with_more_unseen(logits, kept, one).argmax(1)) for one in LOG_RATIOS]
         )
+
+
+def _conditions(settings: PfNetSettings, vectors: np.ndarray, seen: np.ndarray) -> np.ndarray:
+    """All seen names have a large part in common, which the generator would take for a constant."""
+    return unit(vectors - seen.mean(0)) if settings.centre_vectors else vectors
 
 
 def _scale_of(features: np.ndarray) -> dict[str, np.ndarray]:
@@ -120,7 +128,8 @@ class PfNetPredictor(ClassifyingPredictor):
 
     def classify(self, features: np.ndarray, seen: Vocabulary, new: Vocabulary) -> Lazy:
         """Eq. 6 with the seen classes, and Eq. 4 without them."""
-        settings, vectors = self.settings, np.vstack([seen.vectors, new.vectors])
+        settings = self.settings
+        vectors = _conditions(settings, np.vstack([seen.vectors, new.vectors]), self.seen.vectors)
         count = settings.synthetic_seen if len(seen) else settings.synthetic_unseen
         classifier = self.classifiers.get(
             vectors.tobytes(), lambda: classifier_of(settings, self.generator, vectors, count)

@@ -8,6 +8,7 @@ from zs3d_jax.io.settings import TrainingSettings, setting
 @dataclasses.dataclass(frozen=True)
 class PfNetSettings(TrainingSettings):
     features: str = setting("edges", "The layer to generate.", choices=("edges", "last", "both"))
+    centre_vectors: bool = setting(True, "Take the seen classes' mean off every class vector.")
     beta: float = setting(0.1, "The weight of the semantic regularizer.", least=0)
     noise: int = setting(32, "The size of the generator's noise.", least=1)
     hidden: int = setting(256, "Hidden width of generator, critic and regularizer.", least=1)
