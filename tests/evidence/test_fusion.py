@@ -36,6 +36,10 @@ def test_name_scores_equal_ridge_regression_in_feature_space():
     expected = (placed - middle) @ unit(unit(vectors[18:] - centre) @ ridge).T
     scores = name_scores(placed @ space.means.T, space.gram, vectors[:18], vectors[18:])
     np.testing.assert_allclose(scores, expected, atol=1e-4)
+    prototypes, items = 2.5 * unit(vectors[18:] - centre) @ ridge, placed - middle
+    nearer = (items**2).sum(1, keepdims=True) - ((items[:, None] - prototypes) ** 2).sum(2)
+    by_distance = name_scores(placed @ space.means.T, space.gram, vectors[:18], vectors[18:], 2.5)
+    np.testing.assert_allclose(by_distance, nearer, atol=1e-4)
     assert np.mean(scores[labels >= 18].argmax(1) + 18 == labels[labels >= 18]) > 0.8
 
 
@@ -59,7 +63,7 @@ def test_calibration_keeps_both_sides_alive_wherever_the_measures_of_novelty_lie
         novelty = {name: random.normal(size=len(new)) + 2 * new + offset for name in ("mean", "logit")}
         hints = random.normal(size=(len(new), 8))
         products = space.place(features) @ space.means.T
-        rehearsal = ValidationFold(held, labels, ~new, novelty, products, space.gram, hints)
+        rehearsal = ValidationFold(held, labels, ~new, novelty, products, space.gram, hints, products, 0)
         fitted = calibrate([rehearsal], vectors, vectors[:0], PRIOR, CalibratedShapes().objective)
         called_new = fitted.novelty(novelty, rehearsal.evidence(vectors, vectors[:0], False)) > 0
         assert called_new[new].mean() > 0.8 and called_new[~new].mean() < 0.2

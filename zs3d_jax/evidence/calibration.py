@@ -26,6 +26,8 @@ class ValidationFold(NamedTuple):
     products: np.ndarray  # (M, kept classes)
     gram: np.ndarray  # (kept classes, kept classes)
     hints: np.ndarray  # (M, held classes): under hints measured on those classes, and then blurred
+    logits: np.ndarray  # (M, kept classes)
+    reach: float  # See `word_evidence`.
 
     @property
     def is_new(self) -> np.ndarray:
@@ -39,7 +41,7 @@ class ValidationFold(NamedTuple):
     def evidence(self, vectors: np.ndarray, negatives: np.ndarray, hinted: bool) -> dict[str, Evidence]:
         """For the held-out names. Without hints, `negatives` follow them: wrong names, which have no items."""
         new = vectors[self.held] if hinted else np.vstack([vectors[self.held], negatives])
-        words = word_evidence(self.products, self.gram, vectors[~self.held], new)
+        words = word_evidence(self.products, self.gram, vectors[~self.held], new, float(self.reach))
         return {"words": words} | ({"hints": Evidence(self.hints)} if hinted else {})
 
 

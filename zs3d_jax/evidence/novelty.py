@@ -49,6 +49,7 @@ class SeenClasses(NamedTuple):
     space: Space  # Of `features`.
     modes: dict[str, Modes]  # By layer.
     usual: dict[str, np.ndarray]  # Each measure's mean and spread, over the training items.
+    plain: dict[str, Space]  # Of measurements that are not learnt, by name. They help to name a new thing.
 
     @classmethod
     def fit(
@@ -67,7 +68,7 @@ class SeenClasses(NamedTuple):
             name: Modes.fit(spaces[name], layers[name], labels, power)
             for name, power in radius_powers.items()
         }
-        seen = cls(spaces["features"], modes, {})
+        seen = cls(spaces["features"], modes, {}, {})
         return seen._replace(
             usual={name: mean_and_spread(d, labels) for name, d in seen._distances(layers).items()}
         )
@@ -77,7 +78,8 @@ class SeenClasses(NamedTuple):
         modes = {
             name: Modes(**one | {"space": Space(**one["space"])}) for name, one in state["modes"].items()
         }
-        return cls(Space(**state["space"]), modes, state["usual"])
+        plain = {name: Space(**one) for name, one in state["plain"].items()}
+        return cls(Space(**state["space"]), modes, state["usual"], plain)
 
     def novelty(self, layers: Mapping[str, Any]) -> dict[str, Any]:
         """Two measures, in standard deviations from the training items'. The gate weighs them."""

@@ -11,21 +11,28 @@ RIDGE = 1.0
 GOOD_FIT, MISFIT_COST = 0.15, 16.0
 
 
-def word_evidence(products: np.ndarray, gram: np.ndarray, seen: np.ndarray, new: np.ndarray) -> Evidence:
+def word_evidence(
+    products: np.ndarray, gram: np.ndarray, seen: np.ndarray, new: np.ndarray, reach: float = 0
+) -> Evidence:
     """(M, U): each item's cosine with each new name's prototype, less the average seen item's (hubness).
 
     A prototype is the ridge regression of class means on centred word vectors, `seen` (C, D), at a `new`
     one (U, D). That is a blend of the means, so the items' `products` with them (M, C) are enough, with
     the means' products with each other, `gram` (C, C).
+
+    With a `reach`, prototypes lie that many times as far from the average seen item, and the score is how much
+    nearer they are than it, in squared distance. A cosine gives a name like `armchair` all that is a little like
+    a chair, and a distance only what is very like one.
     """
     present = gram.diagonal() > 0
     centre = seen[present].mean(0)
     seen, new, gram = unit(seen[present] - centre), unit(new - centre), gram[present][:, present]
     blends = np.linalg.solve(seen @ seen.T + RIDGE * np.eye(len(seen)), seen @ new.T)
     blends -= blends.mean(0)
-    blends /= np.sqrt((gram @ blends * blends).sum(0).clip(0) + 1e-12)
+    squares = (gram @ blends * blends).sum(0).clip(0)
+    blends *= 2 * reach or 1 / np.sqrt(squares + 1e-12)
     scores = (products[:, present] - gram.mean(0)).astype(np.float32) @ blends.astype(np.float32)
-    return Evidence(scores)
+    return Evidence(scores - (reach**2 * squares).astype(np.float32))
 
 
 def centred_in_room(products: np.ndarray, weights: np.ndarray, gram: np.ndarray, share: float) -> np.ndarray:

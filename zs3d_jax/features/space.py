@@ -21,6 +21,12 @@ def mean_and_spread(values: np.ndarray, labels: np.ndarray) -> np.ndarray:
     return np.stack([weights @ values, np.sqrt(weights @ (values - weights @ values) ** 2) + 1e-3])
 
 
+def _members(labels: np.ndarray, classes: int) -> np.ndarray:
+    """(C, M): each row averages its class."""
+    members = (labels == np.arange(classes)[:, None]).astype(np.float32)
+    return members / members.sum(1, keepdims=True).clip(1)
+
+
 class Space(NamedTuple):
     """Its methods take numpy or JAX arrays."""
 
@@ -31,14 +37,19 @@ class Space(NamedTuple):
     @classmethod
     def fit(cls, features: np.ndarray, labels: np.ndarray, classes: int, shrinkage: float) -> "Space":
         """Whitens the spread within classes. `shrinkage` times the mean variance is added in every direction."""
-        members = (labels == np.arange(classes)[:, None]).astype(np.float32)
-        members /= members.sum(1, keepdims=True).clip(1)
+        members = _members(labels, classes)
         centres, weights = members @ features, class_weights(labels)
         residuals = (features - centres[labels]) * np.sqrt(weights)[:, None]
         variances, axes = np.linalg.eigh((residuals.T @ residuals).astype(np.float64))
         scales = (variances.clip(0) + shrinkage * variances.mean() + 1e-8) ** -0.5
         space = cls(weights @ features, ((axes * scales) @ axes.T).astype(np.float32), centres)
         return space._replace(means=members @ space.place(features))
+
+    @classmethod
+    def stretched(cls, features: np.ndarray, labels: np.ndarray, classes: int, scale: float) -> "Space":
+        """For measurements whose size matters: the means are those of `whiten`, which only centres and scales."""
+        space = cls(class_weights(labels) @ features, scale * np.eye(features.shape[1], dtype="f4"), features)
+        return space._replace(means=_members(labels, classes) @ space.whiten(features))
 
     @property
     def gram(self) -> np.ndarray:

@@ -16,11 +16,13 @@ Tree = dict[str, Any]
 MEASURES = {"objects": ("mean", "logit"), "scenes": ("features", "geometry")}
 # The lower limit that format 1 put on a hint's evidence, and did not store.
 MIN_HINT = {"objects": {}, "scenes": {"hints": -0.25}}
+# What formats 1 and 2 kept of a fold of our method. A shape's logits were this multiple of its cosines.
+COSINE_EVIDENCE, SEEN_SCALE = {"held", "truth", "right", "novelty", "products", "gram", "hints"}, 20.0
 # Defaults that a task or a method once had. A stored run that took them resumes without their flags.
 FORMER_DEFAULTS: dict[str, Tree] = {
     "objects": {"narrow": 1},
     "calibrated": {"room_centring": 0.0},
-    "pfnet": {"classifier_learning_rate": 0.003, "synthetic_unseen": 20000},
+    "pfnet": {"classifier_learning_rate": 0.003, "synthetic_unseen": 20000, "centre_vectors": False},
 }
 
 
@@ -37,6 +39,8 @@ def record(saved: Tree) -> Tree:
         saved = saved | {"data": saved["data"] | {"source": None, "room_digests": []}}
     if saved.get("task") == "scenes" and saved.get("config", {}).get("method") == "calibrated":
         saved = saved | {"config": {"room_centring": 0.0} | saved["config"]}  # It was calibrated without any.
+    if saved.get("config", {}).get("method") == "pfnet":
+        saved = saved | {"config": {"centre_vectors": False} | saved["config"]}
     if saved["format"] > 1:
         return saved
     # Format 1 stored every method's settings; a method reads only its own.
@@ -66,12 +70,17 @@ class MigratedStages(Stages):
     def _migrated(self, name: str, state: Tree) -> Tree:
         measures = MEASURES[self.task]
         if name == "reference" and state.keys() in ({"space", "usual"}, {"features", "geometry"}):
-            return _seen_classes(state, measures)
+            state = _seen_classes(state, measures)
+        if name == "reference" and state.keys() == {"space", "modes", "usual"}:
+            return state | {"plain": {}}  # It names things by its backbone alone.
         if name == "calibration" and "least_name" in state:
             return _calibration(state, measures, MIN_HINT[self.task])
         if name.endswith("_evidence") and "familiarity" in state:
             state = dict(state)
             state["novelty"] = dict(zip(measures, -state.pop("familiarity").T, strict=True))
+        if name.endswith("_evidence") and state.keys() == COSINE_EVIDENCE:
+            logits = SEEN_SCALE * state["products"] / np.sqrt(np.diag(state["gram"]) + 1e-12)
+            return state | {"logits": logits, "reach": 0.0}
         return state
 
 

@@ -20,6 +20,7 @@ from zs3d_jax.evidence.novelty import SeenClasses
 from zs3d_jax.evidence.words import centred_in_room, is_related, word_evidence
 from zs3d_jax.features.descriptions import RoomDescription
 from zs3d_jax.features.room_backbone import Layers, RoomBackbone
+from zs3d_jax.features.space import Space
 from zs3d_jax.io.progress import log
 from zs3d_jax.io.settings import setting
 from zs3d_jax.methods.calibrated.stages import Validation, restore, train_calibration
@@ -34,6 +35,10 @@ from zs3d_jax.semantics.vocabulary import Vocabulary
 SHRINKAGE = 3.0
 # How far each layer's modes trust their own radii. A floor's geometry hardly varies, so its radius misleads.
 RADIUS_POWERS = {"features": 1.0, "geometry": 0.5}
+# Of all that a name says about a thing, its height carries over best from a few classes. It is a share of the
+# room's, and is stretched by this much beside the backbone's features, which have length 1.
+HEIGHT_SCALE = 1.75
+REACH = 2.5  # Of a prototype. The ridge halves them, and a little more keeps each name to its own things.
 VALIDATED_PER_CLASS = 500  # Points from each validation room.
 NEW_SHARE = 0.15  # Of a room's points, assumed: the true share would take the unseen labels.
 
@@ -70,7 +75,9 @@ class CalibratedRooms(RoomMethod):
     def seen_classes(self, backbone: RoomBackbone, data: TrainingRooms) -> SeenClasses:
         layers, labels = backbone.sample(data)
         layers |= {"features": layers["edges"], "logits": layers["logits"][:, : data.classes]}
-        return SeenClasses.fit(layers, labels, SHRINKAGE, RADIUS_POWERS)
+        seen = SeenClasses.fit(layers, labels, SHRINKAGE, RADIUS_POWERS)
+        height = Space.stretched(layers["geometry"][:, :1], labels, data.classes, HEIGHT_SCALE)
+        return seen._replace(plain={"height": height})
 
     def folds(self, data: TrainingRooms) -> Iterator[Fold]:
         return room_folds(data, self.rehearsals)
@@ -98,13 +105,12 @@ class CalibratedRooms(RoomMethod):
                 heights.height_evidence(scan, room.pooling, hints),
             )
             novelty = {name: measure[rows].astype(np.float32) for name, measure in room.measures.items()}
-            labelled = room.seen[rows].argmax(1)
-            return Validation(
-                truth[rows], labelled, novelty, found.products[patch], evidence.scores[patch]
-            )._asdict()
+            of_patches = {"products": found.products[patch], "hints": evidence.scores[patch]}
+            return of_patches | {"truth": truth[rows], "novelty": novelty, "logits": room.seen[rows]}
 
         parts = map_over_hosts(validate, range(len(rooms)), "validation rooms")
-        return Validation(**jax.tree.map(lambda *arrays: np.concatenate(arrays), *parts))
+        joined = jax.tree.map(lambda *arrays: np.concatenate(arrays), *parts)
+        return Validation(**joined, gram=predictor.gram, reach=predictor.reach)
 
     def objective(self, outcomes: Outcomes, called_new: np.ndarray) -> float:
         """The harmonic mean of the seen classes' recall, and the IoU of the held-out classes taken as one."""
@@ -124,6 +130,7 @@ def _head(seen: SeenClasses, layers: Layers) -> dict[str, Array]:
     features = seen.space.place(layers["edges"])
     novelty = seen.novelty(layers | {"features": layers["edges"]})
     kept = {"features": features, "logits": layers["logits"], "products": features @ seen.space.means.T}
+    kept |= {"height": layers["geometry"][..., :1]}
     return kept | {f"novelty of {name}": measure[..., None] for name, measure in novelty.items()}
 
 
@@ -140,21 +147,29 @@ class CalibratedRoomPredictor(NetworkRoomPredictor):
     seen_vectors: np.ndarray
     centring: float
 
+    @property
+    def gram(self) -> np.ndarray:
+        return sum((space.gram for space in self.seen.plain.values()), self.seen.space.gram)
+
+    @property
+    def reach(self) -> float:
+        """A run that kept no heights was calibrated on cosines."""
+        return REACH if self.seen.plain else 0.0
+
     def describe_thinned(self, scan: Scan, index: np.ndarray) -> CalibratedRoom:
         points, colour = self.backbone.describe(scan), self.backbone.network.settings.colour
         measures = {name: points[f"novelty of {name}"] for name in self.seen.usual}
         room = GatedRoom.of(scan, colour, points["logits"], measures, points.get("gate"))
         weights = np.bincount(room.pooling.patches.index, room.pooling.novelty)
-        products = centred_in_room(
-            room.pooling(points["products"]), weights, self.seen.space.gram, self.centring
-        )
+        pooled = room.pooling(np.hstack([points["products"], points["height"]]))
+        products = centred_in_room(pooled[:, :-1], weights, self.seen.space.gram, self.centring)
+        for space in self.seen.plain.values():
+            products += space.whiten(pooled[:, -1:]) @ space.means.T
         return CalibratedRoom(features=points["features"], index=index, room=room, products=products)
 
     def score(self, description: CalibratedRoom, vocabulary: Vocabulary) -> Lazy:
-        words = word_evidence(
-            description.products, self.seen.space.gram, self.seen_vectors, vocabulary.new.vectors
-        )
         new = vocabulary.new
+        words = word_evidence(description.products, self.gram, self.seen_vectors, new.vectors, self.reach)
         # In a room the gate finds every new thing, and a lone name would take them all.
         possible = new.expected | np.isfinite(new.hints).any(1) | is_related(self.seen_vectors, new.vectors)
         for label in new[~possible].labels:

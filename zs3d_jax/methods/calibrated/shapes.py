@@ -13,7 +13,9 @@ from zs3d_jax.evidence.fusion import Calibration, Evidence, both_sides
 from zs3d_jax.evidence.joint import refine_with_gate
 from zs3d_jax.evidence.novelty import SeenClasses
 from zs3d_jax.evidence.words import misfit, word_evidence
+from zs3d_jax.features.occupancy import occupancy
 from zs3d_jax.features.shape_backbone import ShapeBackbone
+from zs3d_jax.features.space import Space
 from zs3d_jax.io.settings import setting
 from zs3d_jax.methods.calibrated.stages import Validation, restore, train_calibration
 from zs3d_jax.methods.folds import Fold, shape_folds, some_of_each_class
@@ -23,7 +25,8 @@ from zs3d_jax.methods.shape_methods import NetworkShapePredictor, NetworkShapes,
 from zs3d_jax.runtime.loop import Stages
 from zs3d_jax.semantics.vocabulary import Vocabulary
 
-SHRINKAGE = 1.0
+SHRINKAGE, OCCUPANCY_SHRINKAGE = 1.0, 10.0
+OCCUPANCY_SHARE = 0.7  # Of a shape's likeness to a class, in choosing a new name. The backbone has the rest.
 SHAPES_PER_CLASS = 120  # Enough to stand for it.
 SEEN_SCALE = 20.0  # From a cosine with a class mean to a logit.
 # Where the best seen class is not on offer, a new name loses this share of its lead over the best that is.
@@ -55,7 +58,9 @@ class CalibratedShapes(ShapeMethod):
 
     def seen_classes(self, backbone: ShapeBackbone, data: TrainingShapes) -> SeenClasses:
         some = self._some_of_each_class(data)
-        return SeenClasses.fit(backbone.describe(some.points), some.labels, SHRINKAGE, {})
+        seen = SeenClasses.fit(backbone.describe(some.points), some.labels, SHRINKAGE, {})
+        grids = Space.fit(occupancy(some.points), some.labels, data.classes, OCCUPANCY_SHRINKAGE)
+        return seen._replace(plain={"occupancy": grids})
 
     def folds(self, data: TrainingShapes) -> Iterator[Fold]:
         return shape_folds(data, self.rehearsals, self.seed)
@@ -68,7 +73,7 @@ class CalibratedShapes(ShapeMethod):
         found = CalibratedShapePredictor(backbone, seen, self.prior, np.empty(0)).describe(some.points)
         hints = sizes.guessed_hints(found.sides, some.labels, np.flatnonzero(fold.held), self.seed)
         evidence = sizes.size_evidence(found.sides, hints).scores
-        return Validation(some.labels, found.logits.argmax(1), found.novelty, found.products, evidence)
+        return Validation(some.labels, found.novelty, found.products, _gram(seen), evidence, found.logits)
 
     def objective(self, outcomes: Outcomes, called_new: np.ndarray) -> float:
         """The harmonic mean of both sides' accuracies."""
@@ -95,13 +100,14 @@ class CalibratedShapePredictor(NetworkShapePredictor):
         layers, space = super().describe(items), self.seen.space
         features, novelty = space.place(layers.features), self.seen.novelty(vars(layers))
         logits = SEEN_SCALE * space.cosines(features)
-        return GatedShapes(features, layers.sides, logits, novelty, features @ space.means.T)
+        products = features @ space.means.T
+        if grids := self.seen.plain.get("occupancy"):
+            products += OCCUPANCY_SHARE * (grids.place(occupancy(items)) @ grids.means.T - products)
+        return GatedShapes(features, layers.sides, logits, novelty, products)
 
     def evidence(self, description: GatedShapes, new: Vocabulary) -> dict[str, Evidence]:
         return {
-            "words": word_evidence(
-                description.products, self.seen.space.gram, self.seen_vectors, new.vectors
-            ),
+            "words": word_evidence(description.products, _gram(self.seen), self.seen_vectors, new.vectors),
             "hints": sizes.size_evidence(description.sides, new.hints),
         }
 
@@ -120,6 +126,11 @@ class CalibratedShapePredictor(NetworkShapePredictor):
 
     def score_together(self, description: GatedShapes, vocabulary: Vocabulary) -> np.ndarray:
         return self.score(description, vocabulary, joint=True)
+
+
+def _gram(seen: SeenClasses) -> np.ndarray:
+    gram, grids = seen.space.gram, seen.plain.get("occupancy")
+    return gram + OCCUPANCY_SHARE * (grids.gram - gram) if grids else gram
 
 
 def _handicap(

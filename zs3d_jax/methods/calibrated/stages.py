@@ -18,10 +18,12 @@ class Validation(NamedTuple):
     """M items of a fold's validation side, as its backbone saw them. See `ValidationFold` for the shapes."""
 
     truth: np.ndarray
-    labelled: np.ndarray  # The best of the classes that the backbone knows.
     novelty: dict[str, np.ndarray]
     products: np.ndarray
+    gram: np.ndarray
     hints: np.ndarray
+    logits: np.ndarray
+    reach: float = 0.0
 
 
 class Task(Protocol):
@@ -48,9 +50,9 @@ def train_calibration(task: Task, data: Any, seen: Vocabulary, negatives: Vocabu
     def validate_fold(fold: Fold, name: str) -> ValidationFold:
         backbone = task.train_fold(fold, stages, name)
         kept = task.seen_classes(backbone, fold.training)
-        truth, labelled, novelty, products, hints = task.validate(backbone, kept, fold)
-        right = np.flatnonzero(~fold.held)[labelled] == truth
-        return ValidationFold(fold.held, truth, right, novelty, products, kept.space.gram, hints)
+        found = task.validate(backbone, kept, fold)
+        right = np.flatnonzero(~fold.held)[found.logits.argmax(1)] == found.truth
+        return ValidationFold(held=fold.held, right=right, **found._asdict())
 
     stages.once("reference", lambda: task.seen_classes(task.backbone(seen, stages), data))
     rehearsals = [

@@ -14,7 +14,7 @@ from zs3d_jax.features.shape_pictures import PicturedShape
 from zs3d_jax.features.siglip import load_siglip
 from zs3d_jax.io.progress import log
 from zs3d_jax.io.weights import Weights, fitted
-from zs3d_jax.methods.calibrated.shapes import SEEN_SCALE, GatedShapes
+from zs3d_jax.methods.calibrated.shapes import GatedShapes
 from zs3d_jax.methods.predictors import ShapePredictor
 from zs3d_jax.methods.pretrained.shapes import PicturedShapes, PicturePredictor
 from zs3d_jax.runtime.threads import in_threads
@@ -92,12 +92,11 @@ def fold_evidence(
         in_threads(lambda xyz: pictures.sample(Cloud(xyz), "z"), kept["points"], "Weighing the pictures")
     )
     unhinted = dataclasses.replace(seen, hints=np.full_like(seen.hints, np.nan))
-    logits = SEEN_SCALE * fold["products"][rows] / np.sqrt(np.diag(fold["gram"]) + 1e-12)
     scores, index = (
         pictures.score(pictures.describe(shapes), unhinted),
         np.where(held, -1, (~held).cumsum() - 1),
     )
-    return _evidence(scores, logits, _mean(fold["novelty"])[rows], index), fold["truth"][rows]
+    return _evidence(scores, fold["logits"][rows], _mean(fold["novelty"])[rows], index), fold["truth"][rows]
 
 
 def joining_weights(folds: Sequence[Fold], prior: Weights, spreads: Weights) -> Weights:
