@@ -54,7 +54,7 @@ def test_prepared_data_gives_every_point_a_value():
     assert (split_scan(plus(ROOM, STRAYS["a far shell"])).index >= 0).all()
 
 
-@pytest.mark.parametrize("slab", [0.15, 0.4, 0.9])
+@pytest.mark.parametrize("slab", [0.15, 0.2, 0.4, 0.9])
 def test_each_storey_has_its_own_floor_and_ceiling(slab):
     tops = np.array([room.xyz[room.labels == 0, 2].mean() for room in ROOMS[:3]])
     floors = 120 + np.r_[0, np.cumsum(tops + slab)[:-1]]

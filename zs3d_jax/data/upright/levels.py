@@ -59,8 +59,7 @@ def find_floors(voxels: Voxels, given: Sequence[float]) -> list[tuple[float, np.
     z = voxels.xyz[rows, 2]
     patch = connected(voxels.xyz[rows] / (2 * VOXEL[0], 2 * VOXEL[1], SAME_FLOOR), 1) if len(rows) else rows
     areas = (2 * voxels.probabilities[rows, FLOOR] - 1) * COLUMN_AREA  # A doubtful voxel counts for little.
-    is_large, middles = (np.bincount(patch, areas) > MIN_FLOOR)[patch], group_means(z, patch)[patch]
-    heights, left = list(given), np.full(len(z), not given)
+    middles, heights, left = group_means(z, patch)[patch], list(given), np.full(len(z), not given)
     while left.any():
         height = commonest_height(z[left])
         if areas[left & (np.abs(z - height) < 2 * SAME_FLOOR)].sum() < MIN_FLOOR:
@@ -77,6 +76,8 @@ def find_floors(voxels: Voxels, given: Sequence[float]) -> list[tuple[float, np.
     is_level, floors = voxels.are(FLOOR) | voxels.are(CEILING), []
     for number, height in enumerate(heights):
         is_taken = np.isin(column[rows], column[is_level & (np.abs(voxels.xyz[:, 2] - height) < SAME_FLOOR)])
+        # Only the free part counts, or a ceiling that juts out under this floor would pass for a step of it.
+        is_large = (np.bincount(patch, areas * ~is_taken) > MIN_FLOOR)[patch]
         is_stepped = is_large & ~is_taken & (rise < (GIVEN_REACH if given else np.inf))
         floors.append((height, rows[((rise < SAME_FLOOR) | is_stepped) & (level == number)]))
     return floors
