@@ -37,7 +37,7 @@ def test_a_furnished_room_shows_its_axis_and_unit(axis, unit, caplog):
     )
 
 
-@pytest.mark.parametrize("seed", range(1, 7))
+@pytest.mark.parametrize("seed", range(1, 13))
 def test_any_mix_of_disturbances_leaves_every_height_as_it_was(seed):
     random = np.random.default_rng(seed)
     room, count = furnished(seed, random.uniform(0.06, 0.09)), random.integers(20, 300)

@@ -29,7 +29,7 @@ def own_scans(scans: Scans, up_axis: str | None, units: str | None, name: str) -
                 readers[row]() for row in number + 1 + some_rows(len(readers) - number - 1, WITNESSES - 1)
             )
             alike = (other for other in itertools.chain([cloud], later) if _stated(other) == stated)
-            surveyed = filter(None, (scan_surfels(other, usable_rows(other)) for other in alike))
+            surveyed = ((other, scan_surfels(other, usable_rows(other))) for other in alike)
             frames[stated], notes = common_frame(surveyed, cloud, up_axis, parse_units(units), name)
         if notes:
             log.warning("%s: %s.", name, "; ".join(notes))

@@ -51,6 +51,10 @@ class Reading(NamedTuple):
         inside *= surfels.flat.mean() > MIN_FLAT
         return cls(axes, outputs[..., 2:], surfels.spacing, np.ptp(surfels.xyz, axis=0), float(inside))
 
+    @property
+    def likeliest_axis(self) -> str:
+        return list(TURNS)[int(self.axes.mean(0).argmax())]
+
     def evidence(self, metres: np.ndarray) -> np.ndarray:
         """(K,) metres to a unit -> (6, K) log-densities of each axis with each of those."""
         joint = self.axes[..., None] + scale_density(self.scales[:, :, None], metres * self.spacing)

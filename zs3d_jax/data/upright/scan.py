@@ -4,8 +4,9 @@ import dataclasses
 from collections.abc import Iterable, Sequence
 
 import numpy as np
+from scipy import special
 
-from zs3d_jax.data.axes import metres_in, with_z_scaled
+from zs3d_jax.data.axes import TURNS, metres_in, with_z_scaled
 from zs3d_jax.data.cloud import Cloud
 from zs3d_jax.data.faces import sample_faces
 from zs3d_jax.data.precision import check_precision
@@ -23,7 +24,7 @@ from zs3d_jax.io.progress import log
 from zs3d_jax.io.settings import parse_floors, parse_units
 
 MAX_POINTS = 600_000  # That the choice of a frame rests on.
-COARSER = 1.5  # The middle of the voxel sizes that the network learnt from.
+COARSER = (1.5, 1.0, 2.0)  # The middle of the voxel sizes that the network learnt from, and near their ends.
 REACH = 0.5  # Metres. A stray any further from the rooms is left without a value.
 MAX_STEP = 0.02  # Metres. Coordinates in coarser steps blur what stands out from a wall.
 
@@ -68,7 +69,7 @@ def find_frame(
     cloud: Cloud, surfels: Surfels | None, up_axis: str | None, units: Units | None, name: str
 ) -> tuple[Frame, list[str]]:
     """The frame, with whichever of the axis and the unit is None chosen, and notes of what was decided."""
-    frame, notes = common_frame(filter(None, [surfels]), cloud, up_axis, units, name)
+    frame, notes = common_frame([(cloud, surfels)], cloud, up_axis, units, name)
     check_precision(cloud.xyz, name, MAX_STEP / metres_in(frame.units))
     frame = dataclasses.replace(frame, height_scale=cloud.height_scale)
     if surfels is None:
@@ -80,13 +81,20 @@ def find_frame(
 
 
 def common_frame(
-    scans: Iterable[Surfels], stating: Cloud, up_axis: str | None, units: Units | None, name: str
+    scans: Iterable[tuple[Cloud, Surfels | None]],
+    stating: Cloud,
+    up_axis: str | None,
+    units: Units | None,
+    name: str,
 ) -> tuple[Frame, list[str]]:
     """One axis and one unit for scans whose files state the same, with notes. A coordinate system is final."""
     default = Frame(up_axis or stating.up_axis or "z", units or stating.units or "m")
     if stating.crs:
         up_axis, units = up_axis or stating.up_axis, units or stating.units
-    if (up_axis and units) or not (readings := list(map(Reading.of, scans))):
+    if up_axis and units:
+        return default, []
+    usual = list(TURNS) if up_axis else [default.up_axis]
+    if not (readings := [_reading(cloud, surfels, usual) for cloud, surfels in scans if surfels]):
         return default, []
     frame, notes = Frame(*choose(readings, default, up_axis, units, bool(stating.units), name)), []
     if frame.up_axis != default.up_axis:
@@ -94,6 +102,16 @@ def common_frame(
     if frame.units != default.units:
         notes.append(f"looks measured in {frame.unit_name}, so it was rescaled (--units overrides this)")
     return frame, notes
+
+
+def _reading(cloud: Cloud, surfels: Surfels, usual_axes: Sequence[str]) -> Reading:
+    """The evidence for an axis varies by several nats with the voxel size, so a turn rests on three sizes."""
+    first = Reading.of(surfels)
+    if first.likeliest_axis in usual_axes:
+        return first
+    others = filter(None, (scan_surfels(cloud, usable_rows(cloud), coarser) for coarser in COARSER[1:]))
+    axes = np.mean([first.axes, *(Reading.of(other).axes for other in others)], axis=0)
+    return first._replace(axes=special.log_softmax(axes, axis=1))
 
 
 def checked_rows(cloud: Cloud, name: str) -> np.ndarray:
@@ -112,7 +130,7 @@ def checked_rows(cloud: Cloud, name: str) -> np.ndarray:
     return usable
 
 
-def scan_surfels(cloud: Cloud, usable: np.ndarray) -> Surfels | None:
+def scan_surfels(cloud: Cloud, usable: np.ndarray, coarser: float = COARSER[0]) -> Surfels | None:
     """In the cloud's own axes, and the unit of its x. None if it has too few points to show a surface."""
     rows = np.flatnonzero(usable)
     xyz = cloud.xyz[rows[some_rows(len(rows), MAX_POINTS)]]
@@ -121,5 +139,5 @@ def scan_surfels(cloud: Cloud, usable: np.ndarray) -> Surfels | None:
     if len(xyz) < FEW_POINTS:
         return None
     xyz = with_z_scaled(xyz, cloud.height_scale)
-    surfels = survey(xyz, COARSER * voxel_in_any_unit(xyz)).surfels
+    surfels = survey(xyz, coarser * voxel_in_any_unit(xyz)).surfels
     return surfels if len(surfels.xyz) >= FEW_POINTS else None
